@@ -1,0 +1,193 @@
+"""Which columns are compared, and how a sample's rows read as a float64 matrix in the user's units."""
+
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from mlw_plugins.data.columns import Column, infer_column, narrowest_float, rounded
+from mlw_plugins.data.sources import Raw
+from mlw_plugins.errors import InputError
+
+
+@dataclass(frozen=True)
+class ArraySchema:
+    """Numeric rows of one shape. ``kept`` are the flat positions that are compared, if not all are."""
+
+    shape: tuple[int, ...]
+    precision: str = "float64"
+    kept: tuple[int, ...] | None = None
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        names = [",".join(map(str, index)) for index in np.ndindex(self.shape or (1,))]
+        return tuple(Column(names[at]) for at in self.kept or range(len(names)))
+
+    def read(self, raw: Raw) -> np.ndarray:
+        values = raw.toarray() if sparse.issparse(raw) else np.asarray(raw)
+        if math.prod(values.shape[1:]) != math.prod(self.shape) or values.dtype.kind not in "biuf":
+            raise InputError(
+                f"The rows have shape {values.shape[1:]} and type {values.dtype}, where the reference has numbers "
+                f"of shape {self.shape}. Pass rows like the reference's; one row is data[i : i + 1]."
+            )
+        values = values.reshape(len(values), math.prod(self.shape))
+        return rounded(values if self.kept is None else values[:, self.kept], self.precision)
+
+
+@dataclass(frozen=True)
+class TableSchema:
+    """Named columns. ``layout`` names all the reference's columns, for rows that come without names."""
+
+    columns: tuple[Column, ...]
+    layout: tuple[str, ...]
+
+    def read(self, raw: Raw) -> np.ndarray:
+        table = _as_table(raw, self.layout)
+        labels = find_columns(table, [column.name for column in self.columns], "the rows")
+        readings = np.empty((len(table), len(labels)))
+        for at, (column, label) in enumerate(zip(self.columns, labels, strict=True)):
+            readings[:, at] = column.read(table[label])
+        return readings
+
+
+Schema = ArraySchema | TableSchema
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The user's choice of columns. ``set_aside`` serve another purpose, such as groups, and may be absent."""
+
+    columns: Sequence[Hashable] | None = None
+    exclude: Sequence[Hashable] = ()
+    column_types: Mapping[Hashable, str] | None = None
+    set_aside: Sequence[Hashable] = ()
+
+
+def _key(name: Hashable) -> str:
+    return str(name).strip().casefold()
+
+
+def quoted(names: Iterable[Hashable], most: int = 8) -> str:
+    texts = [repr(str(name)) for name in names]
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")
+
+
+def match_columns(table: pd.DataFrame, names: Sequence[Hashable]) -> list[Hashable | None]:
+    """The table's label for each name: spelt the same or, failing that, differing only by case or outer spaces."""
+    exact = {str(label): label for label in table.columns}
+    loose: dict[str, list[Hashable]] = {}
+    for label in table.columns:
+        loose.setdefault(_key(label), []).append(label)
+    unambiguous = {key: labels[0] for key, labels in loose.items() if len(labels) == 1}
+    return [exact.get(str(name), unambiguous.get(_key(name))) for name in names]
+
+
+def find_columns(table: pd.DataFrame, names: Sequence[Hashable], where: str) -> list[Hashable]:
+    """Like ``match_columns``, but every name must be there."""
+    check_unique_names(table, where)
+    labels = match_columns(table, names)
+    if absent := [name for name, label in zip(names, labels, strict=True) if label is None]:
+        raise InputError(f"No column {quoted(absent)} in {where}. Choose among {quoted(table.columns, 20)}.")
+    return labels
+
+
+def check_unique_names(table: pd.DataFrame, where: str) -> None:
+    names = pd.Index([str(label) for label in table.columns])
+    if names.has_duplicates:
+        repeated = quoted(names[names.duplicated()].unique())
+        raise InputError(f"More than one column is named {repeated} in {where}. Rename or drop the repeats.")
+
+
+def fit_schema(reference: Raw, current: Raw, selection: Selection, sampled: float) -> tuple[Schema, list[str]]:
+    """Fit a schema to both samples' rows, or to the share ``sampled`` of them, and return it with its warnings."""
+    tables = [part for part in (reference, current) if isinstance(part, pd.DataFrame)]
+    if not tables and not selection.column_types:
+        return _fit_array(reference, current, selection), []
+    layout = tuple(map(str, tables[0].columns if tables else range(math.prod(reference.shape[1:]))))
+    schema, warnings = _fit_table(_as_table(reference, layout), _as_table(current, layout), selection, sampled)
+    if len(tables) == 1:
+        warnings.insert(0, "Only one sample has column names, so the columns are matched by position.")
+    return schema, warnings
+
+
+def _as_table(raw: Raw, layout: tuple[str, ...]) -> pd.DataFrame:
+    if isinstance(raw, pd.DataFrame):
+        unnamed = isinstance(raw.columns, pd.RangeIndex) and len(raw.columns) == len(layout)
+        return raw.set_axis(layout, axis=1) if unnamed and all(not name.isdigit() for name in layout) else raw
+    values = raw.toarray() if sparse.issparse(raw) else np.asarray(raw)
+    if math.prod(values.shape[1:]) != len(layout):
+        raise InputError(
+            f"One sample has {len(layout)} columns and the other {math.prod(values.shape[1:])}. "
+            "Pass two tables with column names, or give both the same columns in the same order."
+        )
+    return pd.DataFrame(values.reshape(len(values), len(layout)), columns=layout)
+
+
+def _fit_array(reference: Raw, current: Raw, selection: Selection) -> ArraySchema:
+    shape, other = reference.shape[1:], current.shape[1:]
+    width = math.prod(shape)
+    if width != math.prod(other) or (shape != other and min(len(shape), len(other)) > 1):
+        raise InputError(
+            f"Reference rows have shape {shape} ({width} columns) and current rows {other} "
+            f"({math.prod(other)} columns). Give both samples the same columns."
+        )
+    kept = None
+    if selection.columns is not None or selection.exclude:
+        positions = pd.DataFrame(columns=range(width))
+        chosen = range(width) if selection.columns is None else find_columns(positions, selection.columns, "the arrays")
+        excluded = find_columns(positions, selection.exclude, "the arrays")
+        kept = tuple(int(str(at)) for at in chosen if at not in excluded)
+    if width == 0 or kept == ():
+        raise InputError(
+            "There is no usable column: the rows are empty or every column is excluded. Keep at least one."
+        )
+    return ArraySchema(shape, narrowest_float([reference.dtype, current.dtype]), kept)
+
+
+def _fit_table(
+    reference: pd.DataFrame, current: pd.DataFrame, selection: Selection, sampled: float
+) -> tuple[TableSchema, list[str]]:
+    pairs = _pair_columns(reference, current, selection)
+    types = selection.column_types or {}
+    stated = dict(zip(find_columns(reference, list(types), "the reference"), types.values(), strict=True))
+    columns, warnings = [], []
+    for label, twin in pairs:
+        parts = [reference[label], current[twin]]
+        column, note = infer_column(str(label), parts, stated.get(label), selection.columns is not None, sampled)
+        if column:
+            columns.append(column)
+        if note:
+            warnings.append(note)
+    if not columns:
+        raise InputError(" ".join(["There is no usable column.", *(warnings or ["Keep at least one."])]))
+    return TableSchema(tuple(columns), tuple(map(str, reference.columns))), warnings
+
+
+def _pair_columns(
+    reference: pd.DataFrame, current: pd.DataFrame, selection: Selection
+) -> list[tuple[Hashable, Hashable]]:
+    """The labels, in each sample, of the columns to compare."""
+    check_unique_names(reference, "the reference")
+    check_unique_names(current, "the current data")
+    found = zip(match_columns(reference, selection.exclude), match_columns(current, selection.exclude), strict=True)
+    if unknown := [name for name, labels in zip(selection.exclude, found, strict=True) if labels == (None, None)]:
+        raise InputError(f"exclude names {quoted(unknown)}, which neither sample has. Check the spelling.")
+
+    def compared(table: pd.DataFrame, where: str) -> list[Hashable]:
+        chosen = table.columns if selection.columns is None else find_columns(table, selection.columns, where)
+        unused = set(match_columns(table, [*selection.exclude, *selection.set_aside]))
+        return [label for label in dict.fromkeys(chosen) if label not in unused]
+
+    labels, others = compared(reference, "the reference"), compared(current, "the current data")
+    twins = match_columns(current, labels)
+    lonely = {
+        "the reference": [label for label, twin in zip(labels, twins, strict=True) if twin is None],
+        "the current data": [label for label in others if label not in twins],
+    }
+    if any(lonely.values()):
+        causes = "; ".join(f"{quoted(names)} only in {where}" for where, names in lonely.items() if names)
+        raise InputError(f"The samples' columns differ: {causes}. Rename them, or leave them out with exclude=.")
+    return list(zip(labels, twins, strict=True))
