@@ -1,0 +1,1 @@
+"""Numba and BLAS: distances, sorting, transport and permutations."""

@@ -1,0 +1,47 @@
+"""Sharing out memory. A budget decides how much runs at once and what is kept, never a result."""
+
+import os
+from dataclasses import dataclass
+
+from mlw_plugins.errors import InputError
+
+MIB = 2**20
+RING_TILE_BYTES = 10 * MIB
+
+_BYTES_PER_ROW = 72  # Ids, cells, folds, scores and region memberships.
+_TILE_BYTES = 32 * MIB  # A thread's distances, order and kernel values.
+
+
+@dataclass(frozen=True)
+class Budget:
+    n_jobs: int
+    for_counts: int  # One pass's ring counts.
+    for_rows: int  # Encoded rows that are kept between passes.
+
+
+def default_memory() -> int:
+    """Half of the machine's memory, where the system tells it."""
+    if hasattr(os, "sysconf"):
+        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2
+    return 8192 * MIB
+
+
+def share_out(memory: int, n_jobs: int, *, n_rows: int, n_held: int, n_columns: int, n_labellings: int) -> Budget:
+    """Plan for ``n_rows`` pooled rows, of which ``n_held`` stay in memory, or refuse if that cannot fit."""
+    streamed = n_held < n_rows
+    fixed = n_rows * (_BYTES_PER_ROW + n_labellings // 8) + n_held * n_columns * (40 if streamed else 24)
+    per_job = _TILE_BYTES + n_labellings * 8192
+    if streamed:
+        fixed += 3 * RING_TILE_BYTES
+        per_job += 20 * min(2**22, n_columns * min(65_536, n_rows // 8)) + RING_TILE_BYTES
+    spare = memory - fixed - per_job
+    if spare < 0:
+        raise InputError(
+            f"{n_rows:,} rows of {n_columns:,} columns with {n_labellings - 1:,} permutations need about "
+            f"{(fixed + per_job) / MIB:,.0f} MiB, and the budget is {memory / MIB:,.0f} MiB. Raise memory_budget, "
+            "lower n_permutations, or reduce the columns with columns= or preprocess=."
+        )
+    n_jobs = min(n_jobs, 1 + spare // 2 // per_job)
+    spare -= (n_jobs - 1) * per_job
+    # Counts are held by each job, by the one that waits, and by the running totals.
+    return Budget(n_jobs, min(128 * MIB, spare // 2 // (n_jobs + 4)), min(256 * MIB, spare // 2))

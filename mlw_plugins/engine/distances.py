@@ -1,0 +1,84 @@
+"""Squared Euclidean distances from one float32 matrix product."""
+
+import numpy as np
+
+from mlw_plugins.jit import compiled
+
+# Below this share of the two squared norms, the product has lost too many digits to cancellation.
+_CANCELLED = np.float32(1e-3)
+
+# Squared distances within this ratio of each other count as tied, since rounding could swap them.
+TIE_RATIO = 1.001
+
+
+class Points:
+    """Rows prepared for repeated distance products. Duplicate rows get exactly equal distances."""
+
+    def __init__(self, matrix: np.ndarray) -> None:
+        hashes, norms = _hashes_and_norms(matrix, matrix.view(np.uint32))
+        _, first, copies = np.unique(hashes, return_index=True, return_inverse=True)
+        self._copies = copies if len(first) < len(matrix) else None
+        self._matrix, self._norms = (matrix, norms) if self._copies is None else (matrix[first], norms[first])
+
+    def squared_from(self, centres: np.ndarray) -> np.ndarray:
+        """Squared distances, with a row for each centre and a column for each point."""
+        products = centres @ self._matrix.T
+        _finish(products, centres, self._matrix, self._norms)
+        return products if self._copies is None else products.take(self._copies, axis=1)
+
+
+@compiled
+def _hashes_and_norms(matrix: np.ndarray, bits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    hashes, norms = np.empty(len(matrix), np.uint64), np.empty(len(matrix), np.float32)
+    for i in range(len(matrix)):
+        total, norm = np.uint64(0), np.float32(0)
+        for j in range(matrix.shape[1]):
+            total += mix(np.uint64(j + 1) << np.uint64(32) | np.uint64(bits[i, j]))
+            norm += matrix[i, j] * matrix[i, j]
+        hashes[i], norms[i] = total, norm
+    return hashes, norms
+
+
+@compiled
+def mix(state: np.uint64) -> np.uint64:
+    """The SplitMix64 finaliser: 64 well-scrambled bits for any 64."""
+    state = (state ^ state >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    state = (state ^ state >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return state ^ state >> np.uint64(31)
+
+
+@compiled
+def _finish(products: np.ndarray, centres: np.ndarray, points: np.ndarray, norms: np.ndarray) -> None:
+    for c in range(len(centres)):
+        row, own = products[c], np.float32(0)
+        for j in range(centres.shape[1]):
+            own += centres[c, j] * centres[c, j]
+        for start in range(0, len(row), 256):
+            part, part_norms = row[start : start + 256], norms[start : start + 256]
+            doubtful = np.int32(0)
+            for i in range(len(part)):
+                both = own + part_norms[i]
+                part[i] = both - (part[i] + part[i])
+                doubtful |= np.int32(part[i] <= _CANCELLED * both)
+            if doubtful:
+                for i in range(len(part)):
+                    if part[i] <= _CANCELLED * (own + part_norms[i]):
+                        part[i] = _between(centres, c, points, start + i)
+
+
+@compiled
+def _between(a: np.ndarray, i: int, b: np.ndarray, k: int) -> np.float32:
+    total = np.float32(0)
+    for j in range(a.shape[1]):
+        step = a[i, j] - b[k, j]
+        total += step * step
+    return total
+
+
+@compiled
+def squared_to(centre: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Squared distances to one centre. Unlike a product's, a row's result never depends on the other rows."""
+    centres, squared = centre.reshape(1, -1), np.empty(len(matrix), np.float32)
+    for i in range(len(matrix)):
+        squared[i] = _between(centres, 0, matrix, i)
+    return squared

@@ -1,0 +1,136 @@
+"""Kernels, each a decreasing function of a squared distance, so that one sort serves them all."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from mlw_plugins.data.encoder import Encoder
+from mlw_plugins.engine.distances import Points
+from mlw_plugins.errors import InputError
+
+KernelFunction = Callable[[np.ndarray, np.ndarray], np.ndarray]
+Ruler = Callable[[np.ndarray], np.ndarray]
+
+KERNEL_NAMES = ("gaussian", "laplacian", "triangular")
+_MEDIAN_ROWS = 1000
+
+# Rows are encoded at a scale near 1. Far above it, float32 cannot tell kernel values from 1.
+_FLAT_SIGMA = 32.0
+
+
+def euclidean_ruler(matrix: np.ndarray) -> Ruler:
+    """A function from centres to their squared distances to the rows of ``matrix``."""
+    return Points(matrix).squared_from
+
+
+@dataclass(frozen=True)
+class RadialKernel:
+    """The mean of one named kernel over one or more bandwidths, given in encoded units."""
+
+    name: str
+    sigmas: tuple[float, ...]
+
+    ruler = staticmethod(euclidean_ruler)
+
+    def values(self, squared: np.ndarray) -> np.ndarray:
+        """Kernel values, in the precision of ``squared``."""
+        with np.errstate(over="ignore", under="ignore"):
+            total = self._at(squared, self.sigmas[0])
+            for sigma in self.sigmas[1:]:
+                total += self._at(squared, sigma)
+        return total if len(self.sigmas) == 1 else total / len(self.sigmas)
+
+    def shifted_values(self, squared: np.ndarray) -> np.ndarray:
+        """Float32 kernel values up to an added constant, which no two-sample statistic sees."""
+        if min(self.sigmas) < _FLAT_SIGMA:
+            return self.values(squared)
+        return (self.values(squared.astype(np.float64)) - 1).astype(np.float32)
+
+    def scaled(self, factor: float) -> "RadialKernel":
+        return RadialKernel(self.name, tuple(factor * sigma for sigma in self.sigmas))
+
+    def _at(self, squared: np.ndarray, sigma: float) -> np.ndarray:
+        if self.name == "triangular":
+            return np.maximum(1 - np.sqrt(squared) * (0.5 / sigma), 0)
+        exponent = squared * (-0.5 / sigma**2) if self.name == "gaussian" else np.sqrt(squared) * (-1 / sigma)
+        # Subnormal results would slow every later step.
+        return np.exp(np.maximum(exponent, -60, out=exponent), out=exponent)
+
+
+@dataclass(frozen=True)
+class CustomKernel:
+    """A user's function, normalised, and measured by the distance that it induces: 2 - 2k."""
+
+    function: KernelFunction
+    encoder: Encoder
+    power: float = 1.0
+
+    def ruler(self, matrix: np.ndarray) -> Ruler:
+        rows = self.encoder.restore(matrix)
+        return partial(self._squared, rows, self._norms(rows))
+
+    def values(self, squared: np.ndarray) -> np.ndarray:
+        values = 1 - squared / 2
+        return values if self.power == 1 else np.maximum(values, 0) ** self.power
+
+    shifted_values = values
+
+    def scaled(self, factor: float) -> "CustomKernel":
+        """The power of the kernel that would multiply a Gaussian's bandwidth by ``factor``."""
+        return CustomKernel(self.function, self.encoder, self.power / factor**2)
+
+    def _squared(self, rows: np.ndarray, norms: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        centres = self.encoder.restore(centres)
+        values = self._call(centres, rows) / self._norms(centres)[:, None] / norms
+        if np.abs(values).max() > 1.001:
+            raise InputError("kernel(a, b) exceeds the root of k(a, a) k(b, b). Use a positive definite kernel.")
+        return np.ascontiguousarray(np.maximum(2 - 2 * values, 0), dtype=np.float32)
+
+    def _norms(self, rows: np.ndarray) -> np.ndarray:
+        parts = [rows[start : start + 64] for start in range(0, len(rows), 64)]
+        diagonal = np.concatenate([self._call(part, part).diagonal() for part in parts])
+        if (diagonal <= 0).any():
+            raise InputError("kernel(z, z) is not positive for every row. Use a kernel with k(z, z) > 0.")
+        return np.sqrt(diagonal)
+
+    def _call(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        values = np.asarray(self.function(a, b), dtype=np.float64)
+        if values.shape != (len(a), len(b)):
+            raise InputError(f"kernel(a, b) returned shape {values.shape}. Return a matrix of shape (len(a), len(b)).")
+        if not np.isfinite(values).all():
+            raise InputError("kernel(a, b) returned NaN or infinity. Return finite values for every pair of rows.")
+        return values
+
+
+Kernel = RadialKernel | CustomKernel
+
+
+def median_distance(shuffled: np.ndarray) -> float:
+    """The median pairwise distance among the first rows; that of the non-zero distances if it is 0."""
+    head = shuffled[:_MEDIAN_ROWS]
+    pairs = Points(head).squared_from(head)[~np.tri(len(head), dtype=bool)]
+    if 2 * np.count_nonzero(pairs) <= len(pairs):
+        pairs = pairs[pairs > 0]
+    if not len(pairs):  # The few rows that differ at all lie beyond the first ones.
+        pairs = Points(shuffled).squared_from(head[:1])[0]
+        pairs = pairs[pairs > 0]
+    return float(np.median(np.sqrt(pairs))) if len(pairs) else 1.0
+
+
+def make_kernel(
+    kernel: str | KernelFunction, sigma: float | tuple[float, ...] | None, encoder: Encoder, shuffled: np.ndarray
+) -> Kernel:
+    """Turn a method's ``kernel`` and ``sigma``, in the user's units, into a kernel on encoded rows."""
+    if callable(kernel):
+        return CustomKernel(kernel, encoder)
+    if sigma is None:
+        return RadialKernel(kernel, (max(median_distance(shuffled), 1e-15),))
+    sigmas = np.atleast_1d(sigma) / encoder.unit
+    if sigmas.min() < 1e-6 or sigmas.max() > 1e6:
+        raise InputError(
+            f"sigma={sigma} is out of all proportion to rows that lie about {encoder.unit:.3g} apart, so no drift "
+            "could be seen. Give sigma in the data's units, or leave it out to use the median distance."
+        )
+    return RadialKernel(kernel, tuple(sigmas.tolist()))

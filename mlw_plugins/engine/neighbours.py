@@ -1,0 +1,70 @@
+"""Nearest neighbours, with ties broken at random so that a row's position cannot matter."""
+
+import numpy as np
+
+from mlw_plugins.engine.distances import TIE_RATIO, Points, mix
+from mlw_plugins.engine.views import sweep_sorted
+from mlw_plugins.engine.workers import Workers
+from mlw_plugins.jit import compiled
+
+
+def neighbour_graph(workers: Workers, shuffled: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's k nearest other rows, and the squared distance to the k-th."""
+    k = min(k, len(shuffled) - 1)
+
+    def from_tile(span: slice, ascending: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return nearest_others(ascending, order, span.start, k), ascending[:, k].copy()
+
+    tiles = sweep_sorted(workers, shuffled, Points(shuffled).squared_from, len(shuffled), from_tile, "Neighbours")
+    neighbours, reaches = zip(*tiles, strict=True)
+    return np.concatenate(neighbours), np.concatenate(reaches)
+
+
+@compiled
+def nearest_others(ascending: np.ndarray, order: np.ndarray, first_row: int, k: int) -> np.ndarray:
+    """The k nearest for consecutive rows that start at ``first_row``, from their sorted distances."""
+    neighbours, tied = np.empty((len(order), k), np.int32), np.empty(order.shape[1], np.int32)
+    for c in range(len(order)):
+        own, reach, n_sure, n_tied = first_row + c, ascending[c, k], 0, 0
+        for i in range(order.shape[1]):
+            if ascending[c, i] > reach * TIE_RATIO:
+                break
+            if order[c, i] == own:
+                continue
+            if ascending[c, i] * TIE_RATIO < reach and n_sure < k:
+                neighbours[c, n_sure] = order[c, i]
+                n_sure += 1
+            else:
+                tied[n_tied] = order[c, i]
+                n_tied += 1
+        for place in range(n_sure, k):
+            pick = np.int64(mix(np.uint64(own * k + place + 1)) % np.uint64(n_tied))
+            n_tied -= 1
+            neighbours[c, place], tied[pick] = tied[pick], tied[n_tied]
+    return neighbours
+
+
+def nearest_anchors(anchors: np.ndarray, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's nearest anchor, and its squared distance."""
+    # Blocks of a large pool hold one sample each, so rounding must not be what breaks a tie.
+    handicaps = (1 + (TIE_RATIO - 1) * (np.arange(len(anchors)) * 0.6180339887 % 1)).astype(np.float32)
+    nearest, squared = np.zeros(len(matrix), np.int32), np.full(len(matrix), np.inf, np.float32)
+    for start in range(0, len(matrix), 2048):
+        part = slice(start, start + 2048)
+        points = Points(matrix[part])
+        for first in range(0, len(anchors), 128):
+            tile = slice(first, first + 128)
+            _keep_nearest(points.squared_from(anchors[tile]), handicaps[tile], first, nearest[part], squared[part])
+    return nearest, squared
+
+
+@compiled
+def _keep_nearest(
+    tile: np.ndarray, handicaps: np.ndarray, first: int, nearest: np.ndarray, squared: np.ndarray
+) -> None:
+    for a in range(len(tile)):
+        anchor, handicap = np.int32(first + a), handicaps[a]
+        for i in range(len(nearest)):
+            value = tile[a, i] * handicap
+            nearest[i] = anchor if value < squared[i] else nearest[i]
+            squared[i] = min(value, squared[i])

@@ -1,0 +1,228 @@
+"""One-dimensional Wasserstein distances under every labelling, from values sorted once."""
+
+import numpy as np
+
+from mlw_plugins.engine import simd
+from mlw_plugins.engine.labellings import Labellings
+from mlw_plugins.engine.simd import AVX2, AVX512, SHUFFLES, WORD, add_lead, deal_avx2, deal_avx512, tally
+from mlw_plugins.jit import compiled
+
+# Above this order, the p-th powers in the float32 bound could underflow.
+_LARGEST_BOUNDED_P = 4.0
+
+
+def wasserstein(
+    values: np.ndarray, order: np.ndarray, labellings: Labellings, p: float, records: np.ndarray | None = None
+) -> np.ndarray:
+    """The Wasserstein-p distance between the two samples' values, for each row and labelling.
+
+    ``values`` is descending along each row, and ``order`` names the pooled row behind each value.
+    If only each labelling's largest distance matters, pass the largest so far as ``records``. It is
+    updated, and a distance that provably falls short of it is skipped and returned as 0. The observed
+    labelling is never skipped.
+    """
+    prune = records is not None and p <= _LARGEST_BOUNDED_P and labellings.count > 1
+    distances = np.zeros((len(values), labellings.count))
+    cuts = _bound_cuts(labellings) if prune else np.array([0, labellings.n_rows])
+    # Other threads share the records. A stale one only skips less, so the maxima never change.
+    best = np.zeros(labellings.count) if records is None else records.copy()
+    words, n_current = labellings.words, labellings.n_current
+    _deal_all(values, order, words, n_current, float(p), cuts, prune, best, simd.best_path(), SHUFFLES, distances)
+    if records is not None:
+        np.maximum(records, best, out=records)
+    return distances
+
+
+def _bound_cuts(labellings: Labellings) -> np.ndarray:
+    """Ranks at which labels are counted: close together in the tails, where the values are sparse."""
+    size, n_current = labellings.n_rows, int(labellings.n_current[0])
+    noise = size * (1 / n_current + 1 / (size - n_current)) ** 0.5
+    half = [0]
+    while half[-1] < size // 2:
+        share = half[-1] / size
+        half.append(half[-1] + max(1, int(0.6 * noise * (share * (1 - share)) ** 0.5)))
+    return np.array(sorted({*half[:-1], size // 2, *(size - cut for cut in half[:-1])}))
+
+
+@compiled
+def _deal_all(
+    values: np.ndarray,
+    order: np.ndarray,
+    words: np.ndarray,
+    n_current: np.ndarray,
+    p: float,
+    cuts: np.ndarray,
+    prune: bool,
+    best: np.ndarray,
+    path: int,
+    shuffles: np.ndarray,
+    distances: np.ndarray,
+) -> None:
+    size, count = values.shape[1], distances.shape[1]
+    gathered, counts = np.empty(size, np.uint32), np.empty((len(cuts), WORD), np.int32)
+    reference, current = np.zeros(size + AVX512, np.float32), np.zeros(size + AVX512, np.float32)
+    curves, bounds = np.empty((2, len(cuts), WORD), np.float32), np.empty(WORD, np.float32)
+    partners, shares, planned = np.empty(size, np.uint32), np.empty(size, np.float32), -1
+    edges, inverse_sizes = np.empty(len(cuts)), np.empty((2, len(n_current)), np.float32)
+    for labelling in range(len(n_current)):
+        inverse_sizes[0, labelling] = 1 / n_current[labelling]
+        inverse_sizes[1, labelling] = 1 / (size - n_current[labelling])
+
+    for c in range(len(values)):
+        row = values[c]
+        span = np.float64(row[0]) - row[size - 1]
+        if span <= 0:
+            continue
+        for r in range(len(cuts)):
+            edges[r] = (np.float64(row[0]) - row[max(cuts[r] - 1, 0)]) / span
+        for w in range(len(words)):
+            lanes = min(WORD, count - w * WORD)
+            tally(words[w], order[c], cuts, len(cuts), gathered, counts)
+            if prune:
+                _fill_curves(counts, cuts, inverse_sizes, w, curves)
+                _upper_bounds(curves[0], curves[1], edges, p, bounds)
+            for bit in range(lanes):
+                labelling = w * WORD + bit
+                if prune and labelling and bounds[bit] < 0.999 * _power(best[labelling] / span, p):
+                    continue
+                n_set = _deal(row, gathered, bit, path, shuffles, reference, current)
+                many, few = (current, reference) if 2 * n_set > size else (reference, current)
+                n_few = min(n_set, size - n_set)
+                if n_few != planned:
+                    _plan(size - n_few, n_few, partners, shares)
+                    planned = n_few
+                distance = _cost(many, size - n_few, few, n_few, partners, shares, p, np.float32(1 / span)) * span
+                distances[c, labelling], best[labelling] = distance, max(best[labelling], distance)
+
+
+@compiled
+def _fill_curves(counts: np.ndarray, cuts: np.ndarray, inverse_sizes: np.ndarray, w: int, curves: np.ndarray) -> None:
+    """Both samples' distribution functions at the cuts."""
+    per_current, per_reference = inverse_sizes[0, w * WORD :], inverse_sizes[1, w * WORD :]
+    for r in range(len(cuts)):
+        cut = np.float32(cuts[r])
+        for bit in range(counts.shape[1]):
+            count = np.float32(counts[r, bit])
+            curves[0, r, bit], curves[1, r, bit] = count * per_current[bit], (cut - count) * per_reference[bit]
+        if w == 0:  # Under drift, the observed labelling would only widen the band for the others.
+            curves[0, r, 0], curves[1, r, 0] = curves[0, r, 1], curves[1, r, 1]
+
+
+@compiled
+def _upper_bounds(first: np.ndarray, second: np.ndarray, edges: np.ndarray, p: float, bounds: np.ndarray) -> None:
+    """Bound the p-th power of the distance from the distribution functions F and G at a few edges.
+
+    The mass moved from below s to above t is max(F(s) - G(t), G(s) - F(t), 0), and the cost is its
+    integral over s < t against the second derivative of |t - s|^p. Within a pair of rings that
+    mass is largest at the inner corner.
+    """
+    for bit in range(len(bounds)):
+        bounds[bit] = 0
+    for a in range(len(edges) - 1):
+        low, high = edges[a], edges[a + 1]
+        if high <= low:
+            continue
+        add_lead(first, second, a + 1, a, _power(high - low, p), bounds)
+        if p == 1:
+            continue
+        before = _power(high - low, p)
+        for b in range(a + 1, len(edges) - 1):
+            after = _power(edges[b + 1] - low, p) - _power(edges[b + 1] - high, p)
+            if not add_lead(first, second, a + 1, b, after - before, bounds):
+                break
+            before = after
+
+
+@compiled
+def _power(value: float, p: float) -> float:
+    if p == 2:
+        return value * value
+    if p == 1:
+        return value
+    return value * value * value if p == 3 else abs(value) ** p
+
+
+@compiled
+def _deal(
+    values: np.ndarray,
+    words: np.ndarray,
+    bit: int,
+    path: int,
+    shuffles: np.ndarray,
+    clear: np.ndarray,
+    set_: np.ndarray,
+) -> int:
+    """Split sorted values into two sorted lists by one label bit, and return how many had it set."""
+    done = n_set = 0
+    if path == AVX512:
+        done = len(values) // AVX512 * AVX512
+        n_set = deal_avx512(values, words, bit, done, shuffles, clear, set_)
+    elif path == AVX2:
+        done = len(values) // AVX2 * AVX2
+        n_set = deal_avx2(values, words, bit, done, shuffles, clear, set_)
+    for i in range(done, len(values)):
+        # Writing to both lists and advancing one cursor avoids a branch that cannot be predicted.
+        set_[np.uint64(n_set)] = clear[np.uint64(i - n_set)] = values[np.uint64(i)]
+        n_set += words[np.uint64(i)] >> bit & 1
+    return n_set
+
+
+@compiled
+def _plan(n_many: int, n_few: int, partners: np.ndarray, shares: np.ndarray) -> None:
+    """Each value of the larger sample sends ``shares`` to its partner and the rest to the next one."""
+    partner, room = 0, n_many
+    for i in range(n_many):
+        partners[i], shares[i] = partner, min(room, n_few) / n_few
+        room -= n_few
+        if room <= 0:
+            partner, room = partner + 1, room + n_many
+
+
+@compiled
+def _cost(
+    many: np.ndarray,
+    n_many: int,
+    few: np.ndarray,
+    n_few: int,
+    partners: np.ndarray,
+    shares: np.ndarray,
+    p: float,
+    scale: np.float32,
+) -> float:
+    """The distance between two sorted lists, times ``scale``."""
+    few[n_few] = few[n_few - 1]
+    one, total = np.float32(1), np.float32(0)
+    if n_many == n_few and p == 2:
+        for i in range(n_many):
+            step = (many[i] - few[i]) * scale
+            total += step * step
+    elif n_many == n_few and p == 1:
+        for i in range(n_many):
+            total += abs(many[i] - few[i]) * scale
+    elif p == 2:
+        for i in range(n_many):
+            near, far = (many[i] - few[partners[i]]) * scale, (many[i] - few[partners[i] + np.uint32(1)]) * scale
+            total += shares[i] * near * near + (one - shares[i]) * far * far
+    else:
+        return _general_cost(many, n_many, few, partners, shares, p) * scale
+    return (np.float64(total) / n_many) ** (1 / p)
+
+
+@compiled
+def _general_cost(
+    many: np.ndarray, n_many: int, few: np.ndarray, partners: np.ndarray, shares: np.ndarray, p: float
+) -> float:
+    """Any order. Steps are measured against the longest, so that a high power cannot underflow."""
+    longest = total = 0.0
+    for i in range(n_many):
+        longest = max(longest, abs(many[i] - few[partners[i]]))
+        if shares[i] < 1:
+            longest = max(longest, abs(many[i] - few[partners[i] + 1]))
+    if longest == 0:
+        return 0.0
+    scale = 1 / longest
+    for i in range(n_many):
+        total += shares[i] * _power(abs(many[i] - few[partners[i]]) * scale, p)
+        if shares[i] < 1:
+            total += (1 - shares[i]) * _power(abs(many[i] - few[partners[i] + 1]) * scale, p)
+    return longest * (total / n_many) ** (1 / p)

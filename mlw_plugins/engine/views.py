@@ -1,0 +1,166 @@
+"""The pool as seen from a few centres: every row sorted by distance or, for large pools, counted in rings."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from mlw_plugins.data.rows import Rows
+from mlw_plugins.engine import balls, transport
+from mlw_plugins.engine.budget import RING_TILE_BYTES
+from mlw_plugins.engine.distances import TIE_RATIO
+from mlw_plugins.engine.histograms import histogram_wasserstein
+from mlw_plugins.engine.kernels import Kernel, Ruler, euclidean_ruler
+from mlw_plugins.engine.labellings import Labellings
+from mlw_plugins.engine.pool import Pool
+from mlw_plugins.engine.rings import add_ring_counts, full_grid, ring_edges
+from mlw_plugins.engine.simd import WORD
+from mlw_plugins.engine.sorting import sort_rows
+from mlw_plugins.engine.workers import Workers
+
+Result = TypeVar("Result")
+MakeRuler = Callable[[np.ndarray], Ruler]
+
+_TILE_CELLS = 2**21
+_SORTED_ROWS = 8192  # The sort's buffers stay in cache.
+
+
+@dataclass(frozen=True, eq=False)
+class SortedView:
+    span: slice  # Which of the centres these are.
+    ascending: np.ndarray
+    order: np.ndarray
+    labellings: Labellings
+
+    def wasserstein(self, kernel: Kernel, p: float, records: np.ndarray | None = None) -> np.ndarray:
+        return transport.wasserstein(kernel.shifted_values(self.ascending), self.order, self.labellings, p, records)
+
+    def balls(self) -> balls.BallScan:
+        return balls.scan_sorted(self.ascending, self.order, self.labellings)
+
+
+class RingCounts(NamedTuple):
+    inside: np.ndarray
+    current: np.ndarray
+    nearest: np.ndarray
+    farthest: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class RingView:
+    span: slice
+    edges: np.ndarray
+    counts: RingCounts
+    labellings: Labellings
+
+    def wasserstein(self, kernel: Kernel, p: float, records: np.ndarray | None = None) -> np.ndarray:
+        """Each ring's rows are taken as spread evenly between its nearest and its farthest."""
+        count, (n_reference, n_current) = self.labellings.count, self.labellings.sizes
+        distances = np.empty((len(self.edges), count))
+        for c, (inside, current, nearest, farthest) in enumerate(zip(*self.counts, strict=True)):
+            filled = nearest <= farthest
+            starts, ends = (kernel.values(squared[filled].astype(np.float64)) for squared in (nearest, farthest))
+            current = current[:, filled].transpose(0, 2, 1).reshape(-1, len(starts))[:count]
+            x, y = (inside[filled] - current) / n_reference[:, None], current / n_current[:, None]
+            distances[c] = histogram_wasserstein(
+                starts, ends, np.ascontiguousarray(x), np.ascontiguousarray(y), float(p)
+            )
+        return distances
+
+    def balls(self) -> balls.BallScan:
+        return balls.scan_counted(self.edges, self.counts.inside, self.counts.current, self.labellings)
+
+
+View = SortedView | RingView
+
+
+def sweep(
+    pool: Pool, centres: np.ndarray, measure: Callable[[View], Result], stage: str, ruler: MakeRuler = euclidean_ruler
+) -> Iterator[Result]:
+    """Apply ``measure`` to the view from each tile of ``centres``, in order and on all cores."""
+    labellings = pool.labellings
+    if pool.exact:
+        measure_from = ruler(pool.sketch.matrix)
+
+        def sorted_view(span: slice, ascending: np.ndarray, order: np.ndarray) -> Result:
+            return measure(SortedView(span, ascending, order, labellings))
+
+        yield from sweep_sorted(pool.run.workers, centres, measure_from, len(pool), sorted_view, stage)
+        return
+
+    edges = _edges(pool, centres, ruler)
+    # The budget sets how many tiles of centres share a pass over the rows, but never a tile's shape.
+    bytes_each = edges.shape[1] * labellings.n_current.size * 4
+    step = int(np.clip(RING_TILE_BYTES // bytes_each, 4, 128))
+    batches = _spans(len(centres), step * max(1, pool.run.budget.for_counts // (step * bytes_each)))
+    for number, batch in enumerate(batches, start=1):
+        label = stage if len(batches) == 1 else f"{stage} ({number}/{len(batches)})"
+        counts = pool.fold(partial(_count_rings, centres[batch], edges[batch], step, ruler), label, _merge)
+        views = [
+            RingView(
+                slice(batch.start + tile.start, batch.start + tile.stop),
+                edges[batch][tile],
+                RingCounts(*(part[tile] for part in counts)),
+                labellings,
+            )
+            for tile in _spans(len(counts.inside), 32)
+        ]
+        yield from pool.run.workers.map(measure, views, label)
+
+
+def sweep_sorted(
+    workers: Workers,
+    centres: np.ndarray,
+    measure_from: Ruler,
+    n_rows: int,
+    use: Callable[[slice, np.ndarray, np.ndarray], Result],
+    stage: str,
+) -> Iterator[Result]:
+    """``use(span, ascending squared distances, order)`` for each tile of centres, on rows held in memory."""
+
+    def run_tile(span: slice) -> Result:
+        squared = measure_from(centres[span])
+        return use(span, squared, sort_rows(squared))
+
+    step = min(256, max(1, _TILE_CELLS // n_rows), max(32, -(-len(centres) // 4)))
+    return workers.map(run_tile, _spans(len(centres), step), stage)
+
+
+def _spans(size: int, step: int) -> list[slice]:
+    return [slice(start, min(start + step, size)) for start in range(0, size, step)]
+
+
+def _edges(pool: Pool, centres: np.ndarray, ruler: MakeRuler) -> np.ndarray:
+    grid = full_grid(len(pool.sketch))
+
+    def edges_of(span: slice, ascending: np.ndarray, order: np.ndarray) -> np.ndarray:
+        # One more edge, just short of the nearest other row of the sketch, holds a cluster that the sketch missed.
+        nearest = ascending[np.arange(len(ascending)), np.argmax(ascending > 0, axis=1)] / np.float32(TIE_RATIO)
+        return np.sort(np.column_stack([nearest, ring_edges(ascending, grid)]), axis=1)
+
+    sketch = pool.sketch.matrix
+    return np.concatenate(list(sweep_sorted(pool.run.workers, centres, ruler(sketch), len(sketch), edges_of, "Rings")))
+
+
+def _count_rings(
+    centres: np.ndarray, edges: np.ndarray, step: int, ruler: MakeRuler, rows: Rows, words: np.ndarray
+) -> RingCounts:
+    counts = RingCounts(
+        np.zeros(edges.shape, np.int64),
+        np.zeros((len(edges), len(words), edges.shape[1], WORD), np.int32),
+        np.full(edges.shape, np.inf, np.float32),
+        np.full(edges.shape, -np.inf, np.float32),
+    )
+    for part in _spans(len(rows), _SORTED_ROWS):
+        measure_from, part_words = ruler(rows.matrix[part]), np.ascontiguousarray(words[:, part])
+        for tile in _spans(len(centres), step):
+            squared = measure_from(centres[tile])
+            add_ring_counts(squared, sort_rows(squared), part_words, edges[tile], *(total[tile] for total in counts))
+    return counts
+
+
+def _merge(a: RingCounts, b: RingCounts) -> RingCounts:
+    extremes = np.minimum(a.nearest, b.nearest), np.maximum(a.farthest, b.farthest)
+    return RingCounts(a.inside + b.inside, a.current + b.current, *extremes)

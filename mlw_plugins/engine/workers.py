@@ -1,0 +1,100 @@
+"""Threads that run fixed tiles of work, each with one BLAS thread, so that scheduling changes no result."""
+
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeVar
+
+import scipy.linalg  # noqa: F401  Its BLAS must be loaded before the controller lists the libraries.
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Progress = bool | Callable[[str, int, int], None] | None
+
+_QUIET_SECONDS = 2.0
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _BlasLimit:
+    """BLAS threads are set for the whole process, so only the last caller out restores them."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._lock, self._callers = threading.Lock(), 0
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with self._lock:
+            if not self._callers:
+                self._limiter = _controller().limit(limits=1, user_api="blas")
+            self._callers += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._callers -= 1
+                if not self._callers:
+                    self._limiter.restore_original_limits()
+
+
+_controller = cache(ThreadpoolController)
+_blas_limit = _BlasLimit()
+single_blas_thread = _blas_limit.held
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_blas_limit.reset)
+
+
+def with_progress(results: Iterable[Result], total: int, stage: str, progress: Progress) -> Iterator[Result]:
+    """Report each result to a callback, or on a bar once the stage has proved to be slow."""
+    started, bar = time.monotonic(), None
+    try:
+        for done, result in enumerate(results, start=1):
+            if callable(progress):
+                progress(stage, done, total)
+            elif bar is not None:
+                bar.update()
+            elif progress is not False and time.monotonic() - started > _QUIET_SECONDS:
+                from tqdm import tqdm
+
+                bar = tqdm(desc=stage, total=total, initial=done, leave=False, disable=False if progress else None)
+            yield result
+    finally:
+        if bar is not None:
+            bar.close()
+
+
+@dataclass(frozen=True)
+class Workers:
+    n_jobs: int
+    progress: Progress = False
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item], stage: str) -> Iterator[Result]:
+        """Results in the order of ``items``. Few are held at once, and an interrupt drops the rest."""
+        serial = self.n_jobs == 1 or len(items) <= 1
+        results = map(function, items) if serial else self._threaded(function, items)
+        return with_progress(results, len(items), stage, self.progress)
+
+    def _threaded(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        threads = ThreadPoolExecutor(self.n_jobs, thread_name_prefix="mlw")
+        pending: deque[Future[Any]] = deque()
+        try:
+            for item in items:
+                pending.append(threads.submit(function, item))
+                if len(pending) > self.n_jobs:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            threads.shutdown(cancel_futures=True)
