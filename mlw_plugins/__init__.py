@@ -1,0 +1,44 @@
+"""Drift detection with an exact p-value and the landmark rows that show the drift."""
+
+from mlw_plugins.detector import Detector, detect
+from mlw_plugins.engine.significance import fewest_permutations
+from mlw_plugins.errors import InputError, MissingExtraError, require
+from mlw_plugins.explain.features import Described, Feature
+from mlw_plugins.explain.projection import Projection
+from mlw_plugins.explain.regions import value_text
+from mlw_plugins.measures import LandmarkDistance, mlw_distance
+from mlw_plugins.methods import ME1, METHODS, MLW, MMD, MMLW, Fused, Method
+from mlw_plugins.options import Options
+from mlw_plugins.plain import to_plain
+from mlw_plugins.result import DriftResult, Landmark
+from mlw_plugins.summary import printable, share_text
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ME1",
+    "METHODS",
+    "MLW",
+    "MMD",
+    "MMLW",
+    "Described",
+    "Detector",
+    "DriftResult",
+    "Feature",
+    "Fused",
+    "InputError",
+    "Landmark",
+    "LandmarkDistance",
+    "Method",
+    "MissingExtraError",
+    "Options",
+    "Projection",
+    "detect",
+    "fewest_permutations",
+    "mlw_distance",
+    "printable",
+    "require",
+    "share_text",
+    "to_plain",
+    "value_text",
+]

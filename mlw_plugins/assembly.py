@@ -1,0 +1,138 @@
+"""From a method's outcome to the result: the verdict, the explanation, and the way back to the user's rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlw_plugins.data.rows import Reader
+from mlw_plugins.data.sources import label_and_values
+from mlw_plugins.engine import significance
+from mlw_plugins.engine.pool import Pool
+from mlw_plugins.explain.contrast import fit_contrast
+from mlw_plugins.explain.features import Describer, column_scores
+from mlw_plugins.explain.places import DIRECTIONS, Located, Place, landmark_sides, locate, portray
+from mlw_plugins.explain.projection import project
+from mlw_plugins.explain.regions import Ball, Rule, unpack_rows
+from mlw_plugins.explain.search import scan_balls, search_regions
+from mlw_plugins.methods import as_method
+from mlw_plugins.methods.base import Outcome
+from mlw_plugins.options import Options
+from mlw_plugins.result import DriftResult, Landmark
+
+
+def assemble(pool: Pool, outcome: Outcome, described: Sequence[pd.DataFrame], options: Options) -> DriftResult:
+    run, observed, null = pool.run, float(outcome.statistics[0]), outcome.statistics[1:].astype(np.float64)
+    result = DriftResult(
+        method=as_method(options.method),
+        p_value=significance.p_value(observed, null),
+        alpha=run.alpha,
+        statistic=observed,
+        threshold=significance.threshold(null, run.alpha),
+        null_distribution=null,
+        min_effect=float(options.min_effect),
+        n_reference=run.n_reference,
+        n_current=len(pool) - run.n_reference,
+        seed=run.seed,
+        include_values=options.include_values,
+        components=outcome.components,
+    )
+    if options.explain:
+        result = _explained(result, pool, outcome, described, options)
+    else:
+        result = _bare(result, pool, outcome, options)
+    warnings = list(dict.fromkeys(run.warnings))
+    if run.approximations:
+        warnings.append("The linear form was used: the level is exact, and approximations lists what is not.")
+    return replace(result, warnings=warnings, approximations=list(dict.fromkeys(run.approximations)))
+
+
+def _bare(result: DriftResult, pool: Pool, outcome: Outcome, options: Options) -> DriftResult:
+    sides = landmark_sides(outcome, scan_balls(pool, outcome.landmarks), np.arange(len(outcome.landmarks)))
+    rows = _users_rows(pool, outcome.landmarks.ids, options)
+    landmarks = [
+        Landmark(**rows[row_id], score=float(score), direction=DIRECTIONS[side])
+        for row_id, score, side in zip(outcome.landmarks.ids, outcome.scores, sides, strict=True)
+    ]
+    effect_size = fit_contrast(pool, ())[2] if options.min_effect else None
+    return replace(result, landmarks=landmarks, effect_size=effect_size)
+
+
+def _explained(
+    result: DriftResult, pool: Pool, outcome: Outcome, described: Sequence[pd.DataFrame], options: Options
+) -> DriftResult:
+    search, encoder = search_regions(pool, outcome), pool.run.encoder
+    own, found = portray(pool, outcome, search, *locate(pool, outcome, search, result.is_significant))
+    shares = {place.located: _shares(pool, place.located) for place in [*own, *found]}
+    contrasts = tuple((p.located.region, abs(np.subtract(*shares[p.located])) / sum(shares[p.located])) for p in found)
+    contrast, scores, effect_size = fit_contrast(pool, contrasts)
+    result = replace(result, effect_size=effect_size)
+    balls = [(place.located.evidence, place.features) for place in found if isinstance(place.located.region, Ball)]
+    found = found if result.is_drift else []
+
+    places = [*own, *found]
+    projection, points = project(
+        pool, [place.middle for place in found], np.concatenate([p.row.matrix for p in places])
+    )
+    rows = _users_rows(pool, np.concatenate([place.row.ids for place in places]), options)
+    reader, sizes = Reader(encoder, options.preprocess), (result.n_reference, result.n_current)
+    describer = Describer(described, sizes) if described and options.include_values else None
+
+    def landmark(place: Place, score: float, point: np.ndarray) -> Landmark:
+        located, nearby, shown = place.located, place.neighbours, options.include_values
+        return Landmark(
+            **rows[place.row.ids[0]],
+            score=float(score),
+            direction=DIRECTIONS[located.side],
+            p_value=max(result.p_value, search.p_value(located.evidence)),
+            reference_share=shares[located][0],
+            current_share=shares[located][1],
+            features=[f if shown else replace(f, inside=None, elsewhere=None) for f in place.features],
+            rule=located.region.text(encoder.columns) if shown and isinstance(located.region, Rule) else None,
+            described=describer.describe(_by_id(pool, unpack_rows(located.bits, len(pool)))) if describer else [],
+            reference_neighbours=nearby[nearby < sizes[0]].tolist(),
+            current_neighbours=(nearby[nearby >= sizes[0]] - sizes[0]).tolist(),
+            map_point=(float(point[0]), float(point[1])),
+            _region=located.region,
+            _reader=reader,
+        )
+
+    all_scores = [*outcome.scores, *(place.located.evidence for place in found)]
+    landmarks = [landmark(*parts) for parts in zip(places, all_scores, points, strict=True)]
+    reference_scores, current_scores = np.split(_by_id(pool, scores), [sizes[0]])
+    return replace(
+        result,
+        landmarks=landmarks[: len(own)],
+        findings=landmarks[len(own) :],
+        reference_scores=reference_scores,
+        current_scores=current_scores,
+        features=column_scores(encoder, search.rules, balls),
+        projection=projection,
+        _contrast=contrast,
+        _reader=reader,
+    )
+
+
+def _shares(pool: Pool, located: Located) -> tuple[float, float]:
+    inside = unpack_rows(located.bits, len(pool))
+    return float(inside[~pool.is_current].mean()), float(inside[pool.is_current].mean())
+
+
+def _by_id(pool: Pool, values: np.ndarray) -> np.ndarray:
+    ordered = np.empty_like(values)
+    ordered[pool.ids] = values
+    return ordered
+
+
+def _users_rows(pool: Pool, ids: np.ndarray, options: Options) -> dict[int, dict[str, Any]]:
+    """For each id, the fields of a `Landmark` that point at the row as the user gave it."""
+    fields = {}
+    for name, sample, first in zip(("reference", "current"), pool.run.samples, (0, pool.run.n_reference), strict=True):
+        positions = np.unique(ids[(ids >= first) & (ids < first + sample.n_rows)]) - first
+        raw = sample.given.take(positions) if len(positions) and options.include_values else None
+        for at, position in enumerate(positions.tolist()):
+            row_id, row = (None, None) if raw is None else label_and_values(raw, at, position)
+            fields[first + position] = {"sample": name, "position": position, "row_id": row_id, "row": row}
+    return fields

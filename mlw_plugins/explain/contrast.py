@@ -1,0 +1,230 @@
+"""A small cross-fitted model of where each sample is the denser, behind row scores and the effect size."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from mlw_plugins.data.rows import Rows
+from mlw_plugins.engine.candidates import choose_candidates
+from mlw_plugins.engine.distances import Points
+from mlw_plugins.engine.kernels import RadialKernel, median_distance
+from mlw_plugins.engine.pool import Pool
+from mlw_plugins.engine.rings import inner_grid, ring_edges
+from mlw_plugins.engine.rules import choose_rules
+from mlw_plugins.engine.views import sweep_sorted
+from mlw_plugins.explain.regions import Ball, Region, Rule, count_among, evidence_among, pack_rows, unpack_rows
+from mlw_plugins.jit import compiled
+
+N_FOLDS = 4
+_STUDY_ROWS = 4000  # From each sample, to learn from. Every row is then scored.
+_CENTRES, _ANCHORS = 384, 128
+_MOST_LEAVES, _LEAF_EVIDENCE = 8, 8.0
+_PRIOR_STRENGTHS = np.geomspace(0.1, 1e5, 25)
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """The chance that a row is current: that of the first leaf which holds it, plus a smooth correction."""
+
+    leaves: tuple[Region, ...]
+    rates: np.ndarray  # For each leaf, and last for all other rows.
+    weights: np.ndarray
+    prior: float
+    cutoff: float  # Rows above it form the set on which the effect size is measured.
+
+
+@dataclass(frozen=True, eq=False)
+class Contrast:
+    anchors: np.ndarray
+    sigma: float
+    offsets: np.ndarray
+    folds: tuple[Fold, ...]
+    findings: tuple[tuple[Region, float], ...]
+
+    def chances(self, rows: Rows) -> np.ndarray:
+        """Each fold's model's chance, for each row, that it is current."""
+        chances = np.zeros((len(self.folds), len(rows)))
+        if (weights := np.array([fold.weights for fold in self.folds])).any():
+            chances += weights @ _similarities(self.anchors, self.sigma, rows.matrix) - weights @ self.offsets
+        for fold, chance in zip(self.folds, chances, strict=True):
+            masks = [leaf.members(rows) for leaf in fold.leaves]
+            chance += np.select(masks, list(fold.rates[:-1]), fold.rates[-1]) if masks else fold.rates[-1]
+        return chances
+
+    def scores(self, rows: Rows, chances: np.ndarray | None = None) -> np.ndarray:
+        """An estimate of |q - p| / (q + p), for the densities q of the current data and p of the reference."""
+        chances = (self.chances(rows) if chances is None else chances).clip(0, 1)
+        priors = np.array([[fold.prior] for fold in self.folds])
+        current, reference = chances / priors, (1 - chances) / (1 - priors)
+        scores = np.abs(np.mean((current - reference) / (current + reference), axis=0))
+        for region, score in self.findings:  # A small finding can be too small for any one fold.
+            scores = np.maximum(scores, score * region.members(rows))
+        return scores
+
+
+def fit_contrast(pool: Pool, findings: tuple[tuple[Region, float], ...]) -> tuple[Contrast, np.ndarray, float]:
+    """The model, every row's score in the pool's order, and the effect size.
+
+    Total variation is the largest difference between the samples' shares of any set. Each fold's
+    rows are measured on a set that was learnt from the other folds, so the estimate errs low.
+    """
+    fold_of = (pool.random_ranks("folds") * N_FOLDS).astype(np.int8)
+    studied = _study_places(pool)
+    study = pool.sketch if pool.exact and len(studied) == len(pool) else pool.rows(pool.ids[studied])
+    is_current = pool.is_current[studied]
+
+    anchors = pool.sketch.matrix[:_ANCHORS].copy()
+    sigma = max(median_distance(pool.sketch.matrix[:256]), 1e-15)
+    similarities = _similarities(anchors, sigma, study.matrix)
+    offsets = similarities.mean(axis=1, keepdims=True)
+    basis, dictionary = _Basis.of(similarities - offsets), _Dictionary(pool, study)
+    fit = partial(_fit_fold, dictionary, basis, is_current)
+    folds = pool.run.workers.map(fit, [fold_of[studied] != k for k in range(N_FOLDS)], "Effect size")
+    model = Contrast(anchors, sigma, offsets, tuple(folds), findings)
+
+    blocks = [_score_block(model, pool.sketch)] if pool.exact else pool.map(partial(_score_block, model), "Row scores")
+    scores, selected = (np.concatenate(parts, axis=-1) for parts in zip(*blocks, strict=True))
+    held_out = selected[fold_of, np.arange(len(pool))]
+    gaps = [
+        held_out[current].mean() - held_out[reference].mean()
+        for current, reference in (
+            ((fold_of == k) & pool.is_current, (fold_of == k) & ~pool.is_current) for k in range(N_FOLDS)
+        )
+        if current.any() and reference.any()
+    ]
+    return model, scores, max(0.0, float(np.mean(gaps))) if gaps else 0.0
+
+
+def _study_places(pool: Pool) -> np.ndarray:
+    rng = pool.rng("study")
+    sides = np.flatnonzero(~pool.is_current), np.flatnonzero(pool.is_current)
+    places = np.sort(np.concatenate([rng.choice(side, min(len(side), _STUDY_ROWS), replace=False) for side in sides]))
+    return places if pool.exact else rng.permutation(places)
+
+
+def _score_block(model: Contrast, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    chances = model.chances(rows)
+    return model.scores(rows, chances), chances > np.array([[fold.cutoff] for fold in model.folds])
+
+
+def _similarities(anchors: np.ndarray, sigma: float, matrix: np.ndarray) -> np.ndarray:
+    return RadialKernel("gaussian", (sigma,)).values(Points(matrix).squared_from(anchors))
+
+
+class _Dictionary:
+    """Thousands of balls and rules, each as the packed set of the studied rows that it holds."""
+
+    def __init__(self, pool: Pool, study: Rows) -> None:
+        self._centres = choose_candidates(pool).matrix[: _CENTRES if pool.exact else None]
+        self._conditions, self._parts = choose_rules(pool)
+        grid = inner_grid(len(study))
+        grid = np.append(grid[:-1:2], grid[-1])
+
+        def balls(span: slice, ascending: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            edges = ring_edges(ascending, grid)
+            return edges, _ball_bits(ascending, order, edges)
+
+        measure_from = Points(study.matrix).squared_from
+        tiles = sweep_sorted(pool.run.workers, self._centres, measure_from, len(study), balls, "Effect size")
+        edges, ball_bits = zip(*tiles, strict=True)
+        self._edges, met = np.concatenate(edges), self._conditions.bits(study.readings)
+        self.bits = np.concatenate([met[self._parts[:, 0]] & met[self._parts[:, 1]], *ball_bits])
+
+    def region(self, index: int) -> Region:
+        if index < len(self._parts):
+            return Rule(self._conditions[np.unique(self._parts[index])])
+        centre, ring = divmod(index - len(self._parts), self._edges.shape[1])
+        return Ball(self._centres[centre].copy(), float(self._edges[centre, ring]))
+
+
+@compiled
+def _ball_bits(ascending: np.ndarray, order: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    bits = np.zeros((edges.size, (order.shape[1] + 63) // 64), np.uint64)
+    for c in range(len(edges)):
+        i = 0
+        for r in range(edges.shape[1]):
+            at = c * edges.shape[1] + r
+            if edges[c, r] == np.inf:
+                break
+            for word in range(bits.shape[1] if r else 0):
+                bits[at, word] = bits[at - 1, word]
+            while ascending[c, i] <= edges[c, r]:
+                bits[at, order[c, i] >> 6] |= np.uint64(1) << np.uint64(order[c, i] & 63)
+                i += 1
+    return bits
+
+
+@dataclass(frozen=True, eq=False)
+class _Basis:
+    """Uncorrelated smooth functions of unit variance, and how much weight each deserves beforehand."""
+
+    values: np.ndarray
+    from_similarities: np.ndarray
+    priors: np.ndarray
+
+    @staticmethod
+    def of(centred: np.ndarray) -> "_Basis":
+        variances, vectors = np.linalg.eigh((centred @ centred.T).astype(np.float64) / centred.shape[1])
+        kept = variances > max(1e-5 * variances[-1], 1e-12)
+        transform = vectors[:, kept].T / np.sqrt(variances[kept])[:, None]
+        return _Basis(transform.astype(np.float32) @ centred, transform, np.sqrt(variances[kept] / variances[-1]))
+
+
+def _fit_fold(dictionary: _Dictionary, basis: _Basis, is_current: np.ndarray, training: np.ndarray) -> Fold:
+    size, n_current = int(training.sum()), int((training & is_current).sum())
+    if n_current in (0, size):
+        return Fold((), np.array([0.5]), np.zeros(basis.from_similarities.shape[1]), 0.5, np.inf)
+    prior = n_current / size
+    leaves, rates, fitted = _fit_leaves(dictionary.bits, training, is_current, prior)
+    weights, left_out = _fit_smooth(basis, np.where(training, is_current - fitted, 0), size)
+    cutoff = _best_cutoff((fitted + left_out)[training], is_current[training])
+    return Fold(tuple(map(dictionary.region, leaves)), rates, weights, prior, cutoff)
+
+
+def _fit_leaves(
+    bits: np.ndarray, training: np.ndarray, is_current: np.ndarray, prior: float
+) -> tuple[list[int], np.ndarray, np.ndarray]:
+    """A decision list: its regions, the share of current rows in each and in the rest, and each row's share."""
+    left, current = pack_rows(training), pack_rows(is_current)
+    promising = np.flatnonzero(np.abs(evidence_among(bits, left, current)) > _LEAF_EVIDENCE)
+    bits, leaves, held = bits[promising], [], []
+    while len(bits) and len(leaves) < _MOST_LEAVES:
+        strength = np.abs(evidence_among(bits, left, current))
+        best = int(np.argmax(strength))
+        if strength[best] <= _LEAF_EVIDENCE:
+            break
+        leaves.append(int(promising[best]))
+        held.append(bits[best] & left)
+        left = left & ~bits[best]
+    sets = np.array([*held, left])
+    sizes, n_current = count_among(sets, pack_rows(training), current)
+    rates = (n_current + prior) / (sizes + 1)
+    return leaves, rates, rates @ np.array([unpack_rows(rows, len(training)) for rows in sets])
+
+
+def _fit_smooth(basis: _Basis, residuals: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Shrunken weights on the similarities, and each row's prediction with its own label left out."""
+    residuals = residuals.astype(np.float32)
+    coefficients = (basis.values @ residuals).astype(np.float64) / size
+    squared_z = size**2 * coefficients**2 / max(float(residuals @ residuals), 1e-12)
+    ratios = _PRIOR_STRENGTHS[:, None] * basis.priors
+    gains = np.sum(squared_z * ratios / (1 + ratios) - np.log1p(ratios), axis=1) / 2
+    if gains.max() < 1.5:  # The marginal likelihood prefers no smooth part.
+        return np.zeros(basis.from_similarities.shape[1]), np.zeros(len(residuals))
+    shrinkage = ratios[np.argmax(gains)] / (1 + ratios[np.argmax(gains)])
+    leverage = shrinkage.astype(np.float32) @ np.square(basis.values) / size
+    fitted = (shrinkage * coefficients).astype(np.float32) @ basis.values
+    return (shrinkage * coefficients) @ basis.from_similarities, fitted - leverage * residuals
+
+
+def _best_cutoff(chances: np.ndarray, is_current: np.ndarray) -> float:
+    """The cutoff with the largest difference in shares, less one standard error so that noise adds no rows."""
+    order = np.argsort(-chances)
+    chances, is_current = chances[order], is_current[order]
+    n, m = is_current.sum(), (~is_current).sum()
+    shares = np.arange(1, m + n) / (m + n)
+    gains = np.cumsum(np.where(is_current, 1 / n, -1 / m))[:-1] - np.sqrt(shares * (1 - shares) * (1 / m + 1 / n))
+    gains[chances[:-1] - chances[1:] < 1e-6] = 0
+    best = int(np.argmax(gains))
+    return float(chances[best : best + 2].mean()) if gains[best] > 0 else np.inf

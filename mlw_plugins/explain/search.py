@@ -1,0 +1,103 @@
+"""The search over all regions, whose permutation maximum makes each region's p-value honest."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlw_plugins.data.rows import Rows
+from mlw_plugins.engine.balls import OVER, UNDER, BallScan
+from mlw_plugins.engine.candidates import choose_candidates
+from mlw_plugins.engine.distances import squared_to
+from mlw_plugins.engine.pool import Pool
+from mlw_plugins.engine.rules import RuleScan, scan_rules
+from mlw_plugins.engine.significance import p_value, threshold
+from mlw_plugins.engine.views import sweep
+from mlw_plugins.explain.regions import Ball, Region, Rule
+from mlw_plugins.methods.base import Outcome
+
+_MOST_BALLS = 24  # In each direction.
+_MOST_RULES, _RULES_PER_COLUMNS = 96, 4
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    centres: Rows
+    balls: BallScan
+    rules: RuleScan
+    null: np.ndarray  # Each permutation's best region of any kind.
+
+    def p_value(self, evidence: float) -> float:
+        return p_value(abs(evidence), self.null)
+
+    def bar(self, alpha: float) -> float:
+        """The evidence that a region must exceed to be significant."""
+        return threshold(self.null, alpha)
+
+
+def scan_balls(pool: Pool, centres: Rows) -> BallScan:
+    return BallScan.joined(list(sweep(pool, centres.matrix, lambda view: view.balls(), "Regions")))
+
+
+def search_regions(pool: Pool, outcome: Outcome) -> Search:
+    """Search around the usual candidates and the method's own, so that its choice is adjusted for too."""
+    centres = choose_candidates(pool)
+    if not (known := np.isin(outcome.candidates.ids, centres.ids)).all():
+        centres = centres.followed_by(outcome.candidates[~known])
+    balls = outcome.balls or scan_balls(pool, centres)
+    rules = scan_rules(pool)
+    return Search(centres, balls, rules, np.max([balls.records, rules.single_records, rules.pair_records], axis=0)[1:])
+
+
+def shortlist(pool: Pool, search: Search) -> list[tuple[Region, float]]:
+    """A varied few of the significant regions, each with the evidence that the search found for it."""
+    bar = search.bar(pool.run.alpha)
+    return [*_balls(pool, search, OVER, bar), *_balls(pool, search, UNDER, bar), *_rules(search.rules, bar)]
+
+
+def _balls(pool: Pool, search: Search, side: int, bar: float) -> list[tuple[Region, float]]:
+    evidence = search.balls.evidence[:, side].copy()
+    found: list[tuple[Region, float]] = []
+    while len(found) < _MOST_BALLS and evidence.max() > bar:
+        best = int(np.argmax(evidence))
+        centre = search.centres.matrix[best].copy()
+        reach = _first_cluster(pool, centre, float(search.balls.squared_radii[best, side]), bar / evidence[best])
+        found.append((Ball(centre, reach), float(evidence[best])))
+        # A centre inside this ball would give the same one again, unless its own is far smaller.
+        sizes = search.balls.n_inside[:, side]
+        inside = squared_to(centre, search.centres.matrix) <= reach
+        evidence[inside & (sizes > sizes[best] / 4)] = evidence[best] = 0
+    return found
+
+
+def _first_cluster(pool: Pool, centre: np.ndarray, squared_radius: float, least_share: float) -> float:
+    """Shrink a ball that spans separate clusters to the nearest one, since each deserves a finding."""
+    squared = squared_to(centre, pool.sketch.matrix)
+    distances = np.sqrt(np.sort(squared[squared <= squared_radius]).astype(np.float64))
+    ranks = np.arange(1, len(distances))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        jumps = np.log(distances[1:] / distances[:-1])
+    shares, least_share = ranks / max(1, len(distances)), max(0.15, 1.5 * least_share)
+    # On a line, chance alone makes a jump of j at rank r with probability exp(-j r).
+    clear = np.isfinite(jumps) & (jumps > 0.2) & (jumps * ranks > 9) & (np.minimum(shares, 1 - shares) > least_share)
+    if not clear.any():
+        return squared_radius
+    at = int(np.argmax(clear))
+    return float(distances[at : at + 2].mean() ** 2)
+
+
+def _rules(scan: RuleScan, bar: float) -> list[tuple[Region, float]]:
+    strength = np.abs(scan.evidence)
+    # A second condition must earn its place: it is harder to read, and easier to find by chance.
+    gain = strength - strength[scan.parts].max(axis=1, initial=0)
+    simple = scan.parts[:, 0] == scan.parts[:, 1]
+    worthy = np.flatnonzero((strength > bar) & (simple | (gain > 3) | (strength - gain <= bar)))
+    found: list[tuple[Region, float]] = []
+    seen: dict[tuple[int, ...], int] = {}
+    for at in worthy[np.argsort(-strength[worthy], kind="stable")]:
+        columns = (*scan.conditions.column[scan.parts[at]].tolist(), int(scan.evidence[at] > 0))
+        seen[columns] = seen.get(columns, 0) + 1
+        if seen[columns] <= _RULES_PER_COLUMNS and (simple[at] or len(found) < _MOST_RULES):
+            found.append((Rule(scan.conditions[np.unique(scan.parts[at])]), float(strength[at])))
+        if len(found) == 2 * _MOST_RULES:
+            break
+    return found

@@ -1,0 +1,22 @@
+"""The two-sample tests, one to a file, and the table of their names."""
+
+from mlw_plugins.errors import InputError
+from mlw_plugins.methods.base import Method
+from mlw_plugins.methods.fused import Fused
+from mlw_plugins.methods.me1 import ME1
+from mlw_plugins.methods.mlw import MLW
+from mlw_plugins.methods.mmd import MMD
+from mlw_plugins.methods.mmlw import MMLW
+
+METHODS: dict[str, type[Method]] = {method.name: method for method in (Fused, MLW, MMLW, ME1, MMD)}
+
+
+def as_method(method: str | Method) -> Method:
+    """A method as given, or the defaults of the one that a name stands for."""
+    if isinstance(method, Method):
+        return method
+    if isinstance(method, str) and method.lower() in METHODS:
+        return METHODS[method.lower()]()
+    raise InputError(
+        f"method is {method!r}. Use one of {', '.join(map(repr, METHODS))}, or an instance such as MLW(p=1)."
+    )

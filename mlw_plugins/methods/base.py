@@ -1,0 +1,83 @@
+"""What every method is given and must return."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+
+from mlw_plugins.checks import check_choice, check_count, check_share, is_number
+from mlw_plugins.data.rows import Rows
+from mlw_plugins.engine.balls import BallScan
+from mlw_plugins.engine.kernels import KERNEL_NAMES, Kernel, KernelFunction, make_kernel
+from mlw_plugins.engine.pool import Pool
+from mlw_plugins.errors import InputError
+
+Sigma = float | tuple[float, ...] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    statistics: np.ndarray  # One for each labelling; the first is the observed one.
+    landmarks: Rows  # Best first.
+    scores: np.ndarray
+    candidates: Rows  # All the rows that could have been landmarks; region p-values are adjusted for them.
+    directions: tuple[str, ...] | None = None  # Otherwise, each landmark's surroundings decide.
+    components: dict[str, float] = field(default_factory=dict)
+    balls: BallScan | None = None  # Around the usual candidates, if the method has searched them already.
+
+
+class Method(ABC):
+    """A two-sample test. Subclasses are frozen dataclasses of plain values."""
+
+    name: ClassVar[str]
+
+    @abstractmethod
+    def test(self, pool: Pool) -> Outcome:
+        """Compute the statistic under every labelling of the pool, or of its test part."""
+
+    @property
+    def needs_every_candidate(self) -> bool:
+        return getattr(self, "n_candidates", "auto") is None
+
+    def check_size(self, n_rows: int, memory_budget: int) -> None:  # noqa: B027
+        """Refuse, before any work, a number of pooled rows that these settings cannot handle."""
+
+
+def check_kernel(method: Method, kernel: str | KernelFunction, sigma: object) -> None:
+    """Also stores ``sigma`` as a plain float or tuple, so that the method stays hashable and storable."""
+    if not callable(kernel):
+        check_choice("kernel", kernel, KERNEL_NAMES)
+    if sigma is None:
+        return
+    if callable(kernel):
+        raise InputError(
+            "sigma has no effect on a callable kernel. Leave it out, and set the bandwidth in the function."
+        )
+    values = np.ravel(np.asarray(sigma, dtype=object)).tolist()
+    if not values or not all(is_number(value) and value > 0 for value in values):
+        raise InputError(
+            f"sigma is {sigma!r}. Use a positive number, several to average, or None for the median distance."
+        )
+    object.__setattr__(method, "sigma", float(values[0]) if len(values) == 1 else tuple(map(float, values)))
+
+
+def check_order(p: float) -> None:
+    if not is_number(p) or p < 1:
+        raise InputError(f"p is {p!r}, and a Wasserstein distance needs a finite p of at least 1. Try 1 or 2.")
+
+
+def check_search(split: float | None, n_candidates: int | str | None) -> None:
+    if split is not None:
+        check_share("split", split)
+    check_count("n_candidates", n_candidates, also=("auto", None))
+
+
+def pool_kernel(pool: Pool, kernel: str | KernelFunction, sigma: Sigma) -> Kernel:
+    return make_kernel(kernel, sigma, pool.run.encoder, pool.sketch.matrix)
+
+
+def best_of(candidates: Rows, scores: np.ndarray, count: int = 1) -> tuple[Rows, np.ndarray]:
+    """The highest-scoring candidates. They are in random order, so a tie goes to neither sample."""
+    best = np.argsort(-scores, kind="stable")[:count]
+    return candidates[best], scores[best]
