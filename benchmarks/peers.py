@@ -1,0 +1,21 @@
+"""alibi-detect's detectors with their defaults, as functions of two arrays."""
+
+import numpy as np
+
+
+def mmd_drift(reference: np.ndarray, current: np.ndarray, n_permutations: int = 199, seed: int = 0) -> float:
+    """The p-value of ``MMDDrift`` on PyTorch."""
+    import torch
+    from alibi_detect.cd import MMDDrift
+
+    torch.manual_seed(seed)
+    detector = MMDDrift(reference.astype(np.float32), backend="pytorch", n_permutations=n_permutations, device="cpu")
+    return float(detector.predict(current.astype(np.float32))["data"]["p_val"])
+
+
+def ks_drift(reference: np.ndarray, current: np.ndarray) -> float:
+    """The smallest p-value of ``KSDrift``, times the number of columns as its default correction has it."""
+    from alibi_detect.cd import KSDrift
+
+    p_values = KSDrift(reference).predict(current)["data"]["p_val"]
+    return min(1.0, float(p_values.min()) * len(p_values))
