@@ -1,0 +1,88 @@
+"""From an object to JSON values and a list of arrays, and back."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from mlw_plugins.storage.archive import StorageError
+from mlw_plugins.storage.kinds import KINDS, kind_named
+from mlw_plugins.storage.values import FORMS
+
+_JOINS = {form.tag: form.join for form in FORMS}
+
+
+class Packer:
+    """A packed value is a JSON scalar, a list of packed values, or ``{tag: parts}``.
+
+    Arrays and objects are packed once, however many others share them, and are referred to by position.
+    """
+
+    def __init__(self) -> None:
+        self.arrays: list[np.ndarray] = []
+        self.objects: list[dict[str, Any]] = []
+        self.functions: dict[str, Callable[..., Any]] = {}
+        self._seen: dict[int, tuple[Any, dict[str, int]]] = {}  # Holds each value, so that its id is not reused.
+
+    @property
+    def shared(self) -> list[Any]:
+        """Every array and object that has been packed."""
+        return [value for value, _ in self._seen.values()]
+
+    def pack(self, value: Any, field: str) -> Any:
+        """``field`` is the nearest name that the value is kept under."""
+        if value is None or type(value) in (bool, int, str) or (type(value) is float and math.isfinite(value)):
+            return value
+        if isinstance(value, list):
+            return [self.pack(item, field) for item in value]
+        if type(value) in KINDS or _is_plain_array(value):
+            if id(value) not in self._seen:
+                self._seen[id(value)] = value, self._share(value)
+            return self._seen[id(value)][1]
+        for form in FORMS:
+            if isinstance(value, form.types):
+                return {form.tag: self.pack(form.split(value), field)}
+        if callable(value):
+            if self.functions.setdefault(field, value) != value:
+                raise StorageError(f"Two different functions are used as {field}. Save their owners in separate files.")
+            return {"function": field}
+        raise StorageError(
+            f"{field} holds a {type(value).__name__}, which cannot be saved without pickle. Convert it to numbers, "
+            "text, arrays or tables or, for a class of your own, declare it as a Storable with a kind."
+        )
+
+    def _share(self, value: Any) -> dict[str, int]:
+        if isinstance(value, np.ndarray):
+            self.arrays.append(value)
+            return {"array": len(self.arrays) - 1}
+        kind = KINDS[type(value)]
+        state = {field: self.pack(item, field) for field, item in kind.get_state(value).items()}
+        self.objects.append({"kind": kind.name, "state": state})
+        return {"object": len(self.objects) - 1}
+
+
+def _is_plain_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and not isinstance(value, np.ma.MaskedArray) and not value.dtype.hasobject
+
+
+def unpack(manifest: Mapping[str, Any], arrays: list[np.ndarray], functions: Mapping[str, Any]) -> Any:
+    objects: list[Any] = []
+    shared: dict[str, Any] = {"array": arrays, "object": objects, "function": functions}
+
+    def value_of(packed: Any) -> Any:
+        if isinstance(packed, list):
+            return [value_of(item) for item in packed]
+        if not isinstance(packed, dict):
+            return packed
+        ((tag, parts),) = packed.items()
+        if tag in shared:
+            return shared[tag][parts]
+        if tag not in _JOINS:
+            raise StorageError(f"The file holds a {tag!r}, which is unknown here. Upgrade mlw-plugins.")
+        return _JOINS[tag](*value_of(parts))
+
+    for entry in manifest["objects"]:  # Each comes after all that it holds.
+        kind = kind_named(entry["kind"])
+        objects.append(kind.from_state({field: value_of(packed) for field, packed in entry["state"].items()}))
+    return value_of(manifest["root"])
