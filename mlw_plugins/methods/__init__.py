@@ -2,13 +2,14 @@
 
 from mlw_plugins.errors import InputError
 from mlw_plugins.methods.base import Method
+from mlw_plugins.methods.bures import MaxSlicedBures
 from mlw_plugins.methods.fused import Fused
 from mlw_plugins.methods.me1 import ME1
 from mlw_plugins.methods.mlw import MLW
 from mlw_plugins.methods.mmd import MMD
 from mlw_plugins.methods.mmlw import MMLW
 
-METHODS: dict[str, type[Method]] = {method.name: method for method in (Fused, MLW, MMLW, ME1, MMD)}
+METHODS: dict[str, type[Method]] = {method.name: method for method in (Fused, MLW, MMLW, ME1, MaxSlicedBures, MMD)}
 
 
 def as_method(method: str | Method) -> Method:
