@@ -1,0 +1,123 @@
+"""Single rows, in whatever form they arrive, read exactly as the reference was."""
+
+from collections.abc import Callable, Mapping
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mlw_plugins.data.columns import cell_text
+from mlw_plugins.data.samples import open_sample
+from mlw_plugins.data.schema import ArraySchema, Schema
+from mlw_plugins.data.sources import Raw, as_raw, label_and_values
+from mlw_plugins.errors import InputError
+
+Preprocess = Callable[[Any], Any] | None
+
+_SEVERAL = "Pass one row, or use update_many for several."
+
+
+class Arrival(NamedTuple):
+    """A row's readings, as a matrix of one row, with its index label, if it has one, and a copy of its values."""
+
+    readings: np.ndarray
+    label: Any
+    values: Any
+
+
+def form_of(raw: Raw) -> tuple[str, tuple[int, ...]]:
+    """The kind of container that holds these rows, and the shape of one row if that is an array."""
+    if isinstance(raw, pd.DataFrame | pd.Series | list):
+        return "table" if isinstance(raw, pd.DataFrame) else "series" if isinstance(raw, pd.Series) else "list", ()
+    return "array", tuple(raw.shape[1:])
+
+
+@dataclass(frozen=True, eq=False)
+class RowReader:
+    """``container`` and ``shape`` are the reference's, so that ``preprocess`` always gets the same kind of batch."""
+
+    schema: Schema
+    container: str
+    shape: tuple[int, ...]
+
+    def one(self, row: Any, preprocess: Preprocess) -> Arrival:
+        if row is None:
+            raise InputError("The row is None. Pass a row like the reference's.")
+        if isinstance(row, pd.Series) and (self.container == "table" or not isinstance(self.schema, ArraySchema)):
+            named = row.to_list() if isinstance(row.index, pd.RangeIndex) else row.to_dict()
+            return self.one(named, preprocess)._replace(label=row.name)
+        if preprocess is None and (readings := self._read_plain(row)) is not None:
+            return Arrival(readings, None, copy(row))
+        arrivals = self.many(self._as_batch(row, preprocess), preprocess)
+        if len(arrivals) != 1:
+            raise InputError(f"update was given {len(arrivals)} rows. {_SEVERAL}")
+        has_label = isinstance(row, pd.DataFrame)
+        return arrivals[0] if has_label else arrivals[0]._replace(label=None)
+
+    def many(self, rows: Any, preprocess: Preprocess) -> list[Arrival]:
+        sample = open_sample(rows, "the rows", preprocess, allow_empty=True)
+        if not sample.n_rows:
+            return []
+        everything = np.arange(sample.n_rows)
+        given, readings = sample.given.take(everything), self.schema.read(sample.features.take(everything))
+        has_labels = isinstance(given, pd.DataFrame | pd.Series)
+        pairs = (label_and_values(given, at, at) for at in range(sample.n_rows))
+        return [
+            Arrival(readings[at : at + 1], label if has_labels else None, copy(values))
+            for at, (label, values) in enumerate(pairs)
+        ]
+
+    def _as_batch(self, row: Any, preprocess: Preprocess) -> Raw:
+        if isinstance(row, pd.DataFrame) or hasattr(row, "to_pandas") or hasattr(row, "toarray"):
+            return row
+        if isinstance(row, Mapping):
+            return [dict(row)] if self.container == "list" else pd.DataFrame([dict(row)])
+        if self.container == "series":
+            name = self.schema.columns[0].name if preprocess is None else None
+            return pd.Series([row], name=name)
+        if self.container == "list" and preprocess is not None:
+            return [row]
+        values = as_raw(row, "The row") if hasattr(row, "detach") or np.ma.isMaskedArray(row) else row
+        batch = values[None] if isinstance(values, np.ndarray) else _stacked(values)
+        if self.container != "array":
+            return batch
+        sizes, expected = ([size for size in shape if size != 1] for shape in (batch.shape, self.shape))
+        if batch.size != np.prod(self.shape) or (sizes != expected and min(len(sizes), len(expected)) > 1):
+            raise InputError(f"The row has shape {batch.shape[1:]}, and the reference's have {self.shape}. {_SEVERAL}")
+        return batch.reshape(1, *self.shape)
+
+    def _read_plain(self, row: Any) -> np.ndarray | None:
+        """The readings of an ordinary row without the cost of pandas; None leaves the row to the general reader."""
+        if isinstance(self.schema, ArraySchema):
+            is_plain = type(row) is np.ndarray and row.shape == self.schema.shape and row.dtype.kind in "biuf"
+            return self.schema.read(row[None]) if is_plain else None
+        if not isinstance(row, dict):
+            return None
+        readings = np.empty((1, len(self._places)))
+        for at, (column, places) in enumerate(zip(self.schema.columns, self._places, strict=True)):
+            cell = row.get(column.name, ...)
+            if cell is None or (isinstance(cell, float) and cell != cell):
+                readings[0, at] = np.nan
+            elif column.form == "category" and type(cell) in (str, int, float):
+                readings[0, at] = places.get(cell_text(cell), len(column.levels))
+            elif column.form in ("number", "boolean") and isinstance(cell, float | int) and abs(cell) < 1e38:
+                readings[0, at] = np.dtype(column.precision).type(cell)
+            else:
+                return None
+        return readings
+
+    @cached_property
+    def _places(self) -> list[dict[str, float]]:
+        return [{level: at for at, level in enumerate(column.levels)} | {"": np.nan} for column in self.schema.columns]
+
+
+def _stacked(row: Any) -> np.ndarray:
+    """A batch of one row, in which numbers beside text stay numbers."""
+    try:
+        batch = np.asarray([row])
+    except ValueError as error:
+        raise InputError("The parts of the row differ in length. Pass a row like the reference's.") from error
+    return np.asarray([row], dtype=object) if batch.dtype.kind in "US" else batch
