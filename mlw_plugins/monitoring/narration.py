@@ -1,0 +1,63 @@
+"""A timeline in plain sentences."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from mlw_plugins.data.columns import column_label
+from mlw_plugins.summary import printable, share_text
+
+if TYPE_CHECKING:
+    from mlw_plugins.monitoring.history import MonitorResult, TrackedRegion, Window
+
+_MOST_LISTED = 5
+
+
+def verdict(result: "MonitorResult") -> str:
+    tested = _count(len(result.tested), "tested window")
+    return f"Drift in {len(result.alarms)} of {tested}" if result.is_drift else f"No alarm in {tested}"
+
+
+def narrate(result: "MonitorResult") -> str:
+    lines = [f"{verdict(result)}{f': {_runs(result.alarms)}' if result.is_drift else ''}."]
+    lines += [describe_region(region, result) for region in result.regions[:_MOST_LISTED]]
+    if columns := Counter(name for window in result.alarms for name in window.columns).most_common(3):
+        lines.append(f"Most involved: {', '.join(column_label(name) for name, _ in columns)}.")
+    if small := [window for window in result.windows if window.status == "small drift"]:
+        lines.append(f"The drift is real but small, below min_effect, in {_runs(small)}.")
+    if skipped := [window for window in result.windows if window.status == "skipped"]:
+        lines.append(f"Not tested: {_runs(skipped)}. For {skipped[-1].label}: {skipped[-1].note}")
+    lines.append(
+        f"Each p-value is held to {result.level:.2g}, so that the chance of any false alarm in "
+        f"{_count(result.horizon, 'window')} is at most {result.alpha:g}."
+    )
+    return "\n".join(map(printable, lines))
+
+
+def describe_region(region: "TrackedRegion", result: "MonitorResult") -> str:
+    last, first_found = result.tested[-1], result.windows[region.found_in[0]]
+    shown = dict.fromkeys([first_found, result.windows[region.window], last])
+    shares = ", ".join(f"{share_text(region.shares[window.number])} of {window.label}" for window in shown)
+    return printable(
+        f"Region {region.number} ({region.name}) was found in {_count(len(region.found_in), 'window')}. "
+        f"Its drift began in {result.windows[region.began].label} and is {region.trend}: "
+        f"{share_text(region.reference_share)} of the reference, {shares}."
+    )
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _runs(windows: Sequence["Window"]) -> str:
+    """Labels, with consecutive windows as one range."""
+    runs = [[window for _, window in run] for _, run in groupby(enumerate(windows), lambda at: at[1].number - at[0])]
+    more = sum(map(len, runs[_MOST_LISTED:]))
+    return ", ".join(map(_range, runs[:_MOST_LISTED])) + (f" and {more} more" if more else "")
+
+
+def _range(run: Sequence["Window"]) -> str:
+    if isinstance(run[0].start, int):
+        return f"rows {run[0].start}-{run[-1].end - 1}"
+    return run[0].label if len(run) == 1 else f"{run[0].label} to {run[-1].label}"
