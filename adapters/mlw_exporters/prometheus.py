@@ -1,0 +1,72 @@
+"""The latest verdict as Prometheus metrics, on an endpoint or in a text file."""
+
+import os
+from typing import Any
+
+from mlw_exporters.collector import join_registry
+from mlw_exporters.errors import ExportError
+from mlw_exporters.measures import Exportable, check_exportable
+from mlw_plugins import InputError, MonitorResult, printable, require
+
+
+class PrometheusExporter:
+    """Holds the latest result's metrics. Labels are ``name``, column names and region numbers, never values.
+
+    Parameters
+    ----------
+    name
+        The ``monitor`` label, which tells one model or table from another.
+    registry
+        A ``prometheus_client`` registry to join, such as that of an existing endpoint. Exporters
+        with different names may share one.
+    """
+
+    def __init__(self, name: str = "default", *, registry: Any = None) -> None:
+        self._client = require("prometheus_client", "prometheus")
+        if not isinstance(name, str) or not name:
+            raise InputError(f"name is {name!r}. Use some text, such as the model's name.")
+        self.name = printable(name)
+        self.registry = self._client.CollectorRegistry() if registry is None else registry
+        self._state = join_registry(self.registry, self.name)
+        self._server: Any = None
+
+    def export(self, result: Exportable) -> None:
+        """Show a test or a window, and add it to the totals. A whole timeline replaces the totals."""
+        check_exportable(result)
+        with self._state.lock:
+            if isinstance(result, MonitorResult):
+                self._state.show_timeline(result)
+            else:
+                self._state.show(result)
+
+    def serve(self, port: int = 9464, address: str = "127.0.0.1") -> int:
+        """Answer scrapes from a background thread until `close`. Returns the port, which 0 leaves to the system."""
+        if self._server is not None:
+            raise InputError(f"This exporter is serving on port {self._server.server_port}. Call close() first.")
+        try:
+            self._server, _ = self._client.start_http_server(port, addr=address, registry=self.registry)
+        except (OSError, OverflowError) as error:
+            raise ExportError(f"Cannot serve metrics on {address}:{port}: {error}. Choose another port.") from error
+        return int(self._server.server_port)
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """Replace a file in one step, for node_exporter's textfile collector, which reads those named *.prom."""
+        try:
+            self._client.write_to_textfile(os.fspath(path), self.registry)
+        except OSError as error:
+            raise ExportError(
+                f"Cannot write metrics to {os.fspath(path)}: {error.strerror}. Name a file in a writable folder."
+            ) from error
+
+    def close(self) -> None:
+        """Stop serving, and free the port."""
+        if self._server is not None:
+            self._server.shutdown()
+            self._server.server_close()
+            self._server = None
+
+    def __enter__(self) -> "PrometheusExporter":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
