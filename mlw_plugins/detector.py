@@ -1,5 +1,6 @@
 """The one pipeline: samples, pool, test, explanation, result."""
 
+import os
 from collections.abc import Hashable
 from copy import copy
 from dataclasses import replace
@@ -11,7 +12,7 @@ import pandas as pd
 from mlw_plugins.assembly import assemble
 from mlw_plugins.data.groups import block_codes, group_codes
 from mlw_plugins.data.samples import Sample, open_sample
-from mlw_plugins.distributed import adopt
+from mlw_plugins.distributed import adopt, spread
 from mlw_plugins.engine.workers import single_blas_thread
 from mlw_plugins.errors import InputError
 from mlw_plugins.methods import Method, as_method
@@ -47,6 +48,19 @@ class Detector:
     def detect(self, current: Any, *, groups: Any = None) -> DriftResult:
         """Compare a batch with the reference. ``groups`` labels its rows, if the reference's were given as labels."""
         return _compare(self._sample, current, groups, self.options)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the reference and the options to one file, as `mlw_plugins.save` does."""
+        from mlw_plugins.storage import save
+
+        save(self, path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], **functions: Any) -> "Detector":
+        """Read a saved detector. Functions are not stored, so pass ``preprocess`` or a callable ``kernel`` again."""
+        from mlw_plugins.storage import load_as
+
+        return load_as(cls, path, **functions)
 
 
 def detect(
@@ -90,7 +104,7 @@ def _is_name(groups: Any) -> bool:
 
 
 def _open(data: Any, name: str, options: Options) -> Sample:
-    return open_sample(adopt(data, options.client), name, options.preprocess)
+    return spread(open_sample(adopt(data, options.client, options.progress), name, options.preprocess), options.client)
 
 
 def _compare(reference: Sample, current: Any, current_groups: Any, options: Options) -> DriftResult:

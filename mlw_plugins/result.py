@@ -1,18 +1,21 @@
 """What a test returns."""
 
+import os
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from mlw_plugins.data.rows import Reader
+from mlw_plugins.distributed import adopt
 from mlw_plugins.errors import InputError
 from mlw_plugins.explain.contrast import Contrast
 from mlw_plugins.explain.features import Described, Feature
 from mlw_plugins.explain.projection import Projection
 from mlw_plugins.explain.regions import Region
 from mlw_plugins.methods import Method
+from mlw_plugins.notebook import result_html
 from mlw_plugins.plain import to_plain
 from mlw_plugins.summary import describe_landmark, summarise
 
@@ -23,9 +26,26 @@ DICT_FORMAT = 1
 _LARGEST_LISTED_ROW = 4096
 _NOT_EXPLAINED = "This result has no regions or scores, because it was made with explain=False. Leave that option out."
 
+Saved = TypeVar("Saved")
+
+
+class _Saveable:
+    def save(self, path: str | os.PathLike[str], *, include_values: bool = False) -> None:
+        """Write this and its regions to one file, as `mlw_plugins.save` does."""
+        from mlw_plugins.storage import save
+
+        save(self, path, include_values=include_values)
+
+    @classmethod
+    def load(cls: type[Saved], path: str | os.PathLike[str], **functions: Any) -> Saved:
+        """Read one that was saved. Functions are not stored, so pass ``preprocess`` or a callable ``kernel`` again."""
+        from mlw_plugins.storage import load_as
+
+        return load_as(cls, path, **functions)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Landmark:
+class Landmark(_Saveable):
     """One of the user's rows, and the region around it. With ``explain=False`` the region's fields are empty.
 
     Attributes
@@ -76,7 +96,7 @@ class Landmark:
         """Whether each row lies in the region. The rows may be either sample, or new data of the same form."""
         if self._region is None or self._reader is None:
             raise InputError(_NOT_EXPLAINED)
-        return np.concatenate([np.zeros(0, dtype=bool), *map(self._region.members, self._reader.blocks(rows))])
+        return np.concatenate([np.zeros(0, dtype=bool), *map(self._region.members, self._reader.blocks(adopt(rows, None)))])
 
     def summary(self) -> str:
         """The region and its shares, in a sentence."""
@@ -91,7 +111,7 @@ class Landmark:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class DriftResult:
+class DriftResult(_Saveable):
     """Whether two samples differ, by how much, and where.
 
     Attributes
@@ -164,7 +184,7 @@ class DriftResult:
         """Scores like ``current_scores``, for either sample or for new data of the same form."""
         if self._contrast is None or self._reader is None:
             raise InputError(_NOT_EXPLAINED)
-        return np.concatenate([np.zeros(0), *map(self._contrast.scores, self._reader.blocks(rows))])
+        return np.concatenate([np.zeros(0), *map(self._contrast.scores, self._reader.blocks(adopt(rows, None)))])
 
     def summary(self) -> str:
         """The verdict and the findings in plain sentences, one to a line."""
@@ -205,3 +225,6 @@ class DriftResult:
         from mlw_plugins.plots import plot_result
 
         return plot_result(self)
+
+    def _repr_html_(self) -> str:
+        return result_html(self)
