@@ -1,0 +1,134 @@
+"""What a finding's row expands to."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+from evidently.legacy.model.widget import BaseWidgetInfo
+from evidently.legacy.renderers.html_widgets import DetailsPartInfo, table_data
+
+from mlw_evidently import figures
+from mlw_evidently.samples import Samples
+from mlw_evidently.text import cell_text, column_text, plain
+from mlw_evidently.thumbnails import thumbnail
+from mlw_plugins import DriftResult, Feature, Landmark, share_text
+
+_TELLING = 0.3  # The least feature score that is worth a mention.
+_MOST_VALUES, _MOST_ACROSS, _MOST_PLOTS = 12, 6, 3
+_SENTENCE = 240
+
+
+class Details:
+    """Reads each finding's rows from the samples. With values withheld it has none, and gives only positions."""
+
+    def __init__(self, result: DriftResult, samples: Samples) -> None:
+        self._samples, self._shown = samples, result.include_values
+        self.sentences = samples.sentences(result.features) if self._shown else []
+        self.has_pictures = self._shown and samples.has_pictures
+        self._columns = [name for name in samples.columns if name not in self.sentences]
+        self._tested = [name for name in self._columns if name in result.features]
+
+    def telling(self, finding: Landmark) -> list[Feature]:
+        """Pixels and the coordinates of an embedding tell a reader nothing."""
+        return [feature for feature in finding.features if feature.score >= _TELLING and feature.name in self._tested]
+
+    def label(self, finding: Landmark) -> str:
+        return self._labels(finding.sample, [finding.position])[0]
+
+    def sentence(self, finding: Landmark) -> str:
+        return cell_text(self._samples.table(finding.sample, [finding.position], self.sentences).iloc[0, 0])
+
+    def tiles(self, finding: Landmark, sample: str) -> list[figures.Tile]:
+        """The nearest pictures in a sample, after the landmark's own if it comes from there."""
+        positions = _nearest(finding, sample)
+        pictures, labels = self._samples[sample].pictures(positions), self._labels(sample, positions)
+        return [
+            figures.Tile(thumbnail(picture), label, sample == finding.sample and position == finding.position)
+            for picture, label, position in zip(pictures, labels, positions, strict=True)
+        ]
+
+    def parts(self, finding: Landmark) -> list[DetailsPartInfo]:
+        """The tabs, the most useful first."""
+        if not self._shown:
+            return [DetailsPartInfo(title, widget) for title, widget in self._without_values(finding)]
+        telling = [feature.name for feature in self.telling(finding)]
+        names = list(dict.fromkeys([*telling, *self._tested, *self._columns]))[:_MOST_VALUES]
+        row = self._samples.table(finding.sample, [finding.position], names).iloc[0]
+        tabs = [("Values", self._values(finding, row))] if names else []
+        if names or self.sentences:
+            nearest = ("Nearest rows", self._nearest_rows(finding, [*self.sentences, *names][:_MOST_ACROSS]))
+            tabs.insert(0 if self.sentences else 1, nearest)
+        if self.has_pictures:
+            strips = [(f"Nearest {sample} images", self.tiles(finding, sample)) for sample in _own_first(finding)]
+            tabs.insert(0, ("Nearest images", figures.gallery(strips)))
+        tabs += self._plots(row[telling[:_MOST_PLOTS]])
+        return [DetailsPartInfo(plain(title), widget) for title, widget in tabs]
+
+    def _labels(self, sample: str, positions: Sequence[int]) -> list[str]:
+        labels = self._samples[sample].labels(positions) if self._shown else [f"row {at}" for at in positions]
+        return [f"{sample} {label}" for label in labels]
+
+    def _values(self, finding: Landmark, row: pd.Series) -> BaseWidgetInfo:
+        scores = {feature.name: f"{feature.score:.2f}" for feature in self.telling(finding)}
+        header = ["Column", "Landmark", "Typical in reference", "Usual range in reference", "Sets it apart (0 to 1)"]
+        rows = [
+            [column_text(name), cell_text(value), *self._typical(name), scores.get(name, "")]
+            for name, value in row.items()
+        ]
+        width = len(header) if scores else -1
+        return table_data(column_names=header[:width], data=[[plain(cell) for cell in row[:width]] for row in rows])
+
+    def _typical(self, name: str) -> tuple[str, str]:
+        """The reference's median and middle 90%, or its commonest level."""
+        numbers = self._samples.numbers(name)
+        if numbers is not None and np.isfinite(numbers[0]).any():
+            low, median, high = map(cell_text, np.nanquantile(numbers[0], [0.05, 0.5, 0.95], method="nearest"))
+            return median, f"{low} to {high}"
+        shares = self._levels(name)[0].value_counts(normalize=True)
+        return (f"{shares.index[0]} ({share_text(shares.iloc[0])})" if shares.iloc[0] > 0.01 else ""), ""
+
+    def _levels(self, name: str) -> list[pd.Series]:
+        return [cells.astype(object).map(cell_text).str.strip() for cells in self._samples.cells(name)]
+
+    def _nearest_rows(self, finding: Landmark, names: Sequence[str]) -> BaseWidgetInfo:
+        lengths = [_SENTENCE if name in self.sentences[:1] else 40 for name in names]
+        rows = [["Row", *(plain(column_text(name), 30) for name in names)]]
+        for sample in _own_first(finding):
+            positions = _nearest(finding, sample)
+            cells = self._samples.table(sample, positions, names).to_numpy()
+            for label, values in zip(self._labels(sample, positions), cells, strict=True):
+                texts = [plain(cell_text(value), length) for value, length in zip(values, lengths, strict=True)]
+                rows.append([plain(label) + (" (landmark)" if len(rows) == 1 else ""), *texts])
+        if self.sentences:  # Only the first column is aligned left.
+            rows = [[row[1], row[0], *row[2:]] for row in rows]
+        return table_data(column_names=rows[0], data=rows[1:])
+
+    def _plots(self, row: pd.Series) -> Iterator[tuple[str, BaseWidgetInfo]]:
+        plotted = {}
+        for name, cell in row.items():
+            title, numbers = plain(column_text(name), 24), self._samples.numbers(name)
+            if numbers is None:
+                yield title, figures.level_bars(name, self._levels(name), cell_text(cell).strip())
+                continue
+            value = float(pd.to_numeric(cell_text(cell) if pd.isna(cell) else cell, errors="coerce"))
+            yield title, figures.histogram(name, numbers, value if np.isfinite(value) else np.nan)
+            if np.isfinite(value):
+                plotted[name] = (title, numbers, value)
+        if len(plotted) >= 2:
+            titles, columns, values = zip(*list(plotted.values())[:2], strict=True)
+            yield " and ".join(titles), figures.pair(list(plotted)[:2], columns, values)
+
+    def _without_values(self, finding: Landmark) -> Iterator[tuple[str, BaseWidgetInfo]]:
+        if scores := [(plain(column_text(f.name)), f"{f.score:.2f}") for f in self.telling(finding)]:
+            yield "Columns", table_data(column_names=["Column", "Sets it apart (0 to 1)"], data=scores)
+        rows = [(sample, ", ".join(map(str, _nearest(finding, sample)))) for sample in _own_first(finding)]
+        yield "Nearest rows", table_data(column_names=["Sample", "Positions, the nearest first"], data=rows)
+
+
+def _own_first(finding: Landmark) -> tuple[str, str]:
+    return ("current", "reference") if finding.sample == "current" else ("reference", "current")
+
+
+def _nearest(finding: Landmark, sample: str) -> list[int]:
+    neighbours = finding.current_neighbours if sample == "current" else finding.reference_neighbours
+    return [finding.position, *neighbours] if sample == finding.sample else neighbours

@@ -1,0 +1,176 @@
+"""The plots, as Plotly's plain JSON: its Figure class would add a 7 kB template to each."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from evidently.legacy.model.widget import BaseWidgetInfo
+from evidently.legacy.options.color_scheme import ColorOptions
+from evidently.legacy.renderers.html_widgets import plotly_data
+
+from mlw_evidently.text import MISSING, column_text, plot_text
+from mlw_plugins import DriftResult, to_plain
+
+_COLORS = {"reference": ColorOptions().get_reference_data_color(), "current": ColorOptions().get_current_data_color()}
+_LANDMARK = "#ffc400"
+_BINS, _LEVELS, _PAIR_ROWS = 30, 12, 250
+_AXIS = {"gridcolor": "white", "zerolinecolor": "white", "automargin": True}
+# Evidently swaps the template in dark mode, so colours that depend on the mode belong in it.
+_TEMPLATE = {"layout": {"plot_bgcolor": "#E5ECF6", "font": {"color": "#2a3f5f"}, "xaxis": _AXIS, "yaxis": _AXIS}}
+_UNMARKED = {"showticklabels": False, "zeroline": False}
+_CLEAR = "rgba(0,0,0,0)"
+
+
+class Tile(NamedTuple):
+    source: str | None
+    caption: str
+    is_landmark: bool = False
+
+
+def sample_map(result: DriftResult, captions: Sequence[str]) -> BaseWidgetInfo:
+    assert result.projection is not None
+    places = {"reference": result.projection.reference, "current": result.projection.current}
+    traces = [_points(name, *np.round(points, 2).T) for name, points in places.items()]
+    if result.findings:
+        x, y = np.round([finding.map_point for finding in result.findings], 2).T
+        numbers = [str(number + 1) for number in range(len(x))]
+        hover = [plot_text(caption, 90) for caption in captions]
+        traces.append(_landmarks(x, y) | {"text": numbers, "hovertext": hover, "hoverinfo": "text"})
+    return _figure(traces, xaxis=_UNMARKED, yaxis=_UNMARKED)
+
+
+def ranking(scores: Mapping[str, float]) -> BaseWidgetInfo:
+    places = list(range(len(scores)))
+    bars = {"type": "bar", "orientation": "h", "x": np.round(list(scores.values()), 1), "y": places, "hoverinfo": "x"}
+    names = {"tickvals": places, "ticktext": [f"{plot_text(column_text(name), 24)} " for name in scores]}
+    return _figure(
+        [bars | {"marker": {"color": _COLORS["current"]}}],
+        xaxis={"title": {"text": "Evidence of drift"}},
+        yaxis=names | {"range": [max(len(scores), 5) - 0.5, -0.5], "zeroline": False, "showgrid": False},
+    )
+
+
+def pixel_ranking(scores: np.ndarray) -> BaseWidgetInfo:
+    colors = [[0, "#E5ECF6"], [1, _COLORS["current"]]]
+    heat = {"type": "heatmap", "z": np.round(scores, 1), "zmin": 0, "colorscale": colors, "hoverinfo": "z"}
+    return _figure(
+        [heat | {"colorbar": {"thickness": 12, "outlinewidth": 0}}],
+        xaxis={"visible": False},
+        yaxis={"visible": False, "autorange": "reversed", "scaleanchor": "x"},
+        plot_bgcolor=_CLEAR,
+    )
+
+
+def histogram(name: str, numbers: Sequence[np.ndarray], landmark: float) -> BaseWidgetInfo:
+    """Rare outliers are counted in the outer bins, and missing cells in the legend."""
+    known = [values[np.isfinite(values)] for values in numbers]
+    pooled = np.concatenate(known)
+    low, high = _span(pooled, landmark)
+    whole = high - low <= 2 * _BINS and bool((pooled == np.round(pooled)).all())
+    edges = np.arange(np.floor(low) - 0.5, high + 1) if whole else np.linspace(low, high, _BINS + 1)
+    traces = []
+    for sample, values, finite in zip(_COLORS, numbers, known, strict=True):
+        counts = np.bincount(np.searchsorted(edges[1:-1], finite, side="right"), minlength=len(edges) - 1)
+        bars = _bars(sample, counts / len(values)) | {"x0": (edges[0] + edges[1]) / 2, "dx": edges[1] - edges[0]}
+        if len(finite) < len(values):
+            bars["name"] += f" ({1 - len(finite) / len(values):.1%} missing)"
+        traces.append(bars)
+    return _distribution(traces, {"title": {"text": plot_text(column_text(name), 60)}}, landmark)
+
+
+def level_bars(name: str, cells: Sequence[pd.Series], landmark: str) -> BaseWidgetInfo:
+    """The landmark's level and the commonest others."""
+    shares = pd.concat([part.value_counts(normalize=True) for part in cells], axis=1).fillna(0)
+    common = shares.max(axis=1).sort_values(ascending=False, kind="stable").index[:_LEVELS].tolist()
+    levels = common if landmark in common else [*common[: _LEVELS - 1], landmark]
+    shown = shares.reindex(levels, fill_value=0).to_numpy().T
+    axis = {"tickvals": list(range(len(levels))), "ticktext": [plot_text(level or MISSING, 20) for level in levels]}
+    traces = [_bars(sample, part) for sample, part in zip(_COLORS, shown, strict=True)]
+    return _distribution(traces, axis | {"title": {"text": plot_text(column_text(name), 60)}}, levels.index(landmark))
+
+
+def pair(names: Sequence[str], numbers: Sequence[Sequence[np.ndarray]], landmark: Sequence[float]) -> BaseWidgetInfo:
+    """Two columns against each other, which shows a changed relation that neither histogram can."""
+    axes, rounded = [], []
+    for name, parts, value in zip(names, numbers, landmark, strict=True):
+        pooled = np.concatenate(parts)
+        low, high = _span(pooled[np.isfinite(pooled)], value)
+        margin, digits = (high - low) / 15, 2 - int(np.floor(np.log10(high - low)))
+        axes.append({"title": {"text": plot_text(column_text(name), 40)}, "range": [low - margin, high + margin]})
+        rounded.append([[round(number, digits) for number in part[:_PAIR_ROWS].tolist()] for part in parts])
+    traces = [_points(sample, x, y) for sample, x, y in zip(_COLORS, *rounded, strict=True)]
+    return _figure([*traces, _landmarks([landmark[0]], [landmark[1]])], height=340, xaxis=axes[0], yaxis=axes[1])
+
+
+def gallery(strips: Sequence[tuple[str, Sequence[Tile]]]) -> BaseWidgetInfo:
+    """Rows of thumbnails, each under its heading."""
+    pitch, images, frames, notes, spots = 1.4, [], [], [], []
+    on_grid = {"xref": "x", "yref": "y"}
+    for row, (heading, tiles) in enumerate(strips):
+        top = row * pitch
+        place = {"x": 0, "y": top, "xanchor": "left", "yanchor": "bottom", "yshift": 3}
+        notes.append({"text": plot_text(heading, 70), "showarrow": False, "font": {"size": 14}} | place)
+        for at, tile in enumerate(tiles):
+            middle = {"x": 1.1 * at + 0.5, "y": top + 0.5, "xanchor": "center", "yanchor": "middle"}
+            spots.append((middle["x"], middle["y"], plot_text(tile.caption, 60)))
+            if tile.source is None:
+                notes.append({"text": "no image", "showarrow": False} | middle)
+            else:
+                images.append({"source": tile.source, "sizex": 1, "sizey": 1} | middle | on_grid)
+            if tile.is_landmark:
+                corners = {"x0": 1.1 * at, "x1": 1.1 * at + 1, "y0": top, "y1": top + 1}
+                frames.append({"type": "rect", "line": {"color": _LANDMARK, "width": 5}} | corners | on_grid)
+    x, y, captions = zip(*spots, strict=True)
+    hover = {"type": "scatter", "mode": "markers", "x": x, "y": y, "text": captions, "hoverinfo": "text"}
+    fixed = {"visible": False, "fixedrange": True, "constrain": "domain"}
+    return _figure(
+        [hover | {"marker": {"color": _CLEAR, "size": 60}}],
+        height=max(200, 150 * len(strips)),
+        xaxis=fixed | {"range": [-0.05, max(x) + 0.55], "constraintoward": "left"},
+        yaxis=fixed | {"range": [max(y) + 0.55, -0.35], "scaleanchor": "x", "constraintoward": "top"},
+        images=images,
+        shapes=frames,
+        annotations=notes,
+        plot_bgcolor=_CLEAR,
+        margin={"l": 0, "r": 0, "t": 12, "b": 0},
+    )
+
+
+def _span(values: np.ndarray, landmark: float) -> tuple[float, float]:
+    low, high = np.quantile(values, [0.002, 0.998], method="nearest")
+    low, high = float(np.fmin(low, landmark)), float(np.fmax(high, landmark))
+    return (low, high) if low < high else (low - (abs(low) or 1), high + (abs(high) or 1))
+
+
+def _points(sample: str, x: Any, y: Any) -> dict[str, Any]:
+    marker = {"color": _COLORS[sample], "size": 5, "opacity": 0.5}
+    return {"type": "scatter", "mode": "markers", "name": sample, "x": x, "y": y, "marker": marker, "hoverinfo": "skip"}
+
+
+def _landmarks(x: Any, y: Any) -> dict[str, Any]:
+    marker = {"color": _LANDMARK, "size": 22, "line": {"color": "black", "width": 1.5}}
+    style = {"marker": marker, "textfont": {"color": "black", "size": 13}}
+    return {"type": "scatter", "mode": "markers+text", "name": "landmark", "x": x, "y": y} | style
+
+
+def _bars(sample: str, shares: np.ndarray) -> dict[str, Any]:
+    return {"type": "bar", "name": sample, "y": np.round(100 * shares, 2), "marker": {"color": _COLORS[sample]}}
+
+
+def _distribution(traces: list[dict[str, Any]], xaxis: dict[str, Any], landmark: float) -> BaseWidgetInfo:
+    if np.isfinite(landmark):
+        top = 1.08 * max(trace["y"].max() for trace in traces)
+        line = {"type": "scatter", "mode": "lines", "name": "landmark", "hoverinfo": "skip"}
+        traces.append(line | {"x": [landmark] * 2, "y": [0, top], "line": {"color": _LANDMARK, "width": 3}})
+    return _figure(traces, height=340, xaxis=xaxis, yaxis={"title": {"text": "Share of rows"}, "ticksuffix": "%"})
+
+
+def _figure(traces: list[dict[str, Any]], height: int | None = None, **layout: Any) -> BaseWidgetInfo:
+    legend = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "itemsizing": "constant"}
+    base = {"template": _TEMPLATE, "legend": legend, "margin": {"l": 10, "r": 10, "t": 36, "b": 10}}
+    sized = {} if height is None else {"height": height}
+    widget = plotly_data(title="", data=to_plain(traces), layout=to_plain(base | sized | layout))
+    if height is not None:  # Evidently makes a plot 400 + 50 * size pixels tall, and full width at these sizes.
+        widget.size = min(-1, (height - 400) // 50) if height < 500 else 2
+    return widget

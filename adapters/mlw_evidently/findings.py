@@ -1,0 +1,106 @@
+"""The table of findings."""
+
+import json
+from collections.abc import Sequence
+
+from evidently.legacy.model.widget import BaseWidgetInfo
+from evidently.legacy.renderers.html_widgets import (
+    ColumnDefinition,
+    DetailsPartInfo,
+    RichTableDataRow,
+    RowDetails,
+    rich_table_data,
+)
+
+from mlw_evidently.details import Details
+from mlw_evidently.text import MISSING, column_text, plain
+from mlw_plugins import Described, Feature, Landmark, share_text, value_text
+
+_MOST_DESCRIBED = 4
+
+
+def findings_table(findings: Sequence[Landmark], details: Details, budget: int) -> BaseWidgetInfo:
+    """``budget`` is the bytes of JSON that all the expanded rows may take."""
+    described = [column.name for column in findings[0].described[:_MOST_DESCRIBED]]
+    titles = {"number": "#", "landmark": "Landmark", "sentence": "Text", "traits": "What sets these rows apart"}
+    titles |= {"direction": "Change", "reference": "Share of reference", "current": "Share of current"}
+    titles |= {f"described{at}": plain(column_text(name), 30) for at, name in enumerate(described)}
+    titles |= {"p_value": "p-value"}
+    cells = [_cells(finding, details) | {"number": str(at + 1)} for at, finding in enumerate(findings)]
+    tabs = _within(budget, [details.parts(finding) for finding in findings])
+    table = rich_table_data(
+        title="Where the data drifted",
+        columns=[ColumnDefinition(title, key) for key, title in titles.items() if any(row.get(key) for row in cells)],
+        data=[RichTableDataRow(row, RowDetails(parts)) for row, parts in zip(cells, tabs, strict=True)],
+    )
+    for column in table.params["columns"]:
+        column["width"] = {"number": "3%", "sentence": "34%", "traits": "26%"}.get(column["field"], "auto")
+    table.details = "A landmark is a real row that stands for a region of similar rows. Expand it to see them."
+    return table
+
+
+def traits(finding: Landmark, details: Details) -> str:
+    telling = details.telling(finding)
+    if finding.rule and telling and telling[0] == finding.features[0]:
+        return finding.rule
+    return ", ".join(map(_trait, telling[:3]))
+
+
+def change(finding: Landmark) -> str:
+    if finding.direction == "over":
+        return "More rows" if finding.reference_share else "New rows"
+    return "Fewer rows" if finding.current_share else "Rows gone"
+
+
+def _cells(finding: Landmark, details: Details) -> dict[str, str]:
+    assert finding.reference_share is not None
+    assert finding.current_share is not None
+    return {
+        "landmark": plain(details.label(finding)),
+        "sentence": plain(details.sentence(finding), 160) if details.sentences else "",
+        "traits": plain(traits(finding, details), 160),
+        "direction": f"{'▲' if finding.direction == 'over' else '▼'}\u00a0{change(finding)}",
+        "reference": share_text(finding.reference_share),
+        "current": share_text(finding.current_share),
+        "p_value": f"{finding.p_value:.2g}",
+        **{
+            f"described{at}": plain(_described(column, finding), 120)
+            for at, column in enumerate(finding.described[:_MOST_DESCRIBED])
+        },
+    }
+
+
+def _trait(feature: Feature) -> str:
+    name = column_text(feature.name)
+    if feature.inside is None:
+        return name
+    if feature.inside == MISSING:
+        return f"{name} is missing"
+    return f"{name} {'about' if isinstance(feature.inside, float) else 'is'} {value_text(feature.inside)[:40]}"
+
+
+def _described(column: Described, finding: Landmark) -> str:
+    """From the sample that has the region's rows, or from the other if only that one has the column filled in."""
+    figures = {
+        "current": (column.current_inside, column.current_outside),
+        "reference": (column.reference_inside, column.reference_outside),
+    }
+    for sample in sorted(figures, key=lambda name: name != finding.sample):
+        inside, outside = figures[sample]
+        if inside is None or outside is None:
+            continue
+        source = "" if sample == finding.sample else f", in the {sample} data"
+        if column.level is None:
+            return f"mean {value_text(inside)} ({value_text(outside)} elsewhere{source})"
+        return f"{share_text(inside)} are {column.level[:30]} ({share_text(outside)} elsewhere{source})"
+    return ""
+
+
+def _within(budget: int, tabs: Sequence[Sequence[DetailsPartInfo]]) -> list[list[DetailsPartInfo]]:
+    """Every finding's first tab, then every second one, and so on while they fit."""
+    kept: list[list[DetailsPartInfo]] = [[] for _ in tabs]
+    for _, at, part in sorted(((rank, at, part) for at, parts in enumerate(tabs) for rank, part in enumerate(parts))):
+        if (size := len(json.dumps(part.info.dict()))) <= budget:
+            budget -= size
+            kept[at].append(part)
+    return kept

@@ -1,0 +1,135 @@
+"""The metric, whose value is the p-value, and its companion for the effect size."""
+
+from dataclasses import replace
+from typing import Any
+
+from evidently import Dataset
+from evidently._pydantic_compat import PrivateAttr
+from evidently.core.metric_types import (
+    MetricConfig,
+    MetricTestResult,
+    SingleValue,
+    SingleValueCalculation,
+    SingleValueMetric,
+    TestStatus,
+)
+from evidently.core.report import Context
+
+from mlw_evidently.section import TITLE, section, verdict
+from mlw_evidently.selection import Columns
+from mlw_evidently.settings import Settings
+from mlw_evidently.text import plain
+from mlw_plugins import DriftResult, detect
+
+# A dashboard starts a new series whenever a parameter changes, and these do not change the result.
+_NOT_IDENTITY = {"n_jobs", "memory_budget"}
+
+
+class LandmarkDrift(Settings, SingleValueMetric):
+    """One test of all the features together, with a report section that shows where they drifted.
+
+    The value is the p-value. By default the numerical, categorical and embedding columns of the
+    ``DataDefinition`` are compared, and predictions and targets are described inside each region.
+
+    Parameters
+    ----------
+    columns, embeddings
+        Compare only these columns, whatever their roles, and the embedding of this name.
+    exclude
+        Columns that are neither compared nor shown.
+    images
+        A column of image paths or bytes, to show as thumbnails. Arrays and Pillow images are found unasked.
+    include_values
+        False keeps every cell out of the HTML, the JSON and the snapshot.
+    groups
+        The column that labels rows which are permuted together.
+    tests
+        Conditions on the p-value, such as ``[gt(0.01)]``. The default test fails on ``is_drift``.
+    method, alpha, n_permutations, seed, min_effect, describe, column_types, block_length
+        As in `mlw_plugins.Options`, and so are ``scale``, ``approximate``, ``n_jobs`` and ``memory_budget``.
+    """
+
+    # The preset tests each embedding apart from the other columns.
+    with_embeddings: bool = True
+
+    @property
+    def section(self) -> str:
+        return self.embeddings or "columns"
+
+
+class LandmarkValue(SingleValue):
+    """A p-value that carries the whole result."""
+
+    class Config:
+        # With an alias of its own, a workspace would not open where this package is absent.
+        type_alias = SingleValue.__get_type__()
+
+    details: dict[str, Any]
+    _result: DriftResult = PrivateAttr()
+
+    @property
+    def result(self) -> DriftResult:
+        return self._result
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | self.details
+
+
+class LandmarkDriftCalculation(SingleValueCalculation[LandmarkDrift]):
+    def calculate(self, context: Context, current_data: Dataset, reference_data: Dataset | None) -> SingleValue:
+        title = self.display_name()  # GroupBy adds its label to it.
+        chosen = Columns(reference_data, current_data, self.metric, title).select(self.metric.with_embeddings)
+        result = detect(chosen.reference, chosen.current, **chosen.options)
+        result = replace(result, warnings=[*chosen.notes, *result.warnings])
+
+        value = LandmarkValue(value=result.p_value, display_name=title, details=result.to_dict())
+        value._result = result
+        value.set_metric_location(self.to_metric_config())
+        value.widget = section(result, chosen.samples, title)
+        if self.metric.tests is None and context.configuration.include_tests:
+            value.set_tests([self._default_test(result, title)])
+        return value
+
+    def _default_test(self, result: DriftResult, title: str) -> MetricTestResult:
+        """Made here, as the stock ValueDrift's is: a bound test sees only the p-value, and not ``min_effect``."""
+        return MetricTestResult(
+            id="drift",
+            name=plain(title, 160),
+            description=f"{verdict(result)} The p-value is {result.p_value:.2g}; the threshold is {result.alpha:g}.",
+            status=TestStatus.FAIL if result.is_drift else TestStatus.SUCCESS,
+            metric_config=self.to_metric_config(),
+            test_config={},
+        )
+
+    def display_name(self) -> str:
+        return f"{TITLE} in '{plain(self.metric.embeddings)}'" if self.metric.embeddings else TITLE
+
+    def to_metric_config(self) -> MetricConfig:
+        return MetricConfig(metric_id=self.id, params=_parameters(self.metric))
+
+
+class LandmarkEffectSize(SingleValueMetric):
+    """The effect size of a `LandmarkDrift`, as a value of its own that a dashboard can plot."""
+
+    drift: LandmarkDrift
+
+
+class LandmarkEffectSizeCalculation(SingleValueCalculation[LandmarkEffectSize]):
+    def calculate(self, context: Context, current_data: Dataset, reference_data: Dataset | None) -> SingleValue:
+        tested = context.calculate_metric(self.metric.drift.to_calculation())  # The context remembers it.
+        value = self.result(tested.result.effect_size)
+        value.widget = []
+        return value
+
+    def display_name(self) -> str:
+        return f"Effect size of {self.metric.drift.to_calculation().display_name()}"
+
+    def to_metric_config(self) -> MetricConfig:
+        shared = {name: value for name, value in _parameters(self.metric.drift).items() if name != "tests"}
+        return MetricConfig(metric_id=self.id, params=shared | self.metric.dict(exclude={"drift"}, exclude_none=True))
+
+
+def _parameters(metric: LandmarkDrift) -> dict[str, Any]:
+    """Defaults are left out, so that a new argument in a later version does not break a series in two."""
+    changed = metric.dict(exclude=_NOT_IDENTITY, exclude_defaults=True)
+    return {"type": metric.type, "section": metric.section, "method": metric.method} | changed

@@ -1,0 +1,171 @@
+"""The two samples as the report reads them: a few rows at a time, whatever holds them."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from mlw_evidently.text import cell_text
+from mlw_evidently.thumbnails import is_picture
+from mlw_plugins import open_file
+
+_DRAWN_ROWS, _DRAWN_CELLS = 20_000, 4_000_000
+_WORDS = r"[^\W\d]{2}.*\s|[^\x00-\x7f]"  # Letters and a space, or a script that may have no spaces.
+
+
+class Sample:
+    """``image_column`` holds pictures or their files; without it, a column of pictures is looked for."""
+
+    def __init__(self, name: str, data: Any, id_column: str | None = None, image_column: str | None = None) -> None:
+        self.name, self._data, self._id_column = name, _indexable(data), id_column
+        self.n_rows = _count(self._data)
+        first = self._take([0])
+        self.picture_shape = first.shape[1:] if isinstance(first, np.ndarray) and is_picture(first[0]) else None
+        self.image_column = image_column or next(
+            (name for name in self.drawn.select_dtypes(object) if is_picture(first_cell(self.drawn[name]))), None
+        )
+
+    @property
+    def has_pictures(self) -> bool:
+        return self.picture_shape is not None or self.image_column is not None
+
+    @cached_property
+    def drawn(self) -> pd.DataFrame:
+        """Rows in random order, enough for distributions and typical values."""
+        size = int(np.clip(_DRAWN_CELLS // max(1, self.table([0]).shape[1]), 500, _DRAWN_ROWS))
+        if self.picture_shape:
+            return self.table([0])
+        return self.table(np.random.default_rng(0).choice(self.n_rows, min(size, self.n_rows), replace=False))
+
+    def table(self, positions: Sequence[int] | np.ndarray) -> pd.DataFrame:
+        """These rows, with text for column names. Rows that are pictures have no columns."""
+        rows = self._take(positions)
+        if isinstance(rows, pd.DataFrame):
+            return rows.set_axis([str(name) for name in rows.columns], axis=1)
+        if self.picture_shape:
+            return pd.DataFrame(index=positions)
+        names = [",".join(map(str, index)) for index in np.ndindex(rows.shape[1:] or (1,))]
+        return pd.DataFrame(rows.reshape(len(rows), len(names)), index=positions, columns=names)
+
+    def pictures(self, positions: Sequence[int]) -> list[Any]:
+        return list(self._take(positions) if self.picture_shape else self.table(positions)[self.image_column])
+
+    def labels(self, positions: Sequence[int]) -> list[str]:
+        """What the user knows each row by: its id, or else its index label, or else its position."""
+        if not isinstance(self._data, pd.DataFrame):
+            return [f"row {position}" for position in positions]
+        if self._id_column in self._data:
+            return [f"id {cell_text(value)}" for value in self._data[self._id_column].iloc[list(positions)]]
+        index = self._data.index
+        return [f"row {index[position] if index.is_unique else position}" for position in positions]
+
+    def _take(self, positions: Sequence[int] | np.ndarray) -> Any:
+        at = np.asarray(positions, dtype=np.intp)
+        if hasattr(self._data, "n_rows"):  # An open file, which is read in order.
+            ascending, places = np.unique(at, return_inverse=True)
+            return _select(self._data.take(ascending), places)
+        return _select(self._data, at)
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """``embeddings`` maps each column of an embedding to its name; ``categories`` may hold numbers."""
+
+    reference: Sample
+    current: Sample
+    embeddings: Mapping[str, str] = field(default_factory=dict)
+    categories: Collection[str] = ()
+
+    def __getitem__(self, name: str) -> Sample:
+        return self.reference if name == "reference" else self.current
+
+    @property
+    def has_pictures(self) -> bool:
+        return self.reference.has_pictures and self.current.has_pictures
+
+    @cached_property
+    def columns(self) -> dict[str, str]:
+        """The columns that mean something to a reader: each one's name in the reference and in the current data."""
+        twins = twin_names(self.reference.drawn.columns, self.current.drawn.columns)
+        hidden = {*self.embeddings, self.reference.image_column}
+        return {name: twin for name, twin in twins.items() if name not in hidden}
+
+    def cells(self, name: str) -> tuple[pd.Series, pd.Series]:
+        return self.reference.drawn[name], self.current.drawn[self.columns[name]]
+
+    def table(self, sample: str, positions: Sequence[int], names: Sequence[str]) -> pd.DataFrame:
+        own = [self.columns[name] for name in names] if sample == "current" else list(names)
+        return self[sample].table(positions)[own].set_axis(list(names), axis=1).astype(object)
+
+    def numbers(self, name: str) -> tuple[np.ndarray, np.ndarray] | None:
+        """Both samples' drawn cells as numbers, with NaN for the missing, or None if the column holds none."""
+        cells = self.cells(name)
+        if name in self.categories or any(part.dtype.kind in "bmM" for part in cells):
+            return None
+        if any(isinstance(first_cell(part), bool) or not pd.api.types.is_scalar(first_cell(part)) for part in cells):
+            return None
+        reference, current = (
+            pd.to_numeric(part.astype(object), errors="coerce").astype(float).replace([np.inf, -np.inf], np.nan)
+            for part in cells
+        )
+        if reference.count() + current.count() <= 0.8 * sum(part.count() for part in cells):
+            return None
+        return reference.to_numpy(), current.to_numpy()
+
+    def sentences(self, tested: Collection[str]) -> list[str]:
+        """The columns of free text. One that was compared as a category is not among them."""
+        # A list of sentences is column 0, and so is the first coordinate of its embedding.
+        names = [name for name in self.columns if name not in tested or len(self.columns) == 1]
+        heads = {name: self.reference.drawn[name].dropna().head(50) for name in names}
+        return [
+            name
+            for name, head in heads.items()
+            if isinstance(first_cell(head), str) and head.astype(str).str.contains(_WORDS).mean() > 0.5
+        ]
+
+
+def twin_names(reference: Collection[str], current: Collection[str]) -> dict[str, str]:
+    """Each reference column's name in the current data, where case and outer spaces may differ."""
+    loose = {name.strip().casefold(): name for name in current if name not in reference}
+    twins = {name: name if name in current else loose.get(name.strip().casefold()) for name in reference}
+    return {name: twin for name, twin in twins.items() if twin is not None}
+
+
+def first_cell(cells: pd.Series) -> Any:
+    return next(iter(cells.dropna().head(1)), None)
+
+
+def _indexable(data: Any) -> Any:
+    if isinstance(data, str | os.PathLike):
+        data = open_file(data)
+    if hasattr(data, "compute"):  # Dask.
+        data = data.compute()
+    if hasattr(data, "to_pandas"):  # Polars and Arrow.
+        data = data.to_pandas()
+    if isinstance(data, pd.Series):
+        return data.to_frame()
+    if isinstance(data, pd.DataFrame) or hasattr(data, "n_rows"):
+        return data
+    if sparse.issparse(data):
+        return sparse.csr_matrix(data)
+    if isinstance(data, list | tuple) and isinstance(data[0], dict):
+        return pd.DataFrame(data)
+    if isinstance(data, list | tuple) and (isinstance(data[0], str) or is_picture(data[0])):  # Sizes may differ.
+        return pd.Series(data, dtype=object, name="text" if isinstance(data[0], str) else "image").to_frame()
+    array = np.asarray(data.detach().cpu() if hasattr(data, "detach") else data)
+    return pd.DataFrame(array) if array.dtype.names else array
+
+
+def _count(data: Any) -> int:
+    return data.n_rows if hasattr(data, "n_rows") else data.shape[0]
+
+
+def _select(rows: Any, positions: np.ndarray) -> Any:
+    if isinstance(rows, pd.DataFrame):
+        return rows.iloc[positions]
+    return rows[positions].toarray() if sparse.issparse(rows) else np.asarray(rows[positions])

@@ -1,0 +1,194 @@
+"""From two Evidently datasets and their definitions to the tables and options of one test."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from evidently import ColumnType, DataDefinition, Dataset
+from evidently.core.datasets import infer_column_type
+
+from mlw_evidently.samples import Sample, Samples, first_cell, twin_names
+from mlw_evidently.settings import Settings
+from mlw_plugins import InputError
+
+_FEATURES = {ColumnType.Numerical, ColumnType.Categorical}
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    reference: pd.DataFrame
+    current: pd.DataFrame
+    options: dict[str, Any]
+    samples: Samples
+    notes: list[str]
+
+
+class Columns:
+    """What the definitions say of each column. Evidently infers types for each dataset apart, so both are read."""
+
+    def __init__(self, reference: Dataset | None, current: Dataset, settings: Settings, title: str) -> None:
+        if reference is None:
+            raise InputError(f"{title} needs a reference. Pass one: report.run(current, reference).")
+        self._settings = settings
+        datasets = {"reference": reference, "current": current}
+        for name, dataset in datasets.items():
+            if not len(dataset.as_dataframe()):
+                raise InputError(f"{title}: the {name} data has no rows. Drift is a difference between two samples.")
+        own = [dataset.as_dataframe().rename(columns=str, copy=False) for dataset in datasets.values()]
+        aligned = {twin: name for name, twin in twin_names(own[0].columns, own[1].columns).items()}
+        self._tables = own[0], own[1].rename(columns=aligned, copy=False)
+        self._types: dict[str, set[ColumnType | None]] = {}
+        self._declared: set[str] = set()
+        for dataset, table, renamed in zip(datasets.values(), own, self._tables, strict=True):
+            for name, common in zip(table.columns, renamed.columns, strict=True):
+                kind = _defined_type(dataset.data_definition, name)
+                self._types.setdefault(common, set()).add(kind)
+                if kind != infer_column_type(table[name]):  # Evidently does not record what the user stated.
+                    self._declared.add(common)
+
+        definitions = [dataset.data_definition for dataset in datasets.values()]
+        self.embeddings = {
+            name: list(map(str, names)) for d in definitions for name, names in (d.embeddings or {}).items()
+        }
+        self._outcomes = {name: kind for d in definitions for name, kind in _outcomes(d).items()}
+        self._id = next((d.id_column for d in definitions if d.id_column), None)
+        self._bookkeeping = {name for d in definitions for name in _bookkeeping(d)}
+        self._check_names()
+
+    def features(self) -> list[str]:
+        """The numerical and categorical columns that are neither in an embedding nor have another role."""
+        settings = self._settings
+        embedded = {name for names in self.embeddings.values() for name in names}
+        taken = {*embedded, *self._outcomes, *self._bookkeeping, *settings.describe, settings.groups, settings.images}
+        asked = (settings.column_types or {}).keys() - embedded - {*settings.describe}
+        return [
+            name
+            for name in self._types
+            if name not in settings.exclude and (name in asked or (name not in taken and self._is_feature(name)))
+        ]
+
+    def select(self, with_embeddings: bool) -> Selection:
+        settings, tested = self._settings, self._tested(with_embeddings)
+        embedded = {name: embedding for embedding, names in self.embeddings.items() for name in names}
+        unwanted = {*tested, *settings.exclude, settings.groups}
+        outcomes = [name for name, kind in self._outcomes.items() if kind and name in self._types]
+        describe = [name for name in dict.fromkeys([*outcomes, *settings.describe]) if name not in unwanted]
+        texts = [name for name, kinds in self._types.items() if kinds == {ColumnType.Text} and name != settings.images]
+        carried = [name for name in [self._id, *texts] if name in self._types and name not in {*unwanted, *describe}]
+        passed = {*tested, *describe, *carried, settings.groups}
+
+        types = {name: "categorical" for name in tested if self._is_coded(name)}
+        types |= {name: "numeric" for name in tested if name in embedded}
+        types = {name: kind for name, kind in types.items() if all(name in table for table in self._tables)}
+        types |= {name: "categorical" for name in describe if self._outcomes.get(name) == "categorical"}
+        types |= {name: kind for name, kind in (settings.column_types or {}).items() if name in passed}
+        options = settings.options() | {"exclude": carried, "describe": describe, "column_types": types}
+        options["columns"] = None if settings.columns is None else tested
+        if settings.scale is None and len({embedded.get(name) for name in tested}) == 1 and tested[0] in embedded:
+            options["scale"] = False  # An embedding's coordinates share one unit.
+
+        reference, current = (table.loc[:, table.columns.isin(passed)] for table in self._tables)
+        shown = {*tested, *describe, *texts, self._id, settings.images, *filter(self._holds_objects, self._types)}
+        samples = [
+            Sample(name, table.loc[:, table.columns.isin(shown - {*settings.exclude})], self._id, settings.images)
+            for name, table in zip(("reference", "current"), self._tables, strict=True)
+        ]
+        categories = {name for name, kind in types.items() if kind == "categorical"}
+        return Selection(reference, current, options, Samples(*samples, embedded, categories), self._notes(tested))
+
+    def _tested(self, with_embeddings: bool) -> list[str]:
+        settings = self._settings
+        if settings.columns is not None or settings.embeddings is not None:
+            names = [*(settings.columns or []), *self.embeddings.get(settings.embeddings or "", [])]
+        else:
+            embedded = [name for names in self.embeddings.values() for name in names] if with_embeddings else []
+            names = [*self.features(), *embedded]
+        if absent := [name for name in names if name not in self._types]:
+            raise InputError(f"The data definition has {absent[0]!r} in an embedding, but the data has no such column.")
+        if not (tested := [name for name in dict.fromkeys(names) if name not in settings.exclude]):
+            raise InputError(
+                f"There is no usable column among {_listed(list(self._types))}: ids, timestamps, text, targets, "
+                "predictions and excluded columns are left out. Name some in columns=, or define embeddings."
+            )
+        return tested
+
+    def _notes(self, tested: list[str]) -> list[str]:
+        """Columns that are left out on Evidently's guess alone."""
+        settings = self._settings
+        if settings.columns is not None or settings.embeddings is not None:
+            return []
+        guessed = {ColumnType.Datetime, ColumnType.Date, ColumnType.List} | (
+            set() if self.embeddings else {ColumnType.Text}
+        )
+        accounted = {*tested, *settings.exclude, *settings.describe, *self._outcomes, settings.groups, settings.images}
+        names = [name for name, kinds in self._types.items() if kinds & guessed and name not in accounted]
+        cure = "To compare one, give its type in column_types=; for text, define embeddings."
+        return [f"Timestamps, text and lists are left out: {_listed(names)}. {cure}"] if names else []
+
+    def _check_names(self) -> None:
+        settings = self._settings
+        named = {"columns": settings.columns, "exclude": settings.exclude, "describe": settings.describe}
+        named |= {"column_types": list(settings.column_types or {})}
+        named |= {option: [name] for option in ("groups", "images") if (name := getattr(settings, option))}
+        for option, names in named.items():
+            if absent := [name for name in names or [] if name not in self._types]:
+                raise InputError(
+                    f"{option} names {_listed(absent)}, which neither dataset has. "
+                    f"Choose among {_listed(list(self._types))}."
+                )
+        if settings.images and not all(settings.images in table for table in self._tables):
+            raise InputError(f"images names {settings.images!r}, which only one dataset has. Add it to the other.")
+        if settings.embeddings is not None and settings.embeddings not in self.embeddings:
+            raise InputError(
+                f"The data definition has no embeddings named {settings.embeddings!r}. "
+                f"Add DataDefinition(embeddings={{{settings.embeddings!r}: [its columns]}})."
+            )
+
+    def _is_feature(self, name: str) -> bool:
+        kinds = self._types[name]
+        if name in self._declared:
+            return bool(kinds & _FEATURES) and kinds <= _FEATURES | {ColumnType.Unknown}
+        # Evidently does not know nullable, unsigned or mixed columns, and takes a small batch's categories for text.
+        return bool(kinds & {*_FEATURES, ColumnType.Unknown}) and not self._holds_objects(name)
+
+    def _is_coded(self, name: str) -> bool:
+        """Whether a column is a category that the core would take for something else, such as a number."""
+        if self._types[name] != {ColumnType.Categorical}:
+            return False
+        cells = pd.Series([first_cell(table[name]) for table in self._tables if name in table], dtype=object)
+        return name in self._declared or pd.to_numeric(cells.astype(str), errors="coerce").notna().all()
+
+    def _holds_objects(self, name: str) -> bool:
+        cells = [table[name] for table in self._tables if name in table and table[name].dtype == object]
+        return any(not pd.api.types.is_scalar(first_cell(part)) for part in cells)
+
+
+def _defined_type(definition: DataDefinition, name: str) -> ColumnType | None:
+    """None for a column that the user's lists leave out."""
+    kind = definition.get_column_type(name)
+    if kind == ColumnType.Unknown and name not in definition.get_unknown_columns():
+        return None
+    return kind
+
+
+def _outcomes(definition: DataDefinition) -> dict[str, str | None]:
+    """Predictions and targets, each with the type as which it is described, if it is."""
+    outcomes: dict[str | None, str | None] = {}
+    for task in definition.classification or []:
+        several = isinstance(task.prediction_probas, list)
+        outcomes |= dict.fromkeys(task.prediction_probas) if several else {task.prediction_probas: "numeric"}
+        outcomes |= {task.prediction_labels: "categorical", task.target: "categorical"}
+    for scored in [*(definition.regression or []), *(definition.ranking or [])]:
+        outcomes |= {scored.prediction: "numeric", scored.target: "numeric"}
+    outcomes |= {getattr(definition.llm, role, None): "categorical" for role in ("predictions", "target")}
+    return {name: kind for name, kind in outcomes.items() if name is not None}
+
+
+def _bookkeeping(definition: DataDefinition) -> list[str | None]:
+    ids = [name for task in definition.ranking or [] for name in (task.user_id, task.item_id)]
+    service = definition.service_columns.dict().values() if definition.service_columns else []
+    return [definition.id_column, definition.timestamp, *ids, *service]
+
+
+def _listed(names: list[str], most: int = 12) -> str:
+    return ", ".join(map(repr, names[:most])) + (f" and {len(names) - most} more" if len(names) > most else "")
