@@ -1,0 +1,9 @@
+"""Drop-in replacements for alibi-detect's MMD detectors. Importing this lets ``load_detector`` find them."""
+
+from mlw_plugins import require
+
+require("alibi_detect", "alibi")
+
+from mlw_alibi.detectors import LandmarkDrift, MaxSlicedBuresDrift, ME1Drift, MLWDrift, MMLWDrift  # noqa: E402
+
+__all__ = ["LandmarkDrift", "ME1Drift", "MLWDrift", "MMLWDrift", "MaxSlicedBuresDrift"]

@@ -1,0 +1,262 @@
+"""``MMDDrift``'s interface over the core's `detect`."""
+
+import threading
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import fields, replace
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+from alibi_detect.base import BaseDetector, DriftConfigMixin, concept_drift_dict
+from alibi_detect.utils.warnings import deprecated_alias
+
+from mlw_alibi import config
+from mlw_alibi.kernels import KernelSetting
+from mlw_alibi.predictions import feature_scores, landmark_record
+from mlw_alibi.reference import Batch, check_update, updated
+from mlw_alibi.rows import Rows, as_rows, count, own_rows
+from mlw_alibi.settings import BACKENDS, checked_settings, enough_permutations, make_options, strict_level
+from mlw_plugins import DriftResult, InputError, Method, Options, Storable, detect
+
+Self = TypeVar("Self", bound="BaseLandmarkDrift")
+
+
+class BaseLandmarkDrift(Storable, BaseDetector, DriftConfigMixin):
+    """A batch drift detector with the arguments of alibi-detect's ``MMDDrift``.
+
+    They keep their positions and meanings. ``configure_kernel_from_x_ref`` is False by default, so the
+    bandwidth comes from both samples and the level is exact. ``backend`` only decides what a kernel of your
+    own is called with; ``device`` and ``batch_size_permutations`` have no effect. ``kernel`` may also be one of
+    the core's names. Further keywords are the settings of the class's method, and those of `Options`.
+
+    Attributes
+    ----------
+    x_ref, n
+        The reference as it stands, and how many instances have been seen in all.
+    last_result
+        The `DriftResult` behind the latest ``predict``.
+    """
+
+    _method: ClassVar[type[Method]]
+
+    @deprecated_alias(preprocess_x_ref="preprocess_at_init")
+    def __init__(
+        self,
+        x_ref: Any,
+        backend: str = "tensorflow",
+        p_val: float = 0.05,
+        x_ref_preprocessed: bool = False,
+        preprocess_at_init: bool = True,
+        update_x_ref: dict[str, int] | None = None,
+        preprocess_fn: Callable[[Any], Any] | None = None,
+        kernel: Callable[..., Any] | str | None = None,
+        sigma: Any = None,
+        configure_kernel_from_x_ref: bool = False,
+        n_permutations: int = 100,
+        batch_size_permutations: int = 1000000,
+        device: Any = None,
+        input_shape: tuple[int, ...] | None = None,
+        data_type: str | None = None,
+        **settings: Any,
+    ) -> None:
+        super().__init__()
+        if str(backend).lower() not in BACKENDS:
+            raise InputError(f"backend is {backend!r}. Use one of {', '.join(map(repr, BACKENDS))}; none is needed.")
+        self.meta.update(detector_type="drift", online=False, data_type=data_type, backend=backend.lower())
+        self.p_val, self.update_x_ref = p_val, check_update(update_x_ref)
+        self.n_permutations = enough_permutations(n_permutations, p_val)
+        self.preprocess_fn, self.preprocess_at_init = preprocess_fn, preprocess_at_init
+        self.x_ref_preprocessed = x_ref_preprocessed
+        self.last_result: DriftResult | None = None
+        self._lock = threading.RLock()
+        self._kernel = KernelSetting(kernel, sigma, backend.lower())
+        groups = settings.pop("groups") if np.ndim(settings.get("groups")) else None
+        self._settings = checked_settings(self._method, settings)
+        options = self.options  # Checks every argument, before any preprocessing.
+
+        rows = own_rows(x_ref, "x_ref")
+        self.n = count(rows)
+        self.input_shape = rows.shape[1:] if input_shape is None and hasattr(rows, "shape") else input_shape
+        if not self._holds_features:
+            self._reference = Batch(rows, None, _labels(groups))
+        elif x_ref_preprocessed:
+            self._reference = Batch(rows, [None] * self.n, _labels(groups))
+        else:
+            self._reference = Batch(own_rows(self._features(x_ref), "x_ref"), self._to_keep(rows), _labels(groups))
+        if configure_kernel_from_x_ref:
+            self._kernel.configure_from(self._reference_features(), options)
+
+    @property
+    def x_ref(self) -> Rows:
+        return self._reference.rows
+
+    @property
+    def reference(self) -> Rows:
+        """The reference before preprocessing, with None for an instance that the detector does not have."""
+        return self._reference.rows if self._reference.instances is None else self._reference.instances
+
+    @property
+    def options(self) -> Options:
+        """The same test as the core's options."""
+        main = {"alpha": strict_level(self.p_val), "n_permutations": self.n_permutations}
+        return make_options(
+            self._method, main | self._kernel.keywords | self._settings | {"preprocess": self.preprocess_fn}
+        )
+
+    @property
+    def _detector(self: Self) -> Self:
+        """Where code written for ``MMDDrift`` finds ``x_ref``, ``n`` and ``p_val``."""
+        return self
+
+    def predict(
+        self,
+        x: Any,
+        return_p_val: bool = True,
+        return_distance: bool = True,
+        *,
+        return_instance_score: bool = False,
+        return_feature_score: bool = False,
+        groups: Any = None,
+    ) -> dict[str, dict[str, Any]]:
+        """Test a batch, and then update the reference. Returns the host's ``data`` and ``meta``.
+
+        ``data`` also has ``landmarks``, ``findings`` and ``effect_size`` and, on request, an ``instance_score``
+        for each row of ``x`` and a ``feature_score`` for each feature. ``groups`` labels the rows of ``x``,
+        if the reference's were given as labels.
+        """
+        if (return_instance_score or return_feature_score) and not self.options.explain:
+            raise InputError("Instance and feature scores need the explanation. Leave explain=False out.")
+        with self._lock:
+            result, batch, features = self._test(x, groups, self.options)
+            if update := check_update(self.update_x_ref):
+                self._reference = updated(self._reference, batch, self.n, update, self.options.seed)
+            self.n += result.n_current
+            self.last_result = result
+        data = concept_drift_dict()["data"] | {"is_drift": int(result.is_drift), "effect_size": result.effect_size}
+        if return_p_val:
+            data |= {"p_val": result.p_value, "threshold": self.p_val}
+        if return_distance:
+            data |= {"distance": result.statistic, "distance_threshold": result.threshold}
+        data["landmarks"] = [landmark_record(landmark) for landmark in result.landmarks]
+        data["findings"] = [landmark_record(finding) for finding in result.findings]
+        if return_instance_score:
+            data["instance_score"] = result.current_scores
+        if return_feature_score:
+            data["feature_score"] = feature_scores(result, features)
+        return {"data": data, "meta": dict(self.meta)}
+
+    def score(self, x: Any, *, groups: Any = None) -> tuple[float, float, float]:
+        """The p-value, the distance, and the distance above which it is significant. The reference is not updated."""
+        result = self._test(x, groups, _without_explanation(self.options))[0]
+        return result.p_value, result.statistic, result.threshold
+
+    def detect(self, x: Any, *, groups: Any = None) -> DriftResult:
+        """The full result that ``predict`` would be based on. The reference is not updated."""
+        return self._test(x, groups, self.options)[0]
+
+    def _test(self, x: Any, groups: Any, options: Options) -> tuple[DriftResult, Batch, Rows]:
+        """Also returns ``x`` in the form in which it would join the reference, and the reference's features."""
+        rows, labels = as_rows(x, "x"), _labels(groups)
+        with self._lock:
+            reference = self._reference
+            if (labels is None) != (reference.groups is None):
+                raise InputError("Only one sample has group labels. Give groups= to both the detector and predict().")
+            features = self._reference_features(), rows if self.preprocess_fn is None else self._features(x)
+            keywords = {field.name: getattr(options, field.name) for field in fields(options)}
+            keywords["method"] = self._kernel.ready(options, *features)
+            if labels is not None:
+                keywords["groups"] = reference.groups, labels
+            # The core is given the instances, so that landmarks show them and regions take them.
+            known = {id(self.reference): features[0], id(rows): features[1]}
+            if self.preprocess_fn is not None:
+                keywords["preprocess"] = _remembering(self.preprocess_fn, known)
+            result = detect(self.reference, rows, **keywords)
+            known.clear()
+        batch = Batch(features[1], self._to_keep(rows), labels) if self._holds_features else Batch(rows, None, labels)
+        return result, batch, features[0]
+
+    @property
+    def _holds_features(self) -> bool:
+        return self.preprocess_fn is not None and bool(self.preprocess_at_init or self.x_ref_preprocessed)
+
+    def _features(self, instances: Any) -> Rows:
+        assert self.preprocess_fn is not None
+        return as_rows(self.preprocess_fn(instances), "What preprocess_fn returned")
+
+    def _reference_features(self) -> Rows:
+        return self.x_ref if self.preprocess_fn is None or self._holds_features else self._features(self.x_ref)
+
+    def _to_keep(self, instances: Rows) -> Rows:
+        needed = self._settings.get("include_values", True) or self._settings.keys() & {"groups", "describe"}
+        return instances if needed else [None] * count(instances)
+
+    def _snapshot(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Arguments for the constructor, and what it could not work out from them."""
+        with self._lock:
+            reference, n_seen = self._reference, self.n
+        arguments = {
+            "x_ref": reference.rows,
+            "backend": self.meta["backend"],
+            "p_val": self.p_val,
+            "x_ref_preprocessed": self._holds_features,
+            "preprocess_at_init": self.preprocess_at_init,
+            "update_x_ref": deepcopy(self.update_x_ref),
+            "preprocess_fn": self.preprocess_fn,
+            "kernel": self._kernel.kernel,
+            "sigma": self._kernel.sigma,
+            "n_permutations": self.n_permutations,
+            "input_shape": self.input_shape,
+            "data_type": self.meta["data_type"],
+            **{name: deepcopy(value) for name, value in self._settings.items() if not callable(value)},
+        }
+        state = {"n": n_seen, "instances": reference.instances, "groups": reference.groups}
+        return arguments, state | {"bandwidth_rows": self._kernel.fixed_rows}
+
+    @classmethod
+    def _restored(cls: type[Self], arguments: dict[str, Any], state: dict[str, Any]) -> Self:
+        detector = cls(**arguments)
+        if state:
+            detector.n = state["n"]
+            detector._reference = Batch(detector.x_ref, state["instances"], state["groups"])
+            detector._kernel.fixed_rows = state["bandwidth_rows"]
+        return detector
+
+    def _get_state(self) -> dict[str, Any]:
+        arguments, state = self._snapshot()
+        return arguments | {"state": state}
+
+    @classmethod
+    def _from_state(cls: type[Self], state: dict[str, Any]) -> Self:
+        return cls._restored({name: value for name, value in state.items() if name != "state"}, state["state"])
+
+    def __getstate__(self) -> dict[str, Any]:  # Like MMDDrift, it can be copied and pickled.
+        return vars(self) | {"_lock": None, "last_result": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.RLock())
+
+    def get_config(self) -> dict[str, Any]:
+        """A new dict each time, for ``save_detector`` or ``from_config``."""
+        return config.to_config(self.meta, *self._snapshot())
+
+    @classmethod
+    def from_config(cls: type[Self], cfg: dict[str, Any]) -> Self:
+        detector = cls._restored(*config.from_config(cfg))
+        detector.meta["version_warning"] = (cfg.get("meta") or {}).get("version_warning", False)
+        return detector
+
+
+def _labels(groups: Any) -> np.ndarray | None:
+    return None if groups is None else np.array(groups, dtype=object)
+
+
+def _without_explanation(options: Options) -> Options:
+    """Columns that were only to be described must still stay out of the test."""
+    return options if options.describe else replace(options, explain=False, min_effect=0.0)
+
+
+def _remembering(function: Callable[[Any], Any], known: dict[int, Rows]) -> Callable[[Any], Any]:
+    def preprocess_fn(rows: Rows) -> Rows:
+        return known[id(rows)] if id(rows) in known else function(rows)
+
+    return preprocess_fn
