@@ -96,7 +96,9 @@ class Landmark(_Saveable):
         """Whether each row lies in the region. The rows may be either sample, or new data of the same form."""
         if self._region is None or self._reader is None:
             raise InputError(_NOT_EXPLAINED)
-        return np.concatenate([np.zeros(0, dtype=bool), *map(self._region.members, self._reader.blocks(adopt(rows, None)))])
+        return np.concatenate(
+            [np.zeros(0, dtype=bool), *map(self._region.members, self._reader.blocks(adopt(rows, None)))]
+        )
 
     def summary(self) -> str:
         """The region and its shares, in a sentence."""
