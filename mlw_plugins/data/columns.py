@@ -1,6 +1,5 @@
 """One table column: what kind it is, and how its cells read as numbers."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,20 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mlw_plugins.data.bookkeeping import is_id_name, kind_of_numbers, kind_of_text
+from mlw_plugins.data.spelling import BOOLEANS, are_dates, cell_text, folded, misspelt_numbers, parse_numbers
 from mlw_plugins.errors import InputError
 
 COLUMN_TYPES = ("numeric", "categorical")
 MISSING, OTHER = "(missing)", "(other)"
 
 _MOST_LEVELS = 255
-_BOOLEANS = {"true": 1.0, "false": 0.0}
-_ID_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|guid|key|index|idx)$|[a-z](Id|ID)$|^(?i:id)[\W_]|^Unnamed: \d+$")
-_TIME_NAME = re.compile(r"(?i)time|date|epoch|(^|[\W_])(ts|at|day)$")
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = re.compile(
-    rf"(?i)(?:[a-z]{{3,9}},? )?(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/]\d\d?[-/]\d{{2,4}}|\d\d?\.\d\d?\.\d{{2,4}}"
-    rf"|\d\d?\.?[- ]{_MONTH},?[- ]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})(?:[ T,].*)?$"
-)
 
 
 @dataclass(frozen=True)
@@ -46,10 +39,9 @@ class Column:
             return rounded(_numbers(cells), self.precision)
         codes, texts = _factorize(cells)
         if self.form == "category":
-            places = pd.Index(self.levels, dtype=object).get_indexer(texts)
-            values = np.where(texts == "", np.nan, np.where(places < 0, len(self.levels), places))
+            values = np.where(texts == "", np.nan, self._places(texts))
         else:
-            values = rounded(_parse(texts), self.precision)
+            values = rounded(parse_numbers(texts), self.precision)
         return np.append(values, np.nan)[codes]
 
     def show(self, reading: float) -> Any:
@@ -61,6 +53,13 @@ class Column:
         if self.form == "date":
             return pd.Timestamp(round(reading), unit="s").isoformat()
         return bool(reading) if self.form == "boolean" else float(reading)
+
+    def _places(self, texts: np.ndarray) -> np.ndarray:
+        places = pd.Index(self.levels, dtype=object).get_indexer(texts)
+        if (unknown := places < 0).any():
+            loose = {_level_key(level): at for at, level in reversed(list(enumerate(self.levels)))}
+            places[unknown] = [loose.get(_level_key(text), len(self.levels)) for text in texts[unknown]]
+        return places
 
 
 def column_label(name: str) -> str:
@@ -88,38 +87,71 @@ def infer_column(
     share of all rows that ``parts`` hold.
     """
     keep = keep or stated is not None
+    if stated == "categorical":
+        return Column(name, "category", tuple(_pooled_levels(parts)[0][:_MOST_LEVELS])), None
     precision = narrowest_float([part.dtype for part in parts])
-    if stated != "categorical" and all(map(_holds_numbers, parts)):
+    if all(map(_holds_numbers, parts)):
         if any(part.dtype.kind == "b" for part in parts) and all(part.dropna().isin([0, 1]).all() for part in parts):
             return Column(name, "boolean"), None
-        return _numeric(name, np.concatenate([_numbers(part) for part in parts]), precision, keep, sampled)
-    if stated != "categorical" and any(part.dtype.kind == "M" for part in parts):
+        return _numeric(name, parts, np.concatenate([_numbers(part) for part in parts]), precision, keep, sampled)
+    if any(part.dtype.kind == "M" for part in parts):
         return _timestamps(name, keep)
 
     texts, counts = _pooled_levels(parts)
-    numbers = _parse(texts)
+    if are_dates(texts):
+        return _timestamps(name, keep)
+    numbers = parse_numbers(texts)
     is_number = ~np.isnan(numbers)
     n_odd = int(counts[~is_number].sum())
-    if stated != "categorical":
-        if len(texts) and not n_odd and set(numbers) <= {0, 1} and any(text.lower() in _BOOLEANS for text in texts):
-            return Column(name, "boolean"), None
-        if len(texts) and np.mean([bool(_DATE.match(text)) for text in texts[:200]]) >= 0.9:
-            return _timestamps(name, keep)
-        # A few distinct words among many distinct numbers are marks for a gap, such as "?" or "n/a".
-        if stated == "numeric" or not n_odd or is_number.sum() >= max(10, 4 * (~is_number).sum()):
-            if n_odd and not is_number.any():
-                raise InputError(f"Column {name!r} is typed numeric but holds no number. Make it 'categorical'.")
-            column, note = _numeric(name, np.repeat(numbers, counts), precision, keep, sampled)
-            if column and n_odd:
-                note = (
-                    f"Column {name!r} is read as numbers, and its {n_odd} other cells as missing. "
-                    f"To compare them as they are, set column_types={{{name!r}: 'categorical'}}."
-                )
-            return column, note
-    if not keep and (kind := _unique_text(name, texts, counts)):
-        cure = "embed it with preprocess=, or " if kind == "free text" else ""
-        return None, _left_out(name, kind, "categorical", cure)
-    return Column(name, "category", tuple(texts[:_MOST_LEVELS])), None
+    if not n_odd and set(numbers) <= {0, 1} and any(text.lower() in BOOLEANS for text in texts):
+        return Column(name, "boolean"), None
+    declared = stated is None and any(_is_unordered(part.dtype) for part in parts)
+    if n_odd and not declared and not is_id_name(name):
+        _refuse_misspelt_numbers(name, texts, is_number)
+    # A few distinct words among many distinct numbers are marks for a gap, such as "?" or "n/a".
+    if stated == "numeric" or (not declared and (not n_odd or is_number.sum() >= max(10, 4 * (~is_number).sum()))):
+        if n_odd and not is_number.any():
+            raise InputError(f"Column {name!r} is typed numeric but holds no number. Make it 'categorical'.")
+        column, note = _numeric(name, parts, np.repeat(numbers, counts), precision, keep, sampled)
+        if column and column.form == "number" and n_odd:
+            note = f"Column {name!r} is read as numbers, and its {n_odd} other cells as missing. {_as_written(name)}"
+        return column, note
+    if not keep and (kind := kind_of_text(name, texts, counts)):
+        return None, _left_out(name, kind, "categorical", "embed it with preprocess=, or " * (kind == "free text"))
+    return _category(name, texts, counts)
+
+
+def _is_unordered(dtype: Any) -> bool:
+    return isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered
+
+
+def _as_written(name: str) -> str:
+    return f"To compare the cells as they are written, set column_types={{{name!r}: 'categorical'}}."
+
+
+def _refuse_misspelt_numbers(name: str, texts: np.ndarray, is_number: np.ndarray) -> None:
+    """As categories, ids or gaps, these would give a wrong answer without a sign."""
+    if found := misspelt_numbers(texts, is_number):
+        shape, has_unit = found
+        cure = "Remove the unit" if has_unit else "Give the file's marks with decimal= and thousands=, or convert them"
+        raise InputError(f"Column {name!r} holds numbers written like {shape!r}. {cure}. {_as_written(name)}")
+
+
+def _level_key(text: str) -> str:
+    return folded(text).removesuffix(".")
+
+
+def _category(name: str, texts: np.ndarray, counts: np.ndarray) -> tuple[Column, str | None]:
+    """Spellings of one word become one level, under the commonest."""
+    spellings: dict[str, str] = {}
+    tally: Counter[str] = Counter()
+    for text, count in zip(texts.tolist(), counts.tolist(), strict=True):
+        tally[spellings.setdefault(_level_key(text), text)] += count
+    note = (
+        f"In column {name!r}, values that differ only in letter case, spacing or a final full stop count as one. "
+        f"{_as_written(name)}"
+    )
+    return Column(name, "category", tuple(_by_count(tally)[:_MOST_LEVELS])), note if len(tally) < len(texts) else None
 
 
 def _left_out(name: str, kind: str, column_type: str, cure: str = "") -> str:
@@ -134,53 +166,31 @@ def _timestamps(name: str, keep: bool) -> tuple[Column | None, str | None]:
 
 
 def _numeric(
-    name: str, values: np.ndarray, precision: str, keep: bool, sampled: float
+    name: str, parts: Sequence[pd.Series], values: np.ndarray, precision: str, keep: bool, sampled: float
 ) -> tuple[Column | None, str | None]:
-    kind = None if keep else _bookkeeping(name, values[np.isfinite(values)], sampled)
-    return (None, _left_out(name, kind, "numeric")) if kind else (Column(name, precision=precision), None)
+    if not keep:
+        values = values[np.isfinite(values)]
+        if kind := kind_of_numbers(name, values, sampled):
+            return None, _left_out(name, kind, "numeric")
+        if is_id_name(name) and len(values) and (values == np.round(values)).all():  # Store 7 is not near store 8.
+            return _category(name, *_pooled_levels(parts))
+    return Column(name, precision=precision), None
 
 
-def _bookkeeping(name: str, values: np.ndarray, sampled: float) -> str | None:
-    """Whether numbers are ids, a row counter or times, which differ between any two samples."""
-    if len(values) < 20:
-        return None
-    if _TIME_NAME.search(name):
-        low, high = values.min(), values.max()
-        epochs = any(5e8 * unit < low and high < 4e9 * unit for unit in (1, 1e3, 1e6, 1e9))
-        if epochs or (low > 19000101 and high < 21001231):
-            return "a timestamp"
-    if (values != np.round(values)).any():
-        return None
-    distinct, counts = np.unique(values, return_counts=True)
-    if _ID_NAME.search(name) and len(distinct) > max(20, len(values) / 20):
-        return "an id"
-    if counts.max() > 2:  # A counter may restart in the second sample.
-        return None
-    steps = np.diff(distinct)
-    consecutive = np.mean(steps == 1) >= 0.9
-    dense = len(values) >= 100 and np.median(steps) <= 3 / sampled and (counts.max() == 1 or sampled < 0.5)
-    return "a row counter" if consecutive or dense else None
-
-
-def _unique_text(name: str, texts: np.ndarray, counts: np.ndarray) -> str | None:
-    total = counts.sum()
-    if len(texts) < 20:
-        return None
-    if len(texts) > 0.3 * total and np.mean([len(text.split()) for text in texts[:500]]) >= 4:
-        return "free text"
-    scattered = len(texts) > 0.5 * total and counts[0] <= max(3, 0.004 * total)
-    return "an id" if scattered or (_ID_NAME.search(name) and len(texts) > total / 20) else None
+def _by_count(tally: Counter[str]) -> list[str]:
+    """Ties go by spelling: order of appearance would reveal the sample."""
+    return sorted(tally, key=lambda text: (-tally[text], text))
 
 
 def _pooled_levels(parts: Sequence[pd.Series]) -> tuple[np.ndarray, np.ndarray]:
-    """Distinct cells, the commonest first. Ties go by spelling: order of appearance would reveal the sample."""
+    """Distinct cells, the commonest first."""
     tally: Counter[str] = Counter()
     for part in parts:
         codes, texts = _factorize(part)
         for text, count in zip(texts, np.bincount(codes[codes >= 0], minlength=len(texts)).tolist(), strict=True):
             tally[text] += count
     del tally[""]
-    levels = sorted(tally, key=lambda text: (-tally[text], text))
+    levels = _by_count(tally)
     return np.array(levels, dtype=object), np.array([tally[text] for text in levels], dtype=np.int64)
 
 
@@ -199,11 +209,12 @@ def _seconds(cells: pd.Series) -> np.ndarray:
         times = pd.to_datetime(cells, utc=True)
     else:
         # Only ISO 8601 is safe: 01/02/2024 could be read one way in each sample.
-        times = pd.to_datetime(cells, utc=True, format="ISO8601", errors="coerce")
-        if (times.isna() & cells.notna()).any():
+        texts = cells.astype("string").str.strip()
+        times = pd.to_datetime(texts, utc=True, format="ISO8601", errors="coerce")
+        if texts[times.isna().to_numpy()].str.contains(r"\d").any():
             raise InputError(
                 f"Column {cells.name!r} has dates that are not written year first (2024-02-01), so their order is "
-                "ambiguous. Convert it with pandas.to_datetime and a format, or leave it out."
+                "ambiguous. Give the file's date_format=, convert it with pandas.to_datetime, or leave it out."
             )
     return _numbers(times - pd.Timestamp(0, tz="UTC"))
 
@@ -216,18 +227,6 @@ def _factorize(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
             f"Column {cells.name!r} holds lists or other containers. Spread it over several columns, "
             f"or leave it out with exclude=[{cells.name!r}]."
         ) from error
-    return codes, np.array([cell_text(value) for value in values.tolist()], dtype=object)
-
-
-def cell_text(value: Any) -> str:
-    """One spelling for a cell, however its sample happened to be typed: 1, 1.0 and " 1" are alike."""
-    if isinstance(value, float | np.floating):
-        return str(int(value)) if float(value).is_integer() else str(value)
-    return str(value).strip()
-
-
-def _parse(texts: np.ndarray) -> np.ndarray:
-    numbers = np.array(pd.to_numeric(pd.Series(texts, dtype=object), errors="coerce"), dtype=np.float64)
-    for at in np.flatnonzero(np.isnan(numbers)):
-        numbers[at] = _BOOLEANS.get(texts[at].lower(), np.nan)
-    return numbers
+    # As a Python float, a float32 0.1 would be spelt 0.10000000149.
+    values = values.to_numpy() if values.dtype == np.float32 else values.tolist()
+    return codes, np.array([cell_text(value) for value in values], dtype=object)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlw_plugins.data.columns import cell_text
 from mlw_plugins.data.samples import Sample
+from mlw_plugins.data.spelling import cell_text
 from mlw_plugins.errors import InputError
 
 _LOOK_ROWS = 500
@@ -19,7 +19,8 @@ def group_codes(samples: Sequence[Sample], labels: Sequence[Any]) -> np.ndarray:
     for sample, values in zip(samples, labels, strict=True):
         if np.ndim(values) != 1 or len(values) != sample.n_rows:
             raise InputError(
-                f"groups has shape {np.shape(values)} for the {sample.n_rows} rows of {sample.name}. Give one label a row."
+                f"groups has shape {np.shape(values)} for the {sample.n_rows} rows of {sample.name}. "
+                "Give one label a row."
             )
         own, distinct = pd.factorize(pd.Series(values))
         if (own < 0).any():

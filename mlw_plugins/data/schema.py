@@ -10,6 +10,7 @@ from scipy import sparse
 
 from mlw_plugins.data.columns import Column, infer_column, narrowest_float, rounded
 from mlw_plugins.data.sources import Raw
+from mlw_plugins.data.spelling import folded
 from mlw_plugins.errors import InputError
 
 
@@ -66,10 +67,6 @@ class Selection:
     set_aside: Sequence[Hashable] = ()
 
 
-def _key(name: Hashable) -> str:
-    return str(name).strip().casefold()
-
-
 def quoted(names: Iterable[Hashable], most: int = 8) -> str:
     texts = [repr(str(name)) for name in names]
     return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")
@@ -78,11 +75,15 @@ def quoted(names: Iterable[Hashable], most: int = 8) -> str:
 def match_columns(table: pd.DataFrame, names: Sequence[Hashable]) -> list[Hashable | None]:
     """The table's label for each name: spelt the same or, failing that, differing only by case or outer spaces."""
     exact = {str(label): label for label in table.columns}
+    wanted = set(map(str, names))
+    if wanted <= exact.keys():
+        return [exact[str(name)] for name in names]
     loose: dict[str, list[Hashable]] = {}
-    for label in table.columns:
-        loose.setdefault(_key(label), []).append(label)
+    for text, label in exact.items():
+        if text not in wanted:  # Or "a" would stand in for both "a" and "A".
+            loose.setdefault(folded(text), []).append(label)
     unambiguous = {key: labels[0] for key, labels in loose.items() if len(labels) == 1}
-    return [exact.get(str(name), unambiguous.get(_key(name))) for name in names]
+    return [exact.get(str(name), unambiguous.get(folded(str(name)))) for name in names]
 
 
 def find_columns(table: pd.DataFrame, names: Sequence[Hashable], where: str) -> list[Hashable]:
@@ -152,7 +153,10 @@ def _fit_table(
 ) -> tuple[TableSchema, list[str]]:
     pairs = _pair_columns(reference, current, selection)
     types = selection.column_types or {}
-    stated = dict(zip(find_columns(reference, list(types), "the reference"), types.values(), strict=True))
+    stated = dict(zip(match_columns(reference, list(types)), types.values(), strict=True))
+    # A column that is only described may be in either sample, or in neither once preprocess has run.
+    others = zip(types, match_columns(current, list(types)), strict=True)
+    find_columns(reference, [n for n, twin in others if twin is None and n not in selection.set_aside], "the samples")
     columns, warnings = [], []
     for label, twin in pairs:
         parts = [reference[label], current[twin]]
@@ -183,9 +187,10 @@ def _pair_columns(
 
     labels, others = compared(reference, "the reference"), compared(current, "the current data")
     twins = match_columns(current, labels)
+    paired = set(twins)
     lonely = {
         "the reference": [label for label, twin in zip(labels, twins, strict=True) if twin is None],
-        "the current data": [label for label in others if label not in twins],
+        "the current data": [label for label in others if label not in paired],
     }
     if any(lonely.values()):
         causes = "; ".join(f"{quoted(names)} only in {where}" for where, names in lonely.items() if names)

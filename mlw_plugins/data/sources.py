@@ -1,6 +1,6 @@
 """Where rows come from: anything that can hand over a stretch of rows, or a few chosen ones."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol, runtime_checkable
@@ -45,7 +45,7 @@ def select(raw: Raw, rows: np.ndarray | slice) -> Raw:
 
 
 def concatenate(parts: Sequence[Raw]) -> Raw:
-    if isinstance(parts[0], pd.DataFrame):
+    if isinstance(parts[0], pd.DataFrame | pd.Series):
         return pd.concat(parts)
     return sparse.vstack(parts, format="csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
 
@@ -123,6 +123,13 @@ def as_raw(data: Any, name: str) -> Raw:
         return data
     if sparse.issparse(data):
         return sparse.csr_matrix(data)
+    if isinstance(data, Mapping):
+        try:
+            return pd.DataFrame(dict(data))
+        except ValueError as error:
+            raise InputError(
+                f"The columns of {name} do not form a table ({error}). Pass lists of one length."
+            ) from error
     if hasattr(data, "to_pandas"):  # Polars and Arrow.
         return data.to_pandas()
     if hasattr(data, "detach"):  # PyTorch.
