@@ -44,4 +44,4 @@ def _feature_caption(feature: Feature) -> str:
     name = shorten(column_label(feature.name))
     if feature.inside is None or feature.inside == feature.elsewhere:
         return name
-    return f"{name} {shorten(value_text(feature.inside))} (elsewhere {shorten(value_text(feature.elsewhere))})"
+    return f"{name}: {shorten(value_text(feature.inside))} (elsewhere {shorten(value_text(feature.elsewhere))})"

@@ -57,7 +57,7 @@ def _row(tag: str, cells: Iterable[str]) -> str:
 def _region(finding: "Landmark") -> str:
     has_label = finding.row_id is not None and str(finding.row_id) != str(finding.position)
     title = finding_caption(finding) + (f" (index {shorten(finding.row_id)})" if has_label else "")
-    traits = shorten(finding.rule, _LONGEST_RULE) if finding.rule else ", ".join(feature_captions(finding))
+    traits = shorten(finding.rule, _LONGEST_RULE) if finding.rule else "; ".join(feature_captions(finding))
     details = filter(None, [traits, *map(_described, finding.described)])
     return f"<div>{escape(title)}</div>{''.join(map(_faint, details))}"
 

@@ -20,7 +20,7 @@ def plot_result(result: "DriftResult") -> "Figure":
     """The verdict, the map and the null distribution; and below them the findings, or else the columns involved."""
     has_map = result.projection is not None
     is_diffuse = result.is_drift and has_map and not result.findings
-    upper = 4.75 if has_map else 3.9
+    upper = 4.75
     lower = findings_height(result.findings) if result.findings else 2.0 if is_diffuse else 0
     sheet = Sheet(10 if has_map else 8, upper + lower)
 

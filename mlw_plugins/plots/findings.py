@@ -42,7 +42,7 @@ def draw_findings(sheet: Sheet, top: float, findings: Sequence["Landmark"]) -> N
             frame.imshow(images[at], cmap="gray", vmin=0, vmax=1, origin="upper", aspect="equal")
             frame.set_axis_off()
         # A few single pixels say nothing that the picture does not.
-        traits = "" if images else finding.rule or ", ".join(feature_captions(finding))
+        traits = "" if images else finding.rule or "; ".join(feature_captions(finding))
         title = f"{finding_caption(finding)} (p = {finding.p_value:.2g})"
         sheet.write(left, middle - (0.09 if traits else 0), title, until=_BARS_LEFT - 0.2)
         sheet.write(left, middle + 0.1, traits, until=_BARS_LEFT - 0.2, size=TEXT_SIZE - 1, colour=FAINT)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
     from mlw_plugins.result import DriftResult
 
-_BINS = 24
+_BINS = 25
 _FAR = 1.0  # A statistic this many of the null's ranges beyond it would squash the histogram.
 
 

@@ -34,9 +34,9 @@ def draw_map(axes: "Axes", result: "DriftResult") -> None:
 
     axes.set(xticks=[], yticks=[])
     tidy(axes, keep=("left", "right", "top", "bottom"))
-    is_part = len(points) < result.n_reference + result.n_current
-    note = f"{len(reference):,} and {len(current):,} random rows. " if is_part else ""
-    axes.set_xlabel(f"{note}The axes have no units.", color=FAINT, size=TEXT_SIZE - 1, loc="left")
+    note = f"{len(points):,} random rows. " if len(points) < result.n_reference + result.n_current else ""
+    note += "The axes have no units" + (", and show the first findings best." if len(places) > 2 else ".")
+    axes.set_xlabel(note, color=FAINT, size=TEXT_SIZE - 1, loc="left")
     for name, colour in (("Reference", REFERENCE_COLOUR), ("Current", CURRENT_COLOUR)):
         axes.scatter([], [], color=colour, s=20, label=name)
     style = {"frameon": False, "fontsize": TEXT_SIZE, "labelcolor": INK, "handletextpad": 0, "columnspacing": 1}
