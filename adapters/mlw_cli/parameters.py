@@ -1,0 +1,123 @@
+"""The options that both subcommands take. Each is stored under the name of the keyword that it sets."""
+
+import csv
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+OUTPUT = click.Path(path_type=Path, dir_okay=False, readable=False)
+INPUT = click.Path(path_type=Path, exists=True)
+
+
+def _names(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> list[str] | None:
+    return [name for value in values for name in next(csv.reader([value.replace("\n", " ")])) if name] or None
+
+
+def _pairs(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> dict[str, str] | None:
+    for value in values:
+        if "=" not in value:
+            raise click.BadParameter(f"{value!r} is not of the form NAME=VALUE.")
+    return dict(value.rsplit("=", 1) for value in values) or None
+
+
+def _size(_: click.Context, __: click.Parameter, value: str | None) -> int | None:
+    if value is None:
+        return None
+    if not (match := re.fullmatch(r"(\d+\.?\d*) ?([KMGT])(I?B)?", value.upper())):
+        raise click.BadParameter(f"{value!r} is not a size such as 500M or 2G.")
+    return int(float(match[1]) * 1024 ** ("KMGT".index(match[2]) + 1))
+
+
+def _endpoint(_: click.Context, __: click.Parameter, value: str | None) -> tuple[int, str] | None:
+    if value is None:
+        return None
+    host, port = value.rpartition(":")[::2]
+    if not port.isdecimal() or int(port) > 65_535:
+        raise click.BadParameter(f"{value!r} is not a port such as 9464, or HOST:PORT.")
+    return int(port), host.strip("[]") or "127.0.0.1"
+
+
+class Option(click.Option):
+    """An option that is listed under a heading."""
+
+    def __init__(self, *declarations: Any, section: str, **settings: Any) -> None:
+        super().__init__(*declarations, **settings)
+        self.section = section
+
+
+class Command(click.Command):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
+                sections.setdefault(getattr(parameter, "section", "Running"), []).append(record)
+        for heading, records in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(records)
+
+
+def section(heading: str) -> Callable[..., Option]:
+    """Defaults are None, which leaves each to the library."""
+
+    def option(declarations: str, metavar: str | None, text: str, **settings: Any) -> Option:
+        settings = settings if settings.get("multiple") else {"default": None, **settings}
+        return Option(declarations.split(), section=heading, metavar=metavar, help=text, **settings)
+
+    return option
+
+
+output, _test, _column = section("Output"), section("The test"), section("Columns")
+_csv = section("CSV files (once for both files, or twice with the reference's first)")
+_export, _run = section("Exporters"), section("Running")
+_LIST = {"multiple": True, "callback": _names}
+
+CSV_OPTIONS = [
+    _csv("--separator", "CHAR", "By default , ; | or tab, whichever fits.", multiple=True),
+    _csv("--decimal", "CHAR", "The decimal mark, by default a point.", multiple=True),
+    _csv("--thousands", "CHAR", "The mark between thousands, by default none.", multiple=True),
+    _csv("--date-format", "FORMAT", "For dates that are compared, such as %d/%m/%Y.", multiple=True),
+    _csv("--encoding", "NAME", "By default UTF-8.", multiple=True),
+    _csv("--skip-rows", "N", "Lines above the table, such as a title.", multiple=True, type=int),
+    _csv("--header", "yes|no", "Whether the first row names the columns.", multiple=True, type=bool),
+]
+DETECTION_OPTIONS = [
+    _test("--method", "NAME", "By default fused. 'mlw-drift methods' lists them."),
+    _test(
+        "--set method_settings", "NAME=VALUE", "A setting of the method, such as p=1.", multiple=True, callback=_pairs
+    ),
+    _test("--alpha", "P", "The accepted chance of a false alarm, by default 0.05.", type=float),
+    _test("--min-effect", "SHARE", "Drift must also reach this effect size, from 0 to 1.", type=float),
+    _test("--permutations n_permutations", "N", "By default at least 199.", type=int),
+    _test("--seed", "N", "By default 0.", type=int),
+    _test("--groups", "COLUMN", "Permute rows with one value here together, such as a user's."),
+    _test("--block-length", "ROWS", "Permute blocks of consecutive rows, for a time series.", type=int),
+    _test("--approximate/--exact", None, "Force or forbid the form whose time is linear in the rows."),
+    _column("--columns", "A,B", "Compare only these, even if they look like ids.", **_LIST),
+    _column("--exclude", "A,B", "Leave these out.", **_LIST),
+    _column("--type column_types", "COLUMN=TYPE", "numeric or categorical.", multiple=True, callback=_pairs),
+    _column("--describe", "A,B", "Do not test these, but summarise them in each finding.", **_LIST),
+    _column("--scale/--no-scale", None, "Scale each column. By default, in tables but not in arrays."),
+]
+OTHER_OPTIONS = [
+    _export("--prometheus-file", "PATH", "Write metrics for node_exporter's textfile collector.", type=OUTPUT),
+    _export("--serve", "[HOST:]PORT", "Serve the metrics until interrupted.", callback=_endpoint),
+    _export("--mlflow", "URI", "Log a run to this MLflow server or database."),
+    _export("--experiment", "NAME", "The MLflow experiment, by default mlw-drift."),
+    _export("--name", "NAME", "The metrics' monitor label, and the MLflow run's name."),
+    _run("--every", "SECONDS", "Read the files and test again after each such pause.", type=click.FloatRange(0.1)),
+    _run("--jobs n_jobs", "N", "The most threads to use, by default one a core.", type=int),
+    _run("--memory memory_budget", "SIZE", "Memory to use beyond the input, such as 2G.", callback=_size),
+    _run("--scheduler", "ADDRESS", "Process large samples on this Dask cluster."),
+    _run("--progress/--no-progress", None, "Show progress on stderr. By default, on a terminal."),
+]
+SHARED = [
+    output("--json", "PATH|-", "Write the result as JSON. With -, the report moves to stderr.", type=OUTPUT),
+    output("--plot", "PATH", "Draw the result, as .png, .svg or .pdf.", type=OUTPUT),
+    output("--no-values", None, "Keep cell values and row labels out of every output.", is_flag=True),
+    *DETECTION_OPTIONS,
+    *CSV_OPTIONS,
+    *OTHER_OPTIONS,
+]

@@ -1,0 +1,72 @@
+"""CSV output that a spreadsheet can open without running anything."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlw_plugins import DriftResult
+
+_BLOCK_ROWS = 20_000
+_WIDEST_ARRAY = 256
+_FORMULA = re.compile(r"[\t\r]|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+
+
+def write_csv(blocks: Iterable[pd.DataFrame], path: Path) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        for at, block in enumerate(blocks):
+            safe = block.apply(
+                lambda cells: cells if cells.dtype.kind in "biufmM" else cells.astype(object).map(_inert)
+            )
+            # With this line end, the csv module also quotes a lone carriage return, which would start a new row.
+            safe.rename(columns=_inert).to_csv(file, header=at == 0, index=False, lineterminator="\r\n")
+
+
+def _inert(cell: Any) -> Any:
+    is_formula = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
+    return f"'{cell}" if is_formula else cell
+
+
+def scored_rows(result: DriftResult, sources: Sequence[Any]) -> Iterator[pd.DataFrame]:
+    """Both samples in blocks: where each row is, its score, the first finding that holds it, and its values."""
+    heads = [_values(source.take(np.arange(1))) for source in sources] if result.include_values else []
+    names, renamings = _shared_names(heads)
+    has_labels = any(head.index.tolist() != [0] for head in heads)
+    scores: Any = result.reference_scores, result.current_scores
+    for at, (sample, source) in enumerate(zip(("reference", "current"), sources, strict=True)):
+        for start in range(0, source.n_rows, _BLOCK_ROWS):
+            stop = min(start + _BLOCK_ROWS, source.n_rows)
+            rows = source.piece(start, stop)()
+            block = pd.DataFrame({"drift_sample": sample, "drift_position": np.arange(start, stop)})
+            if has_labels:
+                block["drift_row_id"] = list(rows.index) if isinstance(rows, pd.DataFrame) else None
+            block["drift_score"] = np.round(scores[at][start:stop].astype(np.float64), 6)
+            block["drift_finding"] = pd.array([None] * len(block), dtype="Int64")
+            for number, finding in reversed(list(enumerate(result.findings, start=1))):
+                block.loc[finding.contains(rows), "drift_finding"] = number
+            if heads:
+                values = _values(rows).set_axis(renamings[at], axis=1).reset_index(drop=True).reindex(columns=names)
+                block = block.join(values, rsuffix="_input")
+            yield block
+
+
+def _values(rows: Any) -> pd.DataFrame:
+    """Images and embeddings are of no use in a spreadsheet."""
+    if isinstance(rows, pd.DataFrame):
+        return rows
+    flat = np.asarray(rows).reshape(len(rows), -1)
+    return pd.DataFrame(flat if rows.ndim <= 2 and flat.shape[1] <= _WIDEST_ARRAY else flat[:, :0])
+
+
+def _shared_names(heads: Sequence[pd.DataFrame]) -> tuple[list[str], list[list[str]]]:
+    """The output's columns, and each sample's names in the reference's spelling."""
+    if not heads:
+        return [], []
+    first, second = ([str(name) for name in head.columns] for head in heads)
+    spare = {name.strip().casefold(): name for name in first if name not in second}
+    second = [name if name in first else spare.pop(name.strip().casefold(), name) for name in second]
+    return list(dict.fromkeys(first + second)), [first, second]
