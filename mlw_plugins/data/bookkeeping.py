@@ -66,7 +66,8 @@ def _is_thinned_counter(steps: np.ndarray, sampled: float) -> bool:
         return np.abs(np.log(gaps / gap)) < 0.2
 
     usual = float(np.median(gaps))
-    return bool((near(1) | near(0.5)).mean() >= 0.9 or (1 < usual <= 3 and near(usual).mean() >= 0.9))
+    restarted = 1 / (2 - sampled)  # Where both samples count through the same numbers.
+    return bool((near(1) | near(restarted)).mean() >= 0.9 or (1 < usual <= 3 and near(usual).mean() >= 0.9))
 
 
 def kind_of_text(name: str, texts: np.ndarray, counts: np.ndarray) -> str | None:
