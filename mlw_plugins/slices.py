@@ -53,18 +53,22 @@ class SliceDistance:
     x_scores: np.ndarray = field(repr=False)
     y_scores: np.ndarray = field(repr=False)
     _slice: Slices = field(repr=False)
-    _origin: float = field(repr=False)
     _reader: Reader = field(repr=False)
+    _origin: float = field(repr=False)  # Of the witness.
+    _shift: float = field(default=0.0, repr=False)  # From centred coordinates to the user's.
 
     def project(self, rows: Any) -> np.ndarray:
         """The coordinate along the slice of any rows that are shaped like the samples."""
-        with single_blas_thread():
-            parts = [self._slice.project(block)[:, 0] for block in self._reader.blocks(rows)]
-        return self._slice.space.unit * np.concatenate([np.empty(0), *parts])
+        return self._along(rows) + self._shift
 
     def score(self, rows: Any) -> np.ndarray:
         """The witness: the squared coordinate, for Fréchet from the point about which the samples differ most."""
-        return (self.project(rows) - self._origin) ** 2
+        return (self._along(rows) - self._origin) ** 2
+
+    def _along(self, rows: Any) -> np.ndarray:
+        with single_blas_thread():
+            parts = [self._slice.project(block)[:, 0] for block in self._reader.blocks(rows)]
+        return self._slice.space.unit * np.concatenate([np.empty(0), *parts])
 
 
 def max_sliced_bures(
@@ -121,20 +125,22 @@ def max_sliced_frechet(x: Any, y: Any, *, solver: str = "auto", n_jobs: int | No
     with single_blas_thread():
         pool = _open_pool(x, y, method, 0, n_jobs)
         encoder = pool.run.encoder
-        centre = median_row(encoder) / encoder.unit
+        centre = median_row(encoder)
+        zeros = np.zeros_like(centre)
         # Along any slice, Fréchet is Bures about the best origin, and a huge constant lets the slice choose that.
-        space = _whole_linear_space(pool, np.append(np.zeros_like(centre), FARTHEST_ORIGIN))
+        space = _whole_linear_space(pool, np.append(zeros, FARTHEST_ORIGIN))
         weights = find_slices(pool, space, method.sides, solver).weights
         weights[0, ~weights[:-1].any(axis=0)] = 1
         weights /= np.linalg.norm(weights[:-1], axis=0)
-        slices = Slices(Space(partial(linear_features, encoder, centre, None), None, encoder.unit), weights[:-1])
+        slices = Slices(Space(partial(linear_features, encoder, zeros, None), None, encoder.unit), weights[:-1])
         along_x, along_y = along = _projections(pool, slices)
     gaps = np.hypot(along_y.mean(axis=0) - along_x.mean(axis=0), along_y.std(axis=0) - along_x.std(axis=0))
-    origins = centre @ weights[:-1] - FARTHEST_ORIGIN * weights[-1]
+    origins = -FARTHEST_ORIGIN * weights[-1]
     # Both sides can reach the same slice, and only one has the origin that goes with it.
     roots = [np.sqrt(np.mean((part - origins) ** 2, axis=0)) for part in along]
     best = int(np.argmax((roots[1] - roots[0]) * list(SIGNS.values())))
-    return _result(pool, method, slices, best, gaps[best], along, origins[best])
+    result = _result(pool, method, slices, best, gaps[best], along, origins[best])
+    return replace(result, _shift=float(centre @ weights[:-1, best]))
 
 
 def _open_pool(x: Any, y: Any, method: MaxSlicedBures, seed: int | None, n_jobs: int | None) -> Pool:
@@ -178,6 +184,6 @@ def _result(
         x_scores,
         y_scores,
         Slices(slices.space, slices.weights[:, [best]]),
-        float(unit * origin),
         Reader(encoder),
+        float(unit * origin),
     )

@@ -33,8 +33,7 @@ class Slices:
 def find_slices(pool: Pool, space: Space, sides: Sequence[str], solver: str) -> Slices:
     """The best slice for each side, under the observed labelling."""
     moments = pool.fold(partial(_sum_products, space, pool.run.n_reference), "Second moments")
-    for products, size in zip(moments, np.bincount(pool.is_current), strict=True):
-        products /= size
+    moments = [products / size for products, size in zip(moments, np.bincount(pool.is_current), strict=True)]
 
     def solve(side: str) -> np.ndarray:
         return best_slice(solver, *moments[:: -SIGNS[side]])

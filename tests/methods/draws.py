@@ -1,0 +1,53 @@
+"""Samples, and the split and permutations that `detect` draws for them, so that an oracle can use the same."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mlw_plugins import Options, detect
+from mlw_plugins.data.groups import group_codes
+from mlw_plugins.data.samples import open_sample
+from mlw_plugins.engine.labellings import unpack
+from mlw_plugins.pooling import make_pool
+
+N_PERMUTATIONS = 39
+
+
+class Plan(NamedTuple):
+    """Positions in the stacked samples, as (reference, current)."""
+
+    training: tuple
+    labellings: list  # The observed one first.
+
+
+def drifted(seed, m=45, n=35, width=4):
+    rng = np.random.default_rng(seed)
+    x, y = rng.normal(size=(m, width)), rng.normal(size=(n, width))
+    y[: n // 3, 0] += 2.5
+    return x, y
+
+
+def plan(x, y, split=None, groups=None, paired=False, **options):
+    samples = open_sample(x, "x", None), open_sample(y, "y", None)
+    codes = None if groups is None else group_codes(samples, groups)
+    codes = np.tile(np.arange(len(x)), 2) if paired else codes
+    pool = make_pool(samples, codes, (), Options(n_permutations=N_PERMUTATIONS, **options))
+    training, tested = (pool, pool) if split is None else pool.split(split)
+    labels = unpack(tested.labellings.words, tested.n_labellings).T.astype(bool)
+    return Plan(_parts(training.ids, training.is_current), [_parts(tested.ids, current) for current in labels])
+
+
+def _parts(ids, is_current):
+    return np.sort(ids[~is_current]), np.sort(ids[is_current])
+
+
+def run(x, y, method, **options):
+    return detect(x, y, method=method, n_permutations=N_PERMUTATIONS, explain=False, n_jobs=1, **options)
+
+
+def statistics(result):
+    return np.append(result.statistic, result.null_distribution)
+
+
+def landmark_ids(result):
+    return [mark.position + result.n_reference * (mark.sample == "current") for mark in result.landmarks]
