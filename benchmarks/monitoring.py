@@ -1,0 +1,109 @@
+"""False alarms and power with dependent rows and over many windows, and a real timeline. Nothing here is timed."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+
+from benchmarks.timing import parser, print_table
+from mlw_plugins import METHODS, detect, monitor
+
+QUIET = {"n_jobs": 1, "progress": False, "explain": False}
+Pair = tuple[np.ndarray, np.ndarray, dict]  # Two samples, and the option that describes their dependence.
+
+
+def series(rng: np.random.Generator, size: int = 2000, block: int = 100, coefficient: float = 0.9) -> Pair:
+    """Two consecutive stretches of one stationary AR(1) series, in three columns of variance 1."""
+    noise = rng.normal(size=(200 + 2 * size, 3)) * np.sqrt(1 - coefficient**2)
+    reference, current = np.split(lfilter([1], [1, -coefficient], noise, axis=0)[200:], 2)
+    return reference, current, {"block_length": block}
+
+
+def users(rng: np.random.Generator, n_users: int = 60, n_shared: int = 0) -> Pair:
+    """Half of a row's variance is its user's. A user has 1 to 15 rows in a sample, and some are in both."""
+    tastes, visits = rng.normal(size=(2 * n_users, 3)), rng.normal(size=(2, 2 * n_users, 3))
+    samples, labels = [], []
+    for side, first in enumerate((0, n_users - n_shared)):
+        ids = np.repeat(first + np.arange(n_users), rng.integers(1, 16, n_users))
+        # Part of a user's taste lasts, and part belongs to one visit.
+        samples.append(0.5 * (tastes[ids] + visits[side, ids]) + np.sqrt(0.5) * rng.normal(size=(len(ids), 3)))
+        labels.append(ids)
+    return samples[0], samples[1], {"groups": tuple(labels)}
+
+
+DEPENDENT: dict[str, Callable[[np.random.Generator], Pair]] = {
+    "AR(1), blocks of 100": series,
+    "new users": users,
+    "half of the users return": lambda rng: users(rng, n_shared=30),
+}
+
+
+def dependent_row(problem: str, method: str, trials: int) -> list[object]:
+    """False alarms get every trial; the other two rates, which are far from 0.05, get a quarter of them."""
+    alarms: dict[str, list[bool]] = {"ignored": [], "given": [], "planted": []}
+    for trial in range(trials):
+        reference, current, dependence = DEPENDENT[problem](np.random.default_rng(trial))
+        common = {"method": method, "seed": trial, **QUIET}
+        alarms["given"].append(detect(reference, current, **dependence, **common).is_drift)
+        if trial % 4 == 0:
+            alarms["ignored"].append(detect(reference, current, **common).is_drift)
+            alarms["planted"].append(
+                detect(reference, current + np.array([0.6, 0, 0]), **dependence, **common).is_drift
+            )
+    return [problem, method, trials, *(f"{np.mean(found):.3f}" for found in alarms.values())]
+
+
+def windows_row(rolling: bool, trials: int) -> list[object]:
+    """Fifty windows of 100 rows after a reference of 200. The planted drift moves a fifth of one window by 3."""
+    uncorrected, corrected, found = [], [], []
+    for trial in range(trials):
+        rng = np.random.default_rng(trial)
+        rows, changed = rng.normal(size=(5200, 3)), int(rng.integers(2, 52))
+        common = {"window": 100, "reference": 2, "rolling": rolling, "seed": trial, **QUIET}
+        result = monitor(rows, **common)
+        corrected.append(result.is_drift)
+        uncorrected.append(any(window.result.p_value <= result.alpha for window in result.tested))
+        if trial % 4 == 0:
+            rows[100 * changed : 100 * changed + 20, 0] += 3
+            found.append(monitor(rows, **common).windows[changed].is_drift)
+    rates = (f"{np.mean(rate):.3f}" for rate in (uncorrected, corrected, found))
+    return ["rolling" if rolling else "fixed", trials, *rates]
+
+
+def bikes(folder: Path, figure: Path | None) -> None:
+    """Each month against January 2011, without the columns that merely spell the date."""
+    table = pd.read_csv(folder / "bike_hour.csv")
+    calendar = ["instant", "season", "yr", "mnth"]
+    result = monitor(table, time="dteday", window="month", groups="dteday", exclude=calendar, n_jobs=1)
+    tested = result.to_frame().dropna(subset="p_value").assign(p_value=lambda t: t["p_value"].map("{:.4f}".format))
+    names = ["label", "status", "p_value", "effect_size", "columns"]
+    print_table(names, tested[names].itertuples(index=False))
+    print(result.summary(), end="\n\n")
+    if figure:
+        result.plot().savefig(figure, dpi=90)
+
+
+def main() -> None:
+    arguments = parser(__doc__, needs_data=False)
+    arguments.add_argument("part", choices=["dependent", "windows", "bikes"])
+    arguments.add_argument("--trials", type=int, default=200)
+    arguments.add_argument("--methods", nargs="+", choices=list(METHODS), default=["fused"])
+    arguments.add_argument("--data", type=Path, help="for bikes, the folder described in docs/benchmarks.md")
+    arguments.add_argument("--figure", type=Path, help="for bikes, where to save the timeline")
+    given = arguments.parse_args()
+    if given.part == "dependent":
+        header = ["rows", "method", "trials", "false alarms, ignored", "false alarms, given", "planted drift found"]
+        print_table(header, [dependent_row(name, m, given.trials) for name in DEPENDENT for m in given.methods])
+    elif given.part == "windows":
+        header = ["reference", "trials", "any p-value at most 0.05", "any alarm", "planted drift found"]
+        print_table(header, [windows_row(rolling, given.trials) for rolling in (False, True)])
+    elif given.data is None:
+        arguments.error("bikes needs --data")
+    else:
+        bikes(given.data, given.figure)
+
+
+if __name__ == "__main__":
+    main()
