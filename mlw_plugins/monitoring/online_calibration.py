@@ -37,7 +37,8 @@ _RISE = 0.01  # Of the trial threshold, on the statistic's scale.
 _STEPS_AT_ONCE = 2**19  # Between chances to interrupt.
 _LONGEST_RUN = 30  # In expected run times; a run that lasts longer may never end.
 _COMMON_TIES = 0.1
-_MOST_SPREAD = 1.6  # The run times' standard deviation over their mean, which is 1 for a perfect reference.
+_FEWEST_UNUSUAL_ROWS = 50
+_MOST_SPREAD = 1.5  # The run times' standard deviation over their mean, which is 1 for a perfect reference.
 
 
 def default_runs(ert: float) -> int:
@@ -55,12 +56,18 @@ def calibrate(
     progress: Progress,
 ) -> Gauge:
     """A gauge for the reference whose rows have these views."""
+    distinct, counts = np.unique(views, axis=0, return_counts=True)
+    if len(views) - counts.max() < _FEWEST_UNUSUAL_ROWS:
+        raise InputError(
+            f"Nearly all the reference's rows are identical, and calibration needs {_FEWEST_UNUSUAL_ROWS} or more "
+            "that differ from the commonest one. Use a larger reference, or more columns."
+        )
     centres, weights = standardise(views, np.ones((1, len(views))), n_local, window_size)
     gauge = Gauge(n_local, centres[0], weights[0], np.zeros((2, 2)), 0.0, 0.0)
     gauge = replace(gauge, marks=_marks(rng, views, window_size, gauge))
-    gauge = replace(gauge, dither=_dither(views, gauge))
-    runs = _Runs(rng, views, gauge, window_size, n_runs)
-    for _ in with_progress(runs.extend(ert), 100, "Calibrating", progress):
+    gauge = replace(gauge, dither=_dither(distinct, counts, gauge))
+    runs = _Runs(rng, views, gauge, ert, window_size, n_runs)
+    for _ in with_progress(runs.extend(), 100, "Calibrating", progress):
         pass
     if runs.times.std() > _MOST_SPREAD * runs.times.mean():
         raise InputError(
@@ -77,39 +84,44 @@ def _marks(rng: np.random.Generator, views: np.ndarray, window_size: int, gauge:
     return np.column_stack([medians, np.maximum(tops - medians, _LEAST_MARK)])
 
 
-def _dither(views: np.ndarray, gauge: Gauge) -> float:
+def _dither(distinct: np.ndarray, counts: np.ndarray, gauge: Gauge) -> float:
     """Where many rows are identical the statistic moves in steps, and no fixed threshold gives the right rate.
 
     The threshold then sways over one step, as a randomised test's would.
     """
-    distinct, counts = np.unique(views, axis=0, return_counts=True)
-    if counts.max() < _COMMON_TIES * len(views):
+    if counts.max() < _COMMON_TIES * counts.sum():
         return 0.0
-    commonest, *others = distinct[np.argsort(-counts, kind="stable")[:2]].astype(np.int32)
-    step = parts(others[0] - commonest, np.zeros_like(gauge.centres), gauge.weights, gauge.n_local)
+    commonest, second = distinct[np.argsort(-counts, kind="stable")[:2]].astype(np.int32)
+    step = parts(second - commonest, np.zeros_like(gauge.centres), gauge.weights, gauge.n_local)
     return float(np.max(step / gauge.marks[:, 1]))
 
 
 class _Runs:
     """Simulated streams, each paused at its first alarm and resumed when the trial threshold rises."""
 
-    def __init__(self, rng: np.random.Generator, views: np.ndarray, gauge: Gauge, window_size: int, count: int) -> None:
+    def __init__(
+        self, rng: np.random.Generator, views: np.ndarray, gauge: Gauge, ert: float, window_size: int, count: int
+    ) -> None:
         n_rows = len(views)
         halves = rng.permuted(np.tile(np.arange(n_rows) % 2.0, (_N_HALVES, 1)), axis=1)
         centres, weights = standardise(views, halves, gauge.n_local, window_size)
+        # A simulated row helped to set the spreads that it is measured by, which thins the tails as much as
+        # Student's t thickens them. To first order, undoing that takes (z * z - 3) / 2 times the variance of
+        # the log spread, at a threshold z standard errors high; that is about 0.7 log(ert).
+        weights = weights * np.exp(np.log(weights).var(axis=0) * np.float32(0.7 * math.log(ert)))
         # A row is never in a window twice, as real rows are not. That narrows the sums, and this undoes it.
         widening = math.sqrt((n_rows - 1) / (n_rows - window_size))
         self.errors, self.weights = (centres - gauge.centres) / np.float32(widening), weights * np.float32(widening)
-        self.views, self.gauge = views, gauge
+        self.views, self.gauge, self.ert = views, gauge, ert
         self.windows = np.array([quiet_start(rng, views, window_size, gauge) for _ in range(count)])
         self.sums = window_sums(views, self.windows)
         self.keys = rng.integers(2**62, size=count).astype(np.uint64)
         self.times, self.peaks = np.zeros(count, np.int64), np.full(count, -np.inf)
         self.threshold = math.nan
 
-    def extend(self, ert: float) -> Iterator[None]:
+    def extend(self) -> Iterator[None]:
         """Raise the threshold until the mean run time is ``ert``, and yield at each hundredth of the way."""
-        level, before, reported = -1.0, 1.0, 0
+        ert, level, before, reported = self.ert, -1.0, 1.0, 0
         while True:
             while self._advance(level, int(_LONGEST_RUN * ert)):
                 reached = min(100, int(100 * self.times.mean() / ert))

@@ -27,9 +27,9 @@ _ERT_RANGE = 10, 1_000_000
 _LARGEST_WINDOW = 1000
 _MOST_RUNS = 100_000
 _MOST_ROWS = 10_000
-_FEWEST_ROWS = 100
-_ROWS_PER_WINDOW_ROW = 5
-_TAIL_ROWS = 30
+_FEWEST_ROWS = 200
+_ROWS_PER_WINDOW_ROW = 10
+_TAIL_ROWS = 50
 _MOST_LANDMARKS = 64
 _SERIAL_ROWS = 500
 
@@ -85,17 +85,21 @@ def check_settings(ert: float, window_size: int, n_runs: int | None) -> None:
 
 
 def fewest_rows(ert: float, window_size: int) -> int:
-    """A window must be a small part of the reference, and the rows that fill a rare window must not be few."""
-    return max(_FEWEST_ROWS, _ROWS_PER_WINDOW_ROW * window_size, math.ceil(_TAIL_ROWS * ert ** (1 / window_size)))
+    """Below any of these, run times vary too much from one reference to the next."""
+    for_window = _ROWS_PER_WINDOW_ROW * window_size
+    for_spreads = 10 * math.log(ert) ** 2  # An error in a spread counts for more under a higher threshold.
+    for_tails = _TAIL_ROWS * ert ** (1 / window_size)  # A short window can be filled from a few rare rows.
+    return math.ceil(max(_FEWEST_ROWS, for_window, for_spreads, for_tails))
 
 
 def fit(sample: Sample, options: Options, method: MLW, ert: float, window_size: int, n_runs: int | None) -> Fit:
     needed = fewest_rows(ert, window_size)
     if sample.n_rows < needed:
+        smaller = "window" if needed == _ROWS_PER_WINDOW_ROW * window_size else "ert"
         raise InputError(
             f"A reference of {sample.n_rows:,} rows is too small to calibrate ert={ert:g} with "
             f"window_size={window_size}. Use at least {needed:,} rows"
-            + (", or a smaller window." if needed == _ROWS_PER_WINDOW_ROW * window_size > _FEWEST_ROWS else ".")
+            + (f", or a smaller {smaller}." if sample.n_rows >= _FEWEST_ROWS else ".")
         )
     seed = int(np.random.SeedSequence().generate_state(1)[0]) if options.seed is None else int(options.seed)
     rng, n_rows = stream(seed, "online"), min(sample.n_rows, max(_MOST_ROWS, needed))
@@ -108,8 +112,6 @@ def fit(sample: Sample, options: Options, method: MLW, ert: float, window_size: 
     encoder, notes = fit_encoder(schema, readings, options.scale, complete=False)
     matrix = encoder.encode(readings)
     n_landmarks = min(_MOST_LANDMARKS, n_rows // 8)
-    if (matrix[n_landmarks:] == matrix[-1]).all():
-        raise InputError("The reference's rows are all alike, so false alarms cannot be calibrated. Pass varied rows.")
     kernel = make_kernel(method.kernel, method.sigma, encoder, matrix)
     views = fit_views(encoder, kernel, matrix[:n_landmarks].copy(), readings[n_landmarks:])
     seen = views.of(readings[n_landmarks:])

@@ -39,7 +39,7 @@ def standardise(
     skews = np.abs(third - 3 * first * second + 2 * first**3)
     # A skewed view has a long tail that few rows vouch for, so it must move further. One imagined row at the
     # limit stands for what the reference was too small to show.
-    margins = (skews + LIMIT**3 / counts) / (variances + LIMIT**2 / counts)
+    margins = (skews + LIMIT**3 / len(views)) / (variances + LIMIT**2 / len(views))
     spreads = np.sqrt(window_size * variances) + margins
     spreads[:, n_local:] = np.sqrt(window_size * (variances[:, n_local:].sum(axis=1, keepdims=True) + 1))
     return (window_size * first).astype(np.float32), (1 / spreads).astype(np.float32)
