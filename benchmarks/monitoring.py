@@ -1,10 +1,10 @@
 """False alarms and power with dependent rows and over many windows, and a real timeline. Nothing here is timed."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from scipy.signal import lfilter
 
 from benchmarks.timing import parser, print_table
@@ -33,51 +33,59 @@ def users(rng: np.random.Generator, n_users: int = 60, n_shared: int = 0) -> Pai
     return samples[0], samples[1], {"groups": tuple(labels)}
 
 
-DEPENDENT: dict[str, Callable[[np.random.Generator], Pair]] = {
-    "AR(1), blocks of 100": series,
-    "new users": users,
-    "half of the users return": lambda rng: users(rng, n_shared=30),
+DEPENDENT: dict[str, dict[str, Callable[[np.random.Generator], Pair]]] = {
+    "series": {"AR(1), blocks of 100": series},
+    "users": {"new users": users, "half of the users return": partial(users, n_shared=30)},
 }
 
 
-def dependent_row(problem: str, method: str, trials: int) -> list[object]:
-    """False alarms get every trial; the other two rates, which are far from 0.05, get a quarter of them."""
-    alarms: dict[str, list[bool]] = {"ignored": [], "given": [], "planted": []}
+def tally(alarms: list[bool]) -> str:
+    return f"{np.mean(alarms):.3f} ({sum(alarms)} of {len(alarms)})"
+
+
+def dependent_rates(draw: Callable[[np.random.Generator], Pair], method: str, trials: int) -> list[str]:
+    """False alarms get every trial; the other two rates, which are far from 0.05, get a fifth of them."""
+    ignored, given, planted = [], [], []
     for trial in range(trials):
-        reference, current, dependence = DEPENDENT[problem](np.random.default_rng(trial))
+        reference, current, dependence = draw(np.random.default_rng(trial))
         common = {"method": method, "seed": trial, **QUIET}
-        alarms["given"].append(detect(reference, current, **dependence, **common).is_drift)
-        if trial % 4 == 0:
-            alarms["ignored"].append(detect(reference, current, **common).is_drift)
-            alarms["planted"].append(
-                detect(reference, current + np.array([0.6, 0, 0]), **dependence, **common).is_drift
-            )
-    return [problem, method, trials, *(f"{np.mean(found):.3f}" for found in alarms.values())]
+        given.append(detect(reference, current, **dependence, **common).is_drift)
+        if trial % 5 == 0:
+            ignored.append(detect(reference, current, **common).is_drift)
+            current[:, 0] += 0.6
+            planted.append(detect(reference, current, **dependence, **common).is_drift)
+    return [tally(ignored), tally(given), tally(planted)]
 
 
-def windows_row(rolling: bool, trials: int) -> list[object]:
-    """Fifty windows of 100 rows after a reference of 200. The planted drift moves a fifth of one window by 3."""
+def window_rates(rolling: bool, method: str, trials: int) -> list[str]:
+    """Fifty windows of 50 rows after a reference of 100. The planted drift moves 15 rows of one window by 3."""
     uncorrected, corrected, found = [], [], []
     for trial in range(trials):
         rng = np.random.default_rng(trial)
-        rows, changed = rng.normal(size=(5200, 3)), int(rng.integers(2, 52))
-        common = {"window": 100, "reference": 2, "rolling": rolling, "seed": trial, **QUIET}
+        rows, changed = rng.normal(size=(2600, 3)), int(rng.integers(2, 52))
+        common = {"window": 50, "reference": 2, "rolling": rolling, "method": method, "seed": trial, **QUIET}
         result = monitor(rows, **common)
         corrected.append(result.is_drift)
         uncorrected.append(any(window.result.p_value <= result.alpha for window in result.tested))
-        if trial % 4 == 0:
-            rows[100 * changed : 100 * changed + 20, 0] += 3
+        if trial % 5 == 0:
+            rows[50 * changed : 50 * changed + 15, 0] += 3
             found.append(monitor(rows, **common).windows[changed].is_drift)
-    rates = (f"{np.mean(rate):.3f}" for rate in (uncorrected, corrected, found))
-    return ["rolling" if rolling else "fixed", trials, *rates]
+    return [tally(uncorrected), tally(corrected), tally(found)]
 
 
-def bikes(folder: Path, figure: Path | None) -> None:
+def bikes(folder: Path, method: str, figure: Path | None) -> None:
     """Each month against January 2011, without the columns that merely spell the date."""
-    table = pd.read_csv(folder / "bike_hour.csv")
-    calendar = ["instant", "season", "yr", "mnth"]
-    result = monitor(table, time="dteday", window="month", groups="dteday", exclude=calendar, n_jobs=1)
-    tested = result.to_frame().dropna(subset="p_value").assign(p_value=lambda t: t["p_value"].map("{:.4f}".format))
+    result = monitor(
+        folder / "bike_hour.csv",
+        time="dteday",
+        window="month",
+        groups="dteday",
+        exclude=["instant", "season", "yr", "mnth"],
+        method=method,
+        n_permutations=999,
+        n_jobs=1,
+    )
+    tested = result.to_frame().dropna(subset="p_value").assign(p_value=lambda t: t["p_value"].map("{:.3f}".format))
     names = ["label", "status", "p_value", "effect_size", "columns"]
     print_table(names, tested[names].itertuples(index=False))
     print(result.summary(), end="\n\n")
@@ -87,22 +95,22 @@ def bikes(folder: Path, figure: Path | None) -> None:
 
 def main() -> None:
     arguments = parser(__doc__, needs_data=False)
-    arguments.add_argument("part", choices=["dependent", "windows", "bikes"])
+    arguments.add_argument("part", choices=[*DEPENDENT, "fixed", "rolling", "bikes"])
     arguments.add_argument("--trials", type=int, default=200)
-    arguments.add_argument("--methods", nargs="+", choices=list(METHODS), default=["fused"])
+    arguments.add_argument("--method", choices=list(METHODS), default="fused")
     arguments.add_argument("--data", type=Path, help="for bikes, the folder described in docs/benchmarks.md")
     arguments.add_argument("--figure", type=Path, help="for bikes, where to save the timeline")
     given = arguments.parse_args()
-    if given.part == "dependent":
-        header = ["rows", "method", "trials", "false alarms, ignored", "false alarms, given", "planted drift found"]
-        print_table(header, [dependent_row(name, m, given.trials) for name in DEPENDENT for m in given.methods])
-    elif given.part == "windows":
-        header = ["reference", "trials", "any p-value at most 0.05", "any alarm", "planted drift found"]
-        print_table(header, [windows_row(rolling, given.trials) for rolling in (False, True)])
+    if given.part in DEPENDENT:
+        rows = [[name, *dependent_rates(f, given.method, given.trials)] for name, f in DEPENDENT[given.part].items()]
+        print_table(["rows", "false alarms, ignored", "false alarms, given", "planted drift found"], rows)
+    elif given.part != "bikes":
+        rates = window_rates(given.part == "rolling", given.method, given.trials)
+        print_table(["reference", "any p at most 0.05", "any alarm", "planted drift found"], [[given.part, *rates]])
     elif given.data is None:
         arguments.error("bikes needs --data")
     else:
-        bikes(given.data, given.figure)
+        bikes(given.data, given.method, given.figure)
 
 
 if __name__ == "__main__":

@@ -2,8 +2,9 @@ groups:
   - name: mlw-drift
     rules:
       # No "for" clause: each test has already been held to its level and to min_effect.
+      # The counter catches an alarm that came and went between two scrapes.
       - alert: DataDrift
-        expr: mlw_drift_alarm == 1
+        expr: mlw_drift_alarm == 1 or increase(mlw_drift_alarms_total[15m]) > 0
         labels:
           severity: warning
         annotations:

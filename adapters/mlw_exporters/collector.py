@@ -9,16 +9,18 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from mlw_exporters.measures import MEANINGS, measures
-from mlw_plugins import DriftResult, InputError, MonitorResult, Window, printable
+from mlw_plugins import DriftResult, InputError, MonitorResult, OnlineResult, Window, printable
 
 _PREFIX = "mlw_drift_"
 _MOST_COLUMNS = 10  # Each label value is a series, and an image has thousands of columns.
 _TOTALS = {
-    "tests": "Batches or windows tested.",
+    "tests": "Batches, windows or streamed rows tested.",
     "alarms": "Tests that raised an alarm.",
     "skipped": "Windows that could not be tested.",
 }
 _GAUGES = MEANINGS | {
+    "statistic": "An online detector's statistic.",
+    "threshold": "The value above which an online detector's statistic raises an alarm.",
     "last_test_timestamp_seconds": "When the latest test was exported.",
     "column_score": "The evidence of each of the most involved columns, while there is an alarm.",
     "region_share": "The share of each sample that lies in a region that drifted.",
@@ -40,10 +42,12 @@ class MonitorState:
         if test is None:
             self.totals["skipped"] += isinstance(result, Window) and not result.is_reference
             return
-        self.totals.update(tests=1, alarms=int(test.is_drift))
-        self.gauges = measures(test) | {"last_test_timestamp_seconds": time.time()}
-        self.columns = dict(islice(test.features.items(), _MOST_COLUMNS if test.is_drift else 0))
+        self._replace(test, measures(test))
         self.shares = [(finding.reference_share, finding.current_share) for finding in test.findings]
+
+    def show_row(self, result: OnlineResult) -> None:
+        self._replace(result, {"alarm": result.is_drift, "statistic": result.statistic, "threshold": result.threshold})
+        self.shares = []
 
     def show_timeline(self, result: MonitorResult) -> None:
         self.totals.clear()
@@ -51,6 +55,11 @@ class MonitorState:
             self.show(window)
         last = result.tested[-1].number
         self.shares = [(region.reference_share, float(region.shares[last])) for region in result.regions]
+
+    def _replace(self, test: DriftResult | OnlineResult, gauges: dict[str, float]) -> None:
+        self.totals.update(tests=1, alarms=int(test.is_drift))
+        self.gauges = gauges | {"last_test_timestamp_seconds": time.time()}
+        self.columns = dict(islice(test.features.items(), _MOST_COLUMNS if test.is_drift else 0))
 
     def samples(self) -> Iterator[tuple[str, dict[str, str], float]]:
         yield from ((name, {}, self.totals[name]) for name in _TOTALS)

@@ -1,5 +1,8 @@
 """The numbers that every exporter reports, under the same names."""
 
+from types import UnionType
+from typing import get_args
+
 from mlw_plugins import DriftResult, MonitorResult, Window
 
 Exportable = DriftResult | Window | MonitorResult
@@ -31,8 +34,7 @@ def measures(result: DriftResult) -> dict[str, float]:
     return {name: float(value) for name, value in values.items() if value is not None}
 
 
-def check_exportable(result: object) -> None:
-    if not isinstance(result, Exportable):
-        raise TypeError(
-            f"A {type(result).__name__} cannot be exported. Pass what detect() or monitor() returned, or one window."
-        )
+def check_kind(result: object, kinds: UnionType) -> None:
+    if not isinstance(result, kinds):
+        names = ", ".join(kind.__name__ for kind in get_args(kinds))
+        raise TypeError(f"This exporter cannot take a result of type {type(result).__name__}. Pass one of {names}.")

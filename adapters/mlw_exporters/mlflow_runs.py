@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from mlw_exporters.errors import ExportError
-from mlw_exporters.measures import Exportable, check_exportable, measures
+from mlw_exporters.measures import Exportable, check_kind, measures
 from mlw_plugins import DriftResult, InputError, MonitorResult, Window, require, to_plain
 
 _PREFIX = "drift/"  # The run may be a model's own, with other metrics and artifacts.
@@ -47,7 +47,7 @@ class MlflowExporter:
 
     def export(self, result: Exportable, step: int | None = None) -> str:
         """Log a result, and return the run's id. A test goes to ``step`` or the next one; a window to its number."""
-        check_exportable(result)
+        check_kind(result, Exportable)
         if step is not None and not isinstance(result, DriftResult):
             raise InputError("A window's step is its number. Leave step out.")
         try:

@@ -5,8 +5,8 @@ from typing import Any
 
 from mlw_exporters.collector import join_registry
 from mlw_exporters.errors import ExportError
-from mlw_exporters.measures import Exportable, check_exportable
-from mlw_plugins import InputError, MonitorResult, printable, require
+from mlw_exporters.measures import Exportable, check_kind
+from mlw_plugins import InputError, MonitorResult, OnlineResult, printable, require
 
 
 class PrometheusExporter:
@@ -30,12 +30,14 @@ class PrometheusExporter:
         self._state = join_registry(self.registry, self.name)
         self._server: Any = None
 
-    def export(self, result: Exportable) -> None:
-        """Show a test or a window, and add it to the totals. A whole timeline replaces the totals."""
-        check_exportable(result)
+    def export(self, result: Exportable | OnlineResult) -> None:
+        """Show a test, a window or a stream's latest row, and add it to the totals. A whole timeline replaces the totals."""
+        check_kind(result, Exportable | OnlineResult)
         with self._state.lock:
             if isinstance(result, MonitorResult):
                 self._state.show_timeline(result)
+            elif isinstance(result, OnlineResult):
+                self._state.show_row(result)
             else:
                 self._state.show(result)
 
