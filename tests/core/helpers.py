@@ -1,0 +1,55 @@
+"""Seeded samples, and access to the pool behind a test."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from mlw_plugins import Options
+from mlw_plugins.data.samples import open_sample
+from mlw_plugins.engine.labellings import unpack
+from mlw_plugins.pooling import make_pool
+
+
+def normal_pair(seed, m, n, width):
+    rng = np.random.default_rng(seed)
+    return rng.normal(size=(m, width)), rng.normal(size=(n, width))
+
+
+def tied_pair(seed, m, n, width):
+    rng = np.random.default_rng(seed)
+    return rng.integers(3, size=(m, width)).astype(float), rng.integers(3, size=(n, width)).astype(float)
+
+
+def clustered_pair(seed, m=300, n=300, width=5, moved=30):
+    """The first ``moved`` current rows form a new, distant cluster."""
+    reference, current = normal_pair(seed, m, n, width)
+    current[:moved] = 0.5 * current[:moved] + 5
+    return reference, current
+
+
+def customers(rng, size):
+    return pd.DataFrame(
+        {
+            "age": rng.integers(18, 80, size),
+            "income": np.where(rng.random(size) < 0.05, np.nan, rng.lognormal(10, 0.7, size)),
+            "plan": rng.choice(["basic", "plus", "family", "trial"], size, p=[0.5, 0.3, 0.15, 0.05]),
+            "region": rng.choice(["north", "south", "east", "west"], size),
+            "renewed": rng.random(size) < 0.7,
+        }
+    )
+
+
+def pool_of(reference, current, groups=None, **options):
+    samples = open_sample(reference, "x", None), open_sample(current, "y", None)
+    return make_pool(samples, groups, (), Options(**options))
+
+
+def labels_of(pool):
+    """A boolean row for each labelling, over the pool's rows."""
+    return unpack(pool.labellings.words, pool.n_labellings).T.astype(bool)
+
+
+def assert_level(p_values, alpha=0.05, *, reached=True):
+    """False alarms are no more than chance allows and, unless ties hold them back, no fewer."""
+    low, high = stats.binom.interval(0.999, len(p_values), alpha)
+    assert (low if reached else 0) <= np.sum(np.array(p_values) <= alpha) <= high
