@@ -11,12 +11,13 @@ from mlw_plugins.data.rows import Reader
 from mlw_plugins.data.sources import label_and_values
 from mlw_plugins.engine import significance
 from mlw_plugins.engine.pool import Pool
+from mlw_plugins.engine.survey import scan_balls
 from mlw_plugins.explain.contrast import fit_contrast
 from mlw_plugins.explain.features import Describer, column_scores
 from mlw_plugins.explain.places import DIRECTIONS, Located, Place, landmark_sides, locate, portray
 from mlw_plugins.explain.projection import project
 from mlw_plugins.explain.regions import Ball, Rule, unpack_rows
-from mlw_plugins.explain.search import scan_balls, search_regions
+from mlw_plugins.explain.search import search_regions
 from mlw_plugins.methods import as_method
 from mlw_plugins.methods.base import Outcome
 from mlw_plugins.options import Options
@@ -78,7 +79,9 @@ def _explained(
     )
     rows = _users_rows(pool, np.concatenate([place.row.ids for place in places]), options)
     reader, sizes = Reader(encoder, options.preprocess), (result.n_reference, result.n_current)
-    describer = Describer(described, sizes) if described and options.include_values else None
+    describer = (
+        Describer(described, sizes, options.column_types or {}) if described and options.include_values else None
+    )
 
     def landmark(place: Place, score: float, point: np.ndarray) -> Landmark:
         located, nearby, shown = place.located, place.neighbours, options.include_values

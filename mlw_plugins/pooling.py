@@ -44,14 +44,17 @@ def make_pool(
     seed = int(np.random.SeedSequence().generate_state(1)[0]) if options.seed is None else int(options.seed)
     ids = stream(seed, "order").choice(n_rows, n_held, replace=False)
     parts, places = take_rows(samples, ids)
-    selection = Selection(options.columns, options.exclude, options.column_types, set_aside)
+    types = {name: kind for name, kind in (options.column_types or {}).items() if name not in set_aside}
+    selection = Selection(options.columns, options.exclude, types, set_aside)
     schema, warnings = fit_schema(parts[0], parts[1], selection, n_held / n_rows)
     readings = pooled_readings(schema.read, parts, places)
     encoder, notes = fit_encoder(schema, readings, options.scale, complete=n_held == n_rows)
 
     workers = Workers(budget.n_jobs, options.progress)
     runner = (None if exact else cluster_runner(samples, options.client, options.progress)) or LocalRunner(workers)
-    run = Run(samples, encoder, groups, float(options.alpha), seed, workers, runner, budget, warnings + notes)
+    run = Run(
+        samples, encoder, groups, float(options.alpha), seed, workers, runner, budget, options.explain, warnings + notes
+    )
     sketch = Rows(ids, readings, encoder.encode(readings))
     pool = Pool(run, ids if exact else np.arange(n_rows), sketch, exact, options.permutations + 1)
     if not exact:

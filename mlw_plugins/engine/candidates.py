@@ -1,27 +1,18 @@
 """Rows that may become landmarks, chosen without regard to sample."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from mlw_plugins.data.rows import Rows
-from mlw_plugins.engine.neighbours import nearest_anchors, neighbour_graph
+from mlw_plugins.engine.graph import anchor_graph
+from mlw_plugins.engine.neighbours import neighbour_graph
 from mlw_plugins.engine.pool import Pool
 from mlw_plugins.errors import InputError
 
 _COVER_NEIGHBOURS = 10
-_FEWEST_ANCHORS, _MOST_ANCHORS = 768, 1536
+_FEWEST, _MOST_COVERING = 640, 1536
 _FAR_ROWS, _FAR_CANDIDATES, _FAR_NEIGHBOURS = 2048, 128, 4
-
-
-@dataclass(frozen=True, eq=False)
-class Cells:
-    """Anchors, and the nearest one to each row of the pool."""
-
-    anchors: Rows
-    of_row: np.ndarray
-    squared: np.ndarray
 
 
 def choose_candidates(pool: Pool, n_candidates: int | str | None = "auto") -> Rows:
@@ -36,29 +27,14 @@ def choose_candidates(pool: Pool, n_candidates: int | str | None = "auto") -> Ro
     return pool.sketch if pool.exact else pool.remember("cover", partial(_cover_pool, pool))
 
 
-def cells(pool: Pool) -> Cells:
-    return pool.remember("cells", partial(_find_cells, pool))
-
-
-def _find_cells(pool: Pool) -> Cells:
-    covering = _cover(pool, pool.sketch, _COVER_NEIGHBOURS)[:_MOST_ANCHORS]
-    others = np.setdiff1d(np.arange(len(pool.sketch)), covering)[: max(0, _FEWEST_ANCHORS - len(covering))]
-    anchors = pool.sketch[np.sort(np.concatenate([covering, others]))]
-    of_row, squared = zip(*pool.map(partial(_assign, anchors.matrix), "Placing rows"), strict=True)
-    return Cells(anchors, np.concatenate(of_row), np.concatenate(squared))
-
-
-def _assign(anchors: np.ndarray, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-    return nearest_anchors(anchors, rows.matrix)
-
-
 def _cover_pool(pool: Pool) -> Rows:
-    """The anchors, and a few of the rows farthest from them: a cluster in a small batch can miss the sketch."""
-    found, rng = cells(pool), pool.rng("far rows")
-    remoteness = found.squared * rng.uniform(1, 1.01, len(pool))
+    """A cover of the sketch, and a few of the most isolated rows: a cluster in a small batch can miss the sketch."""
+    covering = _cover(pool, pool.sketch, _COVER_NEIGHBOURS)[:_MOST_COVERING]
+    others = np.setdiff1d(np.arange(len(pool.sketch)), covering)[: max(0, _FEWEST - len(covering))]
+    candidates, rng = pool.sketch[np.sort(np.concatenate([covering, others]))], pool.rng("far rows")
+    remoteness = anchor_graph(pool).squared_reaches * rng.uniform(1, 1.01, len(pool))
     far = np.argpartition(-remoteness, min(_FAR_ROWS, len(pool) - 1))[:_FAR_ROWS]
-    far = rng.permutation(np.sort(far[remoteness[far] > 0]))
-    candidates = found.anchors
+    far = rng.permutation(np.sort(far[(remoteness[far] > 0) & ~np.isin(pool.ids[far], candidates.ids)]))
     if len(far) > 1:
         rows = pool.rows(pool.ids[far])
         covering = _cover(pool, rows, _FAR_NEIGHBOURS)

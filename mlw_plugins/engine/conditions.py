@@ -31,6 +31,11 @@ class Conditions:
         """For each condition, the rows that meet it, 64 to a word."""
         return _bits(readings, self.column, self.low, self.high)
 
+    def met_by(self, readings: np.ndarray) -> np.ndarray:
+        """Whether each row meets all the conditions."""
+        bits = np.bitwise_and.reduce(self.bits(readings)).view(np.uint8)
+        return np.unpackbits(bits, count=len(readings), bitorder="little").view(bool)
+
 
 def cut_conditions(encoder: Encoder, shuffled: np.ndarray) -> tuple[Conditions, np.ndarray]:
     """Conditions for every column that varies, and each one's grade.

@@ -50,7 +50,7 @@ def draw_labellings(
         words = of_group.take(groups, axis=1)
         words[:, shared[groups] & is_current] ^= np.uint32(2**32 - 1)
     words[0] = words[0] & ~np.uint32(1) | is_current
-    return Labellings(words, count, _column_totals(words))
+    return Labellings(words, count, count_current(words, np.arange(len(is_current)), np.array([len(is_current)]))[0])
 
 
 def smallest_p_value(is_current: np.ndarray, groups: np.ndarray | None) -> float:
@@ -95,13 +95,15 @@ def _choose(size: int, chosen: int, seeds: np.ndarray) -> np.ndarray:
     return words
 
 
-def _column_totals(words: np.ndarray) -> np.ndarray:
-    return _tally_all(words, np.arange(words.shape[1], dtype=np.int32), np.array([words.shape[1]])).ravel()
+def count_current(words: np.ndarray, order: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+    """For each cut and labelling, the number of current rows among that many of ``order``."""
+    counts = _tally_all(words, order.astype(np.int32), cuts.astype(np.int64))
+    return counts.transpose(1, 0, 2).reshape(len(cuts), -1).copy()
 
 
 @compiled
 def _tally_all(words: np.ndarray, order: np.ndarray, cuts: np.ndarray) -> np.ndarray:
-    totals, gathered = np.empty((len(words), WORD), np.int32), np.empty(len(order), np.uint32)
+    counts, gathered = np.empty((len(words), len(cuts), WORD), np.int32), np.empty(len(order), np.uint32)
     for w in range(len(words)):
-        tally(words[w], order, cuts, 1, gathered, totals[w])
-    return totals
+        tally(words[w], order, cuts, len(cuts), gathered, counts[w])
+    return counts

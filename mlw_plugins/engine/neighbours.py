@@ -44,27 +44,34 @@ def nearest_others(ascending: np.ndarray, order: np.ndarray, first_row: int, k: 
     return neighbours
 
 
-def nearest_anchors(anchors: np.ndarray, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's nearest anchor, and its squared distance."""
+def nearest_anchors(anchors: np.ndarray, matrix: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's k nearest anchors, nearest first, and the squared distance to the last of them."""
     # Blocks of a large pool hold one sample each, so rounding must not be what breaks a tie.
     handicaps = (1 + (TIE_RATIO - 1) * (np.arange(len(anchors)) * 0.6180339887 % 1)).astype(np.float32)
-    nearest, squared = np.zeros(len(matrix), np.int32), np.full(len(matrix), np.inf, np.float32)
-    for start in range(0, len(matrix), 2048):
-        part = slice(start, start + 2048)
-        points = Points(matrix[part])
-        for first in range(0, len(anchors), 128):
-            tile = slice(first, first + 128)
-            _keep_nearest(points.squared_from(anchors[tile]), handicaps[tile], first, nearest[part], squared[part])
-    return nearest, squared
+    nearest, reaches = np.empty((len(matrix), k), np.int32), np.empty(len(matrix), np.float32)
+    points, step = Points(anchors), int(np.clip(anchors.shape[1], 48, 256))
+    for start in range(0, len(matrix), step):
+        part = slice(start, start + step)
+        _keep_nearest(points.squared_from(matrix[part]), handicaps, nearest[part], reaches[part])
+    return nearest, reaches
 
 
 @compiled
-def _keep_nearest(
-    tile: np.ndarray, handicaps: np.ndarray, first: int, nearest: np.ndarray, squared: np.ndarray
-) -> None:
-    for a in range(len(tile)):
-        anchor, handicap = np.int32(first + a), handicaps[a]
-        for i in range(len(nearest)):
-            value = tile[a, i] * handicap
-            nearest[i] = anchor if value < squared[i] else nearest[i]
-            squared[i] = min(value, squared[i])
+def _keep_nearest(squared: np.ndarray, handicaps: np.ndarray, nearest: np.ndarray, reaches: np.ndarray) -> None:
+    k = nearest.shape[1]
+    best = np.empty(k, np.float32)
+    for row in range(len(squared)):
+        best[:] = np.inf
+        for start in range(0, len(handicaps), 64):
+            part, worst, closer = squared[row, start : start + 64], best[k - 1], np.int32(0)
+            for i in range(len(part)):
+                closer |= np.int32(part[i] < worst)
+            for i in range(len(part) if closer else 0):
+                if part[i] < worst and (value := part[i] * handicaps[start + i]) < worst:
+                    place = k - 1
+                    while place and best[place - 1] > value:
+                        best[place], nearest[row, place] = best[place - 1], nearest[row, place - 1]
+                        place -= 1
+                    best[place], nearest[row, place] = value, start + i
+                    worst = best[k - 1]
+        reaches[row] = best[k - 1]

@@ -54,6 +54,7 @@ class Run:
     workers: Workers
     runner: Runner
     budget: Budget
+    explain: bool
     warnings: list[str] = field(default_factory=list)
     approximations: list[str] = field(default_factory=list)
 
@@ -82,6 +83,10 @@ class Pool:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self) == sum(sample.n_rows for sample in self.run.samples)
 
     def rng(self, purpose: str) -> np.random.Generator:
         return stream(self.run.seed, f"{self.name} {purpose}")

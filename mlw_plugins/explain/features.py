@@ -1,6 +1,6 @@
 """Columns: which set a region apart, which are involved in the drift, and how others fare inside a region."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -103,13 +103,13 @@ def column_scores(encoder: Encoder, rules: RuleScan, balls: Sequence[tuple[float
 class Describer:
     """The ``describe`` columns of both samples, read once."""
 
-    def __init__(self, tables: Sequence[pd.DataFrame], sizes: Sequence[int]) -> None:
+    def __init__(self, tables: Sequence[pd.DataFrame], sizes: Sequence[int], types: Mapping[Hashable, str]) -> None:
         self._n_reference, self._columns = sizes[0], []
         for name in dict.fromkeys(name for table in tables for name in table.columns):
             parts = [
                 t[name] if name in t else pd.Series(np.full(n, np.nan)) for t, n in zip(tables, sizes, strict=True)
             ]
-            column, _ = infer_column(str(name), parts, None, keep=True, sampled=1.0)
+            column, _ = infer_column(str(name), parts, types.get(name), keep=True, sampled=1.0)
             if column is None or column.form == "date":
                 column, _ = infer_column(str(name), parts, "categorical", keep=True, sampled=1.0)
             assert column is not None  # A column with a stated type is never left out.

@@ -34,7 +34,7 @@ class Rule:
     conditions: Conditions
 
     def members(self, rows: Rows) -> np.ndarray:
-        return unpack_rows(np.bitwise_and.reduce(self.conditions.bits(rows.readings)), len(rows))
+        return self.conditions.met_by(rows.readings)
 
     def text(self, columns: Sequence[Column]) -> str:
         parts = zip(self.conditions.column, self.conditions.low, self.conditions.high, strict=True)

@@ -11,7 +11,7 @@ from mlw_plugins.engine.distances import squared_to
 from mlw_plugins.engine.pool import Pool
 from mlw_plugins.engine.rules import RuleScan, scan_rules
 from mlw_plugins.engine.significance import p_value, threshold
-from mlw_plugins.engine.views import sweep
+from mlw_plugins.engine.survey import candidate_balls, scan_balls
 from mlw_plugins.explain.regions import Ball, Region, Rule
 from mlw_plugins.methods.base import Outcome
 
@@ -34,16 +34,12 @@ class Search:
         return threshold(self.null, alpha)
 
 
-def scan_balls(pool: Pool, centres: Rows) -> BallScan:
-    return BallScan.joined(list(sweep(pool, centres.matrix, lambda view: view.balls(), "Regions")))
-
-
 def search_regions(pool: Pool, outcome: Outcome) -> Search:
     """Search around the usual candidates and the method's own, so that its choice is adjusted for too."""
-    centres = choose_candidates(pool)
+    centres, balls = choose_candidates(pool), candidate_balls(pool)
     if not (known := np.isin(outcome.candidates.ids, centres.ids)).all():
-        centres = centres.followed_by(outcome.candidates[~known])
-    balls = outcome.balls or scan_balls(pool, centres)
+        others = outcome.candidates[~known]
+        centres, balls = centres.followed_by(others), BallScan.joined([balls, scan_balls(pool, others)])
     rules = scan_rules(pool)
     return Search(centres, balls, rules, np.max([balls.records, rules.single_records, rules.pair_records], axis=0)[1:])
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from mlw_plugins.checks import check_choice, check_count, check_share, is_number
 from mlw_plugins.data.rows import Rows
-from mlw_plugins.engine.balls import BallScan
 from mlw_plugins.engine.kernels import KERNEL_NAMES, Kernel, KernelFunction, make_kernel
 from mlw_plugins.engine.pool import Pool
 from mlw_plugins.errors import InputError
@@ -24,7 +23,6 @@ class Outcome:
     candidates: Rows  # All the rows that could have been landmarks; region p-values are adjusted for them.
     directions: tuple[str, ...] | None = None  # Otherwise, each landmark's surroundings decide.
     components: dict[str, float] = field(default_factory=dict)
-    balls: BallScan | None = None  # Around the usual candidates, if the method has searched them already.
 
 
 class Method(ABC):

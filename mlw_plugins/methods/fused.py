@@ -1,23 +1,46 @@
 """The default test: several kinds of evidence, from one set of permutations, in one exact p-value."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
-from mlw_plugins.engine.balls import BallScan
 from mlw_plugins.engine.candidates import choose_candidates
 from mlw_plugins.engine.kernels import KernelFunction
 from mlw_plugins.engine.pool import Pool
-from mlw_plugins.engine.rules import scan_rules
-from mlw_plugins.engine.sums import kernel_sums
-from mlw_plugins.engine.views import sweep
 from mlw_plugins.methods.base import Method, Outcome, Sigma, best_of, check_kernel, pool_kernel
-from mlw_plugins.methods.mlw import largest_distances
+from mlw_plugins.methods.components import Component, gather
+
+# Shifts are the commonest drift, and the two bandwidths of MLW split one vote.
+WEIGHTS = {
+    "shift": 3.0,
+    "shape": 1.0,
+    "mlw": 0.5,
+    "cluster": 0.5,
+    "density": 1.0,
+    "neighbours": 1.0,
+    "share": 1.0,
+    "column": 1.0,
+    "pair": 0.5,
+}
+_TEMPERATURE = 1.5  # At 0 only the strongest evidence would count; higher lets weaker kinds add up.
+_CERTAIN = 30.0  # Beyond this, surprises are extrapolated too far to say which is the greater.
 
 
 @dataclass(frozen=True)
 class Fused(Method):
-    """Several landmark statistics, combined."""
+    """Nine kinds of evidence, MLW among them, in one exact test with nothing to tune.
+
+    Each kind's statistic is turned into a surprise, about -log p but unbounded, from its own values
+    over the permutations. The test's statistic is a soft maximum of the surprises. The landmark is
+    the row to which the strongest kinds point.
+
+    Parameters
+    ----------
+    kernel, sigma
+        The base kernel, as for `MLW`.
+    """
 
     kernel: str | KernelFunction = "gaussian"
     sigma: Sigma = None
@@ -28,20 +51,42 @@ class Fused(Method):
         check_kernel(self, self.kernel, self.sigma)
 
     def test(self, pool: Pool) -> Outcome:
-        kernel = pool_kernel(pool, self.kernel, self.sigma)
         candidates = choose_candidates(pool)
-        _, mlw = largest_distances(pool, candidates.matrix, kernel, 2)
-        balls = BallScan.joined(list(sweep(pool, candidates.matrix, lambda view: view.balls(), "Regions")))
-        rules = scan_rules(pool)
-        gaps = kernel_sums(pool, pool.sketch.matrix[:128], kernel).differences
-        parts = {
-            "mlw": mlw,
-            "cluster": balls.records,
-            "column": rules.single_records,
-            "pair": rules.pair_records,
-            "shift": np.sqrt((gaps**2).sum(axis=0)),
-        }
-        scaled = {name: (part - np.median(part)) / (np.std(part) or 1) for name, part in parts.items()}
-        landmarks, scores = best_of(candidates, balls.evidence.max(axis=1))
-        components = {name: float(part[0]) for name, part in scaled.items()}
-        return Outcome(np.max(list(scaled.values()), axis=0), landmarks, scores, candidates, None, components, balls)
+        components = gather(pool, candidates, pool_kernel(pool, self.kernel, self.sigma))
+        surprises = {name: surprise(component.statistics) for name, component in components.items()}
+        observed = dict(
+            sorted(((name, float(values[0])) for name, values in surprises.items()), key=lambda item: -item[1])
+        )
+        landmarks, scores = best_of(candidates, _blend_guides(components, observed))
+        if not pool.exact:
+            pool.run.approximations.append("Neighbours were sought among random anchor rows, not among all rows.")
+        return Outcome(fuse(surprises), landmarks, scores, candidates, components=observed)
+
+
+def surprise(statistics: np.ndarray) -> np.ndarray:
+    """-log of each value's upper tail under a gamma law with the values' mean, spread and skewness.
+
+    The fit treats all labellings alike, which keeps the level exact. It leaves out the largest value,
+    so that overwhelming evidence cannot inflate its own yardstick.
+    """
+    rest = np.sort(statistics.astype(np.float64))[:-1]
+    spread = max(rest.std(), 0.01 * abs(rest.mean()), 1e-6 * np.abs(statistics).max())
+    if not spread:
+        return np.zeros(len(statistics))
+    skewness = np.clip(np.mean(((rest - rest.mean()) / spread) ** 3), 0.05, 2)
+    scores = (statistics - rest.mean()) / spread
+    # The Wilson-Hilferty transform makes a gamma variable normal.
+    return -special.log_ndtr(-6 / skewness * (np.cbrt(1 + skewness * scores / 2) - 1) - skewness / 6)
+
+
+def fuse(surprises: Mapping[str, np.ndarray]) -> np.ndarray:
+    weights = np.array([[WEIGHTS[name]] for name in surprises])
+    stacked = np.array(list(surprises.values())) / _TEMPERATURE + np.log(weights / weights.sum())
+    return _TEMPERATURE * np.logaddexp.reduce(stacked, axis=0)
+
+
+def _blend_guides(components: Mapping[str, Component], observed: Mapping[str, float]) -> np.ndarray:
+    """Each guide counts by its evidence. The smoothed labels always count, since MLW's row may be a mere viewpoint."""
+    guides = {name: component.guide for name, component in components.items() if component.guide is not None}
+    votes = special.softmax([min(observed[name], _CERTAIN) / 2 for name in guides])
+    return votes @ np.array(list(guides.values())) + guides["share"] / 2

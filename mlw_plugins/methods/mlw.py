@@ -7,6 +7,7 @@ import numpy as np
 from mlw_plugins.engine.candidates import choose_candidates
 from mlw_plugins.engine.kernels import Kernel, KernelFunction
 from mlw_plugins.engine.pool import Pool
+from mlw_plugins.engine.survey import survey
 from mlw_plugins.engine.views import View, sweep
 from mlw_plugins.methods.base import (
     Method,
@@ -75,7 +76,7 @@ def largest_distances(pool: Pool, centres: np.ndarray, kernel: Kernel, p: float)
         distances = view.wasserstein(kernel, p, records)
         return distances[:, 0].copy(), distances.max(axis=0)
 
-    observed, largest = zip(*sweep(pool, centres, measure, "Landmarks", kernel.ruler), strict=True)
+    observed, largest = zip(*survey(pool, centres, measure, kernel.ruler), strict=True)
     return np.concatenate(observed), np.max(largest, axis=0)
 
 

@@ -18,9 +18,9 @@ from mlw_plugins.engine.labellings import draw_labellings, unpack
 from mlw_plugins.engine.neighbours import neighbour_graph
 from mlw_plugins.engine.rules import scan_rules
 from mlw_plugins.engine.sorting import sort_rows
+from mlw_plugins.engine.survey import scan_balls
 from mlw_plugins.engine.workers import Workers
 from mlw_plugins.explain.regions import Ball, Rule
-from mlw_plugins.explain.search import scan_balls
 from tests.core import naive
 from tests.core.helpers import clustered_pair, customers, labels_of, normal_pair, pool_of, tied_pair
 
@@ -73,7 +73,9 @@ def test_each_cpu_gets_its_own_instructions(cpu, features, expected, tmp_path):
     if platform.machine() not in ("x86_64", "AMD64"):
         pytest.skip("LLVM targets only the host's architecture")
     target = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features, "NUMBA_CACHE_DIR": str(tmp_path)}
-    run = subprocess.run([sys.executable, "-c", COMPILE_DEALING], env=os.environ | target, capture_output=True, text=True)
+    run = subprocess.run(
+        [sys.executable, "-c", COMPILE_DEALING], env=os.environ | target, capture_output=True, text=True
+    )
     assert run.stdout.strip() == expected, run.stderr
 
 
@@ -157,7 +159,9 @@ def test_neighbours_are_the_nearest_and_ties_ignore_position():
     rows = normal_pair(0, 200, 1, 4)[0].astype(np.float32)
     neighbours, _ = neighbour_graph(Workers(1), rows, 5)
     distances = cdist(rows, rows)
-    np.testing.assert_allclose(np.sort(np.take_along_axis(distances, neighbours, 1)), np.sort(distances)[:, 1:6], rtol=1e-3)
+    np.testing.assert_allclose(
+        np.sort(np.take_along_axis(distances, neighbours, 1)), np.sort(distances)[:, 1:6], rtol=1e-3
+    )
     among_equals, _ = neighbour_graph(Workers(1), np.zeros((400, 1), np.float32), 5)
     assert np.mean(among_equals < 200) == pytest.approx(0.5, abs=0.05)
 

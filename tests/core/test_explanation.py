@@ -23,7 +23,9 @@ def test_three_clusters_give_three_findings(layout):
         reference, current = normal_pair(seed, 700, 700, 6)
         current[:90] = 0.5 * current[:90] + LAYOUTS[layout].repeat(30, axis=0)
         findings = detect(reference, current, seed=seed).findings
-        right += sorted((found.sample, found.position // 30) for found in findings) == [("current", k) for k in range(3)]
+        right += sorted((found.sample, found.position // 30) for found in findings) == [
+            ("current", k) for k in range(3)
+        ]
     assert right >= 9
 
 
@@ -56,7 +58,9 @@ def test_a_hole_is_found_from_inside():
 @pytest.mark.parametrize("approximate", [False, True])
 def test_effect_size_is_the_share_of_a_new_segment(approximate):
     pairs = [clustered_pair(seed, 800, 800, moved=80) for seed in range(4)]
-    assert np.mean([detect(*pair, approximate=approximate).effect_size for pair in pairs]) == pytest.approx(0.1, rel=0.15)
+    assert np.mean([detect(*pair, approximate=approximate).effect_size for pair in pairs]) == pytest.approx(
+        0.1, rel=0.15
+    )
 
 
 def test_effect_size_of_a_shift_approaches_total_variation_from_below():
@@ -110,7 +114,11 @@ def test_a_finding_speaks_in_the_users_terms(segment):
     finding = result.findings[0]
     assert finding.row_id == f"customer-{finding.position}"
     assert (finding.row["plan"], finding.rule) == ("student", "plan is student")
-    assert (finding.features[0].name, finding.features[0].inside, finding.features[0].elsewhere) == ("plan", "student", "basic")
+    assert (finding.features[0].name, finding.features[0].inside, finding.features[0].elsewhere) == (
+        "plan",
+        "student",
+        "basic",
+    )
     assert finding.summary() == (
         f"Rows like current row {finding.position} (plan is student) are 10.0% of the current data "
         "and 0% of the reference (p = 0.005)."

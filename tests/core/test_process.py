@@ -63,7 +63,9 @@ def test_works_where_no_cache_can_be_written(tmp_path):
         blocked.touch()
     env = {key: value for key, value in os.environ.items() if key not in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME")}
     code = "import mlw_plugins as m; print(m.__file__, m.detect(range(30), range(50, 80), method='mlw', explain=False).p_value)"
-    assert run_python(code, cwd=tmp_path, env=env | {"HOME": str(tmp_path / "home")}) == f"{package / '__init__.py'} 0.005"
+    assert (
+        run_python(code, cwd=tmp_path, env=env | {"HOME": str(tmp_path / "home")}) == f"{package / '__init__.py'} 0.005"
+    )
     assert not list(tmp_path.rglob("*.nbi"))
 
 
