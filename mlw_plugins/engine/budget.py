@@ -17,6 +17,7 @@ class Budget:
     n_jobs: int
     for_counts: int  # One pass's ring counts.
     for_rows: int  # Encoded rows that are kept between passes.
+    spare: int  # All that is left for a method's own matrices.
 
 
 def default_memory() -> int:
@@ -44,4 +45,4 @@ def share_out(memory: int, n_jobs: int, *, n_rows: int, n_held: int, n_columns: 
     n_jobs = min(n_jobs, 1 + spare // 2 // per_job)
     spare -= (n_jobs - 1) * per_job
     # Counts are held by each job, by the one that waits, and by the running totals.
-    return Budget(n_jobs, min(128 * MIB, spare // 2 // (n_jobs + 4)), min(256 * MIB, spare // 2))
+    return Budget(n_jobs, min(128 * MIB, spare // 2 // (n_jobs + 4)), min(256 * MIB, spare // 2), spare)

@@ -67,7 +67,8 @@ def _keep_nearest(squared: np.ndarray, handicaps: np.ndarray, nearest: np.ndarra
             for i in range(len(part)):
                 closer |= np.int32(part[i] < worst)
             for i in range(len(part) if closer else 0):
-                if part[i] < worst and (value := part[i] * handicaps[start + i]) < worst:
+                value = part[i] * handicaps[start + i]
+                if value < worst:
                     place = k - 1
                     while place and best[place - 1] > value:
                         best[place], nearest[row, place] = best[place - 1], nearest[row, place - 1]

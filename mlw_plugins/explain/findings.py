@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlw_plugins.explain.regions import Ball, Region, count_among, evidence_among
+from mlw_plugins.explain.regions import Ball, Region, count_among, evidence_among, pack_rows
 
 MOST_FINDINGS = 10
 _MOST_BALLS_IN_A_RULE = 4
@@ -17,66 +17,62 @@ class Peeled(NamedTuple):
 
 
 def peel(
-    regions: Sequence[Region], bits: np.ndarray, everyone: np.ndarray, is_current: np.ndarray, bar: float
+    regions: Sequence[Region], bits: np.ndarray, is_current: np.ndarray, bar: float, *, named_columns: bool
 ) -> list[Peeled]:
     """Take the strongest region, set its rows aside, and repeat while anything exceeds ``bar``.
 
     Setting rows aside matters: a surplus in one place is a shortfall everywhere else, which would
-    otherwise be reported as a second drift.
+    otherwise be reported as a second drift. ``bits`` holds each region's rows, packed.
     """
-    overall = evidence_among(bits, everyone, is_current)
-    is_ball = np.array([isinstance(region, Ball) for region in regions])
-    left = everyone.copy()
+    field = _Field(regions, bits, is_current, bar)
+    # A rule on one pixel or one coordinate of an embedding tells a user less than a weaker ball does.
+    enough = 0.9 if named_columns else 0.5
+    left = field.everyone.copy()
     found: list[Peeled] = []
     while len(found) < MOST_FINDINGS:
-        strength = _strength(bits, left, is_current, overall)
-        best = int(np.argmax(strength))
-        if strength[best] <= bar:
+        strengths = field.strengths(left)
+        best = int(np.argmax(strengths))
+        if strengths[best] <= bar:
             break
-        picks = [best] if is_ball[best] else _balls_behind(best, bits, left, is_current, overall, is_ball, bar)
-        for pick in picks:
-            evidence = np.sign(overall[pick]) * _strength(bits, left, is_current, overall)[pick]
-            if not any(
-                evidence * earlier.evidence > 0 and _overlap(bits, pick, earlier.index) > 0.5 for earlier in found
-            ):
-                found.append(Peeled(pick, float(evidence)))
+        for pick in [best] if field.is_ball[best] else field.balls_behind(best, left, enough * strengths[best]):
+            evidence = float(np.sign(field.overall[pick]) * field.strengths(left)[pick])
+            if not any(evidence * old.evidence > 0 and field.overlap(pick, old.index) > 0.5 for old in found):
+                found.append(Peeled(pick, evidence))
             left &= ~bits[pick]
     return sorted(found, key=lambda peeled: -abs(peeled.evidence))[:MOST_FINDINGS]
 
 
-def _strength(bits: np.ndarray, left: np.ndarray, is_current: np.ndarray, overall: np.ndarray) -> np.ndarray:
-    """A region must stand out the same way among all rows and among those left, and gets the weaker score."""
-    return np.minimum(np.sign(overall) * evidence_among(bits, left, is_current), np.abs(overall))
+class _Field:
+    """The competing regions."""
 
+    def __init__(self, regions: Sequence[Region], bits: np.ndarray, is_current: np.ndarray, bar: float) -> None:
+        self._bits, self._is_current, self._bar = bits, pack_rows(is_current), bar
+        self.everyone = pack_rows(np.ones_like(is_current))
+        self.overall = evidence_among(bits, self.everyone, self._is_current)
+        self.is_ball = np.array([isinstance(region, Ball) for region in regions])
 
-def _overlap(bits: np.ndarray, a: int, b: int) -> float:
-    """The share of the smaller region that lies in the other."""
-    sizes_a, shared = count_among(bits[[a]], bits[a], bits[b])
-    sizes_b, _ = count_among(bits[[b]], bits[b], bits[b])
-    return float(shared[0] / min(sizes_a[0], sizes_b[0]))
+    def strengths(self, left: np.ndarray, within: int | None = None) -> np.ndarray:
+        """A region must stand out the same way among all rows and among those left, and gets the weaker score."""
+        bits = self._bits if within is None else self._bits & self._bits[within]
+        return np.minimum(np.sign(self.overall) * evidence_among(bits, left, self._is_current), np.abs(self.overall))
 
+    def overlap(self, a: int, b: int) -> float:
+        """The share of the smaller region that lies in the other."""
+        sizes, shared = count_among(self._bits[[a, b]], self.everyone, self._bits[b])
+        return float(shared[0] / sizes.min())
 
-def _balls_behind(
-    rule: int,
-    bits: np.ndarray,
-    left: np.ndarray,
-    is_current: np.ndarray,
-    overall: np.ndarray,
-    is_ball: np.ndarray,
-    bar: float,
-) -> list[int]:
-    """Separate balls that account for a rule, or else the rule. Unrelated clusters can share a column's tail."""
-    needed = 0.9 * _strength(bits, left, is_current, overall)[rule]
-    usable, picks = is_ball & (overall * overall[rule] > 0), []
-    while usable.any() and len(picks) < _MOST_BALLS_IN_A_RULE:
-        whole = _strength(bits, left, is_current, overall)
-        within = np.where(usable, np.minimum(whole, _strength(bits & bits[rule], left, is_current, overall)), 0)
-        pick = int(np.argmax(within))
-        if within[pick] <= 0 or whole[pick] <= bar:
-            break
-        picks.append(pick)
-        if (needed := needed - whole[pick]) <= 0:
-            return picks
-        left = left & ~bits[pick]
-        usable &= ~(bits & bits[pick]).any(axis=1)
-    return [rule]
+    def balls_behind(self, rule: int, left: np.ndarray, needed: float) -> list[int]:
+        """Separate balls that account for a rule, or else the rule. Unrelated clusters can share a column's tail."""
+        usable, picks = self.is_ball & (self.overall * self.overall[rule] > 0), []
+        while usable.any() and len(picks) < _MOST_BALLS_IN_A_RULE:
+            whole = self.strengths(left)
+            shared = np.where(usable, np.minimum(whole, self.strengths(left, within=rule)), 0)
+            pick = int(np.argmax(shared))
+            if shared[pick] <= 0 or whole[pick] <= self._bar:
+                break
+            picks.append(pick)
+            if (needed := needed - whole[pick]) <= 0:
+                return picks
+            left = left & ~self._bits[pick]
+            usable &= ~(self._bits & self._bits[pick]).any(axis=1)
+        return [rule]

@@ -17,6 +17,7 @@ from mlw_plugins.methods.base import Outcome
 DIRECTIONS = {OVER: "over", UNDER: "under"}
 _INSIDE_ROWS, _ELSEWHERE_ROWS = 400, 2000
 _NEIGHBOURS = 5
+_MOST_NAMED_COLUMNS = 48  # Wider unscaled rows are taken for images or embeddings.
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,9 @@ def locate(pool: Pool, outcome: Outcome, search: Search, with_findings: bool) ->
 
     findings = []
     if listed:
-        for index, evidence in peel(regions, bits[: len(regions)], everyone, is_current, search.bar(pool.run.alpha)):
+        encoder, bar = pool.run.encoder, search.bar(pool.run.alpha)
+        named = encoder.scaled or len(encoder.columns) <= _MOST_NAMED_COLUMNS
+        for index, evidence in peel(regions, bits[: len(regions)], pool.is_current, bar, named_columns=named):
             # A ball may have been shrunk since the search, which only vouches for the evidence that it saw.
             strength = min(abs(evidence), listed[index][1])
             findings.append(Located(regions[index], bits[index], strength, OVER if evidence > 0 else UNDER))

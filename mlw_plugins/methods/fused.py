@@ -60,7 +60,13 @@ class Fused(Method):
         landmarks, scores = best_of(candidates, _blend_guides(components, observed))
         if not pool.exact:
             pool.run.approximations.append("Neighbours were sought among random anchor rows, not among all rows.")
-        return Outcome(fuse(surprises), landmarks, scores, candidates, components=observed)
+        return Outcome(self.combine(surprises), landmarks, scores, candidates, components=observed)
+
+    def combine(self, surprises: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The weighted soft maximum of the surprises, by labelling."""
+        weights = np.array([[WEIGHTS[name]] for name in surprises])
+        stacked = np.array(list(surprises.values())) / _TEMPERATURE + np.log(weights / weights.sum())
+        return _TEMPERATURE * np.logaddexp.reduce(stacked, axis=0)
 
 
 def surprise(statistics: np.ndarray) -> np.ndarray:
@@ -77,12 +83,6 @@ def surprise(statistics: np.ndarray) -> np.ndarray:
     scores = (statistics - rest.mean()) / spread
     # The Wilson-Hilferty transform makes a gamma variable normal.
     return -special.log_ndtr(-6 / skewness * (np.cbrt(1 + skewness * scores / 2) - 1) - skewness / 6)
-
-
-def fuse(surprises: Mapping[str, np.ndarray]) -> np.ndarray:
-    weights = np.array([[WEIGHTS[name]] for name in surprises])
-    stacked = np.array(list(surprises.values())) / _TEMPERATURE + np.log(weights / weights.sum())
-    return _TEMPERATURE * np.logaddexp.reduce(stacked, axis=0)
 
 
 def _blend_guides(components: Mapping[str, Component], observed: Mapping[str, float]) -> np.ndarray:

@@ -112,11 +112,11 @@ def test_two_different_constants_are_drift(method):
 def test_tables_work_and_inputs_are_left_alone(method, approximate):
     rng = np.random.default_rng(0)
     reference, current = customers(rng, 400), customers(rng, 400)
-    current.loc[:199, "plan"] = "student"
+    current.loc[:199, ["plan", "income"]] = "student", 1e6
     before = reference.copy(), current.copy()
     result = detect(reference, current, method=method, approximate=approximate)
     assert result.is_drift
-    assert next(iter(result.features)) == "plan"
+    assert set(list(result.features)[:2]) == {"plan", "income"}
     assert reference.equals(before[0])
     assert current.equals(before[1])
     pair = clustered_pair(0)
