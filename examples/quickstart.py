@@ -9,12 +9,13 @@ from mlw_evidently import save_report
 from mlw_plugins import detect
 
 digits = load_digits()
-order = np.random.default_rng(0).permutation(len(digits.images))
+rng = np.random.default_rng(0)
+order = rng.permutation(len(digits.images))
 reference_rows, others = order[:500], order[500:]
 
 # The batch keeps every remaining 4, but only some of the other digits.
 is_four = digits.target[others] == 4
-current_rows = others[is_four | (np.arange(len(others)) < 400)]
+current_rows = rng.permutation(others[is_four | (np.arange(len(others)) < 400)])
 reference, current = digits.images[reference_rows], digits.images[current_rows]
 
 print(f"Comparing {len(current)} images of digits with {len(reference)} earlier ones. A first run compiles code.\n")

@@ -13,6 +13,11 @@ from mlw_evidently.text import MISSING, column_text, plot_text
 from mlw_plugins import DriftResult, to_plain
 
 _COLORS = {"reference": ColorOptions().get_reference_data_color(), "current": ColorOptions().get_current_data_color()}
+# Current dots are drawn last, so the reference's are larger, to show from behind them, and lighter, for dark mode.
+_DOTS = {
+    "reference": {"color": "#707070", "size": 8, "opacity": 0.4},
+    "current": {"color": _COLORS["current"], "size": 4.5, "opacity": 0.7},
+}
 _LANDMARK = "#ffc400"
 _BINS, _LEVELS, _PAIR_ROWS = 30, 12, 250
 _AXIS = {"gridcolor": "white", "zerolinecolor": "white", "automargin": True}
@@ -46,7 +51,6 @@ def ranking(scores: Mapping[str, float]) -> BaseWidgetInfo:
     names = {"tickvals": places, "ticktext": [f"{plot_text(column_text(name), 24)} " for name in scores]}
     return _figure(
         [bars | {"marker": {"color": _COLORS["current"]}}],
-        xaxis={"title": {"text": "Evidence of drift"}},
         yaxis=names | {"range": [max(len(scores), 5) - 0.5, -0.5], "zeroline": False, "showgrid": False},
     )
 
@@ -144,7 +148,7 @@ def _span(values: np.ndarray, landmark: float) -> tuple[float, float]:
 
 
 def _points(sample: str, x: Any, y: Any) -> dict[str, Any]:
-    marker = {"color": _COLORS[sample], "size": 5, "opacity": 0.5}
+    marker = _DOTS[sample]
     return {"type": "scatter", "mode": "markers", "name": sample, "x": x, "y": y, "marker": marker, "hoverinfo": "skip"}
 
 

@@ -16,17 +16,21 @@ from mlw_evidently.details import Details
 from mlw_evidently.text import MISSING, column_text, plain
 from mlw_plugins import Described, Feature, Landmark, share_text, value_text
 
-_MOST_DESCRIBED = 4
+_MOST_DESCRIBED = 3
+# Evidently makes the whole page as wide as its widest table, so this one must be able to get narrow.
+_CELL = {"padding": "12px 8px"}
+_PROSE = {"minWidth": 120, "overflowWrap": "anywhere"}
+_STYLES = {"landmark": _PROSE | {"minWidth": 90}, "sentence": _PROSE, "traits": _PROSE}
 
 
 def findings_table(findings: Sequence[Landmark], details: Details, budget: int) -> BaseWidgetInfo:
     """``budget`` is the bytes of JSON that all the expanded rows may take."""
     described = [column.name for column in findings[0].described[:_MOST_DESCRIBED]]
-    titles = {"number": "#", "landmark": "Landmark", "sentence": "Text", "traits": "What sets these rows apart"}
-    titles |= {"direction": "Change", "reference": "Share of reference", "current": "Share of current"}
+    titles = {"landmark": "Landmark", "sentence": "Text", "traits": "What sets these rows apart"}
+    titles |= {"direction": "Change", "reference": "Reference share", "current": "Current share"}
     titles |= {f"described{at}": plain(column_text(name), 30) for at, name in enumerate(described)}
-    titles |= {"p_value": "p-value"}
-    cells = [_cells(finding, details) | {"number": str(at + 1)} for at, finding in enumerate(findings)]
+    titles |= {"p_value": "p-\u2060value"}  # A word joiner keeps it on one line.
+    cells = [_cells(at + 1, finding, details) for at, finding in enumerate(findings)]
     tabs = _within(budget, [details.parts(finding) for finding in findings])
     table = rich_table_data(
         title="Where the data drifted",
@@ -34,7 +38,7 @@ def findings_table(findings: Sequence[Landmark], details: Details, budget: int) 
         data=[RichTableDataRow(row, RowDetails(parts)) for row, parts in zip(cells, tabs, strict=True)],
     )
     for column in table.params["columns"]:
-        column["width"] = {"number": "3%", "sentence": "34%", "traits": "26%"}.get(column["field"], "auto")
+        column |= {"width": "auto", "headerStyle": _CELL, "cellStyle": _CELL | _STYLES.get(column["field"], {})}
     table.details = "A landmark is a real row that stands for a region of similar rows. Expand it to see them."
     return table
 
@@ -46,20 +50,20 @@ def traits(finding: Landmark, details: Details) -> str:
     return ", ".join(map(_trait, telling[:3]))
 
 
-def change(finding: Landmark) -> str:
+def _change(finding: Landmark) -> str:
     if finding.direction == "over":
-        return "More rows" if finding.reference_share else "New rows"
-    return "Fewer rows" if finding.current_share else "Rows gone"
+        return "More" if finding.reference_share else "New"
+    return "Fewer" if finding.current_share else "Gone"
 
 
-def _cells(finding: Landmark, details: Details) -> dict[str, str]:
+def _cells(number: int, finding: Landmark, details: Details) -> dict[str, str]:
     assert finding.reference_share is not None
     assert finding.current_share is not None
     return {
-        "landmark": plain(details.label(finding)),
+        "landmark": f"#{number}: {plain(details.label(finding))}",
         "sentence": plain(details.sentence(finding), 160) if details.sentences else "",
         "traits": plain(traits(finding, details), 160),
-        "direction": f"{'▲' if finding.direction == 'over' else '▼'}\u00a0{change(finding)}",
+        "direction": f"{'▲' if finding.direction == 'over' else '▼'}\u00a0{_change(finding)}",
         "reference": share_text(finding.reference_share),
         "current": share_text(finding.current_share),
         "p_value": f"{finding.p_value:.2g}",
@@ -92,7 +96,7 @@ def _described(column: Described, finding: Landmark) -> str:
         source = "" if sample == finding.sample else f", in the {sample} data"
         if column.level is None:
             return f"mean {value_text(inside)} ({value_text(outside)} elsewhere{source})"
-        return f"{share_text(inside)} are {column.level[:30]} ({share_text(outside)} elsewhere{source})"
+        return f"{share_text(inside)} are “{column.level[:30]}” ({share_text(outside)} elsewhere{source})"
     return ""
 
 

@@ -35,6 +35,8 @@ class LandmarkDrift(Settings, SingleValueMetric):
     ----------
     columns, embeddings
         Compare only these columns, whatever their roles, and the embedding of this name.
+    with_embeddings
+        False leaves the embeddings out of the default columns.
     exclude
         Columns that are neither compared nor shown.
     images
@@ -49,7 +51,6 @@ class LandmarkDrift(Settings, SingleValueMetric):
         As in `mlw_plugins.Options`, and so are ``scale``, ``approximate``, ``n_jobs`` and ``memory_budget``.
     """
 
-    # The preset tests each embedding apart from the other columns.
     with_embeddings: bool = True
 
     @property

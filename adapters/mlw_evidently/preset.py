@@ -44,10 +44,11 @@ class LandmarkDriftPreset(Settings, MetricContainer):
             raise InputError("effect_size_tests cannot be run for each label of group_by. Use min_effect instead.")
 
     def generate_metrics(self, context: Context) -> Sequence[MetricOrContainer]:
-        shared = {name: getattr(self, name) for name in Settings.__fields__} | {"tests": self._get_tests(self.tests)}
+        settings = {name: getattr(self, name) for name in Settings.__fields__}
         if self.group_by is not None:
-            shared["exclude"] = [*self.exclude, self.group_by]  # It is constant within each group.
-        drifts = [LandmarkDrift(**shared | part) for part in self._parts(context, Settings(**_own(shared)))]
+            settings["exclude"] = [*self.exclude, self.group_by]  # It is constant within each group.
+        parts = self._parts(context, Settings(**settings))
+        drifts = [LandmarkDrift(**settings | part, tests=self._get_tests(self.tests)) for part in parts]
         if self.group_by is not None:
             return [GroupBy(drift, self.group_by) for drift in drifts]
         sizes = [LandmarkEffectSize(drift=drift, tests=self.effect_size_tests) for drift in drifts]
@@ -64,7 +65,3 @@ class LandmarkDriftPreset(Settings, MetricContainer):
         if not embeddings:
             return [{}]
         return [*([{"with_embeddings": False}] if columns.features() else []), *embeddings]
-
-
-def _own(arguments: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in arguments.items() if name != "tests"}

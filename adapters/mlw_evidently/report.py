@@ -11,6 +11,9 @@ from mlw_evidently.samples import Sample, Samples
 from mlw_evidently.section import section
 from mlw_plugins import DriftResult, InputError
 
+# On a phone, a wide table then scrolls by itself, where Evidently would cut off the whole page.
+_FIT = '[class*="direction-xs-column"] { flex-wrap: nowrap !important }'
+
 
 def save_report(result: DriftResult, reference: Any, current: Any, path: str | os.PathLike[str]) -> None:
     """Write ``result`` as one self-contained HTML page. Nothing is tested again.
@@ -26,4 +29,4 @@ def save_report(result: DriftResult, reference: Any, current: Any, path: str | o
             f"have {sizes[0]} and {sizes[1]}. Pass the samples that were tested, the reference first."
         )
     page = render_widgets([group_widget(title="", widgets=section(result, samples))])
-    Path(path).write_text(page, encoding="utf-8")
+    Path(path).write_text(page.replace("</style>", f"{_FIT}</style>", 1), encoding="utf-8")

@@ -22,7 +22,7 @@ class Sample:
     """``image_column`` holds pictures or their files; without it, a column of pictures is looked for."""
 
     def __init__(self, name: str, data: Any, id_column: str | None = None, image_column: str | None = None) -> None:
-        self.name, self._data, self._id_column = name, _indexable(data), id_column
+        self.name, self._data, self.id_column = name, _indexable(data), id_column
         self.n_rows = _count(self._data)
         first = self._take([0])
         self.picture_shape = first.shape[1:] if isinstance(first, np.ndarray) and is_picture(first[0]) else None
@@ -59,8 +59,8 @@ class Sample:
         """What the user knows each row by: its id, or else its index label, or else its position."""
         if not isinstance(self._data, pd.DataFrame):
             return [f"row {position}" for position in positions]
-        if self._id_column in self._data:
-            return [f"id {cell_text(value)}" for value in self._data[self._id_column].iloc[list(positions)]]
+        if self.id_column in self._data:
+            return [f"id {cell_text(value)}" for value in self._data[self.id_column].iloc[list(positions)]]
         index = self._data.index
         return [f"row {index[position] if index.is_unique else position}" for position in positions]
 
@@ -92,7 +92,7 @@ class Samples:
     def columns(self) -> dict[str, str]:
         """The columns that mean something to a reader: each one's name in the reference and in the current data."""
         twins = twin_names(self.reference.drawn.columns, self.current.drawn.columns)
-        hidden = {*self.embeddings, self.reference.image_column}
+        hidden = {*self.embeddings, self.reference.image_column, self.reference.id_column}
         return {name: twin for name, twin in twins.items() if name not in hidden}
 
     def cells(self, name: str) -> tuple[pd.Series, pd.Series]:

@@ -8,7 +8,7 @@ from evidently.legacy.renderers.html_widgets import CounterData, WidgetSize, cou
 
 from mlw_evidently import figures
 from mlw_evidently.details import Details
-from mlw_evidently.findings import change, findings_table, traits
+from mlw_evidently.findings import findings_table, traits
 from mlw_evidently.samples import Samples
 from mlw_evidently.text import counted, plain
 from mlw_plugins import DriftResult, share_text
@@ -21,9 +21,9 @@ _RANKED, _GALLERY_ROWS, _MOST_NOTES, _HEAT_SIDE = 12, 3, 8, 48
 def section(result: DriftResult, samples: Samples, title: str = TITLE) -> list[BaseWidgetInfo]:
     details = Details(result, samples)
     top = [counter(counters=[CounterData(verdict(result), plain(title, 160))]), _counters(result)]
-    below = [*([_gallery(result, details)] if result.findings and details.has_pictures else [])]
-    below += _plots(result, samples, details)
-    widgets = [*top, *below, _footnote(result)]
+    if result.findings and details.has_pictures:
+        top.append(_gallery(result, details))
+    widgets = [*top, *_plots(result, samples, details), _footnote(result)]
     if result.findings:
         spare = _PAGE_BYTES - len(json.dumps([widget.dict() for widget in widgets]))
         # Evidently writes what a row expands to into the page twice.
@@ -37,14 +37,17 @@ def verdict(result: DriftResult) -> str:
         return "Drift is NOT detected. The samples differ no more than chance would explain."
     if result.effect_size is None:
         return "Drift is detected."
-    size = f"roughly {share_text(result.effect_size)}" if result.effect_size >= 0.001 else "a tiny share"
+    measured = result.effect_size >= 0.001
+    size = (
+        f"roughly {share_text(result.effect_size)} of the rows changed" if measured else "it is too slight to measure"
+    )
     if not result.is_drift:
-        return f"No alarm: {size} of the rows changed, below the minimum effect of {share_text(result.min_effect)}."
+        return f"No alarm. The drift is real, but under the minimum effect of {share_text(result.min_effect)}: {size}."
     if result.findings:
         where = f", and {counted(len(result.findings), 'landmark')} show{'s' * (len(result.findings) == 1)} where"
     else:
         where = "" if result.projection is None else ", with no one region standing out"
-    return f"Drift is detected: {size} of the rows changed{where}."
+    return f"Drift is detected: {size}{where}."
 
 
 def _counters(result: DriftResult) -> BaseWidgetInfo:
@@ -54,8 +57,9 @@ def _counters(result: DriftResult) -> BaseWidgetInfo:
 
 
 def _gallery(result: DriftResult, details: Details) -> BaseWidgetInfo:
+    headings = {"over": "more images like these", "under": "fewer images like these"}
     strips = [
-        (f"#{at + 1}: {change(finding).lower()} like these", details.tiles(finding, finding.sample))
+        (f"#{at + 1}: {headings[finding.direction]}", details.tiles(finding, finding.sample))
         for at, finding in enumerate(result.findings[:_GALLERY_ROWS])
     ]
     return _titled(figures.gallery(strips), "What the drifted rows look like", "")
@@ -85,7 +89,7 @@ def _ranking(result: DriftResult, samples: Samples, details: Details) -> BaseWid
             scores.setdefault(samples.embeddings.get(name, name), score)  # An embedding ranks as its best column.
     if len(scores) < 2:
         return None
-    caption = "A column counts alone or through its relation to another."
+    caption = "The evidence of drift in each column, alone or in its relation to another."
     return _titled(figures.ranking(dict(list(scores.items())[:_RANKED])), "Columns most involved", caption)
 
 

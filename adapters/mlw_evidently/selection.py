@@ -33,7 +33,7 @@ class Columns:
         datasets = {"reference": reference, "current": current}
         for name, dataset in datasets.items():
             if not len(dataset.as_dataframe()):
-                raise InputError(f"{title}: the {name} data has no rows. Drift is a difference between two samples.")
+                raise InputError(f"{title}: the {name} data is empty. Drift is a difference between two samples.")
         own = [dataset.as_dataframe().rename(columns=str, copy=False) for dataset in datasets.values()]
         aligned = {twin: name for name, twin in twin_names(own[0].columns, own[1].columns).items()}
         self._tables = own[0], own[1].rename(columns=aligned, copy=False)
