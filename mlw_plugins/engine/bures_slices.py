@@ -1,7 +1,7 @@
 """Finding the max-sliced Bures slices of a pool, and measuring a pool along them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -11,6 +11,7 @@ from mlw_plugins.engine.bures_features import Space
 from mlw_plugins.engine.bures_solvers import best_slice
 from mlw_plugins.engine.labellings import unpack
 from mlw_plugins.engine.pool import Pool
+from mlw_plugins.engine.runners import LocalRunner
 
 SIGNS = {"over": 1, "under": -1}  # Of the current root mean square less the reference's.
 
@@ -32,7 +33,10 @@ class Slices:
 
 def find_slices(pool: Pool, space: Space, sides: Sequence[str], solver: str) -> Slices:
     """The best slice for each side, under the observed labelling."""
-    moments = pool.fold(partial(_sum_products, space, pool.run.n_reference), "Second moments")
+    width = (space.features(pool.sketch.matrix[:1]) if space.basis is None else space.basis).shape[1]
+    moments = _with_fewer_threads(pool, 32 * width**2).fold(
+        partial(_sum_products, space, pool.run.n_reference), "Second moments"
+    )
     moments = [products / size for products, size in zip(moments, np.bincount(pool.is_current), strict=True)]
 
     def solve(side: str) -> np.ndarray:
@@ -53,6 +57,15 @@ def root_mean_square_gaps(pool: Pool, slices: Slices) -> np.ndarray:
     gaps = excesses[1] - excesses[0]
     distinct = np.abs(gaps) > _ROUNDING * (squares.sum(axis=0) + typical[:, None])
     return slices.space.unit * np.divide(gaps, np.sqrt(squares).sum(axis=0), out=np.zeros_like(gaps), where=distinct)
+
+
+def _with_fewer_threads(pool: Pool, bytes_each: int) -> Pool:
+    """Each thread holds matrices of second moments, which the budget's count of threads does not allow for."""
+    run = pool.run
+    n_jobs = max(1, run.budget.for_rows // bytes_each)
+    if n_jobs >= run.workers.n_jobs or not run.runner.is_local:
+        return pool
+    return replace(pool, run=replace(run, runner=LocalRunner(replace(run.workers, n_jobs=n_jobs))))
 
 
 def _tiles(rows: Rows) -> Iterator[slice]:

@@ -27,7 +27,7 @@ from mlw_plugins.errors import InputError
 from mlw_plugins.methods.base import Method, Outcome, Sigma, check_kernel, pool_kernel
 
 _MOST_KERNEL_ROWS = 8192  # The sketch holds all of these, even in the linear form.
-_BYTES_PER_ENTRY = 80  # Of a matrix of second moments: the sums, and each side's copies and factor.
+_BYTES_PER_ENTRY = 112  # Of a matrix of second moments: the sums, and each side's copies and factor.
 _MOST_OUTLIERS = 8  # So few rows, once split, could hardly be significant alone.
 _FENCE_RADII = 2.0
 

@@ -110,6 +110,7 @@ def test_an_outlier_does_not_hide_a_drift(wild, approximate):
         assert any("pulled" in warning for warning in result.warnings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", FORMS[::2], ids=FORM_NAMES[::2])
 def test_large_samples_give_one_answer_wherever_blocks_run(method, monkeypatch):
     x, y = np.random.default_rng(8).normal(size=(2, 7000, 3))

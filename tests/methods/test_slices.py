@@ -50,6 +50,7 @@ def test_bures_is_below_frechet_is_below_wasserstein():
 
 
 @pytest.mark.parametrize("solver", ["line_search", "gradient"])
+@pytest.mark.slow
 def test_frechet_is_the_best_of_all_directions_in_the_plane(solver):
     angles = np.linspace(0, np.pi, 5000)
     circle = np.array([np.cos(angles), np.sin(angles)])

@@ -30,6 +30,6 @@ def test_level(name):
     for seed in range(PAIRS):
         x, y = np.random.default_rng(seed).standard_t(2, size=(2, 40, 3)).round()
         alarms += run(x, y, VARIANTS[name], seed=seed).is_drift
-    least, most = stats.binom.interval(0.999, PAIRS, 0.05)
+    least, most = stats.binom.ppf([0.0001, 0.999], PAIRS, 0.05)
     print(f"{name}: {alarms} alarms in {PAIRS} pairs")
     assert least <= alarms <= most
