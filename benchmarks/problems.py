@@ -12,11 +12,12 @@ from benchmarks import datasets
 
 
 class Draw(NamedTuple):
-    """Two samples and, where the drift has a place, which rows of each lie in it."""
+    """Two samples and, where the drift has a place, which rows of each lie in it and which columns changed."""
 
     reference: Any
     current: Any
     in_drift: dict[str, np.ndarray] | None = None
+    columns: tuple[str, ...] = ()
 
 
 Problem = Callable[[np.random.Generator, int, Path], Draw]

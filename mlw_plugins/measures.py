@@ -65,7 +65,7 @@ def mlw_distance(
             distances = []
             for values, rows_in_order in zip(function.shifted_values(ascending).astype(np.float64), order, strict=True):
                 first, second = masses.take(rows_in_order, axis=1).cumsum(axis=1)
-                distances.append(histogram_wasserstein(values, values, first[None], second[None], float(p))[0])
+                distances.append(histogram_wasserstein(values, values, first, second, float(p)))
             return distances
 
         tiles = sweep_sorted(pool.run.workers, rows, function.ruler(rows), m + n, measure, "Landmarks")

@@ -34,7 +34,7 @@ def share_out(memory: int, n_jobs: int, *, n_rows: int, n_held: int, n_columns: 
     per_job = _TILE_BYTES + n_labellings * 8192
     if streamed:
         fixed += 3 * RING_TILE_BYTES
-        per_job += 20 * min(2**22, n_columns * min(65_536, n_rows // 8)) + RING_TILE_BYTES
+        per_job += 20 * min(2**22, n_columns * min(65_536, n_rows // 4)) + RING_TILE_BYTES
     spare = memory - fixed - per_job
     if spare < 0:
         raise InputError(

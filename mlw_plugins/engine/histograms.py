@@ -6,17 +6,34 @@ from mlw_plugins.jit import compiled
 
 
 @compiled
-def histogram_wasserstein(starts: np.ndarray, ends: np.ndarray, x: np.ndarray, y: np.ndarray, p: float) -> np.ndarray:
-    """The distance for each row of the cumulative masses ``x`` and ``y``, which both end at 1.
+def histogram_wasserstein(starts: np.ndarray, ends: np.ndarray, x: np.ndarray, y: np.ndarray, p: float) -> float:
+    """The distance between cumulative masses ``x`` and ``y`` that both end at 1.
 
     Bin r runs from ``starts[r]`` to ``ends[r]``, and the bins are in order.
     """
-    distances = np.zeros(len(x))
-    for k in range(len(x)):
-        # Any other order is measured against the longest step, so that a high power cannot underflow.
-        longest = 1.0 if p == 2 else _walk(starts, ends, x[k], y[k], np.inf, 1.0)
-        if longest > 0:
-            distances[k] = longest * _walk(starts, ends, x[k], y[k], p, 1 / longest) ** (1 / p)
+    # Any other order is measured against the longest step, so that a high power cannot underflow.
+    longest = 1.0 if p == 2 else _walk(starts, ends, x, y, np.inf, 1.0)
+    return longest * _walk(starts, ends, x, y, p, 1 / longest) ** (1 / p) if longest > 0 else 0.0
+
+
+@compiled
+def counted_wasserstein(
+    starts: np.ndarray, ends: np.ndarray, inside: np.ndarray, current: np.ndarray, count: int, p: float
+) -> np.ndarray:
+    """The distance for each centre and labelling, from the cumulative counts that ``add_ring_counts`` makes."""
+    distances, (n_centres, _, n_rings, word) = np.empty((len(starts), count)), current.shape
+    x, y = np.empty(n_rings), np.empty(n_rings)
+    for c in range(n_centres):
+        size, used = inside[c, n_rings - 1], 1
+        while inside[c, used - 1] < size:
+            used += 1
+        own_starts, own_ends, own_x, own_y = starts[c], ends[c], x[:used], y[:used]
+        for labelling in range(count):
+            w, bit = divmod(labelling, word)
+            per_current, per_reference = 1 / current[c, w, used - 1, bit], 1 / (size - current[c, w, used - 1, bit])
+            for r in range(used):
+                x[r], y[r] = (inside[c, r] - current[c, w, r, bit]) * per_reference, current[c, w, r, bit] * per_current
+            distances[c, labelling] = histogram_wasserstein(own_starts, own_ends, own_x, own_y, p)
     return distances
 
 

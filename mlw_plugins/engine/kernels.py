@@ -9,12 +9,13 @@ import numpy as np
 from mlw_plugins.data.encoder import Encoder
 from mlw_plugins.engine.distances import Points
 from mlw_plugins.errors import InputError
+from mlw_plugins.jit import compiled
 
 KernelFunction = Callable[[np.ndarray, np.ndarray], np.ndarray]
 Ruler = Callable[[np.ndarray], np.ndarray]
 
 KERNEL_NAMES = ("gaussian", "laplacian", "triangular")
-_MEDIAN_ROWS = 1000
+_WHOLE_MEDIAN_ROWS, _SUBSAMPLE_ROWS = 1000, 512
 
 # Rows are encoded at a scale near 1. Far above it, float32 cannot tell kernel values from 1.
 _FLAT_SIGMA = 32.0
@@ -54,9 +55,25 @@ class RadialKernel:
     def _at(self, squared: np.ndarray, sigma: float) -> np.ndarray:
         if self.name == "triangular":
             return np.maximum(1 - np.sqrt(squared) * (0.5 / sigma), 0)
-        exponent = squared * (-0.5 / sigma**2) if self.name == "gaussian" else np.sqrt(squared) * (-1 / sigma)
-        # Subnormal results would slow every later step.
-        return np.exp(np.maximum(exponent, -60, out=exponent), out=exponent)
+        values, rate = (squared, 0.5 / sigma**2) if self.name == "gaussian" else (np.sqrt(squared), 1 / sigma)
+        if values.dtype == np.float64:
+            return np.exp(-rate * values)
+        decayed = np.empty(values.shape, np.float32)
+        _decay(values.ravel(), np.float32(rate / np.log(2)), decayed.reshape(-1))
+        return decayed
+
+
+@compiled
+def _decay(values: np.ndarray, rate: np.float32, decayed: np.ndarray) -> None:
+    """2 to the power -rate * value, in one vectorised pass, to float32 accuracy."""
+    for i in range(len(values)):
+        exponent = max(-rate * values[i], np.float32(-80))  # Subnormal results would slow every later step.
+        whole = np.int32(exponent - np.float32(0.5))
+        rest = (exponent - np.float32(whole)) * np.float32(0.6931471805599453)
+        series = np.float32(1 / 120) + rest * np.float32(1 / 720)
+        series = np.float32(1 / 6) + rest * (np.float32(1 / 24) + rest * series)
+        series = np.float32(1) + rest * (np.float32(1) + rest * (np.float32(0.5) + rest * series))
+        decayed[i] = series * np.int32(np.int32(whole + 127) << 23).view(np.float32)
 
 
 @dataclass(frozen=True)
@@ -109,7 +126,7 @@ Kernel = RadialKernel | CustomKernel
 
 def median_distance(shuffled: np.ndarray) -> float:
     """The median pairwise distance among the first rows; that of the non-zero distances if it is 0."""
-    head = shuffled[:_MEDIAN_ROWS]
+    head = shuffled if len(shuffled) <= _WHOLE_MEDIAN_ROWS else shuffled[:_SUBSAMPLE_ROWS]
     pairs = Points(head).squared_from(head)[~np.tri(len(head), dtype=bool)]
     if 2 * np.count_nonzero(pairs) <= len(pairs):
         pairs = pairs[pairs > 0]

@@ -181,7 +181,8 @@ class Pool:
     def _blocks(self) -> list[tuple[slice, Task]]:
         """Each block's place in the pool and a task that gives its rows. No option moves their borders."""
         encoder = self.run.encoder
-        step = min(max(256, -(-len(self) // 8)), 2048 if self.exact else block_rows(encoder))
+        # A large pool's blocks each return many counts, so there are only as many as keep a few cores busy.
+        step = min(max(256, -(-len(self) // 4)), 2048 if self.exact else block_rows(encoder))
         if self.exact:
             spans = [slice(start, start + step) for start in range(0, len(self), step)]
             return [(span, _ready(self.sketch[span])) for span in spans]

@@ -16,6 +16,7 @@ from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 WORD = 32
+BAND = 15
 SCALAR, AVX2, AVX512 = 1, 8, 16  # The dealing paths, named by how many values each moves at once.
 
 _I1, _I8, _I32, _F32 = ir.IntType(1), ir.IntType(8), ir.IntType(32), ir.FloatType()
@@ -133,8 +134,9 @@ def tally(typing: Any, words: Any, order: Any, cuts: Any, n_cuts: Any, gathered:
         words, order, cuts, n_cuts, gathered, counts = _pointers(context, builder, signature, args)
         index = n_cuts.type
         wide, narrow = ir.VectorType(_I32, WORD), ir.VectorType(_I8, WORD)
-        byte_of_lane = _constants(_I32, [lane // 16 * 16 + lane // 8 for lane in range(WORD)])
-        bit_of_lane = _constants(_I8, [1 << lane % 8 for lane in range(WORD)])
+        # The k-th of eight copies of a word tests bit k of each byte, which scrambles the counters.
+        bit_of_lane = _constants(_I8, [1 << lane // 4 for lane in range(WORD)])
+        unscramble = _constants(_I32, [bit % 8 * 4 + bit // 8 for bit in range(WORD)])
         totals = cgutils.alloca_once_value(builder, wide(None))
         recent = cgutils.alloca_once(builder, narrow)
         start = cgutils.alloca_once_value(builder, index(0))
@@ -146,13 +148,14 @@ def tally(typing: Any, words: Any, order: Any, cuts: Any, n_cuts: Any, gathered:
                 last = builder.select(builder.icmp_signed("<", last, cut), last, cut)
                 builder.store(narrow(None), recent)
                 with cgutils.for_range_slice(builder, first, last, index(1)) as (at, _):
-                    word = builder.load(builder.gep(words, [builder.load(builder.gep(order, [at]))]))
-                    builder.store(word, builder.gep(gathered, [at]))
-                    copies = builder.bitcast(_splat(builder, word, 8), narrow)
-                    bits = builder.and_(builder.shuffle_vector(copies, copies, byte_of_lane), bit_of_lane)
+                    word = builder.gep(words, [builder.load(builder.gep(order, [at]))])
+                    builder.store(builder.load(word), builder.gep(gathered, [at]))
+                    # Loading again is deliberate: a broadcast from memory is cheaper than one from a register.
+                    bits = builder.and_(builder.bitcast(_splat(builder, builder.load(word), 8), narrow), bit_of_lane)
                     minus_ones = builder.sext(builder.icmp_unsigned("==", bits, bit_of_lane), narrow)
                     builder.store(builder.sub(builder.load(recent), minus_ones), recent)
-                builder.store(builder.add(builder.load(totals), builder.zext(builder.load(recent), wide)), totals)
+                in_order = builder.shuffle_vector(builder.load(recent), narrow(None), unscramble)
+                builder.store(builder.add(builder.load(totals), builder.zext(in_order, wide)), totals)
             builder.store(cut, start)
             _store(builder, builder.load(totals), counts, builder.mul(ring.index, index(WORD)))
         return context.get_dummy_value()
@@ -163,30 +166,65 @@ def tally(typing: Any, words: Any, order: Any, cuts: Any, n_cuts: Any, gathered:
 
 
 @intrinsic
-def add_lead(typing: Any, first: Any, second: Any, early: Any, late: Any, weight: Any, sums: Any) -> Any:
-    """Add ``weight`` times how far either curve at ``early`` is above the other at ``late``.
+def weigh_leads(typing: Any, first: Any, second: Any, weights: Any, n_rings: Any, sums: Any) -> Any:
+    """Sum, over rings a and offsets k, ``weights[a, k]`` times how far either curve at a + 1 is above the other at a + k.
 
-    The curves have 32 float32 columns, one for each labelling. Returns whether any was above.
+    The rising curves have 32 float32 columns, one for each labelling, and ``BAND`` rows of ones after
+    their end. Returns False, and no sums, if a lead outlasts the ``BAND`` columns of ``weights``.
     """
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first, second, early, late, weight, sums = _pointers(context, builder, signature, args)
+        first, second, weights, n_rings, sums = _pointers(context, builder, signature, args)
+        index, zero = n_rings.type, ir.VectorType(_F32, WORD)(None)
 
-        def row(curve: Any, at: Any) -> Any:
-            return _load(builder, curve, builder.mul(at, at.type(WORD)), _F32, WORD)
+        def row(curve: Any, at: Any, offset: int) -> Any:
+            return _load(builder, curve, builder.mul(builder.add(at, index(offset)), index(WORD)), _F32, WORD)
 
         def larger(a: Any, b: Any) -> Any:
             return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
-        zero = ir.VectorType(_F32, WORD)(None)
-        lead = larger(
-            builder.fsub(row(first, early), row(second, late)), builder.fsub(row(second, early), row(first, late))
-        )
-        gain = builder.fmul(larger(lead, zero), _splat(builder, weight, WORD))
-        _store(builder, builder.fadd(row(sums, _I32(0)), gain), sums, _I32(0))
-        return _call(builder, "llvm.vector.reduce.or.v32i1", _I1, builder.fcmp_ordered(">", lead, zero))
+        total, complete = cgutils.alloca_once_value(builder, zero), cgutils.alloca_once_value(builder, _I1(1))
+        with cgutils.for_range(builder, n_rings) as ring:
+            a, done = ring.index, builder.append_basic_block("ring.done")
+            first_above, second_above = row(first, a, 1), row(second, a, 1)
+            for k in range(BAND):
+                lead = larger(
+                    builder.fsub(first_above, row(second, a, k)), builder.fsub(second_above, row(first, a, k))
+                )
+                weight = builder.load(builder.gep(weights, [builder.add(builder.mul(a, index(BAND)), index(k))]))
+                gain = builder.fmul(larger(lead, zero), _splat(builder, weight, WORD), flags=["contract"])
+                builder.store(builder.fadd(builder.load(total), gain, flags=["contract"]), total)
+                if k % 3 == 2:  # Looking at every step would cost more than the steps that it saves.
+                    leads = _call(builder, "llvm.vector.reduce.or.v32i1", _I1, builder.fcmp_ordered(">", lead, zero))
+                    onwards = builder.append_basic_block("ring.onwards")
+                    builder.cbranch(leads, onwards, done)
+                    builder.position_at_end(onwards)
+            builder.store(_I1(0), complete)
+            builder.branch(done)
+            builder.position_at_end(done)
+        _store(builder, builder.load(total), sums, index(0))
+        return builder.load(complete)
 
-    return types.boolean(first, second, types.int64, types.int64, types.float32, sums), build
+    return types.boolean(first, second, weights, types.int64, sums), build
+
+
+@intrinsic
+def fill_curves(typing: Any, counts: Any, cuts: Any, n_cuts: Any, scales: Any, first: Any, second: Any) -> Any:
+    """Turn a tally into both samples' distribution functions. ``scales`` holds 1 / size for each, by bit."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        counts, cuts, n_cuts, scales, first, second = _pointers(context, builder, signature, args)
+        floats = ir.VectorType(_F32, WORD)
+        per_set, per_clear = (_load(builder, scales, _I32(start), _F32, WORD) for start in (0, WORD))
+        with cgutils.for_range(builder, n_cuts) as ring:
+            at = builder.mul(ring.index, n_cuts.type(WORD))
+            n_set = builder.sitofp(_load(builder, counts, at, _I32, WORD), floats)
+            cut = _splat(builder, builder.sitofp(builder.load(builder.gep(cuts, [ring.index])), _F32), WORD)
+            _store(builder, builder.fmul(n_set, per_set), first, at)
+            _store(builder, builder.fmul(builder.fsub(cut, n_set), per_clear), second, at)
+        return context.get_dummy_value()
+
+    return types.none(counts, cuts, types.int64, scales, first, second), build
 
 
 @intrinsic

@@ -1,14 +1,28 @@
 """One-dimensional Wasserstein distances under every labelling, from values sorted once."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from mlw_plugins.engine import simd
 from mlw_plugins.engine.labellings import Labellings
-from mlw_plugins.engine.simd import AVX2, AVX512, SHUFFLES, WORD, add_lead, deal_avx2, deal_avx512, tally
+from mlw_plugins.engine.simd import (
+    AVX2,
+    AVX512,
+    BAND,
+    SHUFFLES,
+    WORD,
+    deal_avx2,
+    deal_avx512,
+    fill_curves,
+    tally,
+    weigh_leads,
+)
 from mlw_plugins.jit import compiled
 
 # Above this order, the p-th powers in the float32 bound could underflow.
 _LARGEST_BOUNDED_P = 4.0
+_RING_WIDTH = 0.6  # In standard deviations of F - G. Narrower rings skip more, and cost more to bound.
 
 
 def wasserstein(
@@ -23,7 +37,8 @@ def wasserstein(
     """
     prune = records is not None and p <= _LARGEST_BOUNDED_P and labellings.count > 1
     distances = np.zeros((len(values), labellings.count))
-    cuts = _bound_cuts(labellings) if prune else np.array([0, labellings.n_rows])
+    size = labellings.n_rows
+    cuts = _bound_cuts(size, int(labellings.n_current[0])) if prune else np.array([0, size])
     # Other threads share the records. A stale one only skips less, so the maxima never change.
     best = np.zeros(labellings.count) if records is None else records.copy()
     words, n_current = labellings.words, labellings.n_current
@@ -33,14 +48,14 @@ def wasserstein(
     return distances
 
 
-def _bound_cuts(labellings: Labellings) -> np.ndarray:
+@lru_cache(maxsize=4)
+def _bound_cuts(size: int, n_current: int) -> np.ndarray:
     """Ranks at which labels are counted: close together in the tails, where the values are sparse."""
-    size, n_current = labellings.n_rows, int(labellings.n_current[0])
     noise = size * (1 / n_current + 1 / (size - n_current)) ** 0.5
     half = [0]
     while half[-1] < size // 2:
         share = half[-1] / size
-        half.append(half[-1] + max(1, int(0.6 * noise * (share * (1 - share)) ** 0.5)))
+        half.append(half[-1] + max(1, round(_RING_WIDTH * noise * (share * (1 - share)) ** 0.5)))
     return np.array(sorted({*half[:-1], size // 2, *(size - cut for cut in half[:-1])}))
 
 
@@ -61,29 +76,33 @@ def _deal_all(
     size, count = values.shape[1], distances.shape[1]
     gathered, counts = np.empty(size, np.uint32), np.empty((len(cuts), WORD), np.int32)
     reference, current = np.zeros(size + AVX512, np.float32), np.zeros(size + AVX512, np.float32)
-    curves, bounds = np.empty((2, len(cuts), WORD), np.float32), np.empty(WORD, np.float32)
+    first, second = np.ones((len(cuts) + BAND, WORD), np.float32), np.ones((len(cuts) + BAND, WORD), np.float32)
+    edges, weights = np.ones(len(cuts) + BAND), np.zeros((len(cuts) - 1, BAND), np.float32)
+    bounds, scales = np.empty(WORD, np.float32), np.empty((len(words), 2, WORD), np.float32)
     partners, shares, planned = np.empty(size, np.uint32), np.empty(size, np.float32), -1
-    edges, inverse_sizes = np.empty(len(cuts)), np.empty((2, len(n_current)), np.float32)
     for labelling in range(len(n_current)):
-        inverse_sizes[0, labelling] = 1 / n_current[labelling]
-        inverse_sizes[1, labelling] = 1 / (size - n_current[labelling])
+        w, bit = divmod(labelling, WORD)
+        scales[w, 0, bit], scales[w, 1, bit] = 1 / n_current[labelling], 1 / (size - n_current[labelling])
 
     for c in range(len(values)):
         row = values[c]
         span = np.float64(row[0]) - row[size - 1]
         if span <= 0:
             continue
-        for r in range(len(cuts)):
-            edges[r] = (np.float64(row[0]) - row[max(cuts[r] - 1, 0)]) / span
+        if prune:
+            _bound_weights(row, cuts, p, edges, weights)
         for w in range(len(words)):
             lanes = min(WORD, count - w * WORD)
             tally(words[w], order[c], cuts, len(cuts), gathered, counts)
+            bounded = False
             if prune:
-                _fill_curves(counts, cuts, inverse_sizes, w, curves)
-                _upper_bounds(curves[0], curves[1], edges, p, bounds)
+                fill_curves(counts, cuts, len(cuts), scales[w], first, second)
+                for r in range(len(cuts) if w == 0 else 0):  # Under drift, the observed lead would outlast the band.
+                    first[r, 0], second[r, 0] = first[r, 1], second[r, 1]
+                bounded = weigh_leads(first, second, weights, len(weights), bounds)
             for bit in range(lanes):
                 labelling = w * WORD + bit
-                if prune and labelling and bounds[bit] < 0.999 * _power(best[labelling] / span, p):
+                if bounded and labelling and bounds[bit] < 0.999 * _power(best[labelling] / span, p):
                     continue
                 n_set = _deal(row, gathered, bit, path, shuffles, reference, current)
                 many, few = (current, reference) if 2 * n_set > size else (reference, current)
@@ -96,41 +115,26 @@ def _deal_all(
 
 
 @compiled
-def _fill_curves(counts: np.ndarray, cuts: np.ndarray, inverse_sizes: np.ndarray, w: int, curves: np.ndarray) -> None:
-    """Both samples' distribution functions at the cuts."""
-    per_current, per_reference = inverse_sizes[0, w * WORD :], inverse_sizes[1, w * WORD :]
-    for r in range(len(cuts)):
-        cut = np.float32(cuts[r])
-        for bit in range(counts.shape[1]):
-            count = np.float32(counts[r, bit])
-            curves[0, r, bit], curves[1, r, bit] = count * per_current[bit], (cut - count) * per_reference[bit]
-        if w == 0:  # Under drift, the observed labelling would only widen the band for the others.
-            curves[0, r, 0], curves[1, r, 0] = curves[0, r, 1], curves[1, r, 1]
-
-
-@compiled
-def _upper_bounds(first: np.ndarray, second: np.ndarray, edges: np.ndarray, p: float, bounds: np.ndarray) -> None:
-    """Bound the p-th power of the distance from the distribution functions F and G at a few edges.
+def _bound_weights(row: np.ndarray, cuts: np.ndarray, p: float, edges: np.ndarray, weights: np.ndarray) -> None:
+    """Weights that bound the p-th power of the distance from the distribution functions F and G at the cuts.
 
     The mass moved from below s to above t is max(F(s) - G(t), G(s) - F(t), 0), and the cost is its
-    integral over s < t against the second derivative of |t - s|^p. Within a pair of rings that
-    mass is largest at the inner corner.
+    integral over s < t against the second derivative of |t - s|^p. Within a pair of rings that mass
+    is largest at the inner corner, and the pair's weight is the integral of the rest.
     """
-    for bit in range(len(bounds)):
-        bounds[bit] = 0
-    for a in range(len(edges) - 1):
+    scale = 1 / (np.float64(row[0]) - row[len(row) - 1])
+    for r in range(len(cuts)):
+        edges[r] = (np.float64(row[0]) - row[max(cuts[r] - 1, 0)]) * scale
+    for a in range(len(weights)):
         low, high = edges[a], edges[a + 1]
-        if high <= low:
-            continue
-        add_lead(first, second, a + 1, a, _power(high - low, p), bounds)
-        if p == 1:
-            continue
-        before = _power(high - low, p)
-        for b in range(a + 1, len(edges) - 1):
-            after = _power(edges[b + 1] - low, p) - _power(edges[b + 1] - high, p)
-            if not add_lead(first, second, a + 1, b, after - before, bounds):
-                break
-            before = after
+        before = weights[a, 0] = _power(high - low, p)
+        if p == 2:
+            for k in range(1, weights.shape[1]):
+                weights[a, k] = 2 * (high - low) * (edges[np.uint64(a + k + 1)] - edges[np.uint64(a + k)])
+        elif p != 1:
+            for k in range(1, weights.shape[1]):
+                after = _power(edges[a + k + 1] - low, p) - _power(edges[a + k + 1] - high, p)
+                weights[a, k], before = after - before, after
 
 
 @compiled
@@ -205,7 +209,7 @@ def _cost(
             total += shares[i] * near * near + (one - shares[i]) * far * far
     else:
         return _general_cost(many, n_many, few, partners, shares, p) * scale
-    return (np.float64(total) / n_many) ** (1 / p)
+    return np.sqrt(np.float64(total) / n_many) if p == 2 else np.float64(total) / n_many
 
 
 @compiled

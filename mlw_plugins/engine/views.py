@@ -11,7 +11,7 @@ from mlw_plugins.data.rows import Rows
 from mlw_plugins.engine import balls, transport
 from mlw_plugins.engine.budget import RING_TILE_BYTES
 from mlw_plugins.engine.distances import TIE_RATIO
-from mlw_plugins.engine.histograms import histogram_wasserstein
+from mlw_plugins.engine.histograms import counted_wasserstein
 from mlw_plugins.engine.kernels import Kernel, Ruler, euclidean_ruler
 from mlw_plugins.engine.labellings import Labellings
 from mlw_plugins.engine.pool import Pool
@@ -57,17 +57,12 @@ class RingView:
 
     def wasserstein(self, kernel: Kernel, p: float, records: np.ndarray | None = None) -> np.ndarray:
         """Each ring's rows are taken as spread evenly between its nearest and its farthest."""
-        count, (n_reference, n_current) = self.labellings.count, self.labellings.sizes
-        distances = np.empty((len(self.edges), count))
-        for c, (inside, current, nearest, farthest) in enumerate(zip(*self.counts, strict=True)):
-            filled = nearest <= farthest
-            starts, ends = (kernel.values(squared[filled].astype(np.float64)) for squared in (nearest, farthest))
-            current = current[:, filled].transpose(0, 2, 1).reshape(-1, len(starts))[:count]
-            x, y = (inside[filled] - current) / n_reference[:, None], current / n_current[:, None]
-            distances[c] = histogram_wasserstein(
-                starts, ends, np.ascontiguousarray(x), np.ascontiguousarray(y), float(p)
-            )
-        return distances
+        inside, current, nearest, farthest = self.counts
+        starts, ends = (
+            kernel.values(np.where(nearest <= farthest, squared, 0).astype(np.float64))
+            for squared in (nearest, farthest)
+        )
+        return counted_wasserstein(starts, ends, inside, current, self.labellings.count, float(p))
 
     def balls(self) -> balls.BallScan:
         return balls.scan_counted(self.edges, self.counts.inside, self.counts.current, self.labellings)

@@ -8,7 +8,7 @@ import numpy as np
 from mlw_plugins.explain.regions import Ball, Region, count_among, evidence_among, pack_rows
 
 MOST_FINDINGS = 10
-_MOST_BALLS_IN_A_RULE = 4
+_MOST_PARTS = 4
 
 
 class Peeled(NamedTuple):
@@ -34,7 +34,7 @@ def peel(
         best = int(np.argmax(strengths))
         if strengths[best] <= bar:
             break
-        for pick in [best] if field.is_ball[best] else field.balls_behind(best, left, enough * strengths[best]):
+        for pick in field.balls_behind(best, left, strengths[best] * (0.9 if field.is_ball[best] else enough)):
             evidence = float(np.sign(field.overall[pick]) * field.strengths(left)[pick])
             if not any(evidence * old.evidence > 0 and field.overlap(pick, old.index) > 0.5 for old in found):
                 found.append(Peeled(pick, evidence))
@@ -61,12 +61,14 @@ class _Field:
         sizes, shared = count_among(self._bits[[a, b]], self.everyone, self._bits[b])
         return float(shared[0] / sizes.min())
 
-    def balls_behind(self, rule: int, left: np.ndarray, needed: float) -> list[int]:
-        """Separate balls that account for a rule, or else the rule. Unrelated clusters can share a column's tail."""
-        usable, picks = self.is_ball & (self.overall * self.overall[rule] > 0), []
-        while usable.any() and len(picks) < _MOST_BALLS_IN_A_RULE:
+    def balls_behind(self, region: int, left: np.ndarray, needed: float) -> list[int]:
+        """Separate balls that account for a region, or else the region. Unrelated clusters can share one."""
+        usable, picks = self.is_ball & (self.overall * self.overall[region] > 0), []
+        if self.is_ball[region]:
+            usable &= np.abs(self.overall) < 0.7 * abs(self.overall[region])
+        while usable.any() and len(picks) < _MOST_PARTS:
             whole = self.strengths(left)
-            shared = np.where(usable, np.minimum(whole, self.strengths(left, within=rule)), 0)
+            shared = np.where(usable, np.minimum(whole, self.strengths(left, within=region)), 0)
             pick = int(np.argmax(shared))
             if shared[pick] <= 0 or whole[pick] <= self._bar:
                 break
@@ -75,4 +77,4 @@ class _Field:
                 return picks
             left = left & ~self._bits[pick]
             usable &= ~(self._bits & self._bits[pick]).any(axis=1)
-        return [rule]
+        return [region]

@@ -16,6 +16,7 @@ from mlw_plugins.explain.regions import Ball, Region, Rule
 from mlw_plugins.methods.base import Outcome
 
 _MOST_BALLS = 24  # In each direction.
+_ABOUT_AS_STRONG = 1.0
 _MOST_RULES, _RULES_PER_COLUMNS = 96, 4
 
 
@@ -51,15 +52,16 @@ def shortlist(pool: Pool, search: Search) -> list[tuple[Region, float]]:
 
 
 def _balls(pool: Pool, search: Search, side: int, bar: float) -> list[tuple[Region, float]]:
-    evidence = search.balls.evidence[:, side].copy()
+    evidence, sizes = search.balls.evidence[:, side].copy(), search.balls.n_inside[:, side]
     found: list[tuple[Region, float]] = []
     while len(found) < _MOST_BALLS and evidence.max() > bar:
-        best = int(np.argmax(evidence))
+        # Of balls that are about as strong, the smallest has the fewest stray rows.
+        close = evidence >= max(evidence.max() - _ABOUT_AS_STRONG, np.nextafter(bar, np.inf))
+        best = int(np.argmin(np.where(close, sizes - evidence / evidence.max(), np.inf)))
         centre = search.centres.matrix[best].copy()
         reach = _first_cluster(pool, centre, float(search.balls.squared_radii[best, side]), bar / evidence[best])
         found.append((Ball(centre, reach), float(evidence[best])))
         # A centre inside this ball would give the same one again, unless its own is far smaller.
-        sizes = search.balls.n_inside[:, side]
         inside = squared_to(centre, search.centres.matrix) <= reach
         evidence[inside & (sizes > sizes[best] / 4)] = evidence[best] = 0
     return found
@@ -74,7 +76,7 @@ def _first_cluster(pool: Pool, centre: np.ndarray, squared_radius: float, least_
         jumps = np.log(distances[1:] / distances[:-1])
     shares, least_share = ranks / max(1, len(distances)), max(0.15, 1.5 * least_share)
     # On a line, chance alone makes a jump of j at rank r with probability exp(-j r).
-    clear = np.isfinite(jumps) & (jumps > 0.2) & (jumps * ranks > 9) & (np.minimum(shares, 1 - shares) > least_share)
+    clear = np.isfinite(jumps) & (jumps > 0.2) & (jumps * ranks > 9) & (shares > least_share)
     if not clear.any():
         return squared_radius
     at = int(np.argmax(clear))

@@ -1,0 +1,58 @@
+"""The default method's linear form beside its exact form, at 5,000 rows a side, on the same draws."""
+
+from functools import partial
+
+import numpy as np
+from tqdm import tqdm
+
+from benchmarks import problems, timing
+from mlw_plugins import detect
+
+ROWS = 5000
+
+# The nine problems' kinds of drift, weakened until neither form is sure to find them.
+HARD: dict[str, problems.Problem] = {
+    "mean": partial(problems.mean, rows=ROWS, shift=0.019),
+    "spread": partial(problems.spread, rows=ROWS, factor=1.009),
+    "correlation": partial(problems.correlation, rows=ROWS, rho=0.11),
+    "blobs": partial(problems.blobs, rows=ROWS, rho=0.25),
+    "small-cluster": partial(problems.small_cluster, rows=ROWS, size=20),
+}
+
+
+def no_drift(rng: np.random.Generator, trial: int) -> np.ndarray:
+    """Continuous and tied rows by turns."""
+    return rng.normal(size=(2, ROWS, 3)) if trial % 2 else rng.poisson(1, size=(2, ROWS, 3))
+
+
+def main() -> None:
+    parser = timing.parser(__doc__, needs_data=False)
+    parser.add_argument("--trials", type=int, default=30)
+    parser.add_argument("--jobs", type=int)
+    arguments = parser.parse_args()
+    test = partial(detect, explain=False, n_jobs=arguments.jobs)
+
+    rows = []
+    for name in HARD:
+        draws = (problems.draw(HARD, name, trial, None) for trial in tqdm(range(arguments.trials), disable=None))
+        found = [
+            [test(*draw[:2], seed=k, approximate=flag).is_drift for flag in (False, True)]
+            for k, draw in enumerate(draws)
+        ]
+        rows.append([name, *np.mean(found, axis=0).tolist()])
+    timing.print_table(
+        ["problem", "exact", "linear"], [*rows, ["mean", *np.mean([row[1:] for row in rows], axis=0).tolist()]]
+    )
+
+    trials = range(3 * arguments.trials)
+    alarms = sum(
+        test(*no_drift(np.random.default_rng(k), k), seed=k, approximate=True).is_drift
+        for k in tqdm(trials, disable=None)
+    )
+    print(
+        f"{arguments.trials} trials a problem. With no drift, the linear form raised {alarms} alarms in {len(trials)}."
+    )
+
+
+if __name__ == "__main__":
+    main()
