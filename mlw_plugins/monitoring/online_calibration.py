@@ -112,7 +112,8 @@ class _Runs:
         # A row is never in a window twice, as real rows are not. That narrows the sums, and this undoes it.
         widening = math.sqrt((n_rows - 1) / (n_rows - window_size))
         self.errors, self.weights = (centres - gauge.centres) / np.float32(widening), weights * np.float32(widening)
-        self.views, self.gauge, self.ert = views, gauge, ert
+        self.ert = ert / widening**2  # It widens each step too, so a simulated stream crosses a level that much sooner.
+        self.views, self.gauge = views, gauge
         self.windows = np.array([quiet_start(rng, views, window_size, gauge) for _ in range(count)])
         self.sums = window_sums(views, self.windows)
         self.keys = rng.integers(2**62, size=count).astype(np.uint64)

@@ -1,5 +1,6 @@
 """Single rows, in whatever form they arrive, read exactly as the reference was."""
 
+import math
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from mlw_plugins.data.columns import cell_text
+from mlw_plugins.data.columns import Column, rounded
 from mlw_plugins.data.samples import open_sample
 from mlw_plugins.data.schema import ArraySchema, Schema
 from mlw_plugins.data.sources import Raw, as_raw, label_and_values
@@ -51,13 +52,18 @@ class RowReader:
             return self.one(named, preprocess)._replace(label=row.name)
         if preprocess is None and (readings := self._read_plain(row)) is not None:
             return Arrival(readings, None, copy(row))
-        arrivals = self.many(self._as_batch(row, preprocess), preprocess)
+        arrivals = self._read_batch(self._as_batch(row, preprocess), preprocess)
         if len(arrivals) != 1:
             raise InputError(f"update was given {len(arrivals)} rows. {_SEVERAL}")
         has_label = isinstance(row, pd.DataFrame)
         return arrivals[0] if has_label else arrivals[0]._replace(label=None)
 
     def many(self, rows: Any, preprocess: Preprocess) -> list[Arrival]:
+        if preprocess is None and isinstance(rows, list) and all(isinstance(row, Mapping) for row in rows):
+            return [self.one(row, None) for row in rows]  # In a table, a key that one row lacks would pass as a gap.
+        return self._read_batch(rows, preprocess)
+
+    def _read_batch(self, rows: Any, preprocess: Preprocess) -> list[Arrival]:
         sample = open_sample(rows, "the rows", preprocess, allow_empty=True)
         if not sample.n_rows:
             return []
@@ -94,24 +100,24 @@ class RowReader:
         if isinstance(self.schema, ArraySchema):
             is_plain = type(row) is np.ndarray and row.shape == self.schema.shape and row.dtype.kind in "biuf"
             return self.schema.read(row[None]) if is_plain else None
-        if not isinstance(row, dict):
+        if not isinstance(row, dict) or not all(column.name in row for column in self.schema.columns):
             return None
-        readings = np.empty((1, len(self._places)))
-        for at, (column, places) in enumerate(zip(self.schema.columns, self._places, strict=True)):
-            cell = row.get(column.name, ...)
-            if cell is None or (isinstance(cell, float) and cell != cell):
-                readings[0, at] = np.nan
-            elif column.form == "category" and type(cell) in (str, int, float):
-                readings[0, at] = places.get(cell_text(cell), len(column.levels))
-            elif column.form in ("number", "boolean") and isinstance(cell, float | int) and abs(cell) < 1e38:
-                readings[0, at] = np.dtype(column.precision).type(cell)
-            else:
-                return None
-        return readings
+        pairs = zip(self.schema.columns, self._places, strict=True)
+        return np.array([[_read_cell(column, places, row[column.name]) for column, places in pairs]], dtype=np.float64)
 
     @cached_property
-    def _places(self) -> list[dict[str, float]]:
-        return [{level: at for at, level in enumerate(column.levels)} | {"": np.nan} for column in self.schema.columns]
+    def _places(self) -> list[dict[str, int]]:
+        return [{level: at for at, level in enumerate(column.levels)} for column in self.schema.columns]
+
+
+def _read_cell(column: Column, places: dict[str, int], cell: Any) -> float:
+    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+        return math.nan
+    if isinstance(cell, str) and cell in places:
+        return places[cell]
+    if column.form in ("number", "boolean") and isinstance(cell, int | float) and abs(cell) < 2**63:
+        return cell if column.precision == "float64" else rounded(np.array([cell]), column.precision)[0]
+    return column.read(pd.Series([cell], name=column.name))[0]
 
 
 def _stacked(row: Any) -> np.ndarray:
