@@ -5,5 +5,6 @@ from mlw_plugins import require
 require("alibi_detect", "alibi")
 
 from mlw_alibi.detectors import LandmarkDrift, MaxSlicedBuresDrift, ME1Drift, MLWDrift, MMLWDrift  # noqa: E402
+from mlw_alibi.online import MLWDriftOnline  # noqa: E402
 
-__all__ = ["LandmarkDrift", "ME1Drift", "MLWDrift", "MMLWDrift", "MaxSlicedBuresDrift"]
+__all__ = ["LandmarkDrift", "ME1Drift", "MLWDrift", "MLWDriftOnline", "MMLWDrift", "MaxSlicedBuresDrift"]

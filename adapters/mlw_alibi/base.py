@@ -70,19 +70,19 @@ class BaseLandmarkDrift(Storable, BaseDetector, DriftConfigMixin):
         self.last_result: DriftResult | None = None
         self._lock = threading.RLock()
         self._kernel = KernelSetting(kernel, sigma, backend.lower())
-        groups = settings.pop("groups") if np.ndim(settings.get("groups")) else None
-        self._settings = checked_settings(self._method, settings)
+        labels = _labels(settings.pop("groups") if np.ndim(settings.get("groups")) else None)
+        self._settings, self._reference = checked_settings(self._method, settings), Batch(None, None, labels)
         options = self.options  # Checks every argument, before any preprocessing.
 
         rows = own_rows(x_ref, "x_ref")
         self.n = count(rows)
         self.input_shape = rows.shape[1:] if input_shape is None and hasattr(rows, "shape") else input_shape
         if not self._holds_features:
-            self._reference = Batch(rows, None, _labels(groups))
+            self._reference = Batch(rows, None, labels)
         elif x_ref_preprocessed:
-            self._reference = Batch(rows, [None] * self.n, _labels(groups))
+            self._reference = Batch(rows, [None] * self.n, labels)
         else:
-            self._reference = Batch(own_rows(self._features(x_ref), "x_ref"), self._to_keep(rows), _labels(groups))
+            self._reference = Batch(own_rows(self._features(x_ref), "x_ref"), self._to_keep(rows), labels)
         if configure_kernel_from_x_ref:
             self._kernel.configure_from(self._reference_features(), options)
 
@@ -98,10 +98,9 @@ class BaseLandmarkDrift(Storable, BaseDetector, DriftConfigMixin):
     @property
     def options(self) -> Options:
         """The same test as the core's options."""
-        main = {"alpha": strict_level(self.p_val), "n_permutations": self.n_permutations}
-        return make_options(
-            self._method, main | self._kernel.keywords | self._settings | {"preprocess": self.preprocess_fn}
-        )
+        main: dict[str, Any] = {"alpha": strict_level(self.p_val), "n_permutations": self.n_permutations}
+        main |= {"preprocess": self.preprocess_fn, "groups": self._reference.groups}
+        return make_options(self._method, main | self._kernel.keywords | self._settings)
 
     @property
     def _detector(self: Self) -> Self:

@@ -1,0 +1,121 @@
+"""The checks on a request's rows before they wait beside other requests' rows."""
+
+import math
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from mlw_mlserver.protocol import Rows
+from mlw_plugins import InputError, Options
+
+
+def example_of(reference: Any) -> Rows | None:
+    """One row of a reference, in one of the forms that a request takes; None if the detector has no raw row."""
+    head = reference.iloc[:1] if isinstance(reference, pd.DataFrame | pd.Series) else reference[:1]
+    if isinstance(head, pd.DataFrame) or sparse.issparse(head):
+        return head.toarray() if sparse.issparse(head) else head
+    first = next(iter(head))
+    if first is None or isinstance(first, str | bytes):
+        return None if first is None else [first]
+    return pd.DataFrame([first]) if isinstance(first, dict) else np.asarray(head)
+
+
+def conformed(rows: Rows, example: Rows, options: Options) -> Rows:
+    """The rows in the example's form, so that those of all requests can be joined."""
+    if isinstance(example, pd.DataFrame):
+        return _like_table(rows, example, options)
+    values = np.asarray(rows, dtype=object if isinstance(rows, list) else None)
+    shape = () if isinstance(example, list) else example.shape[1:]
+    given = values.shape[1:]
+    if math.prod(given) != math.prod(shape) or (given != shape and min(len(given), len(shape)) > 1):
+        wanted = ", ".join(map(str, ["rows", *shape]))
+        raise InputError(f"The request has shape {list(values.shape)}. Send it with shape [{wanted}].")
+    values = values.reshape(len(values), *shape)
+    if isinstance(example, list):
+        if values.dtype != object:
+            raise InputError("The rows are numbers, and the reference's are text. Send them as BYTES.")
+        return values.tolist()
+    if example.dtype.kind not in "biuf":
+        return values
+    if values.dtype == object:
+        values = _numbers(pd.Series(values.ravel()), "The input").to_numpy().reshape(values.shape)
+    # JSON clients send every number as FP64, and a model behind preprocess needs the reference's type.
+    with np.errstate(over="ignore", invalid="ignore"):
+        cast = values.astype(example.dtype)
+    return cast if example.dtype.kind == "f" or np.array_equal(cast, values) else values
+
+
+def check_preprocess(rows: Rows, preprocess: Callable[[Any], Any] | None) -> None:
+    if preprocess is None:
+        return
+    try:
+        preprocess(rows.copy())
+    except Exception as error:
+        raise InputError(
+            f"The detector's preprocessing fails on these rows: {type(error).__name__}: {error}"
+        ) from error
+
+
+def _key(name: Hashable) -> str:
+    return str(name).strip().casefold()
+
+
+def _keys(names: Iterable[Hashable]) -> set[str]:
+    return set(map(_key, names))
+
+
+def _like_table(rows: Rows, example: pd.DataFrame, options: Options) -> pd.DataFrame:
+    if not isinstance(rows, pd.DataFrame):
+        values = np.asarray(rows, dtype=object if isinstance(rows, list) else None).reshape(len(rows), -1)
+        if values.shape[1] != example.shape[1]:
+            raise InputError(
+                f"The rows have {values.shape[1]} columns, and the reference {example.shape[1]}. "
+                "Send one input for each column, under its name."
+            )
+        rows = pd.DataFrame(values, columns=example.columns)
+    labels = {_key(name): name for name in [*options.describe, *example.columns]}
+    table = rows.rename(columns=lambda name: name if name in example else labels.get(_key(name), name))
+    if table.columns.has_duplicates:
+        raise InputError(f"Two inputs stand for column {table.columns[table.columns.duplicated()][0]!r}. Send one.")
+
+    optional, groups = _keys([*options.exclude, *options.describe]), _keys({options.groups} - {None})
+    chosen = options.columns if options.columns and options.preprocess is None else example.columns
+    needed = _keys(chosen) - optional | groups
+    if absent := [str(name) for name in example.columns if _key(name) in needed and name not in table]:
+        raise InputError(f"The request lacks {', '.join(map(repr, absent))}. Send every column that is compared.")
+    if not options.columns and (
+        extra := [name for name in table if name not in example and _key(name) not in optional]
+    ):
+        raise InputError(f"The reference has no column {', '.join(map(repr, extra))}. Leave it out.")
+    for name in example.columns.intersection(table.columns):
+        if _key(name) in groups and table[name].isna().any():
+            raise InputError(f"Column {name!r} says which group a row is in, and has gaps. Fill them in.")
+        if _key(name) in needed:
+            table[name] = _like_column(table[name], example[name].dtype, f"Column {name!r}")
+    return table
+
+
+def _like_column(cells: pd.Series, dtype: Any, what: str) -> pd.Series:
+    if dtype.kind == "M":
+        times = pd.to_datetime(cells.astype(object), utc=True, format="ISO8601", errors="coerce")
+        _check_read(cells, times, f"{what} holds times in the reference", "Send them as text, such as 2024-02-01T12:00")
+        return times
+    if dtype.kind not in "biuf":
+        return cells
+    numbers = _numbers(cells, what)
+    # One request in FP32 and another in FP64 must round alike, or equal values would differ.
+    return numbers.astype(f"float{8 * dtype.itemsize}") if dtype.kind == "f" else numbers
+
+
+def _numbers(cells: pd.Series, what: str) -> pd.Series:
+    numbers = pd.to_numeric(cells, errors="coerce")
+    _check_read(cells, numbers, f"{what} holds numbers in the reference", "Send numbers, with null for a missing one")
+    return numbers
+
+
+def _check_read(cells: pd.Series, read: pd.Series, expectation: str, cure: str) -> None:
+    if n_bad := int((read.isna() & cells.notna()).sum()):
+        raise InputError(f"{expectation}, but {n_bad} of the request's values are not. {cure}.")

@@ -1,0 +1,154 @@
+"""What a request does to each kind of detector. Nothing here knows of HTTP or of threads."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mlw_mlserver.admission import check_preprocess, conformed, example_of
+from mlw_mlserver.protocol import Rows
+from mlw_plugins import Detector, DriftResult, InputError, Landmark, OnlineDetector, OnlineResult
+
+Answer = dict[str, Any]
+
+
+class UntestableBatchError(InputError):
+    """The waiting rows could not be tested, with this request or without, and were discarded."""
+
+
+class Part(NamedTuple):
+    request_id: str
+    rows: Rows
+
+
+class BatchService:
+    """Collects whole requests until there are ``batch_size`` rows, and tests them together.
+
+    The detector is a core `Detector`, or one of `mlw_alibi`'s, whose ``predict`` also updates its reference.
+    """
+
+    def __init__(self, detector: Any, batch_size: int) -> None:
+        if np.ndim(detector.options.groups):
+            raise InputError("A request cannot carry group labels. Build the detector with a column name as groups.")
+        self._detector, self._batch_size = detector, batch_size
+        self._example = example_of(detector.reference)
+        self._pending: list[Part] = []
+
+    def get_state(self) -> dict[str, Any]:
+        changes = bool(getattr(self._detector, "update_x_ref", None))
+        return {"pending": self._pending, "detector": self._detector if changes else None}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self._pending = [Part(*part) for part in state["pending"]]
+        self._detector = state["detector"] or self._detector
+
+    @property
+    def n_pending(self) -> int:
+        return sum(len(part.rows) for part in self._pending)
+
+    def take(self, request_id: str, rows: Rows) -> Answer:
+        """If this raises InputError, none of the rows is taken."""
+        options, example = self._detector.options, self._example
+        if example is None and self._pending:
+            example = self._pending[0].rows
+        if example is not None:
+            rows = conformed(rows, example, options)
+        check_preprocess(rows, options.preprocess)
+        parts = [*self._pending, Part(request_id, rows)]
+        if self.n_pending + len(rows) < self._batch_size:
+            self._pending = parts
+            return {"n_tested": 0, "n_pending": self.n_pending}
+        try:
+            result = self._test(_joined(parts))
+        except InputError as error:
+            self._discard_if_untestable(error)
+            raise
+        self._pending = []
+        return {
+            "n_tested": result.n_current,
+            "n_pending": 0,
+            **{
+                name: getattr(result, name) for name in ("is_drift", "p_value", "effect_size", "statistic", "threshold")
+            },
+            "summary": result.summary(),
+            "findings": [_traced(finding, parts) for finding in result.findings],
+            "landmarks": [_traced(landmark, parts) for landmark in result.landmarks],
+            "features": result.features,
+            "warnings": result.warnings,
+        }
+
+    def _test(self, rows: Rows) -> DriftResult:
+        if isinstance(self._detector, Detector):
+            return self._detector.detect(rows)
+        self._detector.predict(rows)
+        return self._detector.last_result
+
+    def _discard_if_untestable(self, error: InputError) -> None:
+        """Rows that fail without the latest request too would otherwise block every later one."""
+        if not self._pending:
+            return
+        try:
+            self._detector.detect(_joined(self._pending))
+        except InputError:
+            n_lost, self._pending = self.n_pending, []
+            raise UntestableBatchError(
+                f"The batch cannot be tested, so its {n_lost} earlier rows were discarded. {error}"
+            ) from error
+
+
+class OnlineService:
+    """Passes rows in order to an `OnlineDetector`, or to `mlw_alibi`'s, with a verdict for each."""
+
+    def __init__(self, detector: Any, reset_on_drift: bool) -> None:
+        self._detector, self._reset_on_drift = detector, reset_on_drift
+
+    def get_state(self) -> dict[str, Any]:
+        return {"detector": self._detector}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self._detector = state["detector"]
+
+    def take(self, request_id: str, rows: Rows) -> Answer:
+        """If this raises InputError, none of the rows is taken."""
+        results = self._update(rows)
+        alarms = [result for result in results if result.is_drift]
+        if alarms and self._reset_on_drift:
+            (getattr(self._detector, "reset", None) or self._detector.reset_state)()
+        shown = alarms[0] if alarms else results[-1]
+        return {
+            "n_tested": len(results),
+            **{name: [getattr(r, name) for r in results] for name in ("is_drift", "time", "statistic", "threshold")},
+            "summary": shown.summary(),
+            "landmarks": [alarm.landmark.to_dict() for alarm in alarms if alarm.landmark],
+            "features": shown.features,
+        }
+
+    def _update(self, rows: Rows) -> list[OnlineResult]:
+        try:
+            if isinstance(self._detector, OnlineDetector):
+                return self._detector.update_many(rows)
+            if len(rows) != 1:  # It could fail half way, with some rows taken.
+                raise InputError(f"The request has {len(rows)} rows, and this detector takes one at a time.")
+            self._detector.predict(rows if isinstance(rows, pd.DataFrame) else rows[0])
+            return [self._detector.last_result]
+        except InputError:
+            raise
+        except Exception as error:  # The user's preprocess runs inside, before any row is taken.
+            raise InputError(f"The detector fails on these rows: {type(error).__name__}: {error}") from error
+
+
+def _joined(parts: Sequence[Part]) -> Rows:
+    pieces: list[Any] = [part.rows for part in parts]
+    if isinstance(pieces[0], pd.DataFrame):
+        return pd.concat(pieces, ignore_index=True)
+    return np.concatenate(pieces) if isinstance(pieces[0], np.ndarray) else [row for piece in pieces for row in piece]
+
+
+def _traced(landmark: Landmark, parts: Sequence[Part]) -> dict[str, Any]:
+    """A landmark, with the request that its row came in, and its place there."""
+    if landmark.sample == "reference":
+        return landmark.to_dict() | {"request_id": None, "request_row": None}
+    starts = np.cumsum([0, *(len(part.rows) for part in parts)])
+    at = int(np.searchsorted(starts, landmark.position, side="right")) - 1
+    return landmark.to_dict() | {"request_id": parts[at].request_id, "request_row": landmark.position - int(starts[at])}
