@@ -7,7 +7,7 @@ import numpy as np
 from mlw_plugins.jit import compiled
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 def entropy_table(size: int) -> np.ndarray:
     """``k log k`` for every count up to ``size``."""
     counts = np.arange(size + 1.0)

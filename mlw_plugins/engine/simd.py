@@ -167,7 +167,7 @@ def tally(typing: Any, words: Any, order: Any, cuts: Any, n_cuts: Any, gathered:
 
 @intrinsic
 def weigh_leads(typing: Any, first: Any, second: Any, weights: Any, n_rings: Any, sums: Any) -> Any:
-    """Sum, over rings a and offsets k, ``weights[a, k]`` times how far either curve at a + 1 is above the other at a + k.
+    """Sum ``weights[a, k]`` times how far either curve at a + 1 is above the other at a + k.
 
     The rising curves have 32 float32 columns, one for each labelling, and ``BAND`` rows of ones after
     their end. Returns False, and no sums, if a lead outlasts the ``BAND`` columns of ``weights``.

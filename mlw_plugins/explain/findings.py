@@ -9,6 +9,7 @@ from mlw_plugins.explain.regions import Ball, Region, count_among, evidence_amon
 
 MOST_FINDINGS = 10
 _MOST_PARTS = 4
+_LUCK = 3.0  # Evidence that the best of many regions owes to a few stray rows.
 
 
 class Peeled(NamedTuple):
@@ -34,7 +35,8 @@ def peel(
         best = int(np.argmax(strengths))
         if strengths[best] <= bar:
             break
-        for pick in field.balls_behind(best, left, strengths[best] * (0.9 if field.is_ball[best] else enough)):
+        needed = strengths[best] * (0.9 if field.is_ball[best] else enough) - _LUCK
+        for pick in field.balls_behind(best, left, needed):
             evidence = float(np.sign(field.overall[pick]) * field.strengths(left)[pick])
             if not any(evidence * old.evidence > 0 and field.overlap(pick, old.index) > 0.5 for old in found):
                 found.append(Peeled(pick, evidence))

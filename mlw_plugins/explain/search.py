@@ -8,6 +8,7 @@ from mlw_plugins.data.rows import Rows
 from mlw_plugins.engine.balls import OVER, UNDER, BallScan
 from mlw_plugins.engine.candidates import choose_candidates
 from mlw_plugins.engine.distances import squared_to
+from mlw_plugins.engine.evidence import entropy_table, signed_log_ratios
 from mlw_plugins.engine.pool import Pool
 from mlw_plugins.engine.rules import RuleScan, scan_rules
 from mlw_plugins.engine.significance import p_value, threshold
@@ -59,7 +60,7 @@ def _balls(pool: Pool, search: Search, side: int, bar: float) -> list[tuple[Regi
         close = evidence >= max(evidence.max() - _ABOUT_AS_STRONG, np.nextafter(bar, np.inf))
         best = int(np.argmin(np.where(close, sizes - evidence / evidence.max(), np.inf)))
         centre = search.centres.matrix[best].copy()
-        reach = _first_cluster(pool, centre, float(search.balls.squared_radii[best, side]), bar / evidence[best])
+        reach = _first_cluster(pool, centre, float(search.balls.squared_radii[best, side]), side, bar)
         found.append((Ball(centre, reach), float(evidence[best])))
         # A centre inside this ball would give the same one again, unless its own is far smaller.
         inside = squared_to(centre, search.centres.matrix) <= reach
@@ -67,16 +68,20 @@ def _balls(pool: Pool, search: Search, side: int, bar: float) -> list[tuple[Regi
     return found
 
 
-def _first_cluster(pool: Pool, centre: np.ndarray, squared_radius: float, least_share: float) -> float:
+def _first_cluster(pool: Pool, centre: np.ndarray, squared_radius: float, side: int, bar: float) -> float:
     """Shrink a ball that spans separate clusters to the nearest one, since each deserves a finding."""
-    squared = squared_to(centre, pool.sketch.matrix)
-    distances = np.sqrt(np.sort(squared[squared <= squared_radius]).astype(np.float64))
-    ranks = np.arange(1, len(distances))
+    squared, is_current = squared_to(centre, pool.sketch.matrix), pool.sketch.ids >= pool.run.n_reference
+    inside = np.flatnonzero(squared <= squared_radius)
+    inside = inside[np.argsort(squared[inside])]
+    distances, ranks = np.sqrt(squared[inside].astype(np.float64)), np.arange(1, len(inside))
     with np.errstate(divide="ignore", invalid="ignore"):
         jumps = np.log(distances[1:] / distances[:-1])
-    shares, least_share = ranks / max(1, len(distances)), max(0.15, 1.5 * least_share)
     # On a line, chance alone makes a jump of j at rank r with probability exp(-j r).
-    clear = np.isfinite(jumps) & (jumps > 0.2) & (jumps * ranks > 9) & (shares > least_share)
+    clear = np.isfinite(jumps) & (jumps > 0.2) & (jumps * ranks > 9) & (ranks > 0.15 * len(inside))
+    size, n_current = len(is_current), int(is_current.sum())
+    inner = signed_log_ratios(ranks, np.cumsum(is_current[inside[:-1]]), size, n_current, entropy_table(size))
+    # Evidence grows with the rows, but a sketch's may be luck, so it is scaled up cautiously.
+    clear &= (1 if side == OVER else -1) * inner * np.sqrt(len(pool) / size) > bar
     if not clear.any():
         return squared_radius
     at = int(np.argmax(clear))

@@ -27,7 +27,8 @@ def run_python(code, **options):
 def test_import_compiles_nothing_and_loads_nothing_heavy():
     code = """
 import gc, sys, numba, mlw_plugins
-kernels = [k for k in gc.get_objects() if type(k) is numba.core.registry.CPUDispatcher and "mlw" in k.py_func.__module__]
+kernels = [k for k in gc.get_objects() if type(k) is numba.core.registry.CPUDispatcher]
+kernels = [k for k in kernels if "mlw" in k.py_func.__module__]
 heavy = {"alibi_detect", "dask", "evidently", "kneed", "matplotlib", "scipy.stats", "sklearn", "torch"}
 print(len(kernels) > 10, [k for k in kernels if k.signatures], heavy & set(sys.modules))
 """
@@ -62,7 +63,7 @@ def test_works_where_no_cache_can_be_written(tmp_path):
     for blocked in [tmp_path / "home", *(source.parent / "__pycache__" for source in package.rglob("*.py"))]:
         blocked.touch()
     env = {key: value for key, value in os.environ.items() if key not in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME")}
-    code = "import mlw_plugins as m; print(m.__file__, m.detect(range(30), range(50, 80), method='mlw', explain=False).p_value)"
+    code = "import mlw_plugins as m; print(m.__file__, m.detect(range(30), range(50, 80), explain=False).p_value)"
     assert (
         run_python(code, cwd=tmp_path, env=env | {"HOME": str(tmp_path / "home")}) == f"{package / '__init__.py'} 0.005"
     )
