@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlw_plugins.explain.regions import Ball, Region, count_among, evidence_among, pack_rows
+from mlw_plugins.explain.regions import Ball, Region, Rule, count_among, evidence_among, pack_rows
 
 MOST_FINDINGS = 10
 _MOST_PARTS = 4
@@ -32,9 +32,9 @@ def peel(
     found: list[Peeled] = []
     while len(found) < MOST_FINDINGS:
         strengths = field.strengths(left)
-        best = int(np.argmax(strengths))
-        if strengths[best] <= bar:
+        if strengths.max() <= bar:
             break
+        best = int(np.argmax(strengths + _LUCK * (field.is_one_value & (strengths > bar))))
         needed = strengths[best] * (0.9 if field.is_ball[best] else enough) - _LUCK
         for pick in field.balls_behind(best, left, needed):
             evidence = float(np.sign(field.overall[pick]) * field.strengths(left)[pick])
@@ -52,6 +52,8 @@ class _Field:
         self.everyone = pack_rows(np.ones_like(is_current))
         self.overall = evidence_among(bits, self.everyone, self._is_current)
         self.is_ball = np.array([isinstance(region, Ball) for region in regions])
+        # "plan is student" is the plainest account of its rows, so it wins a close contest.
+        self.is_one_value = np.array([isinstance(region, Rule) and region.names_one_value for region in regions])
 
     def strengths(self, left: np.ndarray, within: int | None = None) -> np.ndarray:
         """A region must stand out the same way among all rows and among those left, and gets the weaker score."""
@@ -76,7 +78,7 @@ class _Field:
                 break
             picks.append(pick)
             if (needed := needed - whole[pick]) <= 0:
-                return picks
+                return [region] if len(picks) == 1 and self.is_one_value[region] else picks
             left = left & ~self._bits[pick]
             usable &= ~(self._bits & self._bits[pick]).any(axis=1)
         return [region]

@@ -36,6 +36,11 @@ class Rule:
     def members(self, rows: Rows) -> np.ndarray:
         return self.conditions.met_by(rows.readings)
 
+    @property
+    def names_one_value(self) -> bool:
+        """Whether the rule is a single category, repeated number or gap, rather than a range or a pair."""
+        return len(self.conditions) == 1 and not np.isinf([self.conditions.low, self.conditions.high]).any()
+
     def text(self, columns: Sequence[Column]) -> str:
         parts = zip(self.conditions.column, self.conditions.low, self.conditions.high, strict=True)
         return " and ".join(_condition_text(columns[at], low, high) for at, low, high in parts)

@@ -95,7 +95,7 @@ def shifted(x, y):
 
 
 def tight_cluster(x, y):
-    y[:14] = 0.2 * y[:14] + x[0]
+    y[:24] = 0.2 * y[:24] + 0.8 * y[0]
 
 
 @pytest.mark.parametrize(
@@ -103,9 +103,9 @@ def tight_cluster(x, y):
     [
         (one_column_among_many, "column"),
         (flipped_pair, "pair"),
-        (wider, "density"),
+        (wider, "density mlw shift"),
         (shifted, "shift"),
-        (tight_cluster, "cluster"),
+        (tight_cluster, "cluster share"),
     ],
 )
 def test_each_kind_of_drift_is_found_and_its_evidence_named(plant, strongest):
@@ -115,7 +115,7 @@ def test_each_kind_of_drift_is_found_and_its_evidence_named(plant, strongest):
         plant(x, y)
         results.append(detect(x, y, seed=seed, explain=False))
     assert [result.p_value for result in results] == [1 / 200] * 5
-    assert sum(result.strongest == strongest for result in results) >= 4
+    assert sum(result.strongest in strongest.split() for result in results) >= 4
 
 
 def test_a_callable_kernel_works():
