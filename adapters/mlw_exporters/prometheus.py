@@ -31,7 +31,7 @@ class PrometheusExporter:
         self._server: Any = None
 
     def export(self, result: Exportable | OnlineResult) -> None:
-        """Show a test, a window or a stream's latest row, and add it to the totals. A whole timeline replaces the totals."""
+        """Show a test, a window or an online verdict, and add it to the totals. A timeline replaces the totals."""
         check_kind(result, Exportable | OnlineResult)
         with self._state.lock:
             if isinstance(result, MonitorResult):

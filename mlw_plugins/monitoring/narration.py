@@ -29,8 +29,8 @@ def narrate(result: "MonitorResult") -> str:
     if skipped := [window for window in result.windows if window.status == "skipped"]:
         lines.append(f"Not tested: {_runs(skipped)}. For {skipped[-1].label}: {skipped[-1].note}")
     lines.append(
-        f"Each p-value is held to {result.level:.2g}, so that the chance of any false alarm in "
-        f"{_count(result.horizon, 'window')} is at most {result.alpha:g}."
+        f"Each p-value is held to {result.level:.2g}, so that for independent rows or groups the chance of any "
+        f"false alarm in {_count(result.horizon, 'window')} is at most {result.alpha:g}."
     )
     return "\n".join(map(printable, lines))
 

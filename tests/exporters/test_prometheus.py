@@ -115,7 +115,7 @@ def test_a_busy_port_or_a_missing_folder_loses_nothing(drifted, tmp_path):
 
 
 def test_only_results_are_exported(drifted):
-    with pytest.raises(TypeError, match="type dict. Pass one of DriftResult"):
+    with pytest.raises(TypeError, match=r"type dict\. Pass one of DriftResult"):
         PrometheusExporter().export(drifted.to_dict())
 
 
