@@ -6,9 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from mlw_plugins.engine.graph import Graph
-from mlw_plugins.engine.labellings import count_current, unpack
+from mlw_plugins.engine.labellings import count_current
 from mlw_plugins.engine.pool import Pool
 from mlw_plugins.engine.simd import WORD
+from mlw_plugins.engine.sums import label_sums
 
 _STEPS = 4
 _PROBES = 256
@@ -70,9 +71,6 @@ def isolation(graph: Graph) -> np.ndarray:
 
 def mean_gaps(pool: Pool, centred: np.ndarray) -> np.ndarray:
     """For values that sum to 0: the current mean less the reference mean, in standard errors, by labelling."""
-    labellings, step = pool.labellings, max(64, 2**21 // pool.n_labellings)
-    values, sums = centred.astype(np.float32), np.zeros(labellings.count)
-    for start in range(0, len(pool), step):
-        sums += values[start : start + step] @ unpack(labellings.words[:, start : start + step], labellings.count)
-    m, n = labellings.sizes
+    labellings, (m, n) = pool.labellings, pool.labellings.sizes
+    sums = label_sums(centred[None].astype(np.float32), labellings.words, labellings.count)[0]
     return sums * np.sqrt(len(pool) / m / n)

@@ -59,6 +59,18 @@ def batched_kernel_sums(
         yield span, kernel_sums(pool, centres[span], kernel, squares=squares)
 
 
+def label_sums(values: np.ndarray, words: np.ndarray, count: int) -> np.ndarray:
+    """Sums over each labelling's current rows, of ``values`` that have a column for each pooled row."""
+    sums, step = np.zeros((len(values), count)), _rows_at_once(count)
+    for start in range(0, values.shape[1], step):
+        sums += values[:, start : start + step] @ unpack(words[:, start : start + step], count)
+    return sums
+
+
+def _rows_at_once(n_labellings: int) -> int:
+    return 1024 if n_labellings <= 2048 else 256
+
+
 def _sum_block(
     centres: np.ndarray,
     kernel: Kernel,
@@ -72,7 +84,7 @@ def _sum_block(
     size = len(centres)
     current, total, total_squares = np.zeros((size, count)), np.zeros(size), np.zeros(size)
     current_squares, gram = np.zeros((size * squares, count)), np.zeros((size * products, size))
-    step = 1024 if count <= 2048 else 256
+    step = _rows_at_once(count)
     for start in range(0, len(rows), step):
         values = kernel.shifted_values(kernel.ruler(rows.matrix[start : start + step])(centres))
         values -= typical

@@ -1,6 +1,7 @@
 """The kinds of evidence that `Fused` combines."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -11,12 +12,13 @@ from mlw_plugins.engine.neighbours import nearest_others
 from mlw_plugins.engine.pool import Pool
 from mlw_plugins.engine.rules import scan_rules
 from mlw_plugins.engine.smoothing import isolation, mean_gaps, smooth_labels
-from mlw_plugins.engine.sums import kernel_sums
+from mlw_plugins.engine.sums import kernel_sums, label_sums
 from mlw_plugins.engine.survey import survey
 from mlw_plugins.engine.views import SortedView, View
 
 _WHITENED_LANDMARKS = 128
-_RIDGES = {"shift": 1e-2, "shape": 1e-4}  # Of the largest variance.
+_RIDGE = 1e-4  # Of the largest variance.
+_PULL_IN = 2.0  # Times the median row's distance from the centre.
 _IN_RULE = 8.0  # Lying in the best rule outweighs any likely standard score.
 
 
@@ -29,12 +31,8 @@ class Component:
 def gather(pool: Pool, candidates: Rows, kernel: Kernel) -> dict[str, Component]:
     signs = np.where(candidates.ids >= pool.run.n_reference, 1, -1)
     distances, graph = _landmark_distances(pool, candidates, kernel)
-    return (
-        distances
-        | _whitened_means(pool, kernel)
-        | _on_graph(pool, graph, candidates, signs)
-        | _rules(pool, candidates, signs)
-    )
+    means = {"shift": _shift(pool), "shape": _shape(pool, kernel)}
+    return distances | means | _on_graph(pool, graph, candidates, signs) | _rules(pool, candidates, signs)
 
 
 def _standard_scores(values: np.ndarray) -> np.ndarray:
@@ -63,16 +61,27 @@ def _landmark_distances(pool: Pool, candidates: Rows, kernel: Kernel) -> tuple[d
     return {name: Component(statistics, _standard_scores(seen)) for name, statistics, seen in named}, graph
 
 
-def _whitened_means(pool: Pool, kernel: Kernel) -> dict[str, Component]:
-    """Hotelling's statistic on random landmarks. A smaller ridge lets subtler functions of the rows count."""
+def _shift(pool: Pool) -> Component:
+    """The distance between the two means, after far rows are pulled in so that none can dominate."""
+    lengths = np.linalg.norm(pool.sketch.matrix, axis=1)
+    reach = _PULL_IN * float(np.median(lengths[lengths > 0])) if lengths.any() else 1.0
+    current, total = pool.fold(partial(_sum_pulled_in, reach, pool.n_labellings), "Means")
+    m, n = pool.labellings.sizes
+    return Component(np.linalg.norm(current - np.outer(total, n / len(pool)), axis=0) * np.sqrt(len(pool) / m / n))
+
+
+def _sum_pulled_in(reach: float, count: int, rows: Rows, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    pulled = rows.matrix / np.maximum(1, np.linalg.norm(rows.matrix, axis=1, keepdims=True) / np.float32(reach))
+    return label_sums(pulled.T, words, count), pulled.sum(axis=0, dtype=np.float64)
+
+
+def _shape(pool: Pool, kernel: Kernel) -> Component:
+    """Hotelling's statistic on random landmarks. Whitening lets subtle functions of the rows count."""
     sums = kernel_sums(pool, pool.sketch.matrix[:_WHITENED_LANDMARKS], kernel, products=True)
     variances, vectors = np.linalg.eigh(sums.covariance)
     (m, n), variances = pool.labellings.sizes, variances.clip(0)
     squares = (vectors.T @ sums.differences) ** 2 * (m / len(pool) * n)
-    return {
-        name: Component(np.sqrt(1 / (variances + ridge * variances[-1] + 1e-30) @ squares))
-        for name, ridge in _RIDGES.items()
-    }
+    return Component(np.sqrt(1 / (variances + _RIDGE * variances[-1] + 1e-30) @ squares))
 
 
 def _on_graph(pool: Pool, graph: Graph, candidates: Rows, signs: np.ndarray) -> dict[str, Component]:

@@ -23,23 +23,23 @@ def test_components_match_their_definitions():
     sigma, distances = naive.median_distance(rows), cdist(rows, rows)
     values = naive.kernel_matrix(rows, rows, "gaussian", sigma)
     covariance = np.cov(values, bias=True)
+    covariance += 1e-4 * np.linalg.eigvalsh(covariance)[-1] * np.eye(80)
+    centred = rows - np.median(rows, axis=0)
+    lengths = np.linalg.norm(centred, axis=1, keepdims=True)
+    pulled = centred / np.maximum(1, lengths / (2 * np.median(lengths)))
     links = (stats.rankdata(distances, axis=1) <= 11) & ~np.eye(80, dtype=bool)
     reaches = np.sort(distances)[:, 10]
     isolation = stats.zscore(np.log1p(reaches / np.median(reaches)))
 
     for labelling, current in enumerate(labels_of(pool)[:4]):
         gaps, labels = values[:, current].mean(axis=1) - values[:, ~current].mean(axis=1), stats.zscore(current * 1.0)
-        ridges = {
-            name: ridge * np.linalg.eigvalsh(covariance)[-1] for name, ridge in (("shift", 1e-2), ("shape", 1e-4))
-        }
         expected = {
             "mlw": naive.landmark_distances(rows[~current], rows[current], sigma=sigma).max(),
             "cluster": naive.landmark_distances(rows[~current], rows[current], sigma=sigma / 2).max(),
             "density": abs(isolation @ labels) / np.sqrt(80),
-            **{
-                name: np.sqrt(45 * 35 / 80 * gaps @ np.linalg.solve(covariance + ridge * np.eye(80), gaps))
-                for name, ridge in ridges.items()
-            },
+            "shape": np.sqrt(45 * 35 / 80 * gaps @ np.linalg.solve(covariance, gaps)),
+            "shift": np.sqrt(45 * 35 / 80)
+            * np.linalg.norm(pulled[current].mean(axis=0) - pulled[~current].mean(axis=0)),
         }
         for name, value in expected.items():
             assert found[name].statistics[labelling] == pytest.approx(value, rel=2e-3), name
@@ -103,7 +103,7 @@ def tight_cluster(x, y):
     [
         (one_column_among_many, "column"),
         (flipped_pair, "pair"),
-        (wider, "density mlw shift"),
+        (wider, "density mlw"),
         (shifted, "shift"),
         (tight_cluster, "cluster share"),
     ],
