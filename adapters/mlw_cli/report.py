@@ -87,8 +87,8 @@ def _columns(result: DriftResult) -> Iterator[RenderableType]:
     if scores and (best := scores[0][1]) > 0:
         table = _table("Column", ">Evidence", "")
         for name, score in scores:
-            if length := round(_BAR * score / best):
-                table.add_row(_text(name), f"{score:.1f}", Text("#" * length, "red"))
+            if score > best / 3:  # Every column has a little evidence by chance.
+                table.add_row(_text(name), f"{score:.1f}", Text("#" * round(_BAR * score / best), "red"))
         yield Text("\nColumns most involved", "bold")
         yield _indented(table)
 

@@ -98,11 +98,12 @@ def infer_column(
         return _timestamps(name, keep)
 
     texts, counts = _pooled_levels(parts)
-    if are_dates(texts):
-        return _timestamps(name, keep)
     numbers = parse_numbers(texts)
     is_number = ~np.isnan(numbers)
     n_odd = int(counts[~is_number].sum())
+    # One sample's dates may have become a spreadsheet's day numbers.
+    if n_odd > 0.05 * counts.sum() and are_dates(texts[~is_number]):
+        return _timestamps(name, keep)
     if not n_odd and set(numbers) <= {0, 1} and any(text.lower() in BOOLEANS for text in texts):
         return Column(name, "boolean"), None
     declared = stated is None and any(_is_unordered(part.dtype) for part in parts)

@@ -23,6 +23,7 @@ def save(rows, name):
     return f"{name}.csv"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", cases("table", "array"), ids=str)
 def test_awkward_input(run, case):
     def compare(reference, current):

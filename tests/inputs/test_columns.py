@@ -59,6 +59,7 @@ SPELLINGS = ["%Y-%m-%d", "%d/%m/%Y %H:%M", "%m/%d/%y", "%d.%m.%Y", "%Y/%m/%d", "
         DAYS.date,
         DAYS.strftime("%Y%m%d").astype(int),
         45296 + 5 * np.arange(40),
+        [*DAYS[:4].strftime("%Y-%m-%d"), *range(45296, 45300)] * 9,
         1_700_000_000 + 977.5 * np.arange(40),
     ],
 )
