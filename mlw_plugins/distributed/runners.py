@@ -146,9 +146,10 @@ class ClusterRunner:
                     step.result()
                 ahead.extend(islice(waiting, 1))
                 yield step
-        finally:
+        except BaseException:
             if self.client.status == "running":
                 self.client.cancel(list(submitted))
+            raise
 
 
 def _pickled(function: Callable[..., Any]) -> bytes:

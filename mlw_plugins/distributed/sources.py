@@ -82,7 +82,7 @@ def _is_array(data: Any) -> bool:
 
 def _row_partitions(data: Any) -> list[Handle]:
     """Delayed stretches of whole rows, in order."""
-    if type(data).__module__.startswith("dask.dataframe") and hasattr(type(data), "index"):
+    if type(data).__module__.startswith("dask.dataframe") and hasattr(type(data), "ndim"):
         return data.to_delayed()
     if not (_is_array(data) and data.ndim):
         raise InputError(

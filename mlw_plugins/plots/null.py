@@ -54,4 +54,14 @@ def _threshold_label(result: "DriftResult") -> str:
 
 def _break_axis(axes: "Axes", at: float) -> None:
     gap = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-    axes.text(at, 0, "//", transform=axes.get_xaxis_transform(), ha="center", va="center", color=FAINT, bbox=gap)
+    axes.text(
+        at,
+        0,
+        "//",
+        transform=axes.get_xaxis_transform(),
+        ha="center",
+        va="center",
+        color=FAINT,
+        size=TEXT_SIZE + 1,
+        bbox=gap,
+    )

@@ -1,0 +1,91 @@
+"""Real results of every shape that a figure or a notebook must show."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from mlw_plugins import detect
+
+MARKUP = r"<b>$\nope{$</b>"
+LONG_NAME = "WIDE_" * 60 + "end"
+SECRET = "secret-plan"
+
+
+def blobs(n_rows=300, n_columns=4):
+    return np.random.default_rng(0).normal(size=(2, n_rows, n_columns))
+
+
+def customers():
+    rng = np.random.default_rng(0)
+    reference, current = (
+        pd.DataFrame(
+            {
+                MARKUP: rng.choice(["basic", "plus"], 400),
+                LONG_NAME: rng.normal(size=400),
+                "age": rng.normal(40, 10, 400),
+                "error": rng.uniform(size=400),
+            },
+            index=[f"<i>secret-{row}</i>" for row in range(400)],
+        )
+        for _ in range(2)
+    )
+    current.iloc[:50, 0] = f"{SECRET} $5 to $9\n<script>alert(1)</script>"
+    current.iloc[50:100, 1] += 98765
+    return [table.assign(**{"<u>empty</u>": np.nan}) for table in (reference, current)]
+
+
+def images(shape, dtype=np.float32):
+    """Dark images, of which some current ones have a bright top half."""
+    reference, current = np.random.default_rng(0).uniform(0, 0.2, size=(2, 80, *shape))
+    rows_axis = 2 if len(shape) == 3 and shape[0] <= 4 else 1
+    np.moveaxis(current, rows_axis, 1)[:25, :4] += 0.7
+    scale = 255 if dtype == np.uint8 else 1
+    return (scale * reference).astype(dtype), (scale * current).astype(dtype)
+
+
+def _clusters(count):
+    reference, current = blobs(1000, 12)
+    for k in range(count):  # Each cluster is in both samples, but one has far more of it.
+        small, large = (reference, current) if k % 2 else (current, reference)
+        small[50 * k : 50 * k + 2, k] += 15
+        large[50 * k : 50 * k + 30 + 2 * k, k] += 15
+    return detect(reference, current)
+
+
+def _diffuse():
+    reference, current = blobs(200, 300)
+    return detect(reference, current + 0.06, method="mmd")
+
+
+def _one_column():
+    reference, current = blobs(500, 1)
+    current[:60] = 4 + current[:60] / 3
+    return detect(reference, current)
+
+
+def _categories():
+    rng = np.random.default_rng(0)
+    shares = [0.5, 0.3, 0.18, 0.02], [0.4, 0.3, 0.15, 0.15]
+    return detect(*(pd.DataFrame({"plan": rng.choice(list("abcd"), 500, p=p)}) for p in shares))
+
+
+CASES = {
+    "no drift": lambda: detect(*blobs()),
+    "constant": lambda: detect(np.ones((30, 2)), np.ones((30, 2))),
+    "two constants": lambda: detect(np.ones((30, 2)), np.zeros((30, 2))),
+    "diffuse": _diffuse,
+    "ten findings": lambda: _clusters(10),
+    "one column": _one_column,
+    "categories": _categories,
+    "table": lambda: detect(*customers(), describe="error"),
+    "no values": lambda: detect(*customers(), include_values=False),
+    "not explained": lambda: detect(*customers(), explain=False),
+    "below min_effect": lambda: detect(*customers(), min_effect=0.9),
+    "images": lambda: detect(*images((8, 10, 3))),
+}
+
+
+@cache
+def result_of(case):
+    return CASES[case]()
