@@ -30,7 +30,7 @@ def draw_null(axes: "Axes", result: "DriftResult") -> None:
     place = high + 0.4 * span if is_far else observed
     limits = min(low, place) - 0.06 * span, max(high, place) + 0.1 * span
 
-    counts, _, _ = axes.hist(null, _BINS, (low, high), color="#bdbdbd", rwidth=0.9, label="Shuffled samples")
+    counts, _, _ = axes.hist(null, _BINS, range=(low, high), color="#bdbdbd", rwidth=0.9, label="Shuffled samples")
     axes.axvline(result.threshold, 0, 0.76, color=INK, linestyle="--", linewidth=1, label=_threshold_label(result))
     label = f"Observed: {value_text(observed)} (p = {result.p_value:.2g})"
     axes.axvline(place, 0, 0.76, color=CURRENT_COLOUR if result.is_significant else INK, linewidth=2, label=label)
