@@ -69,19 +69,15 @@ class MLWDriftOnline(Storable, BaseDetector, DriftConfigMixin, kind="alibi/mlw-o
         **settings: Any,
     ) -> None:
         super().__init__()
-        if str(backend).lower() not in BACKENDS:
-            raise InputError(f"backend is {backend!r}. Use one of {', '.join(map(repr, BACKENDS))}; none is needed.")
-        if not isinstance(n_bootstraps, Integral) or n_bootstraps < 1:
-            raise InputError(f"n_bootstraps is {n_bootstraps!r}. Use a whole number, such as 1000.")
-        if preprocess_fn is not None and not callable(preprocess_fn):
-            raise InputError(f"preprocess_fn is a {type(preprocess_fn).__name__}. Pass a function of a batch.")
+        _check_arguments(backend, n_bootstraps, preprocess_fn)
         self.meta.update(detector_type="drift", online=True, data_type=data_type, backend=backend.lower())
         self.ert, self.window_size, self.n_bootstraps, self.verbose = ert, window_size, n_bootstraps, verbose
         self.preprocess_fn, self.x_ref_preprocessed = preprocess_fn, x_ref_preprocessed
         self.last_result: OnlineResult | None = None
         self._lock, self._settings = threading.RLock(), deepcopy(settings)
         self._history: deque[tuple[float, float]] = deque(maxlen=_HISTORY)
-        self._since, self._config_since = time.time_ns(), 0
+        self._since = time.time_ns()  # When the stream last began, which dates a checkpoint.
+        self._config_since = 0
 
         rows = own_rows(x_ref, "x_ref")
         self.n = count(rows)
@@ -251,3 +247,12 @@ class MLWDriftOnline(Storable, BaseDetector, DriftConfigMixin, kind="alibi/mlw-o
 
     def _sizes(self) -> dict[str, float]:
         return {"ert": float(self.ert), "window_size": int(self.window_size), "n": self.n}
+
+
+def _check_arguments(backend: Any, n_bootstraps: Any, preprocess_fn: Any) -> None:
+    if str(backend).lower() not in BACKENDS:
+        raise InputError(f"backend is {backend!r}. Use one of {', '.join(map(repr, BACKENDS))}; none is needed.")
+    if not isinstance(n_bootstraps, Integral) or int(n_bootstraps) < 1:
+        raise InputError(f"n_bootstraps is {n_bootstraps!r}. Use a whole number, such as 1000.")
+    if preprocess_fn is not None and not callable(preprocess_fn):
+        raise InputError(f"preprocess_fn is a {type(preprocess_fn).__name__}. Pass a function of a batch.")

@@ -63,7 +63,7 @@ def parts(sums: np.ndarray, centres: np.ndarray, weights: np.ndarray, n_local: i
     for k in range(len(joint_sums)):
         deviation = (np.float32(joint_sums[k]) - joint_centres[k]) * joint_weights[k]
         total += deviation * deviation
-    return np.int32(largest).view(np.float32), np.sqrt(total)
+    return np.int32(largest).view(np.float32), np.sqrt(total)  # type: ignore[return-value]
 
 
 @compiled
