@@ -26,7 +26,11 @@ def available_cores() -> int:
 
 
 class _BlasLimit:
-    """BLAS threads are set for the whole process, so only the last caller out restores them."""
+    """One BLAS thread, whether the library keeps that setting for the process or for each thread.
+
+    For the process, the first caller in sets it and the last one out restores it. Both do so on a
+    thread that then ends, because threadpoolctl ignores all but one living thread's requests to OpenBLAS.
+    """
 
     def __init__(self) -> None:
         self.reset()
@@ -38,15 +42,25 @@ class _BlasLimit:
     def held(self) -> Iterator[None]:
         with self._lock:
             if not self._callers:
-                self._limiter = _controller().limit(limits=1, user_api="blas")
+                self._limiter = _on_passing_thread(_limit_blas)
             self._callers += 1
         try:
-            yield
+            with _limit_blas():
+                yield
         finally:
             with self._lock:
                 self._callers -= 1
                 if not self._callers:
-                    self._limiter.restore_original_limits()
+                    _on_passing_thread(self._limiter.restore_original_limits)
+
+
+def _limit_blas() -> Any:
+    return _controller().limit(limits=1, user_api="blas")
+
+
+def _on_passing_thread(function: Callable[[], Result]) -> Result:
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(function).result()
 
 
 _controller = cache(ThreadpoolController)
@@ -87,7 +101,7 @@ class Workers:
         return with_progress(results, len(items), stage, self.progress)
 
     def _threaded(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-        threads = ThreadPoolExecutor(self.n_jobs, thread_name_prefix="mlw")
+        threads = ThreadPoolExecutor(self.n_jobs, thread_name_prefix="mlw", initializer=_limit_blas)
         pending: deque[Future[Any]] = deque()
         try:
             for item in items:

@@ -41,7 +41,7 @@ def _standard_scores(values: np.ndarray) -> np.ndarray:
 
 def _landmark_distances(pool: Pool, candidates: Rows, kernel: Kernel) -> tuple[dict[str, Component], Graph]:
     """MLW at two bandwidths, and the neighbour graph, which an exact pool reads off the same sorted distances."""
-    kernels = {"mlw": kernel, "cluster": kernel.scaled(0.5)}
+    kernels = {"mlw": kernel, "narrow_mlw": kernel.scaled(0.5)}
     records, k = {name: np.zeros(pool.n_labellings) for name in kernels}, n_neighbours(len(pool))
 
     def measure(view: View) -> list[np.ndarray]:

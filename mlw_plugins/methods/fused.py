@@ -17,7 +17,7 @@ WEIGHTS = {
     "shift": 3.0,
     "shape": 1.0,
     "mlw": 0.5,
-    "cluster": 0.5,
+    "narrow_mlw": 0.5,
     "density": 1.0,
     "neighbours": 1.0,
     "share": 1.0,

@@ -138,3 +138,21 @@ def test_no_seed_draws_a_fresh_one_that_reproduces_the_result():
     first, second = detect(*pair, seed=None), detect(*pair, seed=None)
     assert first.seed != second.seed
     assert detect(*pair, seed=first.seed).statistic == first.statistic
+
+
+def test_blas_has_one_thread_for_a_caller_on_any_thread_and_gets_the_rest_back():
+    def blas_threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    seen, before, pair = set(), blas_threads(), normal_pair(0, 200, 200, 2)
+
+    def call():
+        detect(*pair, explain=False, progress=lambda *report: seen.update(blas_threads()))
+
+    call()
+    callers = [threading.Thread(target=call) for _ in range(3)]
+    for caller in callers:
+        caller.start()
+    for caller in callers:
+        caller.join()
+    assert (seen, blas_threads()) == ({1}, before)
