@@ -82,8 +82,8 @@ def monitor(
     length, leading = read_length(window), _leading_windows(reference, rolling)
     check_count("horizon", horizon, also=(None,))
     check_count("min_rows", min_rows)
-    sample = open_sample(adopt(data, settings.client), "the data", None)
-    base = sample if leading else open_sample(adopt(reference, settings.client), "the reference", None)
+    sample = _open(data, "the data", settings)
+    base = sample if leading else _open(reference, "the reference", settings)
 
     times, warnings = None, []
     if time is not None or length.unit != "rows" or time_format or timezone:
@@ -111,6 +111,11 @@ def monitor(
         regions=plan.regions(windows, settings),
         warnings=list(dict.fromkeys(warnings)),
     )
+
+
+def _open(data: Any, name: str, options: Options) -> Sample:
+    """The rows as given: each window's test applies ``preprocess`` itself."""
+    return open_sample(adopt(data, options.client, options.progress), name, None)
 
 
 def _leading_windows(reference: Any, rolling: bool) -> int:
