@@ -70,7 +70,7 @@ class BaseLandmarkDrift(Storable, BaseDetector, DriftConfigMixin):
         self.last_result: DriftResult | None = None
         self._lock = threading.RLock()
         self._kernel = KernelSetting(kernel, sigma, backend.lower())
-        labels = _labels(settings.pop("groups") if np.ndim(settings.get("groups")) else None)
+        labels = _labels(settings.pop("groups") if np.ndim(settings.get("groups", "")) else None)
         self._settings, self._reference = checked_settings(self._method, settings), Batch(None, None, labels)
         options = self.options  # Checks every argument, before any preprocessing.
 
@@ -186,7 +186,7 @@ class BaseLandmarkDrift(Storable, BaseDetector, DriftConfigMixin):
         return self.x_ref if self.preprocess_fn is None or self._holds_features else self._features(self.x_ref)
 
     def _to_keep(self, instances: Rows) -> Rows:
-        needed = self._settings.get("include_values", True) or self._settings.keys() & {"groups", "describe"}
+        needed = self._settings.get("include_values", True) or self._settings.get("groups") is not None
         return instances if needed else [None] * count(instances)
 
     def _snapshot(self) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -232,7 +232,7 @@ class BaseLandmarkDrift(Storable, BaseDetector, DriftConfigMixin):
         return vars(self) | {"_lock": None, "last_result": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=threading.RLock())
+        self.__dict__.update(state, _lock=threading.RLock())
 
     def get_config(self) -> dict[str, Any]:
         """A new dict each time, for ``save_detector`` or ``from_config``."""

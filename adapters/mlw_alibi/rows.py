@@ -21,7 +21,7 @@ def as_rows(data: Any, name: str) -> Rows:
     elif sparse.issparse(data):
         data = sparse.csr_matrix(data)
     elif isinstance(data, np.ma.MaskedArray):
-        data = data.astype(np.float64).filled(np.nan)
+        data = np.ma.filled(data.astype(np.float64), np.nan)
     elif not isinstance(data, pd.DataFrame | pd.Series | list):
         data = list(data) if isinstance(data, tuple) else np.asarray(data)
     if getattr(data, "ndim", 1) == 0:
@@ -44,7 +44,7 @@ def count(rows: Rows) -> int:
 def take(rows: Rows, positions: np.ndarray) -> Rows:
     if isinstance(rows, list):
         return [rows[position] for position in positions]
-    return getattr(rows, "iloc", rows)[positions]
+    return rows.iloc[positions] if isinstance(rows, pd.DataFrame | pd.Series) else rows[positions]
 
 
 def join(old: Rows, new: Rows) -> Rows:

@@ -15,18 +15,19 @@ from mlw_plugins import InputError, Options
 def example_of(reference: Any) -> Rows | None:
     """One row of a reference, in one of the forms that a request takes; None if the detector has no raw row."""
     head = reference.iloc[:1] if isinstance(reference, pd.DataFrame | pd.Series) else reference[:1]
-    if isinstance(head, pd.DataFrame) or sparse.issparse(head):
+    if not isinstance(head, list):
         return head.toarray() if sparse.issparse(head) else head
-    first = next(iter(head))
-    if first is None or isinstance(first, str | bytes):
-        return None if first is None else [first]
-    return pd.DataFrame([first]) if isinstance(first, dict) else np.asarray(head)
+    if head[0] is None or isinstance(head[0], str | bytes):
+        return None if head[0] is None else head
+    return pd.DataFrame(head) if isinstance(head[0], dict) else np.asarray(head)
 
 
 def conformed(rows: Rows, example: Rows, options: Options) -> Rows:
     """The rows in the example's form, so that those of all requests can be joined."""
     if isinstance(example, pd.DataFrame):
         return _like_table(rows, example, options)
+    if isinstance(example, pd.Series):
+        return pd.Series(conformed(rows, example.to_numpy(), options), name=example.name)
     values = np.asarray(rows, dtype=object if isinstance(rows, list) else None)
     shape = () if isinstance(example, list) else example.shape[1:]
     given = values.shape[1:]
@@ -42,6 +43,8 @@ def conformed(rows: Rows, example: Rows, options: Options) -> Rows:
         return values
     if values.dtype == object:
         values = _numbers(pd.Series(values.ravel()), "The input").to_numpy().reshape(values.shape)
+    if options.preprocess is None:
+        return values
     # JSON clients send every number as FP64, and a model behind preprocess needs the reference's type.
     with np.errstate(over="ignore", invalid="ignore"):
         cast = values.astype(example.dtype)
@@ -103,11 +106,7 @@ def _like_column(cells: pd.Series, dtype: Any, what: str) -> pd.Series:
         times = pd.to_datetime(cells.astype(object), utc=True, format="ISO8601", errors="coerce")
         _check_read(cells, times, f"{what} holds times in the reference", "Send them as text, such as 2024-02-01T12:00")
         return times
-    if dtype.kind not in "biuf":
-        return cells
-    numbers = _numbers(cells, what)
-    # One request in FP32 and another in FP64 must round alike, or equal values would differ.
-    return numbers.astype(f"float{8 * dtype.itemsize}") if dtype.kind == "f" else numbers
+    return _numbers(cells, what) if dtype.kind in "biuf" else cells
 
 
 def _numbers(cells: pd.Series, what: str) -> pd.Series:

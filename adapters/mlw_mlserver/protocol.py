@@ -14,10 +14,10 @@ from mlserver.types import Datatype, InferenceRequest, RequestInput, ResponseOut
 
 from mlw_plugins import InputError
 
-Rows = np.ndarray | pd.DataFrame | list[Any]
+Rows = Any  # An array, a DataFrame, a Series or a list.
 
 _CELL_READERS: dict[str | None, Callable[[Any], Any]] = {
-    PandasCodec.JsonContentType: json.loads,  # How MLServer's client sends text with gaps, and mixed columns.
+    PandasCodec.JsonContentType: json.loads,  # How MLServer's client sends a column of mixed types.
     "base64": base64.b64decode,
 }
 

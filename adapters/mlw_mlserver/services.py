@@ -140,9 +140,19 @@ class OnlineService:
 
 def _joined(parts: Sequence[Part]) -> Rows:
     pieces: list[Any] = [part.rows for part in parts]
-    if isinstance(pieces[0], pd.DataFrame):
-        return pd.concat(pieces, ignore_index=True)
-    return np.concatenate(pieces) if isinstance(pieces[0], np.ndarray) else [row for piece in pieces for row in piece]
+    if isinstance(pieces[0], list):
+        return [row for piece in pieces for row in piece]
+    if not isinstance(pieces[0], pd.DataFrame):
+        rows = np.concatenate(pieces) if isinstance(pieces[0], np.ndarray) else pd.concat(pieces, ignore_index=True)
+        return _narrowed(rows, pieces)
+    table = pd.concat(pieces, ignore_index=True)
+    return pd.DataFrame({name: _narrowed(table[name], [p[name] for p in pieces if name in p]) for name in table})
+
+
+def _narrowed(whole: Any, pieces: Sequence[Any]) -> Any:
+    """In its narrowest piece's float type, since an FP32 0.1 once widened would drift from the reference's 0.1."""
+    floats = [piece.dtype for piece in pieces if piece.dtype.kind == "f"]
+    return whole.astype(min(floats, key=lambda dtype: dtype.itemsize)) if floats and whole.dtype.kind == "f" else whole
 
 
 def _traced(landmark: Landmark, parts: Sequence[Part]) -> dict[str, Any]:

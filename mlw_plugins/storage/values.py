@@ -48,7 +48,7 @@ def _datetime(text: str, zone: str | float | None) -> dt.datetime:
     return moment.astimezone(ZoneInfo(zone)) if isinstance(zone, str) else moment
 
 
-def _generator(state: dict[str, Any]) -> np.random.Generator:
+def _generator(state: Any) -> np.random.Generator:
     kinds = np.random.PCG64, np.random.PCG64DXSM, np.random.MT19937, np.random.Philox, np.random.SFC64
     bits = {kind.__name__: kind for kind in kinds}[state["bit_generator"]]()
     bits.state = state

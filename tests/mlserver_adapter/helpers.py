@@ -19,7 +19,7 @@ pytest.importorskip("mlserver")
 
 import requests
 from mlserver.codecs import NumpyCodec, PandasCodec, StringCodec
-from mlserver.types import InferenceRequest
+from mlserver.types import InferenceRequest, RequestInput
 from prometheus_client.parser import text_string_to_metric_families
 
 
@@ -28,12 +28,15 @@ def body(rows, request_id="request"):
     if isinstance(rows, dict):
         return rows
     if isinstance(rows, pd.DataFrame):
-        request = PandasCodec.encode_request(rows, use_bytes=False)
+        gappy = [name for name in rows if rows[name].dtype == object and rows[name].isna().any()]
+        request = PandasCodec.encode_request(rows.drop(columns=gappy), use_bytes=False)
+        for name in gappy:  # MLServer's client fails on text with gaps.
+            request.inputs.append(RequestInput(**tensor(rows[name].tolist(), [len(rows)], "BYTES", name)))
     elif isinstance(rows, np.ndarray):
         request = InferenceRequest(inputs=[NumpyCodec.encode_input("rows", rows)])
     else:
         request = InferenceRequest(inputs=[StringCodec.encode_input("rows", rows, use_bytes=False)])
-    return request.model_dump(mode="json") | {"id": request_id}
+    return request.model_dump() | {"id": request_id}
 
 
 def tensor(data, shape, datatype="FP64", name="rows"):

@@ -104,9 +104,29 @@ def test_numbers_are_never_cut_to_fit_their_type(start):
     assert [1000.5, None, -300] in [landmark["row"] for landmark in answer["findings"]]
 
 
+@pytest.mark.parametrize("container", [np.asarray, lambda rows: pd.DataFrame(rows, columns=["rate"])])
+def test_requests_of_mixed_precision_do_not_drift(container, start):
+    rows = np.tile([[0.1], [0.7]], (20, 1))
+    send = start(Detector(container(rows), method="mlw", explain=False), batch_size=40)
+    send(container(rows[:20].astype(np.float32)))
+    assert send(container(rows[20:]))["statistic"] == [0]
+
+
+def like_a_model(rows):
+    """Takes only what it was built for."""
+    return rows.str.len() if isinstance(rows, pd.Series) else rows.view(np.float32)[:, 0, 0]
+
+
+def test_preprocess_gets_rows_of_the_references_type(start):
+    functions, images = {"preprocess": f"{HERE}:like_a_model"}, arrays((2, 2))[0]
+    for reference, rows in (pd.Series(WORDS), WORDS), (images.astype(np.float32), images.reshape(-1, 4)):
+        send = start(Detector(reference, preprocess=like_a_model, method="mlw", explain=False), functions=functions)
+        assert send(rows)["statistic"] == [0]
+
+
 def test_gaps_times_and_optional_columns(start):
     reference, current = (table(seed=seed).assign(seen=pd.Timestamp("2024-01-01"), label=1) for seed in (1, 2))
-    current = current.assign(seen="2024-03-01", city=current.city.mask(current.index < 9, None))
+    current = current.assign(seen="2024-03-01", city=np.where(current.index < 9, None, current.city))
     options = {"method": "mlw", "column_types": {"seen": "numeric"}, "describe": "label"}
     send = start(Detector(reference, **options), batch_size=200)
     send(current[:100].drop(columns="label"))
