@@ -9,10 +9,13 @@ from scipy import linalg
 
 from mlw_plugins.data.encoder import Encoder
 from mlw_plugins.data.schema import TableSchema
+from mlw_plugins.engine.budget import MIB
 from mlw_plugins.engine.kernels import Kernel, RadialKernel
 from mlw_plugins.engine.pool import Pool
+from mlw_plugins.errors import InputError
 
 MOST_DIMENSIONS = 4096
+BYTES_PER_ENTRY = 112  # Of a matrix of second moments: the sums, and each side's copies and factor.
 
 # In encoded units. An origin farther away would round the spread out of the second moments.
 FARTHEST_ORIGIN = 1e4
@@ -69,9 +72,14 @@ def linear_features(encoder: Encoder, offset: np.ndarray, fence: Fence | None, m
 
 def linear_space(pool: Pool, offset: np.ndarray, fence: Fence | None = None) -> Space:
     """With more columns than rows, the best slice lies in the span of the rows, which is then searched instead."""
-    encoder = pool.run.encoder
+    encoder, dimensions = pool.run.encoder, min(len(offset), len(pool), MOST_DIMENSIONS)
+    if (needed := BYTES_PER_ENTRY * dimensions**2) > pool.run.budget.spare:
+        raise InputError(
+            f"Slicing in {dimensions:,} dimensions needs about {needed / MIB:,.0f} MiB, and the budget has "
+            f"{pool.run.budget.spare / MIB:,.0f} MiB left. Reduce the columns, or give detect a larger memory_budget."
+        )
     features = partial(linear_features, encoder, offset, fence)
-    if len(offset) <= min(len(pool), MOST_DIMENSIONS):
+    if dimensions == len(offset):
         return Space(features, None, encoder.unit)
     spanning = pool.sketch.matrix[:MOST_DIMENSIONS]
     if len(spanning) < len(pool):

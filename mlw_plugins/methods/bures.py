@@ -9,6 +9,7 @@ from mlw_plugins.checks import check_choice, check_count, check_share
 from mlw_plugins.data.rows import Rows
 from mlw_plugins.engine.budget import MIB
 from mlw_plugins.engine.bures_features import (
+    BYTES_PER_ENTRY,
     MOST_DIMENSIONS,
     Fence,
     Space,
@@ -27,7 +28,6 @@ from mlw_plugins.errors import InputError
 from mlw_plugins.methods.base import Method, Outcome, Sigma, check_kernel, pool_kernel
 
 _MOST_KERNEL_ROWS = 8192  # The sketch holds all of these, even in the linear form.
-_BYTES_PER_ENTRY = 112  # Of a matrix of second moments: the sums, and each side's copies and factor.
 _MOST_OUTLIERS = 8  # So few rows, once split, could hardly be significant alone.
 _FENCE_RADII = 2.0
 
@@ -128,7 +128,7 @@ def check_kernel_size(method: MaxSlicedBures, n_rows: int, training_share: float
             f"The exact kernel form of max-sliced Bures takes at most {most_rows:,} pooled rows, and there are "
             f"{n_rows:,}. Set n_fourier_features, to 512 for example, with kernel='gaussian' or 'laplacian'."
         )
-    needed = _BYTES_PER_ENTRY * (method.n_fourier_features or training_share * n_rows) ** 2
+    needed = BYTES_PER_ENTRY * (method.n_fourier_features or training_share * n_rows) ** 2
     if needed > memory_budget:
         raise InputError(
             f"Max-sliced Bures with these settings needs about {needed / MIB:,.0f} MiB, and the budget is "

@@ -132,6 +132,9 @@ def test_what_cannot_fit_is_refused():
         detect(rows, rows, method=MaxSlicedBures("gaussian"))
     with pytest.raises(InputError, match=r"budget is 100 MiB.*n_fourier_features"):
         detect(rows[:3000], rows[:3000], method=MaxSlicedBures("gaussian"), memory_budget=100 * 2**20)
+    wide = np.eye(1000)
+    with pytest.raises(InputError, match=r"1,000 dimensions.*memory_budget"):
+        detect(wide, wide, method="bures", memory_budget=100 * 2**20)
 
 
 @pytest.mark.parametrize(
