@@ -74,13 +74,16 @@ def test_a_word_that_names_a_folder_is_rewritten(tmp_path):
 
 WITHOUT_FRAMEWORKS = """
 import sys
-sys.modules.update(torch=None, tensorflow=None)
+from importlib.machinery import PathFinder
+find_spec = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *rest: None if name in ("torch", "tensorflow") else find_spec(name, *rest)
 import numpy as np
 from alibi_detect.saving import load_detector, save_detector
 from mlw_alibi import MLWDrift
 rows = np.random.default_rng(0).normal(size=(50, 3))
 save_detector(MLWDrift(rows, backend="pytorch", device="cuda"), sys.argv[1])
 assert load_detector(sys.argv[1]).predict(rows + 5)["data"]["is_drift"] == 1
+assert "torch" not in sys.modules
 """
 
 
