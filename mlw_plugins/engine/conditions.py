@@ -95,7 +95,7 @@ def _cut_tail(
             if i > shares[k + 1] * size and (at or i > 0.6 * size):
                 break
             gap = sign * (values[first + sign * i] - values[first + sign * (i - 1)])
-            if gap > widest:
+            if gap > 1.001 * widest:  # Among evenly spaced values, rounding must not pick the gap.
                 widest, at = gap, i
         if at:
             cut, threshold = at, values[first + sign * (at - 1)] + sign * widest / 2
