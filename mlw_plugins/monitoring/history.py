@@ -91,8 +91,8 @@ class TrackedRegion:
         The window from which its share stood out without a break until it was first found.
     trend
         Its gap from the reference share, in the last third of the windows since it began against the
-        third before: "growing", "steady" or "fading". It is "gone" if the gap has closed in the last
-        window, and "new" if it began there.
+        third before, unless the last window turns sharply: "growing", "steady" or "fading". It is "gone"
+        if the gap has closed in the last window, and "new" if it began there.
     """
 
     number: int

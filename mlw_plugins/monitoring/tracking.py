@@ -99,6 +99,8 @@ def _trend(since_start: Sequence[np.ndarray], when_found: np.ndarray, baseline: 
         return "gone"
     third = max(1, len(since_start) // 3)
     change = _excess(np.concatenate(since_start[-third:]), np.concatenate(since_start[-2 * third : -third]))
+    if third > 1 and abs(turn := _excess(last, np.concatenate(since_start[-third:-1]))) > 2 * _STANDS_OUT:
+        change = turn  # A sharp turn in the last window outranks the slower comparison.
     return "growing" if change > _STANDS_OUT else "fading" if change < -_STANDS_OUT else "steady"
 
 
