@@ -54,6 +54,7 @@ class _Field:
         self.is_ball = np.array([isinstance(region, Ball) for region in regions])
         # "plan is student" is the plainest account of its rows, so it wins a close contest.
         self.is_one_value = np.array([isinstance(region, Rule) and region.names_one_value for region in regions])
+        self._is_one_column = [isinstance(region, Rule) and len(region.conditions) == 1 for region in regions]
 
     def strengths(self, left: np.ndarray, within: int | None = None) -> np.ndarray:
         """A region must stand out the same way among all rows and among those left, and gets the weaker score."""
@@ -78,7 +79,9 @@ class _Field:
                 break
             picks.append(pick)
             if (needed := needed - whole[pick]) <= 0:
-                return [region] if len(picks) == 1 and self.is_one_value[region] else picks
+                # A rule on one column is easier to act on than one ball that misses some of its rows.
+                misses = self._is_one_column[region] and whole[pick] < whole[region] - _LUCK
+                return [region] if len(picks) == 1 and (misses or self.is_one_value[region]) else picks
             left = left & ~self._bits[pick]
             usable &= ~(self._bits & self._bits[pick]).any(axis=1)
         return [region]
