@@ -53,7 +53,7 @@ def section_kb(reference: pd.DataFrame, current: pd.DataFrame) -> int:
 
 def main() -> None:
     arguments = parser(__doc__, needs_data=False)
-    arguments.add_argument("--trials", type=int, default=20)
+    arguments.add_argument("--trials", type=int, default=10)
     arguments.add_argument("--rows", type=int, default=2000, help="in each sample")
     options = arguments.parse_args()
 

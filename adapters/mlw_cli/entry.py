@@ -2,15 +2,14 @@
 
 import io
 import os
-import signal
 import sys
 import traceback
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import NoReturn
 
 import click
 
+from mlw_cli import interrupts
 from mlw_cli.commands import FAILED, command
 
 
@@ -19,7 +18,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    with _noting_interrupts() as interrupts:
+    with interrupts.stopping_promptly(FAILED):
         try:
             # click's own runner exits with 1 on Ctrl-C and on a closed pipe.
             with command.make_context("mlw-drift", list(sys.argv[1:] if arguments is None else arguments)) as context:
@@ -29,30 +28,13 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         except BaseException as error:
             status = FAILED
             # Compiled code can turn an interrupt into another exception.
-            _explain(KeyboardInterrupt() if interrupts else error)
+            _explain(KeyboardInterrupt() if interrupts.received.is_set() else error)
     try:
         sys.stdout.flush()
     except OSError:  # Otherwise Python would try again as it exits, and choose a status of its own.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = FAILED
     sys.exit(status)
-
-
-@contextmanager
-def _noting_interrupts() -> Iterator[list[int]]:
-    """A request to terminate is treated like Ctrl-C, so that neither leaves a temporary file."""
-    received: list[int] = []
-
-    def interrupt(number: int, _: object) -> None:
-        received.append(number)
-        raise KeyboardInterrupt
-
-    previous = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield received
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
 
 
 def _explain(error: BaseException) -> None:

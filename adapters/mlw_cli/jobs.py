@@ -13,6 +13,7 @@ from typing import Any, ClassVar
 
 import click
 
+from mlw_cli import interrupts
 from mlw_cli.commands import DRIFT, FAILED, NO_DRIFT
 from mlw_cli.exporting import Exporters
 from mlw_cli.messages import OutputError, show_error
@@ -60,6 +61,7 @@ class Job(ABC):
                     time.sleep(self.given["every"] or 3600)
                     if self.given["every"]:
                         status = self._later_round(exporters)
+            interrupts.handled.set()
             return status
 
     @abstractmethod

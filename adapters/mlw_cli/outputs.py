@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from mlw_cli.interrupts import unfinished_files
 from mlw_cli.messages import OutputError
 
 
@@ -44,6 +45,7 @@ def replacing(path: Path) -> Iterator[Path]:
         return
     path = path.resolve()
     temporary = path.with_name(f".mlw-drift-{secrets.token_hex(8)}.tmp")
+    unfinished_files.add(temporary)
     try:
         if path.exists():
             temporary.touch(0o600)
@@ -52,3 +54,4 @@ def replacing(path: Path) -> Iterator[Path]:
         os.replace(temporary, path)
     finally:
         temporary.unlink(missing_ok=True)
+        unfinished_files.discard(temporary)

@@ -1,6 +1,7 @@
 """What a finding's row expands to."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,7 @@ class Details:
         self.has_pictures = self._shown and samples.has_pictures
         self._columns = [name for name in samples.columns if name not in self.sentences]
         self._tested = [name for name in self._columns if name in result.features]
+        self._numbers, self._levels = cache(samples.numbers), cache(partial(_levels, samples))
 
     def telling(self, finding: Landmark) -> list[Feature]:
         """Pixels and the coordinates of an embedding tell a reader nothing."""
@@ -80,15 +82,12 @@ class Details:
 
     def _typical(self, name: str) -> tuple[str, str]:
         """The reference's median and middle 90%, or its commonest level."""
-        numbers = self._samples.numbers(name)
+        numbers = self._numbers(name)
         if numbers is not None and np.isfinite(numbers[0]).any():
             low, median, high = map(cell_text, np.nanquantile(numbers[0], [0.05, 0.5, 0.95], method="nearest"))
             return median, f"{low} to {high}"
         shares = self._levels(name)[0].value_counts(normalize=True)
         return (f"{shares.index[0]} ({share_text(shares.iloc[0])})" if shares.iloc[0] > 0.01 else ""), ""
-
-    def _levels(self, name: str) -> list[pd.Series]:
-        return [cells.astype(object).map(cell_text).str.strip() for cells in self._samples.cells(name)]
 
     def _nearest_rows(self, finding: Landmark, names: Sequence[str]) -> BaseWidgetInfo:
         lengths = [_SENTENCE if name in self.sentences[:1] else 40 for name in names]
@@ -106,7 +105,7 @@ class Details:
     def _plots(self, row: pd.Series) -> Iterator[tuple[str, BaseWidgetInfo]]:
         plotted = {}
         for name, cell in row.items():
-            title, numbers = plain(column_text(name), 24), self._samples.numbers(name)
+            title, numbers = plain(column_text(name), 24), self._numbers(name)
             if numbers is None:
                 yield title, figures.level_bars(name, self._levels(name), cell_text(cell).strip())
                 continue
@@ -123,6 +122,10 @@ class Details:
             yield "Columns", table_data(column_names=["Column", "Sets it apart (0 to 1)"], data=scores)
         rows = [(sample, ", ".join(map(str, _nearest(finding, sample)))) for sample in _own_first(finding)]
         yield "Nearest rows", table_data(column_names=["Sample", "Positions, the nearest first"], data=rows)
+
+
+def _levels(samples: Samples, name: str) -> list[pd.Series]:
+    return [cells.astype(object).map(cell_text).str.strip() for cells in samples.cells(name)]
 
 
 def _own_first(finding: Landmark) -> tuple[str, str]:

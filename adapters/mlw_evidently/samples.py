@@ -26,9 +26,8 @@ class Sample:
         self.n_rows = _count(self._data)
         first = self._take([0])
         self.picture_shape = first.shape[1:] if isinstance(first, np.ndarray) and is_picture(first[0]) else None
-        self.image_column = image_column or next(
-            (name for name in self.drawn.select_dtypes(object) if is_picture(first_cell(self.drawn[name]))), None
-        )
+        objects = [name for name, dtype in self.drawn.dtypes.items() if pd.api.types.is_object_dtype(dtype)]
+        self.image_column = image_column or next((n for n in objects if is_picture(first_cell(self.drawn[n]))), None)
 
     @property
     def has_pictures(self) -> bool:
@@ -37,9 +36,9 @@ class Sample:
     @cached_property
     def drawn(self) -> pd.DataFrame:
         """Rows in random order, enough for distributions and typical values."""
-        size = int(np.clip(_DRAWN_CELLS // max(1, self.table([0]).shape[1]), 500, _DRAWN_ROWS))
         if self.picture_shape:
             return self.table([0])
+        size = int(np.clip(_DRAWN_CELLS // max(1, self.table([0]).shape[1]), 500, _DRAWN_ROWS))
         return self.table(np.random.default_rng(0).choice(self.n_rows, min(size, self.n_rows), replace=False))
 
     def table(self, positions: Sequence[int] | np.ndarray) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from mlw_evidently.text import counted, plain
 from mlw_plugins import DriftResult, share_text
 
 TITLE = "Landmark Drift"
-_PAGE_BYTES = 450_000  # The rest of 500 kB is for the table's own cells.
+_PAGE_BYTES = 420_000  # The rest of 500 kB is for the table's own cells.
 _RANKED, _GALLERY_ROWS, _MOST_NOTES, _HEAT_SIDE = 12, 3, 8, 48
 
 

@@ -34,17 +34,18 @@ class Columns:
         for name, dataset in datasets.items():
             if not len(dataset.as_dataframe()):
                 raise InputError(f"{title}: the {name} data is empty. Drift is a difference between two samples.")
-        own = [dataset.as_dataframe().rename(columns=str, copy=False) for dataset in datasets.values()]
+        own = [_renamed(dataset.as_dataframe(), {}) for dataset in datasets.values()]
         aligned = {twin: name for name, twin in twin_names(own[0].columns, own[1].columns).items()}
-        self._tables = own[0], own[1].rename(columns=aligned, copy=False)
+        self._tables = own[0], _renamed(own[1], aligned)
         self._types: dict[str, set[ColumnType | None]] = {}
-        self._declared: set[str] = set()
+        inferred: dict[str, set[ColumnType]] = {}
         for dataset, table, renamed in zip(datasets.values(), own, self._tables, strict=True):
             for name, common in zip(table.columns, renamed.columns, strict=True):
-                kind = _defined_type(dataset.data_definition, name)
-                self._types.setdefault(common, set()).add(kind)
-                if kind != infer_column_type(table[name]):  # Evidently does not record what the user stated.
-                    self._declared.add(common)
+                self._types.setdefault(common, set()).add(_defined_type(dataset.data_definition, name))
+                inferred.setdefault(common, set()).add(infer_column_type(table[name]))
+        # Evidently does not record what the user stated, but it shows wherever inference gives something else.
+        self._declared = {name for name, kinds in self._types.items() if kinds - inferred[name] - {None}}
+        self._unlisted = {name for name, kinds in self._types.items() if None in kinds and len(inferred[name]) == 1}
 
         definitions = [dataset.data_definition for dataset in datasets.values()]
         self.embeddings = {
@@ -146,8 +147,8 @@ class Columns:
 
     def _is_feature(self, name: str) -> bool:
         kinds = self._types[name]
-        if name in self._declared:
-            return bool(kinds & _FEATURES) and kinds <= _FEATURES | {ColumnType.Unknown}
+        if name in self._declared or name in self._unlisted:
+            return kinds <= _FEATURES
         # Evidently does not know nullable, unsigned or mixed columns, and takes a small batch's categories for text.
         return bool(kinds & {*_FEATURES, ColumnType.Unknown}) and not self._holds_objects(name)
 
@@ -161,6 +162,13 @@ class Columns:
     def _holds_objects(self, name: str) -> bool:
         cells = [table[name] for table in self._tables if name in table and table[name].dtype == object]
         return any(not pd.api.types.is_scalar(first_cell(part)) for part in cells)
+
+
+def _renamed(table: pd.DataFrame, names: dict[str, str]) -> pd.DataFrame:
+    """The same cells under names that are text, as a definition's are."""
+    view = table.copy(deep=False)
+    view.columns = [names.get(str(name), str(name)) for name in table.columns]
+    return view
 
 
 def _defined_type(definition: DataDefinition, name: str) -> ColumnType | None:

@@ -15,7 +15,7 @@ _LOOK_ROWS = 500
 
 def group_codes(samples: Sequence[Sample], labels: Sequence[Any]) -> np.ndarray:
     """A code for each row of both samples; equal labels get the same code, whatever their type."""
-    codes, texts = [], []
+    codes, texts = [], list[str]()
     for sample, values in zip(samples, labels, strict=True):
         if np.ndim(values) != 1 or len(values) != sample.n_rows:
             raise InputError(

@@ -135,7 +135,7 @@ def as_raw(data: Any, name: str) -> Raw:
     if hasattr(data, "detach"):  # PyTorch.
         return data.detach().cpu().numpy()
     if isinstance(data, np.ma.MaskedArray):
-        return data.astype(np.float64).filled(np.nan)
+        return np.ma.filled(data.astype(np.float64), np.nan)
     if isinstance(data, tuple | range):
         return list(data)
     array = data if isinstance(data, np.memmap) else np.asarray(data)

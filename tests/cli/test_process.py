@@ -70,6 +70,20 @@ def test_progress_shows_on_a_terminal_and_ctrl_c_stops_cleanly():
     assert sorted(os.listdir()) == ["a.csv", "big.npy", "drifted.csv", "same.csv"]
 
 
+def test_an_interrupt_that_is_swallowed_still_ends_the_process():
+    code = """
+import contextlib, pathlib, signal, time
+from mlw_cli import interrupts
+with interrupts.stopping_promptly(2):
+    interrupts.unfinished_files.add(pathlib.Path("same.csv"))
+    with contextlib.suppress(KeyboardInterrupt):
+        signal.raise_signal(signal.SIGINT)
+    time.sleep(100)
+"""
+    done = subprocess.run([sys.executable, "-c", code], **PIPES)
+    assert (done.returncode, done.stderr, os.path.exists("same.csv")) == (2, "Interrupted.\n", False)
+
+
 def test_the_endpoint_follows_a_file_that_changes():
     pytest.importorskip("prometheus_client")
     with started("compare", "a.csv", "same.csv", "--serve", "0", "--every", "0.2") as process:

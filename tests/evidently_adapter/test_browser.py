@@ -20,8 +20,7 @@ PLOT = ".js-plotly-plot"
 WITHOUT_PLUGIN = """
 import sys
 sys.modules["mlw_evidently"] = sys.modules["mlw_plugins"] = None
-from evidently.cli.main import app
-import evidently.cli
+from evidently.cli import app
 app()
 """
 
@@ -83,8 +82,9 @@ def test_a_landmark_expands_and_hostile_text_stays_text(page, tmp_path):
 
 def test_thumbnails_draw_and_the_section_fits_a_narrow_window(page, tmp_path):
     page.set_viewport_size({"width": 800, "height": 900})
-    show(page, run(LandmarkDrift(), *embedded()), tmp_path)
-    expect(page.locator(f"{PLOT} image")).to_have_count(6)
+    snapshot = run(LandmarkDrift(), *embedded())
+    show(page, snapshot, tmp_path)
+    expect(page.locator(f"{PLOT} image")).to_have_count(6 * len(snapshot.dict()["metrics"][0]["findings"][:3]))
     expand(page)
     expect(page.locator(f"td {PLOT} image")).to_have_count(11)
     assert page.locator(PLOT).last.bounding_box()["width"] < 800

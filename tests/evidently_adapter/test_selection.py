@@ -110,3 +110,9 @@ def test_awkward_inputs_in_a_saved_page(case, tmp_path):
     section = page_widgets(tmp_path / "page.html")
     assert section[0]["params"]["counters"][0]["label"].startswith("Drift is detected") == case.drift
     assert not result.findings or len(findings(section)) == len(result.findings)
+
+
+def test_a_column_is_not_lost_when_a_small_batch_changes_its_inferred_type():
+    reference, current = drifted()
+    tables = reference.assign(visits=reference.index % 30), current.assign(visits=current.index % 5)
+    assert "visits" in entry(LandmarkDrift(), tables, {"categorical_columns": ["plan"]})["features"]
