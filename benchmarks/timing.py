@@ -42,7 +42,8 @@ def machine() -> str:
     blas = {
         f"{pool['internal_api']} {pool.get('architecture')}" for pool in threadpool_info() if pool["user_api"] == "blas"
     }
-    return f"{len(names)} cores of {names[0]}; {', '.join(sorted(blas))}; numpy {np.__version__}, numba {numba.__version__}"
+    versions = f"numpy {np.__version__}, numba {numba.__version__}"
+    return f"{len(names)} cores of {names[0]}; {', '.join(sorted(blas))}; {versions}"
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

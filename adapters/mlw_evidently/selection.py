@@ -90,12 +90,13 @@ class Columns:
 
         reference, current = (table.loc[:, table.columns.isin(passed)] for table in self._tables)
         shown = {*tested, *describe, *texts, self._id, settings.images, *filter(self._holds_objects, self._types)}
-        samples = [
+        earlier, later = (
             Sample(name, table.loc[:, table.columns.isin(shown - {*settings.exclude})], self._id, settings.images)
             for name, table in zip(("reference", "current"), self._tables, strict=True)
-        ]
+        )
         categories = {name for name, kind in types.items() if kind == "categorical"}
-        return Selection(reference, current, options, Samples(*samples, embedded, categories), self._notes(tested))
+        samples = Samples(earlier, later, embedded, categories)
+        return Selection(reference, current, options, samples, self._notes(tested))
 
     def _tested(self, with_embeddings: bool) -> list[str]:
         settings = self._settings

@@ -32,7 +32,8 @@ def thumbnail(cell: Any) -> str | None:
     coarse = max(image.size) <= _SIDE // 3
     resampling = Image.Resampling.NEAREST if coarse else Image.Resampling.LANCZOS
     scale = (2 * _SIDE // max(image.size)) if coarse else _SIDE / max(image.size)
-    image = image.convert("RGB").resize([max(1, round(side * scale)) for side in image.size], resampling)
+    width, height = (max(1, round(side * scale)) for side in image.size)
+    image = image.convert("RGB").resize((width, height), resampling)
     encoded = io.BytesIO()
     image.save(encoded, "WEBP", lossless=coarse, quality=60)
     return f"data:image/webp;base64,{base64.b64encode(encoded.getvalue()).decode()}"

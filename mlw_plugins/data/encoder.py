@@ -74,7 +74,9 @@ def fit_encoder(schema: Schema, shuffled: np.ndarray, scale: bool | None, comple
     """Fit to pooled readings in random order, which are all the rows if ``complete``."""
     is_table = isinstance(schema, TableSchema)
     scaled = is_table if scale is None else scale
-    lowest, highest, n_missing, n_infinite = _survey(shuffled)
+    lowest, highest = np.full(shuffled.shape[1], np.inf), np.full(shuffled.shape[1], -np.inf)
+    n_missing, n_infinite = np.zeros((2, shuffled.shape[1]), np.int64)
+    _survey(shuffled, lowest, highest, n_missing, n_infinite)
     is_category = np.array([column.form == "category" for column in schema.columns] if is_table else False)
     if (n_missing == len(shuffled)).all():
         raise InputError("There is no usable column: every value is missing in both samples. Check how they were read.")
@@ -135,19 +137,17 @@ def _unit(deviations: np.ndarray, reaches: np.ndarray) -> float:
 
 
 @compiled
-def _survey(readings: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    width = readings.shape[1]
-    lowest, highest = np.full(width, np.inf), np.full(width, -np.inf)
-    n_missing, n_infinite = np.zeros(width, np.int64), np.zeros(width, np.int64)
+def _survey(
+    readings: np.ndarray, lowest: np.ndarray, highest: np.ndarray, n_missing: np.ndarray, n_infinite: np.ndarray
+) -> None:
     for i in range(len(readings)):
-        for j in range(width):
+        for j in range(readings.shape[1]):
             value = readings[i, j]
             finite = abs(value) < np.inf
             lowest[j] = value if finite & (value < lowest[j]) else lowest[j]
             highest[j] = value if finite & (value > highest[j]) else highest[j]
             n_missing[j] += not finite
             n_infinite[j] += abs(value) == np.inf
-    return lowest, highest, n_missing, n_infinite
 
 
 @compiled

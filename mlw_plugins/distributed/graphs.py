@@ -40,7 +40,8 @@ def join(*parts: Raw) -> Raw:
 def submit_block(submit: Submit, client: Any, task: Task) -> Handle:
     piece, functions = task.load, [task.work]
     while isinstance(piece, MappedPiece):
-        piece, functions = piece.inner, [piece.function, *functions]
+        functions.insert(0, piece.function)
+        piece = piece.inner
     if not isinstance(piece, Cuts):
         return submit("block", partial(_process, piece, functions))
     parts = [submit("cut", cut, piece.source.partition(index, client)) for index, cut in piece.cuts]

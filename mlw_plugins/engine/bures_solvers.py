@@ -40,7 +40,8 @@ def _line_search(more: np.ndarray, less: np.ndarray) -> np.ndarray:
     The squared distance is the largest (1 - gamma) / gamma times that eigenvalue. The eigenvalue is convex in
     gamma, so its chord bounds what an interval can hold, and the search ends at the global maximum.
     """
-    eigenvalues, slices = {}, []
+    eigenvalues: dict[float, float] = {}
+    slices: list[np.ndarray] = []
     pending, best = _GRID.tolist(), 0.0
     while len(slices) < _MOST_EIGENVECTORS:
         for logit in pending:

@@ -10,6 +10,7 @@ from mlw_plugins.jit import compiled
 # A threshold falls in the widest gap between each two of these shares of a tail.
 _TAIL_SHARES = np.array([0.002, 0.006, 0.016, 0.04, 0.1, 0.22, 0.38, 0.5])
 _SPIKES = 3  # How many often repeated values of a numeric column get a condition of their own.
+_LEVELS = 256
 _SORTED_CELLS = 2**20
 
 
@@ -46,15 +47,21 @@ def cut_conditions(encoder: Encoder, shuffled: np.ndarray) -> tuple[Conditions, 
     head = shuffled[: max(512, _SORTED_CELLS // max(1, len(used)))][:, used].T
     ordered = np.sort(np.where(np.isfinite(head), head, np.nan), axis=1)
     is_category = np.isin(used, encoder.categories)
-    found = _cut_all(np.ascontiguousarray(ordered), is_category, encoder.spreads[used], _TAIL_SHARES)
-    column, low, high, grade = found.T
+    found = np.empty((len(used) * (2 * len(_TAIL_SHARES) + _SPIKES + 1) + _LEVELS * is_category.sum(), 4))
+    n_found = _cut_all(np.ascontiguousarray(ordered), is_category, encoder.spreads[used], _TAIL_SHARES, found, 0)
+    column, low, high, grade = found[:n_found].T
     return Conditions(used[column.astype(np.int64)], low.copy(), high.copy()), grade.astype(np.int64)
 
 
 @compiled
-def _cut_all(ordered: np.ndarray, is_category: np.ndarray, spreads: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    found = np.empty((len(ordered) * (2 * len(shares) + _SPIKES + 1) + 257 * np.count_nonzero(is_category), 4))
-    n_found = 0
+def _cut_all(
+    ordered: np.ndarray,
+    is_category: np.ndarray,
+    spreads: np.ndarray,
+    shares: np.ndarray,
+    found: np.ndarray,
+    n_found: int,
+) -> int:
     for j in range(len(ordered)):
         size = ordered.shape[1]
         while size and np.isnan(ordered[j, size - 1]):
@@ -62,12 +69,12 @@ def _cut_all(ordered: np.ndarray, is_category: np.ndarray, spreads: np.ndarray, 
         values, tolerance = ordered[j, :size], 1e-6 * spreads[j]
         n_found = _note(found, n_found, j, np.nan, np.nan, _grade(1 - size / ordered.shape[1]))
         if is_category[j]:
-            n_found = _cut_levels(values, 0.25, 1, 256, found, n_found, j)
+            tolerance = 0.25
         elif size:
-            n_found = _cut_tail(values, 1, tolerance, shares, found, n_found, j)
-            n_found = _cut_tail(values, -1, tolerance, shares, found, n_found, j)
-            n_found = _cut_levels(values, tolerance, max(5, size // 100), -_SPIKES, found, n_found, j)
-    return found[:n_found]
+            for sign in range(1, -2, -2):
+                n_found = _cut_tail(values, sign, tolerance, shares, found, n_found, j)
+        n_found = _cut_levels(values, tolerance, is_category[j], found, n_found, j)
+    return n_found
 
 
 @compiled
@@ -105,30 +112,31 @@ def _cut_tail(
             n_found = _note(found, n_found, column, low, high, grade)
     if cut == 0 and values[0] == values[size - 1]:  # Constant here, though not in all the rows.
         low, high = (-np.inf, values[0] - tolerance) if sign == 1 else (values[0] + tolerance, np.inf)
-        n_found = _note(found, n_found, column, low, high, 3)
+        n_found = _note(found, n_found, column, low, high, _grade(0.0))
     return n_found
 
 
 @compiled
 def _cut_levels(
-    values: np.ndarray, tolerance: float, fewest: int, most: int, found: np.ndarray, n_found: int, column: int
+    values: np.ndarray, tolerance: float, is_category: bool, found: np.ndarray, n_found: int, column: int
 ) -> int:
-    """Values that occur at least ``fewest`` times. With a negative ``most``: the commonest, and no extreme."""
+    """A category's commonest levels, or a number's often repeated values other than its extremes."""
     size, n_runs, start = len(values), 0, 0
+    fewest, most = (1, _LEVELS) if is_category else (max(5, size // 100), _SPIKES)
     starts, lengths = np.empty(size, np.int64), np.empty(size, np.int64)
     for i in range(1, size + 1):
         if i == size or values[i] > values[start] + tolerance:
-            if i - start >= fewest and (most > 0 or (start > 0 and i < size)):
+            if i - start >= fewest and (is_category or (start > 0 and i < size)):
                 starts[n_runs], lengths[n_runs] = start, i - start
                 n_runs += 1
             start = i
-    for _ in range(min(abs(most), n_runs)):
+    for _ in range(min(most, n_runs)):
         best = 0
         for run in range(n_runs):
             best = run if lengths[run] > lengths[best] else best
         value, grade = values[starts[best]], _grade(lengths[best] / size)
         n_found = _note(
-            found, n_found, column, value - tolerance, value + tolerance, grade if most > 0 else max(2, grade)
+            found, n_found, column, value - tolerance, value + tolerance, grade if is_category else max(2, grade)
         )
         lengths[best] = 0
     return n_found

@@ -18,7 +18,9 @@ class Points:
         hashes, norms = _hashes_and_norms(matrix, matrix.view(np.uint32))
         _, first, copies = np.unique(hashes, return_index=True, return_inverse=True)
         self._copies = copies if len(first) < len(matrix) else None
-        self._matrix, self._norms = (matrix, norms) if self._copies is None else (matrix[first], norms[first])
+        kept = slice(None) if self._copies is None else first
+        self._matrix: np.ndarray = matrix[kept]
+        self._norms: np.ndarray = norms[kept]
 
     def squared_from(self, centres: np.ndarray) -> np.ndarray:
         """Squared distances, with a row for each centre and a column for each point."""

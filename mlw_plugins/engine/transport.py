@@ -41,11 +41,24 @@ def wasserstein(
     cuts = _bound_cuts(size, int(labellings.n_current[0])) if prune else np.array([0, size])
     # Other threads share the records. A stale one only skips less, so the maxima never change.
     best = np.zeros(labellings.count) if records is None else records.copy()
-    words, n_current = labellings.words, labellings.n_current
-    _deal_all(values, order, words, n_current, float(p), cuts, prune, best, simd.best_path(), SHUFFLES, distances)
+    words, n_current, path = labellings.words, labellings.n_current, simd.best_path()
+    buffers = _buffers(labellings, len(cuts))
+    _deal_all(values, order, words, n_current, float(p), cuts, prune, best, path, SHUFFLES, buffers, distances)
     if records is not None:
         np.maximum(records, best, out=records)
     return distances
+
+
+def _buffers(labellings: Labellings, n_cuts: int) -> tuple[np.ndarray, ...]:
+    """Working space for `_deal_all`. Allocating it there would add seconds to the compilation."""
+    size, n_current = labellings.n_rows, labellings.n_current.reshape(-1, WORD)
+    scales = (1 / np.stack([n_current, size - n_current], axis=1)).astype(np.float32)
+    gathered, partners = np.empty((2, size), np.uint32)
+    reference, current, shares = np.zeros((3, size + AVX512), np.float32)
+    first, second = np.ones((2, n_cuts + BAND, WORD), np.float32)
+    counts, bounds = np.empty((n_cuts, WORD), np.int32), np.empty(WORD, np.float32)
+    edges, weights = np.ones(n_cuts + BAND), np.zeros((n_cuts - 1, BAND), np.float32)
+    return scales, gathered, partners, reference, current, shares, first, second, counts, bounds, edges, weights
 
 
 @lru_cache(maxsize=4)
@@ -71,19 +84,11 @@ def _deal_all(
     best: np.ndarray,
     path: int,
     shuffles: np.ndarray,
+    buffers: tuple[np.ndarray, ...],
     distances: np.ndarray,
 ) -> None:
-    size, count = values.shape[1], distances.shape[1]
-    gathered, counts = np.empty(size, np.uint32), np.empty((len(cuts), WORD), np.int32)
-    reference, current = np.zeros(size + AVX512, np.float32), np.zeros(size + AVX512, np.float32)
-    first, second = np.ones((len(cuts) + BAND, WORD), np.float32), np.ones((len(cuts) + BAND, WORD), np.float32)
-    edges, weights = np.ones(len(cuts) + BAND), np.zeros((len(cuts) - 1, BAND), np.float32)
-    bounds, scales = np.empty(WORD, np.float32), np.empty((len(words), 2, WORD), np.float32)
-    partners, shares, planned = np.empty(size, np.uint32), np.empty(size, np.float32), -1
-    for labelling in range(len(n_current)):
-        w, bit = divmod(labelling, WORD)
-        scales[w, 0, bit], scales[w, 1, bit] = 1 / n_current[labelling], 1 / (size - n_current[labelling])
-
+    scales, gathered, partners, reference, current, shares, first, second, counts, bounds, edges, weights = buffers
+    size, count, planned = values.shape[1], distances.shape[1], -1
     for c in range(len(values)):
         row = values[c]
         span = np.float64(row[0]) - row[size - 1]
@@ -208,8 +213,9 @@ def _cost(
             near, far = (many[i] - few[partners[i]]) * scale, (many[i] - few[partners[i] + np.uint32(1)]) * scale
             total += shares[i] * near * near + (one - shares[i]) * far * far
     else:
-        return _general_cost(many, n_many, few, partners, shares, p) * scale
-    return np.sqrt(np.float64(total) / n_many) if p == 2 else np.float64(total) / n_many
+        return _general_cost(many, n_many, few, partners, shares, p) * float(scale)
+    mean = float(total) / n_many
+    return mean**0.5 if p == 2 else mean
 
 
 @compiled

@@ -188,7 +188,8 @@ def _fit_leaves(
     """A decision list: its regions, the share of current rows in each and in the rest, and each row's share."""
     left, current = pack_rows(training), pack_rows(is_current)
     promising = np.flatnonzero(np.abs(evidence_among(bits, left, current)) > _LEAF_EVIDENCE)
-    bits, leaves, held = bits[promising], [], []
+    bits, held = bits[promising], []
+    leaves: list[int] = []
     while len(bits) and len(leaves) < _MOST_LEAVES:
         strength = np.abs(evidence_among(bits, left, current))
         best = int(np.argmax(strength))

@@ -79,7 +79,7 @@ def _typical(column: Column, readings: np.ndarray) -> Any:
     if 2 * len(known) < len(readings):
         return column.show(np.nan)
     if column.form in ("category", "boolean"):
-        return column.show(np.bincount(known.astype(np.int64).clip(0)).argmax())
+        return column.show(int(np.bincount(known.astype(np.int64).clip(0)).argmax()))
     return column.show(np.partition(known, len(known) // 2)[len(known) // 2])
 
 

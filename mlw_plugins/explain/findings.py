@@ -13,7 +13,7 @@ _LUCK = 3.0  # Evidence that the best of many regions owes to a few stray rows.
 
 
 class Peeled(NamedTuple):
-    index: int
+    region: int
     evidence: float  # Positive where current rows are over-represented.
 
 
@@ -38,7 +38,7 @@ def peel(
         needed = strengths[best] * (0.9 if field.is_ball[best] else enough) - _LUCK
         for pick in field.balls_behind(best, left, needed):
             evidence = float(np.sign(field.overall[pick]) * field.strengths(left)[pick])
-            if not any(evidence * old.evidence > 0 and field.overlap(pick, old.index) > 0.5 for old in found):
+            if not any(evidence * old.evidence > 0 and field.overlap(pick, old.region) > 0.5 for old in found):
                 found.append(Peeled(pick, evidence))
             left &= ~bits[pick]
     return sorted(found, key=lambda peeled: -abs(peeled.evidence))[:MOST_FINDINGS]
@@ -68,7 +68,8 @@ class _Field:
 
     def balls_behind(self, region: int, left: np.ndarray, needed: float) -> list[int]:
         """Separate balls that account for a region, or else the region. Unrelated clusters can share one."""
-        usable, picks = self.is_ball & (self.overall * self.overall[region] > 0), []
+        usable = self.is_ball & (self.overall * self.overall[region] > 0)
+        picks: list[int] = []
         if self.is_ball[region]:
             usable &= np.abs(self.overall) < 0.7 * abs(self.overall[region])
         while usable.any() and len(picks) < _MOST_PARTS:

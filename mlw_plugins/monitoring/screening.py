@@ -25,7 +25,8 @@ def first_look(detector: Detector, rows: Any, groups: Any) -> DriftResult:
     if options.permutations > 3 * FIRST_PERMUTATIONS:
         detector = copy(detector)
         settings = {option.name: getattr(options, option.name) for option in fields(options)}
-        detector.options = _FirstLook(**settings | {"n_permutations": FIRST_PERMUTATIONS})
+        settings["n_permutations"] = FIRST_PERMUTATIONS
+        detector.options = _FirstLook(**settings)
     return detector.detect(rows, groups=groups)
 
 

@@ -1,6 +1,6 @@
 """The timeline as a figure: sizes, p-values and the regions' shares over one axis of windows."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,7 +16,10 @@ if TYPE_CHECKING:
     from mlw_plugins.monitoring.history import MonitorResult, TrackedRegion
 
 _COLOURS = {"drift": CURRENT_COLOUR, "small drift": "#f0a030", "no drift": "#9a9a9a"}
-_UNTESTED = {"reference": {"facecolor": "#ececec"}, "skipped": {"facecolor": "none", "hatch": "////"}}
+_UNTESTED: dict[str, dict[str, Any]] = {
+    "reference": {"facecolor": "#ececec"},
+    "skipped": {"facecolor": "none", "hatch": "////"},
+}
 _MOST_REGIONS, _MOST_TICKS = 4, 12
 _LEFT, _WIDTH = 0.85, 8.85
 

@@ -24,10 +24,11 @@ def draw_map(axes: "Axes", result: "DriftResult") -> None:
     points = _spread_ties(np.concatenate([reference, current]), rng)
     colours = np.repeat([REFERENCE_COLOUR, CURRENT_COLOUR], [len(reference), len(current)])
     order = rng.permutation(len(points))  # The sample drawn last would seem to be everywhere.
-    axes.scatter(*points[order].T, c=colours[order], s=10 if len(points) > 300 else 20, alpha=0.5, linewidths=0)
+    across, up = points[order].T
+    axes.scatter(across, up, c=colours[order], s=10 if len(points) > 300 else 20, alpha=0.5, linewidths=0)
 
     places = np.array([finding.map_point for finding in result.findings]).reshape(-1, 2)
-    axes.scatter(*places.T, s=70, facecolors="none", edgecolors=INK, linewidths=1.2)
+    axes.scatter(places[:, 0], places[:, 1], s=70, facecolors="none", edgecolors=INK, linewidths=1.2)
     axes.margins(0.08)
     axes.autoscale_view()
     _number(axes, places, points)
