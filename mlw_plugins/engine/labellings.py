@@ -28,7 +28,8 @@ class Labellings:
     @property
     def sizes(self) -> tuple[np.ndarray, np.ndarray]:
         """The number of reference rows and of current rows under each labelling."""
-        return self.n_rows - self.n_current[: self.count], self.n_current[: self.count]
+        n_current = self.n_current[: self.count].astype(np.int64)  # Products of sizes outgrow 32 bits.
+        return self.n_rows - n_current, n_current
 
 
 def draw_labellings(

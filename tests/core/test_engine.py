@@ -181,3 +181,9 @@ def test_threshold_and_p_value_agree(alpha):
     for observed in np.arange(0, 61, 0.5):
         assert (observed > significance.threshold(null, alpha)) == (significance.p_value(observed, null) <= alpha)
     assert 1 / (fewest_permutations(alpha) + 1) <= alpha < 1 / fewest_permutations(alpha)
+
+
+def test_products_of_sample_sizes_do_not_overflow():
+    is_current = np.arange(100_000) >= 50_000
+    m, n = draw_labellings(is_current, None, 2, np.random.default_rng(0)).sizes
+    assert (m * n).tolist() == [2_500_000_000] * 2
