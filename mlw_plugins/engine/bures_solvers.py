@@ -41,7 +41,7 @@ def _line_search(more: np.ndarray, less: np.ndarray) -> np.ndarray:
     gamma, so its chord bounds what an interval can hold, and the search ends at the global maximum.
     """
     eigenvalues: dict[float, float] = {}
-    slices: list[np.ndarray] = []
+    slices: list[tuple[float, np.ndarray]] = []
     pending, best = _GRID.tolist(), 0.0
     while len(slices) < _MOST_EIGENVECTORS:
         for logit in pending:
