@@ -196,4 +196,5 @@ def test_plot(run):
 def test_html(run):
     pytest.importorskip("evidently")
     assert run(*DRIFT, "--html", "r.html").status == 1
-    assert "Rows like current row" in Path("r.html").read_text(encoding="utf-8")
+    position = detect(*drifted_tables()).findings[0].position
+    assert f"#1: current row {position}" in Path("r.html").read_text(encoding="utf-8")

@@ -55,7 +55,8 @@ from mlw_plugins.engine import simd, transport
 floats, deal = numba.float32[::1], numba.njit(transport._deal.py_func)
 deal.compile((floats, numba.uint32[::1], numba.int64, numba.int64, numba.int32[:, ::1], floats, floats))
 assembly = next(iter(deal.inspect_asm().values()))
-print(simd.best_path(), "vcompressps" in assembly, "vpermps" in assembly)
+shuffles = "vpermps" in assembly or "vpermd" in assembly  # LLVM may pick either form of the same shuffle.
+print(simd.best_path(), "vcompressps" in assembly, shuffles)
 """
 
 
