@@ -50,7 +50,7 @@ def scored_rows(result: DriftResult, sources: Sequence[Any]) -> Iterator[pd.Data
                 block.loc[finding.contains(rows), "drift_finding"] = number
             if heads:
                 values = _values(rows).set_axis(renamings[at], axis=1).reset_index(drop=True).reindex(columns=names)
-                block = block.join(values, rsuffix="_input")
+                block = block.join(values.rename(columns={name: f"{name}_input" for name in block.columns}))
             yield block
 
 
