@@ -12,7 +12,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  Its BLAS must be loaded before the controller lists the libraries.
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -59,6 +59,7 @@ def _limit_blas() -> Any:
 
 
 def _on_passing_thread(function: Callable[[], Result]) -> Result:
+    OpenBLASController.clear_controlling_thread(force=True)  # The user's own threadpool_limits may hold it.
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(function).result()
 
