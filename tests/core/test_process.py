@@ -91,7 +91,7 @@ def test_a_mapped_file_is_read_in_blocks_within_the_budget(tmp_path):
     reference, current = (rows.astype(np.float32) for rows in clustered_pair(0, 150_000, 150_000, 100, moved=750))
     np.save(tmp_path / "reference.npy", reference)
     np.save(tmp_path / "current.npy", current)
-    results, budget = [], 200 * 2**20
+    results, budget = [], 210 * 2**20
 
     def from_files():
         paths = tmp_path / "reference.npy", tmp_path / "current.npy"

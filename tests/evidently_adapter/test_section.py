@@ -178,5 +178,5 @@ def test_the_section_stays_small_with_many_findings_long_text_and_noisy_pictures
         .assign(text=[f"{at} {'🌧' * 500}" for at in range(size)], photo=[photos[at % 50] for at in range(size)])
         for rows in values
     ]
-    assert len(findings(widgets(run(LandmarkDrift(), tables)))) >= 8
+    assert len(titled(widgets(run(LandmarkDrift(), tables)), "Where the data drifted")["params"]["data"]) >= 8
     assert 250 < section_kb(*tables) < 500
