@@ -133,10 +133,15 @@ def service(tmp_path):
 
 def test_the_ui_shows_the_dashboard_and_the_section_without_the_plugin(page, service):
     project, report, entries = service
+    answers = []
+    page.on("response", lambda answer: answer.url.endswith("/data_series_batch") and answers.append(answer))
     page.goto(project)
-    expect(page.locator(f"{PLOT} .scatterlayer .trace")).to_have_count(2)
-    lines = page.locator(PLOT).evaluate_all("plots => plots.map(plot => [plot.data[0].name, plot.data[0].y])")
-    assert lines == [["columns", [entry[key] for entry in entries]] for key in ("p_value", "effect_size")]
+    expect(page.locator("path.MuiLineElement-root")).to_have_count(2)
+    lines = {line["metric_type"]: line["values"] for answer in answers for line in answer.json()["series"]}
+    assert lines == {
+        "evidently:metric_v2:LandmarkDrift": [entry["p_value"] for entry in entries],
+        "evidently:metric_v2:LandmarkEffectSize": [entry["effect_size"] for entry in entries],
+    }
 
     page.goto(f"{project}/reports/{report}")
     expect(page.get_by_text("Drift is detected")).to_be_visible()
