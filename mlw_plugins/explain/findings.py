@@ -9,6 +9,8 @@ from mlw_plugins.explain.regions import Ball, Region, Rule, count_among, evidenc
 
 MOST_FINDINGS = 10
 _MOST_PARTS = 4
+_MOST_CAUSES = 24
+_NEARLY = 0.9  # The share of a region's evidence that a plainer account must keep.
 _LUCK = 3.0  # Evidence that the best of many regions owes to a few stray rows.
 
 
@@ -27,15 +29,15 @@ def peel(
     """
     field = _Field(regions, bits, is_current, bar)
     # A rule on one pixel or one coordinate of an embedding tells a user less than a weaker ball does.
-    enough = 0.9 if named_columns else 0.5
+    enough = _NEARLY if named_columns else 0.5
     left = field.everyone.copy()
     found: list[Peeled] = []
     while len(found) < MOST_FINDINGS:
         strengths = field.strengths(left)
         if strengths.max() <= bar:
             break
-        best = int(np.argmax(strengths + _LUCK * (field.is_one_value & (strengths > bar))))
-        needed = strengths[best] * (0.9 if field.is_ball[best] else enough) - _LUCK
+        best = field.cause_of(field.strongest(strengths), left)
+        needed = strengths[best] * (_NEARLY if field.is_ball[best] else enough) - _LUCK
         for pick in field.balls_behind(best, left, needed):
             evidence = float(np.sign(field.overall[pick]) * field.strengths(left)[pick])
             if not any(evidence * old.evidence > 0 and field.overlap(pick, old.region) > 0.5 for old in found):
@@ -57,9 +59,34 @@ class _Field:
         self._is_one_column = [isinstance(region, Rule) and len(region.conditions) == 1 for region in regions]
 
     def strengths(self, left: np.ndarray, within: int | None = None) -> np.ndarray:
-        """A region must stand out the same way among all rows and among those left, and gets the weaker score."""
-        bits = self._bits if within is None else self._bits & self._bits[within]
-        return np.minimum(np.sign(self.overall) * evidence_among(bits, left, self._is_current), np.abs(self.overall))
+        """A region gets its weakest score: whole, or by its rows that are left, among those left or among all."""
+        bits = self._bits & (left if within is None else left & self._bits[within])
+        scores = [evidence_among(bits, considered, self._is_current) for considered in (left, self.everyone)]
+        return np.min(np.sign(self.overall) * [self.overall, *scores], axis=0)
+
+    def strongest(self, strengths: np.ndarray) -> int:
+        return int(np.argmax(strengths + _LUCK * (self.is_one_value & (strengths > self._bar))))
+
+    def cause_of(self, region: int, left: np.ndarray) -> int:
+        """The first of some smaller regions, of the other direction, that explain a region away; or else the region.
+
+        Many new clusters thin out the bulk, and that shortfall can be stronger than any one of them.
+        """
+        strengths, sizes = self.strengths(left), count_among(self._bits, left, self._is_current)[0]
+        own, room, opposed = strengths[region], sizes[region], self.overall * self.overall[region] < 0
+        causes: list[int] = []
+        gained = 0.0
+        while len(causes) < _MOST_CAUSES:
+            usable = np.where(opposed & (sizes < room), strengths, 0)
+            if usable.max() <= self._bar:
+                break
+            causes.append(cause := self.strongest(usable))
+            gained += abs(evidence_among(self._bits[[cause]], left, self._is_current)[0]) - self._bar
+            room, left = room - sizes[cause], left & ~self._bits[cause]
+            strengths, sizes = self.strengths(left), count_among(self._bits, left, self._is_current)[0]
+            if gained > _NEARLY * own and strengths[region] < own / 2:
+                return causes[0]
+        return region
 
     def overlap(self, a: int, b: int) -> float:
         """The share of the smaller region that lies in the other."""
@@ -74,7 +101,8 @@ class _Field:
             usable &= np.abs(self.overall) < 0.7 * abs(self.overall[region])
         while usable.any() and len(picks) < _MOST_PARTS:
             whole = self.strengths(left)
-            shared = np.where(usable, np.minimum(whole, self.strengths(left, within=region)), 0)
+            shared = np.minimum(whole, self.strengths(left, within=region))
+            shared[~usable | (shared < whole / 8)] = 0  # A few stray rows in common account for nothing.
             pick = int(np.argmax(shared))
             if shared[pick] <= 0 or whole[pick] <= self._bar:
                 break

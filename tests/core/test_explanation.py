@@ -29,6 +29,28 @@ def test_three_clusters_give_three_findings(layout):
     assert right >= 9
 
 
+@pytest.mark.parametrize("wrap", [np.asarray, pd.DataFrame])
+@pytest.mark.parametrize(("clusters", "size"), [(10, 38), (5, 120), (3, 280)])
+def test_clusters_that_thin_out_the_bulk_are_each_found(wrap, clusters, size):
+    right = 0
+    for seed in range(5):
+        reference, current = normal_pair(seed, 1000, 1000, 12)
+        current[: clusters * size] += 9 * np.eye(12)[:clusters].repeat(size, axis=0)
+        findings = detect(wrap(reference), wrap(current), seed=seed).findings
+        right += sorted((found.sample, found.position // size) for found in findings) == [
+            ("current", k) for k in range(clusters)
+        ]
+    assert right >= 4
+
+
+@pytest.mark.parametrize(("factor", "direction"), [(0.7, "over"), (1.3, "under")])
+def test_a_changed_spread_is_told_by_the_middle_and_not_by_every_tail(factor, direction):
+    reference, current = normal_pair(0, 1000, 1000, 8)
+    findings = detect(reference, factor * current).findings
+    assert (findings[0].direction, findings[0].rule) == (direction, None)
+    assert len(findings) <= 3
+
+
 def test_a_surplus_in_one_place_is_not_reported_as_a_shortfall_elsewhere():
     counts = [len(detect(*clustered_pair(seed, 500, 500, moved=200), seed=seed).findings) for seed in range(30)]
     assert min(counts) == 1

@@ -171,7 +171,7 @@ def test_the_section_stays_small_with_many_findings_long_text_and_noisy_pictures
     rng, size = np.random.default_rng(0), 8000
     photos = list(rng.integers(0, 256, (50, 32, 32, 3), dtype=np.uint8))
     values = rng.normal(size=(2, size, 12))
-    values[1, :1000] += 9 * np.vstack([np.eye(12)[:5], -np.eye(12)[5:10]]).repeat(100, axis=0)
+    values[1, :3000] += 9 * np.vstack([np.eye(12)[:5], -np.eye(12)[5:10]]).repeat(300, axis=0)
     tables = [
         pd.DataFrame(rows)
         .add_prefix("🌧" * 80)
