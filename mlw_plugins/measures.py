@@ -68,7 +68,7 @@ def mlw_distance(
                 distances.append(histogram_wasserstein(values, values, first, second, float(p)))
             return distances
 
-        tiles = sweep_sorted(pool.run.workers, rows, function.ruler(rows), m + n, measure, "Landmarks")
+        tiles = sweep_sorted(pool.run.workers, rows, rows, measure, "Landmarks", function.ruler)
         distances = np.empty(m + n)
         distances[pool.ids] = np.concatenate(list(tiles))
 

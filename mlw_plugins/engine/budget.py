@@ -7,6 +7,8 @@ from mlw_plugins.errors import InputError
 
 MIB = 2**20
 RING_TILE_BYTES = 10 * MIB
+MIRRORED_ROWS = 2816  # Products wait for rows at most this far ahead: half of its square in float32, or 15 MiB.
+MIRRORED_COLUMNS = 256  # With fewer, a product costs less than copying it.
 
 _BYTES_PER_ROW = 72  # Ids, cells, folds, scores and region memberships.
 _TILE_BYTES = 32 * MIB  # A thread's distances, order and kernel values.
@@ -31,6 +33,7 @@ def share_out(memory: int, n_jobs: int, *, n_rows: int, n_held: int, n_columns: 
     """Plan for ``n_rows`` pooled rows, of which ``n_held`` stay in memory, or refuse if that cannot fit."""
     streamed = n_held < n_rows
     fixed = n_rows * (_BYTES_PER_ROW + n_labellings // 8) + n_held * n_columns * (40 if streamed else 24)
+    fixed += 2 * min(n_held, MIRRORED_ROWS) ** 2 if n_columns >= MIRRORED_COLUMNS else 0
     per_job = _TILE_BYTES + n_labellings * 8192
     if streamed:
         fixed += 3 * RING_TILE_BYTES

@@ -1,7 +1,11 @@
 """Squared Euclidean distances from one float32 matrix product."""
 
+import threading
+from collections.abc import Sequence
+
 import numpy as np
 
+from mlw_plugins.engine.budget import MIRRORED_COLUMNS, MIRRORED_ROWS
 from mlw_plugins.jit import compiled
 
 # Below this share of the two squared norms, the product has lost too many digits to cancellation.
@@ -27,6 +31,48 @@ class Points:
         products = centres @ self._matrix.T
         _finish(products, centres, self._matrix, self._norms)
         return products if self._copies is None else products.take(self._copies, axis=1)
+
+
+class MirroredPoints(Points):
+    """The distances among one set of rows, tile by tile. Each tile is asked for once, from any thread.
+
+    The products are symmetric, so a tile leaves its blocks for the next few tiles, which then skip them.
+    """
+
+    def __init__(self, matrix: np.ndarray, tiles: Sequence[slice]) -> None:
+        super().__init__(matrix)
+        self._rows, self._tiles, self._step = matrix, tiles, tiles[0].stop
+        worthwhile = self._copies is None and matrix.shape[1] >= MIRRORED_COLUMNS
+        self._reach = MIRRORED_ROWS // self._step if worthwhile else 0
+        self._locks, self._multiplied = [threading.Lock() for _ in tiles], [False] * len(tiles)
+        self._waiting: dict[tuple[int, int], np.ndarray] = {}  # By the tile that left it and the one that takes it.
+
+    def squared_from_tile(self, span: slice) -> np.ndarray:
+        if not self._reach:
+            return self.squared_from(self._rows[span])
+        tile = span.start // self._step
+        products = self._take(tile, tile)
+        for earlier in range(max(0, tile - self._reach), tile):
+            products[:, self._tiles[earlier]] = self._take(earlier, tile).T
+        _finish(products, self._rows[span], self._rows, self._norms)
+        return products
+
+    def _take(self, giver: int, taker: int) -> np.ndarray:
+        # Whoever needs a tile first multiplies it, so no thread waits for work that an interrupt has dropped.
+        with self._locks[giver]:
+            if not self._multiplied[giver]:
+                self._multiply(giver)
+                self._multiplied[giver] = True
+        return self._waiting.pop((giver, taker))
+
+    def _multiply(self, tile: int) -> None:
+        span, first_given = self._tiles[tile], self._tiles[max(0, tile - self._reach)].start
+        products = np.empty((span.stop - span.start, len(self._rows)), np.float32)
+        for part in (slice(first_given), slice(span.start, None)):
+            np.matmul(self._rows[span], self._rows[part].T, out=products[:, part])
+        for later in range(tile + 1, min(tile + self._reach + 1, len(self._tiles))):
+            self._waiting[tile, later] = products[:, self._tiles[later]].copy()
+        self._waiting[tile, tile] = products
 
 
 @compiled

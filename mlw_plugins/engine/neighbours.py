@@ -15,7 +15,7 @@ def neighbour_graph(workers: Workers, shuffled: np.ndarray, k: int) -> tuple[np.
     def from_tile(span: slice, ascending: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return nearest_others(ascending, order, span.start, k), ascending[:, k].copy()
 
-    tiles = sweep_sorted(workers, shuffled, Points(shuffled).squared_from, len(shuffled), from_tile, "Neighbours")
+    tiles = sweep_sorted(workers, shuffled, shuffled, from_tile, "Neighbours")
     neighbours, reaches = zip(*tiles, strict=True)
     return np.concatenate(neighbours), np.concatenate(reaches)
 

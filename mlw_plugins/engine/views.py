@@ -10,7 +10,7 @@ import numpy as np
 from mlw_plugins.data.rows import Rows
 from mlw_plugins.engine import balls, transport
 from mlw_plugins.engine.budget import RING_TILE_BYTES
-from mlw_plugins.engine.distances import TIE_RATIO
+from mlw_plugins.engine.distances import TIE_RATIO, MirroredPoints
 from mlw_plugins.engine.histograms import counted_wasserstein
 from mlw_plugins.engine.kernels import Kernel, Ruler, euclidean_ruler
 from mlw_plugins.engine.labellings import Labellings
@@ -77,12 +77,11 @@ def sweep(
     """Apply ``measure`` to the view from each tile of ``centres``, in order and on all cores."""
     labellings = pool.labellings
     if pool.exact:
-        measure_from = ruler(pool.sketch.matrix)
 
         def sorted_view(span: slice, ascending: np.ndarray, order: np.ndarray) -> Result:
             return measure(SortedView(span, ascending, order, labellings))
 
-        yield from sweep_sorted(pool.run.workers, centres, measure_from, len(pool), sorted_view, stage)
+        yield from sweep_sorted(pool.run.workers, centres, pool.sketch.matrix, sorted_view, stage, ruler)
         return
 
     edges = _edges(pool, centres, ruler)
@@ -108,19 +107,29 @@ def sweep(
 def sweep_sorted(
     workers: Workers,
     centres: np.ndarray,
-    measure_from: Ruler,
-    n_rows: int,
+    rows: np.ndarray,
     use: Callable[[slice, np.ndarray, np.ndarray], Result],
     stage: str,
+    ruler: MakeRuler = euclidean_ruler,
 ) -> Iterator[Result]:
     """``use(span, ascending squared distances, order)`` for each tile of centres, on rows held in memory."""
+    tiles = _spans(len(centres), min(256, max(1, _TILE_CELLS // len(rows)), max(32, -(-len(centres) // 4))))
+    measure_tile = _tile_ruler(centres, rows, tiles, ruler)
 
     def run_tile(span: slice) -> Result:
-        squared = measure_from(centres[span])
+        squared = measure_tile(span)
         return use(span, squared, sort_rows(squared))
 
-    step = min(256, max(1, _TILE_CELLS // n_rows), max(32, -(-len(centres) // 4)))
-    return workers.map(run_tile, _spans(len(centres), step), stage)
+    return workers.map(run_tile, tiles, stage)
+
+
+def _tile_ruler(
+    centres: np.ndarray, rows: np.ndarray, tiles: list[slice], ruler: MakeRuler
+) -> Callable[[slice], np.ndarray]:
+    if centres is rows and ruler is euclidean_ruler:
+        return MirroredPoints(rows, tiles).squared_from_tile
+    measure_from = ruler(rows)
+    return lambda span: measure_from(centres[span])
 
 
 def _spans(size: int, step: int) -> list[slice]:
@@ -135,8 +144,7 @@ def _edges(pool: Pool, centres: np.ndarray, ruler: MakeRuler) -> np.ndarray:
         nearest = ascending[np.arange(len(ascending)), np.argmax(ascending > 0, axis=1)] / np.float32(TIE_RATIO)
         return np.sort(np.column_stack([nearest, ring_edges(ascending, grid)]), axis=1)
 
-    sketch = pool.sketch.matrix
-    return np.concatenate(list(sweep_sorted(pool.run.workers, centres, ruler(sketch), len(sketch), edges_of, "Rings")))
+    return np.concatenate(list(sweep_sorted(pool.run.workers, centres, pool.sketch.matrix, edges_of, "Rings", ruler)))
 
 
 def _count_rings(

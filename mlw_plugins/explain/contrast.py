@@ -125,8 +125,7 @@ class _Dictionary:
             edges = ring_edges(ascending, grid)
             return edges, _ball_bits(ascending, order, edges)
 
-        measure_from = Points(study.matrix).squared_from
-        tiles = sweep_sorted(pool.run.workers, self._centres, measure_from, len(study), balls, "Effect size")
+        tiles = sweep_sorted(pool.run.workers, self._centres, study.matrix, balls, "Effect size")
         edges, ball_bits = zip(*tiles, strict=True)
         self._edges, met = np.concatenate(edges), self._conditions.bits(study.readings)
         self.bits = np.concatenate([met[self._parts[:, 0]] & met[self._parts[:, 1]], *ball_bits])

@@ -5,6 +5,7 @@ import os
 import platform
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -13,13 +14,13 @@ from scipy.spatial.distance import cdist
 
 from mlw_plugins import fewest_permutations
 from mlw_plugins.engine import significance, simd, transport
-from mlw_plugins.engine.distances import Points
+from mlw_plugins.engine.distances import MirroredPoints, Points
 from mlw_plugins.engine.labellings import draw_labellings, unpack
 from mlw_plugins.engine.neighbours import neighbour_graph
 from mlw_plugins.engine.rules import scan_rules
 from mlw_plugins.engine.sorting import sort_rows
 from mlw_plugins.engine.survey import scan_balls
-from mlw_plugins.engine.workers import Workers
+from mlw_plugins.engine.workers import Workers, single_blas_thread
 from mlw_plugins.explain.regions import Ball, Rule
 from tests.core import naive
 from tests.core.helpers import clustered_pair, customers, labels_of, normal_pair, pool_of, tied_pair
@@ -118,6 +119,34 @@ def test_distances_are_accurate_and_duplicates_tie_exactly():
     squared = Points(rows).squared_from(rows)
     np.testing.assert_allclose(squared, cdist(rows, rows, "sqeuclidean"), rtol=1e-4)
     np.testing.assert_array_equal(squared[:, 200:], squared[:, :200:7])
+
+
+@pytest.mark.parametrize(("size", "step"), [(300, 64), (3500, 256), (40, 64)])
+@pytest.mark.parametrize("repeats", [0, 5])
+@single_blas_thread()
+def test_mirrored_distances_are_right_in_any_order_of_tiles(size, step, repeats):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(size, 260)).astype(np.float32)
+    rows[size - repeats :] = rows[:repeats]
+    tiles = [slice(start, min(start + step, size)) for start in range(0, size, step)]
+    in_order = np.concatenate(list(map(MirroredPoints(rows, tiles).squared_from_tile, tiles)))
+    np.testing.assert_allclose(in_order[::9], cdist(rows[::9], rows, "sqeuclidean"), rtol=1e-4)
+    np.testing.assert_array_equal(in_order[:, size - repeats :], in_order[:, :repeats])
+    backwards = list(Workers(3).map(MirroredPoints(rows, tiles).squared_from_tile, tiles[::-1], "Distances"))
+    np.testing.assert_array_equal(np.concatenate(backwards[::-1]), in_order)
+
+
+def test_mirroring_holds_a_bounded_band_of_products():
+    rows = np.random.default_rng(0).normal(size=(7000, 256)).astype(np.float32)
+    tiles = [slice(start, min(start + 256, 7000)) for start in range(0, 7000, 256)]
+    points = MirroredPoints(rows, tiles)
+    points.squared_from(rows[:1])  # Compiling takes memory too.
+    tracemalloc.start()
+    for tile in tiles:
+        points.squared_from_tile(tile)
+    left, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert left < 2**20 < peak < 28 * 2**20
 
 
 def test_permutations_are_uniform_over_subsets():
