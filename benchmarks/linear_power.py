@@ -16,7 +16,7 @@ HARD: dict[str, problems.Problem] = {
     "spread": partial(problems.spread, rows=ROWS, factor=1.009),
     "correlation": partial(problems.correlation, rows=ROWS, rho=0.11),
     "blobs": partial(problems.blobs, rows=ROWS, rho=0.25),
-    "small-cluster": partial(problems.small_cluster, rows=ROWS, size=20),
+    "small-cluster": partial(problems.small_cluster, rows=ROWS, size=14),
 }
 
 
@@ -27,7 +27,7 @@ def no_drift(rng: np.random.Generator, trial: int) -> np.ndarray:
 
 def main() -> None:
     parser = timing.parser(__doc__, needs_data=False)
-    parser.add_argument("--trials", type=int, default=30)
+    parser.add_argument("--trials", type=int, default=80)
     parser.add_argument("--jobs", type=int)
     arguments = parser.parse_args()
     test = partial(detect, explain=False, n_jobs=arguments.jobs)

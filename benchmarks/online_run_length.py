@@ -126,7 +126,7 @@ def delay_rows(folder: Path, n_references: int, n_runs: int):
 
 def main() -> None:
     parser = timing.parser(__doc__)
-    parser.add_argument("--references", type=int, default=10, help="references for each row of a table")
+    parser.add_argument("--references", type=int, default=30, help="references for each row of a table")
     parser.add_argument("--runs", type=int, default=30, help="runs for each reference")
     parser.add_argument("--only", choices=["run-time", "delay"])
     given = parser.parse_args()
