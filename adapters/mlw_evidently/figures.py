@@ -25,6 +25,7 @@ _AXIS = {"gridcolor": "white", "zerolinecolor": "white", "automargin": True}
 _TEMPLATE = {"layout": {"plot_bgcolor": "#E5ECF6", "font": {"color": "#2a3f5f"}, "xaxis": _AXIS, "yaxis": _AXIS}}
 _UNMARKED = {"showticklabels": False, "zeroline": False}
 _CLEAR = "rgba(0,0,0,0)"
+_SPARE_TOOLS = ["select", "lasso", "pan", "zoomIn", "zoomOut", "autoScale"]  # The whole toolbar covers the legend.
 
 
 class Tile(NamedTuple):
@@ -173,6 +174,7 @@ def _distribution(traces: list[dict[str, Any]], xaxis: dict[str, Any], landmark:
 def _figure(traces: list[dict[str, Any]], height: int | None = None, **layout: Any) -> BaseWidgetInfo:
     legend = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "itemsizing": "constant"}
     base = {"template": _TEMPLATE, "legend": legend, "margin": {"l": 10, "r": 10, "t": 36, "b": 10}}
+    base["modebar"] = {"remove": _SPARE_TOOLS}
     sized = {} if height is None else {"height": height}
     widget = plotly_data(title="", data=to_plain(traces), layout=to_plain(base | sized | layout))
     if height is not None:  # Evidently makes a plot 400 + 50 * size pixels tall, and full width at these sizes.

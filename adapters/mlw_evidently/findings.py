@@ -18,7 +18,7 @@ from mlw_plugins import Described, Feature, Landmark, share_text, value_text
 
 _MOST_DESCRIBED = 3
 # Evidently makes the whole page as wide as its widest table, so this one must be able to get narrow.
-_CELL = {"padding": "12px 8px"}
+_CELL = {"padding": "12px 0 12px 8px"}
 _PROSE = {"minWidth": 120, "overflowWrap": "anywhere"}
 _STYLES = {"landmark": _PROSE | {"minWidth": 90}, "sentence": _PROSE, "traits": _PROSE}
 

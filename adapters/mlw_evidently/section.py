@@ -20,7 +20,7 @@ _RANKED, _GALLERY_ROWS, _MOST_NOTES, _HEAT_SIDE = 12, 3, 8, 48
 
 def section(result: DriftResult, samples: Samples, title: str = TITLE) -> list[BaseWidgetInfo]:
     details = Details(result, samples)
-    top = [counter(counters=[CounterData(verdict(result), plain(title, 160))]), _counters(result)]
+    top = [counter(counters=[CounterData(verdict(result), plain(title, 160))]), *_counters(result)]
     if result.findings and details.has_pictures:
         top.append(_gallery(result, details))
     widgets = [*top, *_plots(result, samples, details), _footnote(result)]
@@ -50,10 +50,14 @@ def verdict(result: DriftResult) -> str:
     return f"Drift is detected: {size}{where}."
 
 
-def _counters(result: DriftResult) -> BaseWidgetInfo:
+def _counters(result: DriftResult) -> list[BaseWidgetInfo]:
+    """In two halves, which stack on a narrow page: one row of counters never wraps."""
     effect = "n/a" if result.effect_size is None else share_text(result.effect_size)
-    values = {"p-value": f"{result.p_value:.2g}", "Effect Size": effect, "Landmarks": str(len(result.findings))}
-    return counter(counters=[CounterData(label, value) for label, value in values.items()])
+    halves = (
+        [CounterData("p-value", f"{result.p_value:.2g}"), CounterData("Effect Size", effect)],
+        [CounterData("Landmarks", str(len(result.findings))), CounterData("Current Rows", f"{result.n_current:,}")],
+    )
+    return [counter(counters=half, size=WidgetSize.HALF) for half in halves]
 
 
 def _gallery(result: DriftResult, details: Details) -> BaseWidgetInfo:

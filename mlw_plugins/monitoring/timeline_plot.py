@@ -102,7 +102,7 @@ def _draw_region(axes: "Axes", region: "TrackedRegion", result: "MonitorResult")
 
 def _limit(axes: "Axes", value: float, text: str) -> None:
     axes.axhline(value, color=REFERENCE_COLOUR, lw=0.8, ls="--")
-    axes.text(0.003, value, text, transform=axes.get_yaxis_transform(), va="bottom", size=8, color=FAINT)
+    axes.text(1, 1.04, f"dashed: {text}", transform=axes.transAxes, ha="right", size=8, color=FAINT)
 
 
 def _marker_area(result: "MonitorResult") -> float:

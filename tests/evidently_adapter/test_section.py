@@ -66,9 +66,9 @@ def test_rows_that_have_gone_are_shown_from_the_reference():
 def test_without_drift_nothing_is_presented_as_a_finding(samples, options, verdict):
     section = widgets(run(LandmarkDrift(**options), samples))
     assert section[0]["params"]["counters"][0]["label"].startswith(verdict)
-    assert section[1]["params"]["counters"][2] == {"label": "Landmarks", "value": "0"}
+    assert section[2]["params"]["counters"][0] == {"label": "Landmarks", "value": "0"}
     assert [widget["title"] for widget in section if widget["title"]] == ["Map of both samples"]
-    assert [trace["name"] for trace in section[2]["params"]["data"]] == ["reference", "current"]
+    assert [trace["name"] for trace in section[3]["params"]["data"]] == ["reference", "current"]
 
 
 def test_embeddings_are_shown_as_sentences_and_thumbnails():
