@@ -30,7 +30,7 @@ def main() -> None:
     arguments = parser(__doc__, needs_data=False)
     arguments.add_argument("--rows", type=int, nargs="+", default=[200, 1000], help="in each sample")
     arguments.add_argument("--columns", type=int, default=32)
-    arguments.add_argument("--repeats", type=int, default=9)
+    arguments.add_argument("--repeats", type=int, default=41)
     settings = arguments.parse_args()
 
     from alibi_detect.cd import MMDDrift

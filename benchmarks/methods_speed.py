@@ -56,7 +56,7 @@ def main() -> None:
     options = parser(__doc__)
     options.add_argument("--higgs-rows", type=int, default=10_000)
     options.add_argument("--mnist-rows", type=int, default=2000)
-    options.add_argument("--repeats", type=int, default=3)
+    options.add_argument("--repeats", type=int, default=5)
     arguments = options.parse_args()
     rng = np.random.default_rng(0)
     higgs = problems.higgs(rng, 0, arguments.data, rows=arguments.higgs_rows)[:2]

@@ -5,6 +5,7 @@ import numpy as np
 from benchmarks import datasets, timing
 from mlw_plugins import Options
 from mlw_plugins.data.samples import open_sample
+from mlw_plugins.engine.distances import MirroredPoints
 from mlw_plugins.engine.labellings import count_current
 from mlw_plugins.engine.sorting import sort_rows
 from mlw_plugins.engine.transport import wasserstein
@@ -32,14 +33,15 @@ def main() -> None:
     records = wasserstein(kernel.values(ascending[TILE:]), order[TILE:], labellings, 2).max(axis=0)
     squared, values, order = measure_from(matrix[:TILE]), kernel.values(ascending[:TILE]), order[:TILE]
     tiles, everything = len(matrix) / TILE, np.array([len(matrix)])
+    spans = [slice(start, min(start + TILE, len(matrix))) for start in range(0, len(matrix), TILE)]
     stages = [
         ("shuffle, encode, bandwidth", prepare, "one shuffled float32 copy", lambda: rows[::-1].astype(np.float32), 1),
         (
             "distances",
-            lambda: measure_from(matrix[:TILE]),
-            "the matrix product",
-            lambda: matrix[:TILE] @ matrix.T,
-            tiles,
+            lambda: list(map(MirroredPoints(matrix, spans).squared_from_tile, spans)),
+            "half of the matrix product",
+            lambda: matrix[: len(matrix) // 2] @ matrix.T,
+            1,
         ),
         (
             "sorting",

@@ -23,7 +23,7 @@ from mlw_plugins.engine.workers import Workers
 Result = TypeVar("Result")
 MakeRuler = Callable[[np.ndarray], Ruler]
 
-_TILE_CELLS = 2**21
+_TILE_CELLS = 2**19, 2**21  # Small tiles stay in cache, but only a large one repays reading wide rows.
 _SORTED_ROWS = 8192  # The sort's buffers stay in cache.
 
 
@@ -113,7 +113,8 @@ def sweep_sorted(
     ruler: MakeRuler = euclidean_ruler,
 ) -> Iterator[Result]:
     """``use(span, ascending squared distances, order)`` for each tile of centres, on rows held in memory."""
-    tiles = _spans(len(centres), min(256, max(1, _TILE_CELLS // len(rows)), max(32, -(-len(centres) // 4))))
+    cells = int(np.clip(2**15 * rows.shape[1], *_TILE_CELLS))
+    tiles = _spans(len(centres), min(256, max(1, cells // len(rows)), max(32, -(-len(centres) // 4))))
     measure_tile = _tile_ruler(centres, rows, tiles, ruler)
 
     def run_tile(span: slice) -> Result:
