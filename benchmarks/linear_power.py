@@ -27,7 +27,7 @@ def no_drift(rng: np.random.Generator, trial: int) -> np.ndarray:
 
 def main() -> None:
     parser = timing.parser(__doc__, needs_data=False)
-    parser.add_argument("--trials", type=int, default=80)
+    parser.add_argument("--trials", type=int, default=60)
     parser.add_argument("--jobs", type=int)
     arguments = parser.parse_args()
     test = partial(detect, explain=False, n_jobs=arguments.jobs)

@@ -93,7 +93,7 @@ def _ranking(result: DriftResult, samples: Samples, details: Details) -> BaseWid
             scores.setdefault(samples.embeddings.get(name, name), score)  # An embedding ranks as its best column.
     if len(scores) < 2:
         return None
-    caption = "The evidence of drift in each column, alone or in its relation to another."
+    caption = "Each column's evidence, alone or paired with another."
     return _titled(figures.ranking(dict(list(scores.items())[:_RANKED])), "Columns most involved", caption)
 
 
