@@ -38,7 +38,7 @@ def main() -> None:
         ("shuffle, encode, bandwidth", prepare, "one shuffled float32 copy", lambda: rows[::-1].astype(np.float32), 1),
         (
             "distances",
-            lambda: list(map(MirroredPoints(matrix, spans).squared_from_tile, spans)),
+            lambda: sum(map(len, map(MirroredPoints(matrix, spans).squared_from_tile, spans))),
             "half of the matrix product",
             lambda: matrix[: len(matrix) // 2] @ matrix.T,
             1,
