@@ -35,7 +35,7 @@ def measure(
     """Each method's power, and how often its first landmark lies in the drift, on the same draws."""
     hits = np.zeros((2, len(names)))
     for trial in trange(trials, desc=setting, leave=False, disable=None):
-        reference, current, in_drift = draw(np.random.default_rng([zlib.crc32(setting.encode()), trial]), trial)
+        reference, current, in_drift, _ = draw(np.random.default_rng([zlib.crc32(setting.encode()), trial]), trial)
         options = {"n_permutations": n_permutations, "seed": trial, "n_jobs": arguments.jobs}
         for at, name in enumerate(names):
             result = detect(reference, current, method=METHODS[name], explain=False, approximate=False, **options)
