@@ -46,7 +46,7 @@ def main() -> None:
         precisions: dict[str, list[float]] = {}
         for trial in trange(arguments.trials, desc=name, leave=False, disable=None):
             rng = np.random.default_rng([setting, trial])
-            reference, current, in_drift = problems.mnist_share(
+            reference, current, in_drift, _ = problems.mnist_share(
                 rng, trial, arguments.data, rows=arguments.rows, share=share
             )
             for method, scores in witnesses(reference, current, trial, arguments.jobs).items():
