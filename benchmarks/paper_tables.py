@@ -35,12 +35,13 @@ def measure(
     """Each method's power, and how often its first landmark lies in the drift, on the same draws."""
     hits = np.zeros((2, len(names)))
     for trial in trange(trials, desc=setting, leave=False, disable=None):
-        reference, current, in_drift, _ = draw(np.random.default_rng([zlib.crc32(setting.encode()), trial]), trial)
+        drawn = draw(np.random.default_rng([zlib.crc32(setting.encode()), trial]), trial)
         options = {"n_permutations": n_permutations, "seed": trial, "n_jobs": arguments.jobs}
+        options |= {"explain": False, "approximate": False}
         for at, name in enumerate(names):
-            result = detect(reference, current, method=METHODS[name], explain=False, approximate=False, **options)
+            result = detect(drawn.reference, drawn.current, method=METHODS[name], **options)
             first = result.landmarks[0]
-            hits[:, at] += result.is_drift, in_drift is not None and in_drift[first.sample][first.position]
+            hits[:, at] += result.is_drift, drawn.in_drift is not None and drawn.in_drift[first.sample][first.position]
     return hits[0] / trials, hits[1] / trials
 
 

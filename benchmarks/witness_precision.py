@@ -46,11 +46,9 @@ def main() -> None:
         precisions: dict[str, list[float]] = {}
         for trial in trange(arguments.trials, desc=name, leave=False, disable=None):
             rng = np.random.default_rng([setting, trial])
-            reference, current, in_drift, _ = problems.mnist_share(
-                rng, trial, arguments.data, rows=arguments.rows, share=share
-            )
-            for method, scores in witnesses(reference, current, trial, arguments.jobs).items():
-                precisions.setdefault(method, []).append(in_drift["reference"][np.argsort(-scores)[:TOP]].mean())
+            drawn = problems.mnist_share(rng, trial, arguments.data, rows=arguments.rows, share=share)
+            for method, scores in witnesses(drawn.reference, drawn.current, trial, arguments.jobs).items():
+                precisions.setdefault(method, []).append(drawn.in_drift["reference"][np.argsort(-scores)[:TOP]].mean())
         for method, values in precisions.items():
             cells.setdefault(method, []).append(f"{np.mean(values):.2f} ± {np.std(values) / len(values) ** 0.5:.2f}")
     print(

@@ -7,7 +7,7 @@ from mlw_plugins.errors import InputError
 
 MIB = 2**20
 RING_TILE_BYTES = 10 * MIB
-MIRRORED_ROWS = 2816  # Products wait for rows at most this far ahead: half of its square in float32, or 15 MiB.
+MIRRORED_ROWS = 2816  # Products wait for rows at most this far ahead, and take about half of its square.
 MIRRORED_COLUMNS = 256  # With fewer, a product costs less than copying it.
 
 _BYTES_PER_ROW = 72  # Ids, cells, folds, scores and region memberships.
