@@ -11,6 +11,7 @@ import pandas as pd
 
 from mlw_plugins.assembly import assemble
 from mlw_plugins.data.groups import block_codes, group_codes
+from mlw_plugins.data.preprocessing import erases_drift
 from mlw_plugins.data.samples import Sample, open_sample
 from mlw_plugins.distributed import adopt, spread
 from mlw_plugins.engine.workers import single_blas_thread
@@ -117,7 +118,13 @@ def _compare(reference: Sample, current: Any, current_groups: Any, options: Opti
             raise InputError(f"describe names {name!r}, which neither sample has. Check the spelling.")
     with single_blas_thread():
         pool = make_pool(samples, groups, set_aside, options)
-        return assemble(pool, as_method(options.method).test(pool), described, options)
+        result = assemble(pool, as_method(options.method).test(pool), described, options)
+    if options.preprocess is not None and not result.is_drift and erases_drift(*samples, options.preprocess):
+        result.warnings.append(
+            "The raw rows differ, and what preprocess returns for a row depends on the rest of its batch, which can "
+            "erase drift. Fit any scaler or vectoriser once, on the reference, and only apply it in preprocess."
+        )
+    return result
 
 
 def _groups(samples: tuple[Sample, Sample], current_groups: Any, options: Options) -> np.ndarray | None:

@@ -39,7 +39,8 @@ class Options:
         The columns to compare, or to leave out; positions for arrays. A column named in ``columns``
         is compared even if it looks like an id or a timestamp.
     column_types
-        "numeric" or "categorical" for any column whose inferred type is wrong.
+        "numeric" or "categorical" for any column whose inferred type is wrong; or "form" for an id, a time or
+        free text, of which only the gaps and the form are compared.
     scale
         Whether each numeric column is scaled robustly. By default tables are, and arrays are not.
     preprocess

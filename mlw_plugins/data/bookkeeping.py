@@ -9,9 +9,19 @@ import numpy as np
 
 _ID_NAME = re.compile(r"(^| )(id|uuid|guid|key)$|^id |^(row )?(index|idx)$|^unnamed \d+$")
 _SERIAL_NAME = re.compile(r" (number|no|nr)$")
-_TIME_NAME = re.compile(r"time|date|epoch|created|modified|(^| )(ts|dt|at|day)$")
-_DATE_NAME = re.compile(r"(^| )(date|datetime|timestamp)( |$)")
+_DATE_NAME = re.compile(r"(?<!up)(?<!vali)(?<!candi)date|timestamp")
+_MOMENT_NAME = re.compile(r"epoch|unix|created|modified|updated|(^| )(ts|dt|at|day)$|^time( \w{1,3})?$")
+_TIME_NAME = re.compile(r"(?<!life)(?<!over)(?<!down)(?<!up)(?<!run)time( |$)")
+_LENGTH_NAME = re.compile(
+    r"(^| )(response|latency|elapsed|duration|wait|waiting|spent|taken|total|cpu|wall|run|processing|execution|exec"
+    r"|load|since|until|to|per|count|value|amount|mean|avg|max|min)( |$)"
+)
+_UNITS = {"s": 1, "sec": 1, "seconds": 1, "ms": 1e3, "millis": 1e3, "us": 1e6, "micros": 1e6, "ns": 1e9, "nanos": 1e9}
+_HEX = re.compile(r"(?i)[0-9a-f]{4,}")
+_MOST_COMMON = 255
 _STRETCHES = 32
+
+SPREADSHEET_DAYS = 32_874.0, 54_789.0  # From 1990 to 2050.
 
 
 def _words(name: str) -> str:
@@ -24,18 +34,13 @@ def is_id_name(name: str) -> bool:
 
 def _is_named_id(name: str, n_distinct: int, n_cells: int) -> bool:
     if is_id_name(name):  # One with few values, such as store_id, is a category.
-        return n_distinct > max(20, n_cells / 20) or n_distinct >= max(6, 0.9 * n_cells)
+        # Each sample may have a few values of its own.
+        return n_distinct > 20 + max(20, n_cells / 20) or n_distinct >= max(6, 0.9 * n_cells)
     return bool(_SERIAL_NAME.search(_words(name))) and n_distinct > max(50, 0.4 * n_cells)
 
 
-def kind_of_numbers(name: str, values: np.ndarray, sampled: float) -> str | None:
-    """What finite values are, if not measurements. ``sampled`` is the share of all rows that they come from."""
-    if not len(values):
-        return None
-    if _is_time(_words(name), values.min(), values.max()):
-        return "a timestamp"
-    if (values != np.round(values)).any():
-        return None
+def kind_of_integers(name: str, values: np.ndarray, sampled: float) -> str | None:
+    """What whole numbers are, if not measurements. ``sampled`` is the share of all rows that they come from."""
     distinct, counts = np.unique(values, return_counts=True)
     if _is_named_id(name, len(distinct), len(values)):
         return "an id"
@@ -50,12 +55,24 @@ def kind_of_numbers(name: str, values: np.ndarray, sampled: float) -> str | None
     return "a row counter" if consecutive or dense else None
 
 
-def _is_time(words: str, low: float, high: float) -> bool:
-    if _DATE_NAME.search(words) and low > 32_874 and high < 54_789:  # A spreadsheet's days, from 1990 to 2050.
-        return True
-    epochs = any(5e8 * unit < low and high < 4e9 * unit for unit in (1, 1e3, 1e6, 1e9))
-    digits = any(19000101 * unit < low and high < 21001231 * unit for unit in (1, 1e6))
-    return bool(_TIME_NAME.search(words)) and (epochs or digits)
+def date_span(name: str, values: np.ndarray) -> tuple[float, float] | None:
+    """The range in which these finite values are moments, if the name and most of them say that they are."""
+    words = _words(name)
+    is_date = bool(_DATE_NAME.search(words))
+    is_moment = is_date or bool(_MOMENT_NAME.search(words))
+    if not len(values) or not (is_moment or _TIME_NAME.search(words)) or (_LENGTH_NAME.search(words) and not is_date):
+        return None
+    unit = _UNITS.get(words.rpartition(" ")[2])
+    # A name such as "render time" may be a length of time, so it must fit the years 2005 to 2039 as well.
+    first, last = (5e8, 4e9) if is_moment else (1.1e9, 2.2e9)
+    spans = [(first * scale, last * scale) for scale in ([unit] if unit else (1, 1e3, 1e6, 1e9))]
+    for scale in () if unit else (1.0, 1e6):
+        month, day = divmod(values // scale % 10_000, 100)
+        if np.mean((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)) > 0.5:
+            spans.append((19000101 * scale, 21001231 * scale))
+    spans += [SPREADSHEET_DAYS] if is_date else []
+    fits = (np.mean((low < values) & (values < high)) > (0.5 if is_moment else 0.9) for low, high in spans)
+    return next((span for span, fit in zip(spans, fits, strict=True) if fit), None)
 
 
 def _is_thinned_counter(steps: np.ndarray, sampled: float) -> bool:
@@ -70,7 +87,7 @@ def _is_thinned_counter(steps: np.ndarray, sampled: float) -> bool:
     return bool((near(1) | near(restarted)).mean() >= 0.9 or (1 < usual <= 3 and near(usual).mean() >= 0.9))
 
 
-def kind_of_text(name: str, texts: np.ndarray, counts: np.ndarray) -> str | None:
+def kind_of_text(name: str, texts: np.ndarray, counts: np.ndarray, sampled: float) -> str | None:
     """What distinct texts are, if not categories. The commonest come first."""
     total = int(counts.sum())
     if _is_named_id(name, len(texts), total):
@@ -80,4 +97,23 @@ def kind_of_text(name: str, texts: np.ndarray, counts: np.ndarray) -> str | None
     rarely_repeated = len(texts) > 0.3 * total and np.mean(counts <= 2) >= 0.9
     if rarely_repeated and np.mean([len(text.split()) for text in texts[:500]]) >= 4:
         return "free text"
-    return "an id" if len(texts) > 0.8 * total and counts[0] <= max(2, 0.004 * total) else None
+    # A subsample hides repeats, so this estimates how many other copies a cell has among all the rows.
+    copies = counts @ (counts - 1.0) / total / sampled
+    return "an id" if copies < 0.45 else None
+
+
+def count_common(counts: np.ndarray, sampled: float) -> int:
+    """How many of the commonest values are categories or placeholders among ids, rather than busy ids."""
+    is_common = counts >= max(4, min(20 * sampled, counts.sum() / 50))
+    if counts[(counts > 1) & ~is_common].sum() <= counts[is_common].sum() / 4 and (counts == 1).any():
+        return min(int(is_common.sum()), _MOST_COMMON)
+    return int(np.count_nonzero(counts >= 10 * counts[:5].min(initial=counts.sum() + 1)))
+
+
+def hex_length(texts: np.ndarray) -> int | None:
+    """The one length of hexadecimal codes, some of which would otherwise pass for numbers."""
+    head = texts[:: max(1, len(texts) // 500)].tolist()
+    lengths = [len(text) for text in head if _HEX.fullmatch(text)]
+    length = max(set(lengths), key=lengths.count, default=0)
+    has_letters = any(len(text) == length and not text.isdigit() and _HEX.fullmatch(text) for text in head)
+    return length if has_letters and lengths.count(length) >= 0.9 * len(head) else None

@@ -1,65 +1,128 @@
-"""One table column: what kind it is, and how its cells read as numbers."""
+"""One table column, and how its cells read as numbers."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mlw_plugins.data.bookkeeping import is_id_name, kind_of_numbers, kind_of_text
-from mlw_plugins.data.spelling import BOOLEANS, are_dates, cell_text, folded, misspelt_numbers, parse_numbers
+from mlw_plugins.data.spelling import (
+    DATE,
+    NUMBER,
+    TOKEN,
+    cell_text,
+    folded,
+    parse_clocks,
+    parse_numbers,
+    text_forms,
+)
 from mlw_plugins.errors import InputError
 
-COLUMN_TYPES = ("numeric", "categorical")
+COLUMN_TYPES = ("numeric", "categorical", "form")
 MISSING, OTHER = "(missing)", "(other)"
-
-_MOST_LEVELS = 255
+FORMS = ("number", "date", "word or code", "sentence")
+OWN_COORDINATE_LEVELS = 32  # Rarer levels share one coordinate, so the width stays bounded.
 
 
 @dataclass(frozen=True)
 class Column:
-    """``form`` is "number", "boolean", "date" or "category"; a category reads as its place in ``levels``."""
+    """``form`` is "number", "boolean", "date", "clock" or "category"; a category reads as its place in ``levels``.
+
+    ``rest`` says how a value outside ``levels`` reads: as one "other" level; as a "hash" of its own, beyond the
+    levels; or as its "form", for which ``levels`` end with the names of the four forms.
+    """
 
     name: str
     form: str = "number"
     levels: tuple[str, ...] = ()
     precision: str = "float64"
+    rest: str = "other"
+    is_mixed: bool = False  # Numbers beside text, whose forms a second column compares.
+    date_span: tuple[float, float] | None = None  # Numbers in this range have the form of a date.
+    hex_length: int | None = None  # Numbers with this many characters are hexadecimal codes.
+    usual: int | None = None  # The reading for rows that come without the column, if they may.
 
     @property
     def label(self) -> str:
         return column_label(self.name)
 
+    @property
+    def missing_text(self) -> str:
+        """What is true of every cell that reads as NaN."""
+        return "missing or not a number" if self.is_mixed and self.form == "number" else "missing"
+
     def read(self, cells: pd.Series) -> np.ndarray:
         """The cells as float64, with NaN for the missing ones."""
         if self.form == "date":
             return _seconds(cells)
-        if self.form != "category" and _holds_numbers(cells):
-            return rounded(_numbers(cells), self.precision)
-        codes, texts = _factorize(cells)
-        if self.form == "category":
-            values = np.where(texts == "", np.nan, self._places(texts))
-        else:
-            values = rounded(parse_numbers(texts), self.precision)
-        return np.append(values, np.nan)[codes]
+        if self.form != "category" and holds_numbers(cells):
+            return rounded(as_numbers(cells), self.precision)
+        if self.rest == "form" and len(self.levels) == len(FORMS):  # Spelling out every cell would be slow.
+            if cells.dtype.kind == "M":
+                return np.where(cells.isna(), np.nan, DATE)
+            if holds_numbers(cells) and self.hex_length is None:
+                return self._number_forms(as_numbers(cells))
+        codes, texts = factorize(cells)
+        return np.append(self.read_texts(texts), np.nan)[codes]
+
+    def read_texts(self, texts: np.ndarray) -> np.ndarray:
+        """Like `read`, for cells as `cell_text` spells them. Not for dates."""
+        if self.form == "clock":
+            return parse_clocks(texts)
+        if self.form != "category":
+            return rounded(parse_numbers(texts), self.precision)
+        places = np.array([self.places.get(text, -1) for text in texts.tolist()], dtype=np.float64)
+        if (unknown := places < 0).any():
+            places[unknown] = self._read_unknown(texts[unknown])
+        return np.where(texts == "", np.nan, places)
 
     def show(self, reading: float) -> Any:
         """A reading as the user would write it."""
         if not np.isfinite(reading):
             return MISSING
         if self.form == "category":
-            return (*self.levels, OTHER)[int(reading)]
-        if self.form == "date":
-            return pd.Timestamp(round(reading), unit="s").isoformat()
+            return self.levels[int(reading)] if reading < len(self.levels) else OTHER
+        if self.form in ("date", "clock"):
+            moment = str(np.datetime64(round(reading), "s"))
+            return moment if self.form == "date" else moment[-8:]
         return bool(reading) if self.form == "boolean" else float(reading)
 
-    def _places(self, texts: np.ndarray) -> np.ndarray:
-        places = pd.Index(self.levels, dtype=object).get_indexer(texts)
-        if (unknown := places < 0).any():
-            loose = {_level_key(level): at for at, level in reversed(list(enumerate(self.levels)))}
-            places[unknown] = [loose.get(_level_key(text), len(self.levels)) for text in texts[unknown]]
+    @cached_property
+    def places(self) -> dict[str, int]:
+        values = self.levels[: -len(FORMS)] if self.rest == "form" else self.levels
+        return {level: at for at, level in enumerate(values)}
+
+    @cached_property
+    def _loose_places(self) -> dict[str, int]:
+        return {level_key(level): at for level, at in reversed(self.places.items())}
+
+    def _read_unknown(self, texts: np.ndarray) -> np.ndarray:
+        if self.rest == "form":
+            forms = self._number_forms(parse_numbers(texts))
+            is_text = np.isnan(forms)
+            forms[is_text] = text_forms(texts[is_text])
+            if self.hex_length:
+                forms[(forms == NUMBER) & np.array([len(text) == self.hex_length for text in texts])] = TOKEN
+            return len(self.places) + forms
+        keys = np.array([level_key(text) for text in texts.tolist()], dtype=object)
+        places = np.array([self._loose_places.get(key, len(self.levels)) for key in keys], dtype=np.float64)
+        if self.rest == "hash":  # 48 bits, which a float holds exactly. No dictionary grows with the rows.
+            unknown = places == len(self.levels)
+            encoded = np.array([key.encode(errors="surrogatepass") for key in keys[unknown]], dtype=object)
+            places[unknown] += pd.util.hash_array(encoded, categorize=False) >> np.uint64(16)
         return places
+
+    def _number_forms(self, numbers: np.ndarray) -> np.ndarray:
+        low, high = self.date_span or (0, 0)
+        return np.where(np.isnan(numbers), np.nan, np.where((low < numbers) & (numbers < high), DATE, NUMBER))
+
+
+def form_column(name: str, common: Sequence[str] = (), **details: Any) -> Column:
+    """A column that tells apart gaps, a few ``common`` values, and the forms of all the others."""
+    forms = (f"{'another' if len(common) else 'a'} {form}" for form in FORMS)
+    return Column(name, "category", (*common, *forms), rest="form", **details)
 
 
 def column_label(name: str) -> str:
@@ -67,10 +130,8 @@ def column_label(name: str) -> str:
     return f"column {name}" if name.replace(",", "").isdigit() else name
 
 
-def narrowest_float(dtypes: Sequence[Any]) -> str:
-    """Both samples are rounded alike, or 0.1 as float32 would drift from 0.1 as float64."""
-    sizes = [getattr(dtype, "itemsize", 8) for dtype in dtypes if getattr(dtype, "kind", "") == "f"]
-    return f"float{8 * min([8, *sizes])}"
+def level_key(text: str) -> str:
+    return folded(text).removesuffix(".")
 
 
 def rounded(values: np.ndarray, precision: str) -> np.ndarray:
@@ -78,128 +139,11 @@ def rounded(values: np.ndarray, precision: str) -> np.ndarray:
         return np.ascontiguousarray(values.astype(precision, copy=False), dtype=np.float64)
 
 
-def infer_column(
-    name: str, parts: Sequence[pd.Series], stated: str | None, keep: bool, sampled: float
-) -> tuple[Column | None, str | None]:
-    """Decide a column's kind from its pooled cells alone, and say what was assumed or why it is left out.
-
-    ``stated`` is the user's type for it, ``keep`` is whether the user named it, and ``sampled`` is the
-    share of all rows that ``parts`` hold.
-    """
-    keep = keep or stated is not None
-    if stated == "categorical":
-        return Column(name, "category", tuple(_pooled_levels(parts)[0][:_MOST_LEVELS])), None
-    precision = narrowest_float([part.dtype for part in parts])
-    if all(map(_holds_numbers, parts)):
-        if any(part.dtype.kind == "b" for part in parts) and all(part.dropna().isin([0, 1]).all() for part in parts):
-            return Column(name, "boolean"), None
-        return _numeric(name, parts, np.concatenate([_numbers(part) for part in parts]), precision, keep, sampled)
-    if any(part.dtype.kind == "M" for part in parts):
-        return _timestamps(name, keep)
-
-    texts, counts = _pooled_levels(parts)
-    numbers = parse_numbers(texts)
-    is_number = ~np.isnan(numbers)
-    n_odd = int(counts[~is_number].sum())
-    # One sample's dates may have become a spreadsheet's day numbers.
-    if n_odd > 0.05 * counts.sum() and are_dates(texts[~is_number]):
-        return _timestamps(name, keep)
-    if not n_odd and set(numbers) <= {0, 1} and any(text.lower() in BOOLEANS for text in texts):
-        return Column(name, "boolean"), None
-    declared = stated is None and any(_is_unordered(part.dtype) for part in parts)
-    if n_odd and not declared and not is_id_name(name):
-        _refuse_misspelt_numbers(name, texts, is_number)
-    # A few distinct words among many distinct numbers are marks for a gap, such as "?" or "n/a".
-    if stated == "numeric" or (not declared and (not n_odd or is_number.sum() >= max(10, 4 * (~is_number).sum()))):
-        if n_odd and not is_number.any():
-            raise InputError(f"Column {name!r} is typed numeric but holds no number. Make it 'categorical'.")
-        column, note = _numeric(name, parts, np.repeat(numbers, counts), precision, keep, sampled)
-        if column and column.form == "number" and n_odd:
-            note = f"Column {name!r} is read as numbers, and its {n_odd} other cells as missing. {_as_written(name)}"
-        return column, note
-    if not keep and (kind := kind_of_text(name, texts, counts)):
-        return None, _left_out(name, kind, "categorical", "embed it with preprocess=, or " * (kind == "free text"))
-    return _category(name, texts, counts)
-
-
-def _is_unordered(dtype: Any) -> bool:
-    return isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered
-
-
-def _as_written(name: str) -> str:
-    return f"To compare the cells as they are written, set column_types={{{name!r}: 'categorical'}}."
-
-
-def _refuse_misspelt_numbers(name: str, texts: np.ndarray, is_number: np.ndarray) -> None:
-    """As categories, ids or gaps, these would give a wrong answer without a sign."""
-    if found := misspelt_numbers(texts, is_number):
-        shape, has_unit = found
-        cure = "Remove the unit" if has_unit else "Give the file's marks with decimal= and thousands=, or convert them"
-        raise InputError(f"Column {name!r} holds numbers written like {shape!r}. {cure}. {_as_written(name)}")
-
-
-def _level_key(text: str) -> str:
-    return folded(text).removesuffix(".")
-
-
-def _category(name: str, texts: np.ndarray, counts: np.ndarray) -> tuple[Column, str | None]:
-    """Spellings of one word become one level, under the commonest."""
-    spellings: dict[str, str] = {}
-    tally: Counter[str] = Counter()
-    for text, count in zip(texts.tolist(), counts.tolist(), strict=True):
-        tally[spellings.setdefault(_level_key(text), text)] += count
-    note = (
-        f"In column {name!r}, values that differ only in letter case, spacing or a final full stop count as one. "
-        f"{_as_written(name)}"
-    )
-    return Column(name, "category", tuple(_by_count(tally)[:_MOST_LEVELS])), note if len(tally) < len(texts) else None
-
-
-def _left_out(name: str, kind: str, column_type: str, cure: str = "") -> str:
-    return (
-        f"Column {name!r} is left out: it looks like {kind}. "
-        f"To include it, {cure}set column_types={{{name!r}: {column_type!r}}}."
-    )
-
-
-def _timestamps(name: str, keep: bool) -> tuple[Column | None, str | None]:
-    return (Column(name, "date"), None) if keep else (None, _left_out(name, "a timestamp", "numeric"))
-
-
-def _numeric(
-    name: str, parts: Sequence[pd.Series], values: np.ndarray, precision: str, keep: bool, sampled: float
-) -> tuple[Column | None, str | None]:
-    if not keep:
-        values = values[np.isfinite(values)]
-        if kind := kind_of_numbers(name, values, sampled):
-            return None, _left_out(name, kind, "numeric")
-        if is_id_name(name) and len(values) and (values == np.round(values)).all():  # Store 7 is not near store 8.
-            return _category(name, *_pooled_levels(parts))
-    return Column(name, precision=precision), None
-
-
-def _by_count(tally: Counter[str]) -> list[str]:
-    """Ties go by spelling: order of appearance would reveal the sample."""
-    return sorted(tally, key=lambda text: (-tally[text], text))
-
-
-def _pooled_levels(parts: Sequence[pd.Series]) -> tuple[np.ndarray, np.ndarray]:
-    """Distinct cells, the commonest first."""
-    tally: Counter[str] = Counter()
-    for part in parts:
-        codes, texts = _factorize(part)
-        for text, count in zip(texts, np.bincount(codes[codes >= 0], minlength=len(texts)).tolist(), strict=True):
-            tally[text] += count
-    del tally[""]
-    levels = _by_count(tally)
-    return np.array(levels, dtype=object), np.array([tally[text] for text in levels], dtype=np.int64)
-
-
-def _holds_numbers(cells: pd.Series) -> bool:
+def holds_numbers(cells: pd.Series) -> bool:
     return cells.dtype.kind in "biufm"
 
 
-def _numbers(cells: pd.Series) -> np.ndarray:
+def as_numbers(cells: pd.Series) -> np.ndarray:
     if cells.dtype.kind == "m":
         cells = cells.dt.total_seconds()
     return cells.to_numpy(dtype=np.float64, na_value=np.nan)
@@ -207,20 +151,26 @@ def _numbers(cells: pd.Series) -> np.ndarray:
 
 def _seconds(cells: pd.Series) -> np.ndarray:
     if cells.dtype.kind == "M":
-        times = pd.to_datetime(cells, utc=True)
-    else:
-        # Only ISO 8601 is safe: 01/02/2024 could be read one way in each sample.
-        texts = cells.astype("string").str.strip()
-        times = pd.to_datetime(texts, utc=True, format="ISO8601", errors="coerce")
-        if texts[times.isna().to_numpy()].str.contains(r"\d").any():
-            raise InputError(
-                f"Column {cells.name!r} has dates that are not written year first (2024-02-01), so their order is "
-                "ambiguous. Give the file's date_format=, convert it with pandas.to_datetime, or leave it out."
-            )
-    return _numbers(times - pd.Timestamp(0, tz="UTC"))
+        own = cells if isinstance(cells.dtype, np.dtype) else cells.dt.tz_convert(None) if cells.dt.tz else cells
+        times = own.to_numpy(dtype=f"datetime64[{own.dt.unit}]", na_value=np.datetime64("NaT", "s"))
+        return (times - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    # Only ISO 8601 is safe: 01/02/2024 could be read one way in each sample.
+    texts = cells.astype("string").str.strip()
+    seconds = _seconds(pd.to_datetime(texts, utc=True, format="ISO8601", errors="coerce"))
+    unread = np.isnan(seconds) & texts.str.contains(r"\d").fillna(False).to_numpy(dtype=bool)
+    try:  # Before pandas 3, a year such as 9999 is out of range.
+        days = texts[unread].str.extract(r"^(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?)")[0].fillna("?")
+        seconds[unread] = days.to_numpy(dtype=str).astype("datetime64[s]").astype(np.int64)
+    except ValueError as error:
+        raise InputError(
+            f"Column {cells.name!r} has dates that are not written year first (2024-02-01), so their order is "
+            "ambiguous. Give the file's date_format=, convert it with pandas.to_datetime, or leave it out."
+        ) from error
+    return seconds
 
 
-def _factorize(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+def factorize(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's place among the distinct texts, or -1 for a gap, and those texts."""
     try:
         codes, values = pd.factorize(cells)
     except (TypeError, NotImplementedError) as error:

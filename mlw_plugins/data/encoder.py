@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from mlw_plugins.data.columns import Column
+from mlw_plugins.data.columns import OWN_COORDINATE_LEVELS, Column
+from mlw_plugins.data.precision import ROUNDING
 from mlw_plugins.data.schema import Schema, TableSchema, quoted
 from mlw_plugins.errors import InputError
 from mlw_plugins.jit import compiled
 
-_OWN_COORDINATE_LEVELS = 32  # Rarer levels share one coordinate, so the width stays bounded.
 _SCALING_CELLS = 2**20
 _CENTRE_CELLS = 2**16  # Centring only protects precision, so a few rows give a good enough median.
 _LINEAR_SPREADS = 3.0  # Scaled values grow logarithmically beyond this, so that no outlier dominates.
@@ -67,7 +67,7 @@ class Encoder:
         return np.hstack([rows, flags.astype(np.float64) * self.unit])
 
     def _n_levels(self, column: int) -> int:
-        return min(len(self.columns[column].levels), _OWN_COORDINATE_LEVELS) + 1
+        return min(len(self.columns[column].levels), OWN_COORDINATE_LEVELS) + 1
 
 
 def fit_encoder(schema: Schema, shuffled: np.ndarray, scale: bool | None, complete: bool) -> tuple[Encoder, list[str]]:
@@ -102,10 +102,11 @@ def fit_encoder(schema: Schema, shuffled: np.ndarray, scale: bool | None, comple
         "Left out for being missing in every row of both samples: {}.": ~gappy & ~varies & (n_missing > 0),
         "Left out for being constant in both samples: {}.": ~varies & (n_missing == 0),
     }
+    has_values = np.array([column.rest != "form" for column in schema.columns] if is_table else True)
     return encoder, [
-        text.format(quoted(encoder.columns[at].name for at in np.flatnonzero(which)))
+        text.format(quoted(encoder.columns[at].name for at in np.flatnonzero(which & has_values)))
         for text, which in notes.items()
-        if which.any()
+        if (which & has_values).any()
     ]
 
 
@@ -121,12 +122,15 @@ def _medians(head: np.ndarray, fallback: np.ndarray) -> np.ndarray:
 def _spread(values: np.ndarray, centre: float, lowest: float, highest: float) -> float:
     """The standard deviation of normal data, but robust, and positive even where most values are tied."""
     values = values[np.isfinite(values)]
-    if not lowest < highest:
+    # Near 0, rounding is relative to the numbers that were subtracted, such as 0.3 from 0.1 + 0.2.
+    noise = ROUNDING / 10 * max(abs(centre), min(1.0, highest - lowest))
+    if not highest - lowest > noise:
         return abs(centre) or 1.0
     if ((values == lowest) | (values == highest)).all():
         return (highest - lowest) / np.sqrt(2)  # Two values lie as far apart as two categories.
     deviations = np.abs(values - centre)
-    return 1.4826 * float(np.median(deviations[deviations > 0])) if deviations.any() else highest - lowest
+    deviations = deviations[deviations > noise]
+    return 1.4826 * float(np.median(deviations)) if len(deviations) else highest - lowest
 
 
 def _unit(deviations: np.ndarray, reaches: np.ndarray) -> float:

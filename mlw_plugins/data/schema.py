@@ -8,10 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mlw_plugins.data.columns import Column, infer_column, narrowest_float, rounded
+from mlw_plugins.data.columns import FORMS, Column, form_column, rounded
+from mlw_plugins.data.inference import infer_column
+from mlw_plugins.data.precision import common_precision, narrowest_float
 from mlw_plugins.data.sources import Raw
-from mlw_plugins.data.spelling import folded
+from mlw_plugins.data.spelling import SENTENCE, TOKEN, folded
 from mlw_plugins.errors import InputError
+
+_MOST_CHECKED_CELLS = 2**17  # Among more columns, rounding in one is lost in the distances.
 
 
 @dataclass(frozen=True)
@@ -47,10 +51,11 @@ class TableSchema:
 
     def read(self, raw: Raw) -> np.ndarray:
         table = _as_table(raw, self.layout)
-        labels = find_columns(table, [column.name for column in self.columns], "the rows")
+        find_columns(table, [column.name for column in self.columns if column.usual is None], "the rows")
+        labels = match_columns(table, [column.name for column in self.columns])
         readings = np.empty((len(table), len(labels)))
         for at, (column, label) in enumerate(zip(self.columns, labels, strict=True)):
-            readings[:, at] = column.read(table[label])
+            readings[:, at] = column.usual if label is None else column.read(table[label])
         return readings
 
 
@@ -105,13 +110,23 @@ def check_unique_names(table: pd.DataFrame, where: str) -> None:
 def fit_schema(reference: Raw, current: Raw, selection: Selection, sampled: float) -> tuple[Schema, list[str]]:
     """Fit a schema to both samples' rows, or to the share ``sampled`` of them, and return it with its warnings."""
     tables = [part for part in (reference, current) if isinstance(part, pd.DataFrame)]
-    if not tables and not selection.column_types:
+    if not (tables or selection.column_types or _has_long_integers(reference, current)):
         return _fit_array(reference, current, selection), []
     layout = tuple(map(str, tables[0].columns if tables else range(math.prod(reference.shape[1:]))))
     schema, warnings = _fit_table(_as_table(reference, layout), _as_table(current, layout), selection, sampled)
     if len(tables) == 1:
         warnings.insert(0, "Only one sample has column names, so the columns are matched by position.")
     return schema, warnings
+
+
+def _has_long_integers(*arrays: Raw) -> bool:
+    """Whether integers that differ would be equal as floats."""
+    if not all(isinstance(array, np.ndarray) and array.dtype in (np.int64, np.uint64) for array in arrays):
+        return False
+    if max(max(int(array.max(initial=0)), -int(array.min(initial=0))) for array in arrays) < 2**53:
+        return False
+    distinct = {value for array in arrays for value in np.unique(array).tolist()}
+    return len(set(map(float, distinct))) < len(distinct)
 
 
 def _as_table(raw: Raw, layout: tuple[str, ...]) -> pd.DataFrame:
@@ -145,7 +160,11 @@ def _fit_array(reference: Raw, current: Raw, selection: Selection) -> ArraySchem
         raise InputError(
             "There is no usable column: the rows are empty or every column is excluded. Keep at least one."
         )
-    return ArraySchema(shape, narrowest_float([reference.dtype, current.dtype]), kept)
+    dtypes = [reference.dtype, current.dtype]
+    if (reference.shape[0] + current.shape[0]) * width > _MOST_CHECKED_CELLS:
+        return ArraySchema(shape, narrowest_float(dtypes), kept)
+    values = np.concatenate([ArraySchema(shape, kept=kept).read(part).ravel() for part in (reference, current)])
+    return ArraySchema(shape, common_precision(dtypes, values), kept)
 
 
 def _fit_table(
@@ -157,17 +176,24 @@ def _fit_table(
     # A column that is only described may be in either sample, or in neither once preprocess has run.
     others = zip(types, match_columns(current, list(types)), strict=True)
     find_columns(reference, [n for n, twin in others if twin is None and n not in selection.set_aside], "the samples")
-    columns, warnings = [], []
+    columns, warnings, is_usable = [], [], False
     for label, twin in pairs:
         parts = [reference[label], current[twin]]
         column, note = infer_column(str(label), parts, stated.get(label), selection.columns is not None, sampled)
-        if column:
-            columns.append(column)
-        if note:
-            warnings.append(note)
-    if not columns:
+        columns += [column, form_column(column.name)] if column.is_mixed else [column]
+        warnings += [note] if note else []
+        is_usable = is_usable or _is_informative(column, parts)
+    if not is_usable:
         raise InputError(" ".join(["There is no usable column.", *(warnings or ["Keep at least one."])]))
     return TableSchema(tuple(columns), tuple(map(str, reference.columns))), warnings
+
+
+def _is_informative(column: Column, parts: Sequence[pd.Series]) -> bool:
+    """Ids or text with one form and no gaps could only give "no drift", which would say nothing."""
+    if column.rest != "form" or len(column.levels) > len(FORMS):
+        return True
+    readings = np.concatenate([column.read(part) for part in parts])
+    return len(np.unique(np.where(readings == SENTENCE, TOKEN, readings))) > 1
 
 
 def _pair_columns(

@@ -6,9 +6,13 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 BOOLEANS = {"true": 1.0, "false": 0.0}
+NUMBER, DATE, TOKEN, SENTENCE = range(4)
+
+_GAP_WORDS = {"", "na", "nan", "nat", "nd", "nil", "none", "null", "missing", "unknown", "notavailable"}
+_DECIMAL = re.compile(r"(?i)[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|inf|infinity)")
+_CLOCK = re.compile(r"(?i)([01]?\d|2[0-4]):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s?(?:([ap])\.?m\.?)?")
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
@@ -40,19 +44,16 @@ def folded(text: str) -> str:
 
 
 def parse_numbers(texts: np.ndarray) -> np.ndarray:
-    """NaN for each text that is not plainly one number."""
-    numbers = np.array(pd.to_numeric(pd.Series(texts, dtype=object), errors="coerce"), dtype=np.float64)
-    for at, text in enumerate(texts.tolist()):
-        numbers[at] = _unusual_number(text) if np.isnan(numbers[at]) else _exactly(text, numbers[at])
-    return numbers
+    """NaN for each text that is not plainly one number. pandas' parser crashes on ids such as 4e3000000000a1f7."""
+    return np.array([_number(text) for text in texts.tolist()], dtype=np.float64)
 
 
-def _exactly(text: str, roughly: float) -> float:
-    """pandas can be a bit off, and then a number as text would drift from itself as a float."""
-    try:
+def _number(text: str) -> float:
+    if _DECIMAL.fullmatch(text):
         return float(text)
-    except ValueError:
-        return roughly
+    if text.isascii() and text[:1] != "(" and text[-1:] != "-":
+        return BOOLEANS.get(text.lower(), np.nan)
+    return _unusual_number(text)
 
 
 def _unusual_number(text: str) -> float:
@@ -61,6 +62,27 @@ def _unusual_number(text: str) -> float:
     if match := _PLAIN.fullmatch(f"-{text[1:-1]}" if text[:1] + text[-1:] == "()" else text):
         return float((match[1] or match[3]) + match[2])
     return BOOLEANS.get(text, np.nan)
+
+
+def parse_clocks(texts: np.ndarray) -> np.ndarray:
+    """Seconds since midnight, or NaN for each text that is not a time of day."""
+    seconds = np.full(len(texts), np.nan)
+    for at, match in enumerate(map(_CLOCK.fullmatch, texts.tolist())):
+        if match:
+            hour = int(match[1]) % 12 + 12 * (match[4] in "pP") if match[4] else int(match[1])
+            seconds[at] = 3600 * hour + 60 * int(match[2]) + float(match[3] or 0)
+    return seconds
+
+
+def text_forms(texts: np.ndarray) -> np.ndarray:
+    """For texts that are not numbers: DATE, TOKEN, SENTENCE, or NaN for a mark of a gap such as "?" or "n/a"."""
+    return np.array([_text_form(text) for text in texts.tolist()], dtype=np.float64)
+
+
+def _text_form(text: str) -> float:
+    if len(text) < 16 and "".join(filter(str.isalnum, text)).lower() in _GAP_WORDS:
+        return np.nan
+    return DATE if _DATE.match(text) else SENTENCE if text.count(" ") > 1 else TOKEN
 
 
 def are_dates(texts: np.ndarray) -> bool:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlw_plugins.data.columns import Column, infer_column
+from mlw_plugins.data.columns import Column
 from mlw_plugins.data.encoder import Encoder
+from mlw_plugins.data.inference import infer_column
 from mlw_plugins.engine.conditions import Conditions
 from mlw_plugins.engine.rules import RuleScan
 from mlw_plugins.explain.regions import count_among, pack_rows

@@ -8,6 +8,7 @@ import numpy as np
 from mlw_plugins.data.rows import Rows
 from mlw_plugins.engine.graph import Graph, anchor_graph, n_neighbours
 from mlw_plugins.engine.kernels import Kernel
+from mlw_plugins.engine.levels import scan_levels
 from mlw_plugins.engine.neighbours import nearest_others
 from mlw_plugins.engine.pool import Pool
 from mlw_plugins.engine.rules import scan_rules
@@ -32,7 +33,8 @@ def gather(pool: Pool, candidates: Rows, kernel: Kernel) -> dict[str, Component]
     signs = np.where(candidates.ids >= pool.run.n_reference, 1, -1)
     distances, graph = _landmark_distances(pool, candidates, kernel)
     means = {"shift": _shift(pool), "shape": _shape(pool, kernel)}
-    return distances | means | _on_graph(pool, graph, candidates, signs) | _rules(pool, candidates, signs)
+    columns = _rules(pool, candidates, signs) | _levels(pool, candidates, signs)
+    return distances | means | _on_graph(pool, graph, candidates, signs) | columns
 
 
 def _standard_scores(values: np.ndarray) -> np.ndarray:
@@ -109,3 +111,14 @@ def _rules(pool: Pool, candidates: Rows, signs: np.ndarray) -> dict[str, Compone
             guide = _IN_RULE * (inside & (signs * scan.evidence[best] > 0))
         components[name] = Component(records, guide)
     return components
+
+
+def _levels(pool: Pool, candidates: Rows, signs: np.ndarray) -> dict[str, Component]:
+    """The largest standardised chi-square among the columns with many levels, if there are any."""
+    if not (scans := scan_levels(pool)):
+        return {}
+    scores = np.array([scan.chi_squares / scan.spread for scan in scans])
+    best = scans[np.argmax(scores[:, 0])]
+    at = np.searchsorted(best.readings, np.nan_to_num(candidates.readings[:, best.column], nan=-1))
+    surpluses = (best.n_current - best.sizes * pool.is_current.mean())[at] / np.sqrt(best.sizes[at])
+    return {"levels": Component(scores.max(axis=0), _standard_scores(signs * surpluses))}

@@ -23,6 +23,7 @@ WEIGHTS = {
     "share": 1.0,
     "column": 1.0,
     "pair": 0.5,
+    "levels": 1.0,
 }
 _TEMPERATURE = 1.5  # At 0 only the strongest evidence would count; higher lets weaker kinds add up.
 _CERTAIN = 30.0  # Beyond this, surprises are extrapolated too far to say which is the greater.
@@ -30,7 +31,7 @@ _CERTAIN = 30.0  # Beyond this, surprises are extrapolated too far to say which 
 
 @dataclass(frozen=True)
 class Fused(Method):
-    """Nine kinds of evidence, MLW among them, in one exact test with nothing to tune.
+    """Up to ten kinds of evidence, MLW among them, in one exact test with nothing to tune.
 
     Each kind's statistic is turned into a surprise, about -log p but unbounded, from its own values
     over the permutations. The test's statistic is a soft maximum of the surprises. The landmark is

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass
-from functools import cached_property
+from datetime import date
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from mlw_plugins.data.columns import Column, rounded
 from mlw_plugins.data.samples import open_sample
 from mlw_plugins.data.schema import ArraySchema, Schema
 from mlw_plugins.data.sources import Raw, as_raw, label_and_values
+from mlw_plugins.data.spelling import cell_text
 from mlw_plugins.errors import InputError
 
 Preprocess = Callable[[Any], Any] | None
@@ -100,24 +101,26 @@ class RowReader:
         if isinstance(self.schema, ArraySchema):
             is_plain = type(row) is np.ndarray and row.shape == self.schema.shape and row.dtype.kind in "biuf"
             return self.schema.read(row[None]) if is_plain else None
-        if not isinstance(row, dict) or not all(column.name in row for column in self.schema.columns):
+        if not isinstance(row, dict) or not all(
+            column.name in row for column in self.schema.columns if column.usual is None
+        ):
             return None
-        pairs = zip(self.schema.columns, self._places, strict=True)
-        return np.array([[_read_cell(column, places, row[column.name]) for column, places in pairs]], dtype=np.float64)
-
-    @cached_property
-    def _places(self) -> list[dict[str, int]]:
-        return [{level: at for at, level in enumerate(column.levels)} for column in self.schema.columns]
+        return np.array([[_read_cell(column, row) for column in self.schema.columns]], dtype=np.float64)
 
 
-def _read_cell(column: Column, places: dict[str, int], cell: Any) -> float:
+def _read_cell(column: Column, row: dict[str, Any]) -> float:
+    if column.usual is not None and column.name not in row:
+        return column.usual
+    cell = row[column.name]
     if cell is None or (isinstance(cell, float) and math.isnan(cell)):
         return math.nan
-    if isinstance(cell, str) and cell in places:
-        return places[cell]
+    if isinstance(cell, str) and cell in column.places:
+        return column.places[cell]
     if column.form in ("number", "boolean") and isinstance(cell, int | float) and abs(cell) < 2**63:
         return cell if column.precision == "float64" else rounded(np.array([cell]), column.precision)[0]
-    return column.read(pd.Series([cell], name=column.name))[0]
+    if column.form == "category" and isinstance(cell, str | int | float | date) and cell is not pd.NaT:
+        return column.read_texts(np.array([cell_text(cell)], dtype=object))[0]
+    return column.read(pd.Series([cell], name=column.name, dtype=object if isinstance(cell, int) else None))[0]
 
 
 def _stacked(row: Any) -> np.ndarray:

@@ -145,6 +145,31 @@ def _bookkeeping():
     )
 
 
+def _broken(name, cells):
+    """The bookkeeping tables, with one column of the current data replaced."""
+    return current_only(_bookkeeping, lambda rows: rows.assign(**{name: cells(rows[name])}))
+
+
+def _tokens(size, seed=9, prefix="ERR-", n_bytes=4):
+    rng = np.random.default_rng(seed)
+    return [prefix + rng.bytes(n_bytes).hex() for _ in range(size)]
+
+
+def _with(name, before, after):
+    return lambda: tuple(
+        rows.assign(**{name: cells}) for rows, cells in zip(same_tables(), (before, after), strict=True)
+    )
+
+
+def _hidden(title, name, make):
+    return Case(title, make, "table", drift=True, column=name)
+
+
+_TWO_VALUES = np.where(np.arange(ROWS) % 10, 0.1, 0.7)
+_NOISE = np.random.default_rng(10).normal(size=ROWS)
+_CODES = np.random.default_rng(11).integers(5, size=ROWS)
+
+
 def _outlier():
     reference, current = drifted_tables()
     reference.loc[0, "score"] = 1e18
@@ -266,6 +291,55 @@ CASES = [
         drift=False,
         warnings=("'user_id'", "'token'", "'line'", "'seen'", "'comment'"),
         left_out=("user_id", "token", "line", "seen", "comment"),
+    ),
+    _hidden("numbers become error strings", "income", _broken("income", lambda cells: _tokens(ROWS))),
+    _hidden(
+        "some numbers become dates",
+        "income",
+        _broken("income", lambda c: c.astype(str).mask(c.index < 25, "2024-01-05")),
+    ),
+    _hidden(
+        "gaps become error strings",
+        "x",
+        _with("x", *(np.where(_CODES, _NOISE.astype(object), v) for v in (None, "ERROR"))),
+    ),
+    _hidden("categories become tokens", "city", _broken("city", lambda cells: _tokens(ROWS))),
+    _hidden("categories become dates", "city", _broken("city", lambda cells: "2024-01-05")),
+    _hidden("ids become empty", "token", _broken("token", lambda cells: None)),
+    _hidden("times become empty", "seen", _broken("seen", lambda cells: None)),
+    _hidden("comments become empty", "comment", _broken("comment", lambda cells: "")),
+    _hidden("comments become tokens", "comment", _broken("comment", lambda cells: _tokens(ROWS))),
+    _hidden("times become text", "seen", _broken("seen", lambda cells: "Invalid Date")),
+    _hidden("ids get stuck", "user_id", _broken("user_id", lambda cells: 0)),
+    _hidden("few ids become many", "shop_id", _with("shop_id", _CODES, 100 + 7 * np.arange(ROWS))),
+    _hidden(
+        "seconds become milliseconds", "created_at", _with("created_at", *np.outer([1, 1e3], 1.7e9 + 1e4 * _NOISE))
+    ),
+    *(
+        _hidden(f"{name} is no time", name, _with(name, 8e8 + 5e7 * _NOISE, 2e9 + 5e7 * _NOISE))
+        for name in ("response_time_ns", "lifetime_value", "render_time")
+    ),
+    _hidden("long integer codes", "code", _with("code", 2**62 + _CODES, 2**62 + 5 + _CODES)),
+    Case("long integer array", lambda: (2**62 + _CODES, 2**62 + 5 + _CODES), "array", drift=True),
+    Case("through float32", _with("x", _TWO_VALUES, _TWO_VALUES.astype("f4").astype("f8")), "table", drift=False),
+    Case("0.1 + 0.2", _with("x", 0.3, 0.1 + 0.2), "table", drift=False),
+    Case("0.1 + 0.2 in an array", lambda: (np.full(ROWS, 0.3), np.full(ROWS, 0.1 + 0.2)), "array", drift=False),
+    Case(
+        "0.1 + 0.2 - 0.3",
+        _with("x", _CODES // 4 * 1.0, np.where(_CODES // 4, 1, 0.1 + 0.2 - 0.3)),
+        "table",
+        drift=False,
+    ),
+    Case(
+        "hexadecimal ids",
+        _with(
+            "ref",
+            ["4e3000000000a1f7", *(f"{at:016x}" for at in range(1, ROWS))],
+            [f"{at:016x}" for at in range(2560, 2560 + ROWS)],
+        ),
+        "table",
+        drift=False,
+        warnings=("'ref' is left out",),
     ),
     Case("huge outlier", _outlier, "table", drift=True, column="income"),
     Case("5,000 levels", _many_levels, "table", drift=True, column="income"),

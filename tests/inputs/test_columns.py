@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from mlw_plugins import InputError
-from mlw_plugins.data.columns import infer_column
+from mlw_plugins.data.inference import infer_column
 
 
 def infer(cells, name="x", stated=None, sampled=1.0, keep=False):
@@ -16,7 +16,7 @@ def infer(cells, name="x", stated=None, sampled=1.0, keep=False):
 
 def form(*given, **options):
     column, note = infer(*given, **options)
-    return column.form if column else note.split("looks like ")[1].split(".")[0]
+    return column.form if column.rest != "form" else note.split("looks like ")[1].split(".")[0]
 
 
 MEASUREMENTS = {
