@@ -1,6 +1,6 @@
 """False alarms and power with dependent rows and over many windows, and a real timeline. Nothing here is timed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -21,21 +21,47 @@ def series(rng: np.random.Generator, size: int = 2000, block: int = 100, coeffic
     return reference, current, {"block_length": block}
 
 
-def users(rng: np.random.Generator, n_users: int = 60, n_shared: int = 0) -> Pair:
-    """Half of a row's variance is its user's. A user has 1 to 15 rows in a sample, and some are in both."""
+def users(
+    rng: np.random.Generator,
+    n_users: int = 60,
+    n_shared: int = 0,
+    rows: tuple[Sequence[int], Sequence[int]] = (range(1, 16), range(1, 16)),
+    effects: tuple[float, float] = (0.25, 0.25),
+    by_size: float = 0.0,
+) -> Pair:
+    """Users, of whom some are in both samples, and each has one of that sample's numbers of ``rows``.
+
+    ``effects`` are the shares of a row's variance that last, and that belong to the user's visit to one sample.
+    With ``by_size``, the last column also tells how many rows the user has.
+    """
     tastes, visits = rng.normal(size=(2 * n_users, 3)), rng.normal(size=(2, 2 * n_users, 3))
-    samples, labels = [], []
+    weights, samples, labels = np.sqrt([*effects, 1 - sum(effects)]), [], []
     for side, first in enumerate((0, n_users - n_shared)):
-        ids = np.repeat(first + np.arange(n_users), rng.integers(1, 16, n_users))
-        # Part of a user's taste lasts, and part belongs to one visit.
-        samples.append(0.5 * (tastes[ids] + visits[side, ids]) + np.sqrt(0.5) * rng.normal(size=(len(ids), 3)))
+        sizes = rng.choice(rows[side], n_users)
+        ids = np.repeat(first + np.arange(n_users), sizes)
+        samples.append(np.tensordot(weights, [tastes[ids], visits[side, ids], rng.normal(size=(len(ids), 3))], 1))
+        samples[-1][:, -1] += by_size * np.repeat(sizes, sizes)
         labels.append(ids)
     return samples[0], samples[1], {"groups": tuple(labels)}
 
 
+EFFECTS = {"independent rows": (0, 0), "lasting effect": (0.5, 0), "visit effect": (0, 0.5)}
+SHRUNK = {
+    f"{who}, 20 rows then 2, {effect}": partial(users, n_users=40, n_shared=n_shared, rows=([20], [2]), effects=shares)
+    for who, n_shared in (("same users", 40), ("new users", 0))
+    for effect, shares in EFFECTS.items()
+    if n_shared or effect != "lasting effect"  # With one visit each, the two effects are the same.
+}
 DEPENDENT: dict[str, dict[str, Callable[[np.random.Generator], Pair]]] = {
     "series": {"AR(1), blocks of 100": series},
-    "users": {"new users": users, "half of the users return": partial(users, n_shared=30)},
+    "users": {
+        "new users": users,
+        "half of the users return": partial(users, n_shared=30),
+        "new users, whose rows tell their number": partial(users, by_size=0.5),
+        "14 days a side of 20 to 40 rows": partial(users, n_users=14, rows=(range(20, 41),) * 2, effects=(0, 0.1)),
+    },
+    "sizes": SHRUNK
+    | {"half return, 1 to 30 rows then 1 to 5": partial(users, n_shared=30, rows=(range(1, 31), range(1, 6)))},
 }
 
 
@@ -96,7 +122,7 @@ def bikes(folder: Path, method: str, figure: Path | None) -> None:
 def main() -> None:
     arguments = parser(__doc__, needs_data=False)
     arguments.add_argument("part", choices=[*DEPENDENT, "fixed", "rolling", "bikes"])
-    arguments.add_argument("--trials", type=int, default=200)
+    arguments.add_argument("--trials", type=int, default=400)
     arguments.add_argument("--method", choices=list(METHODS), default="fused")
     arguments.add_argument("--data", type=Path, help="for bikes, the folder described in docs/benchmarks.md")
     arguments.add_argument("--figure", type=Path, help="for bikes, where to save the timeline")

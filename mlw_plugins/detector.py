@@ -118,7 +118,7 @@ def _compare(reference: Sample, current: Any, current_groups: Any, options: Opti
             raise InputError(f"describe names {name!r}, which neither sample has. Check the spelling.")
     with single_blas_thread():
         pool = make_pool(samples, groups, set_aside, options)
-        result = assemble(pool, as_method(options.method).test(pool), described, options)
+        result = assemble(pool, as_method(options.method).test(pool.tested), described, options)
     if options.preprocess is not None and not result.is_drift and erases_drift(*samples, options.preprocess):
         result.warnings.append(
             "The raw rows differ, and what preprocess returns for a row depends on the rest of its batch, which can "

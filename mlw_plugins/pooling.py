@@ -10,9 +10,11 @@ from mlw_plugins.data.rows import Rows
 from mlw_plugins.data.samples import Sample
 from mlw_plugins.data.schema import Selection, fit_schema
 from mlw_plugins.distributed import cluster_runner
+from mlw_plugins.engine.balance import balance
 from mlw_plugins.engine.budget import default_memory, share_out
 from mlw_plugins.engine.pool import Pool, Run, pooled_readings, stream, take_rows
 from mlw_plugins.engine.runners import LocalRunner
+from mlw_plugins.engine.schemes import Groups, Scheme
 from mlw_plugins.engine.workers import Workers, available_cores
 from mlw_plugins.errors import InputError
 from mlw_plugins.methods import as_method
@@ -42,24 +44,26 @@ def make_pool(
 
     # Position reveals the sample, so rows are put in random order before anything is chosen from them.
     seed = int(np.random.SeedSequence().generate_state(1)[0]) if options.seed is None else int(options.seed)
-    ids = stream(seed, "order").choice(n_rows, n_held, replace=False)
+    scheme, tested, thinning = _scheme(samples, groups, options, seed)
+    ids = stream(seed, "order").choice(tested, min(n_held, len(tested)), replace=False)
     parts, places = take_rows(samples, ids)
     types = {name: kind for name, kind in (options.column_types or {}).items() if name not in set_aside}
     selection = Selection(options.columns, options.exclude, types, set_aside)
-    schema, warnings = fit_schema(parts[0], parts[1], selection, n_held / n_rows)
+    schema, warnings = fit_schema(parts[0], parts[1], selection, len(ids) / n_rows)
     readings = pooled_readings(schema.read, parts, places)
-    encoder, notes = fit_encoder(schema, readings, options.scale, complete=n_held == n_rows)
+    encoder, notes = fit_encoder(schema, readings, options.scale, complete=len(ids) == n_rows)
 
     workers = Workers(budget.n_jobs, options.progress)
     runner = (None if exact else cluster_runner(samples, options.client, options.progress)) or LocalRunner(workers)
     run = Run(
-        samples, encoder, groups, float(options.alpha), seed, workers, runner, budget, options.explain, warnings + notes
+        samples, encoder, scheme, float(options.alpha), seed, workers, runner, budget, options.explain, warnings + notes
     )
+    run.warnings.extend(thinning)
     sketch = Rows(ids, readings, encoder.encode(readings))
-    pool = Pool(run, ids if exact else np.arange(n_rows), sketch, exact, options.permutations + 1)
+    pool = Pool(run, ids if exact else tested, sketch, exact, options.permutations + 1)
     if not exact:
         run.approximations.append(
-            f"Column types, scales, the bandwidth and candidates came from {n_held:,} random rows. "
+            f"Column types, scales, the bandwidth and candidates came from {len(ids):,} random rows. "
             "Every row was then counted, with distances grouped in rings."
         )
     if groups is None and any(looks_serial(pool.rows(leading).matrix) for leading in leading_ids(samples)):
@@ -67,7 +71,18 @@ def make_pool(
             "Consecutive rows resemble each other. If they are only sorted, no harm is done; if they are a time "
             "series or come in groups, false alarms are likely, so give block_length= or groups=."
         )
-    return pool
+    return pool.widened(n_held)
+
+
+def _scheme(
+    samples: tuple[Sample, Sample], groups: np.ndarray | None, options: Options, seed: int
+) -> tuple[Scheme, np.ndarray, list[str]]:
+    """The permutation scheme, the ids of the rows that it tests, and its warnings."""
+    sizes = samples[0].n_rows, samples[1].n_rows
+    scheme = as_method(options.method).scheme(sizes, None if groups is None else Groups(groups))
+    if groups is None or options.block_length is not None:  # Blocks are all about as long.
+        return scheme, np.arange(sum(sizes)), []
+    return balance(groups, sizes[0], float(options.alpha), stream(seed, "thinning"))
 
 
 def _is_exact(n_rows: int, options: Options) -> bool:

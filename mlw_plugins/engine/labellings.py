@@ -1,6 +1,5 @@
 """The observed labelling and its permutations, packed 32 to a word."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +18,7 @@ class Labellings:
 
     words: np.ndarray
     count: int
-    n_current: np.ndarray  # For every bit, the spare ones too; it varies only when groups are permuted.
+    n_current: np.ndarray  # For every bit, the spare ones too; it varies only when unequal blocks are permuted.
 
     @property
     def n_rows(self) -> int:
@@ -31,40 +30,12 @@ class Labellings:
         n_current = self.n_current[: self.count].astype(np.int64)  # Products of sizes outgrow 32 bits.
         return self.n_rows - n_current, n_current
 
-
-def draw_labellings(
-    is_current: np.ndarray, groups: np.ndarray | None, count: int, rng: np.random.Generator
-) -> Labellings:
-    """Draw ``count - 1`` permutations of the rows or, if given, of whole groups.
-
-    A group in one sample moves whole; a group in both swaps its two parts, or does not.
-    """
-    n_words = -(-count // WORD)
-    seeds = rng.integers(2**64, size=(n_words, WORD), dtype=np.uint64)
-    if groups is None:
-        words = _choose(len(is_current), int(is_current.sum()), seeds)
-    else:
-        groups, in_reference, in_current = _membership(is_current, groups)
-        shared = in_reference & in_current
-        of_group = rng.integers(2**32, size=(n_words, len(shared)), dtype=np.uint32)
-        of_group[:, ~shared] = _choose(int((~shared).sum()), int((~in_reference).sum()), seeds)
-        words = of_group.take(groups, axis=1)
-        words[:, shared[groups] & is_current] ^= np.uint32(2**32 - 1)
-    words[0] = words[0] & ~np.uint32(1) | is_current
-    return Labellings(words, count, count_current(words, np.arange(len(is_current)), np.array([len(is_current)]))[0])
-
-
-def smallest_p_value(is_current: np.ndarray, groups: np.ndarray | None) -> float:
-    """The chance that a permutation repeats the observed labelling or its mirror image."""
-    if groups is None:
-        n_shared, n_current = 0, int(is_current.sum())
-        n_reference = len(is_current) - n_current
-    else:
-        _, in_reference, in_current = _membership(is_current, groups)
-        n_shared = int((in_reference & in_current).sum())
-        n_reference, n_current = int((~in_current).sum()), int((~in_reference).sum())
-    log_ways = math.lgamma(n_reference + n_current + 1) - math.lgamma(n_reference + 1) - math.lgamma(n_current + 1)
-    return (2 if n_reference == n_current else 1) * math.exp(-log_ways - n_shared * math.log(2))
+    @staticmethod
+    def of(is_current: np.ndarray, words: np.ndarray, count: int) -> "Labellings":
+        """From a scheme's random words, whose first labelling gives way to the observed one."""
+        words[0] = words[0] & ~np.uint32(1) | is_current
+        size = len(is_current)
+        return Labellings(words, count, count_current(words, np.arange(size), np.array([size]))[0])
 
 
 def unpack(words: np.ndarray, count: int) -> np.ndarray:
@@ -73,14 +44,12 @@ def unpack(words: np.ndarray, count: int) -> np.ndarray:
     return np.unpackbits(as_bytes, axis=1, count=count, bitorder="little").astype(np.float32)
 
 
-def _membership(is_current: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    _, groups = np.unique(groups, return_inverse=True)
-    current_rows = np.bincount(groups, weights=is_current)
-    return groups, current_rows < np.bincount(groups), current_rows > 0
+def draw_seeds(n_words: int, rng: np.random.Generator) -> np.ndarray:
+    return rng.integers(2**64, size=(n_words, WORD), dtype=np.uint64)
 
 
 @compiled
-def _choose(size: int, chosen: int, seeds: np.ndarray) -> np.ndarray:
+def choose_words(size: int, chosen: int, seeds: np.ndarray) -> np.ndarray:
     """Selection sampling: each bit picks ``chosen`` of ``size`` places, all subsets equally likely."""
     words = np.empty((len(seeds), size), np.uint32)
     wanted = np.empty(seeds.shape[1], np.uint64)

@@ -13,10 +13,11 @@ from mlw_plugins.data.rows import Rows, block_rows, encode_rows
 from mlw_plugins.data.samples import Sample
 from mlw_plugins.data.sources import Raw, select
 from mlw_plugins.engine.budget import Budget
-from mlw_plugins.engine.labellings import Labellings, draw_labellings, smallest_p_value
+from mlw_plugins.engine.labellings import Labellings
 from mlw_plugins.engine.runners import Combine, Runner, Task, add_parts
+from mlw_plugins.engine.schemes import Scheme, TooFewError
+from mlw_plugins.engine.simd import WORD
 from mlw_plugins.engine.workers import Workers
-from mlw_plugins.errors import InputError
 
 BlockFunction = Callable[[Rows, np.ndarray], Any]
 
@@ -48,7 +49,7 @@ class Run:
 
     samples: tuple[Sample, Sample]
     encoder: Encoder
-    groups: np.ndarray | None  # By row id.
+    scheme: Scheme
     alpha: float
     seed: int
     workers: Workers
@@ -79,6 +80,7 @@ class Pool:
     exact: bool
     n_labellings: int
     name: str = "all"
+    thinned: "Pool | None" = None
     _memo: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
@@ -87,6 +89,19 @@ class Pool:
     @property
     def is_whole(self) -> bool:
         return len(self) == sum(sample.n_rows for sample in self.run.samples)
+
+    @property
+    def tested(self) -> "Pool":
+        """The rows on which every p-value rests: all of these, unless groups were thinned."""
+        return self if self.thinned is None else self.thinned
+
+    def widened(self, n_held: int) -> "Pool":
+        """A pool of every row, to be described but not permuted, whose ``tested`` is this one."""
+        if self.is_whole:
+            return self
+        n_rows = sum(sample.n_rows for sample in self.run.samples)
+        sketch = self.rows(self.rng("every row").choice(n_rows, n_held, replace=False))
+        return Pool(self.run, sketch.ids if self.exact else np.arange(n_rows), sketch, self.exact, 1, "every row", self)
 
     def rng(self, purpose: str) -> np.random.Generator:
         return stream(self.run.seed, f"{self.name} {purpose}")
@@ -101,22 +116,13 @@ class Pool:
     def is_current(self) -> np.ndarray:
         return self.ids >= self.run.n_reference
 
-    @property
-    def groups(self) -> np.ndarray | None:
-        return None if self.run.groups is None else self.run.groups[self.ids]
-
     @cached_property
     def labellings(self) -> Labellings:
-        smallest = smallest_p_value(self.is_current, self.groups)
-        if self.n_labellings > 1 and smallest > self.run.alpha:
-            cause = f"p-value can fall below about {smallest:.2g}, which is above alpha={self.run.alpha:g}."
-            if self.groups is not None:
-                raise InputError(
-                    f"With only {len(np.unique(self.groups))} groups or blocks to permute, no {cause} "
-                    "Use more rows, smaller groups, a shorter block_length or a method without a split."
-                )
-            self.run.warnings.append(f"With only {len(self)} rows to permute, no {cause} Use more rows.")
-        return draw_labellings(self.is_current, self.groups, self.n_labellings, self.rng("labellings"))
+        scheme, count = self.run.scheme, self.n_labellings
+        if count > 1:
+            self.run.warnings.extend(scheme.check(self.ids, self.is_current, self.run.alpha))
+        words = scheme.draw(self.ids, self.is_current, -(-count // WORD), self.rng("labellings"))
+        return Labellings.of(self.is_current, words, count)
 
     def rows(self, ids: np.ndarray) -> Rows:
         """The rows with these distinct ids, in that order."""
@@ -131,7 +137,7 @@ class Pool:
         training = self.random_ranks("split") < share
         for part, size in (("training", training), ("test", ~training)):
             if min(np.count_nonzero(size & self.is_current), np.count_nonzero(size & ~self.is_current)) < 2:
-                raise InputError(
+                raise TooFewError(
                     f"split={share} leaves a sample with fewer than two {part} rows. "
                     "Use more rows or groups, a split nearer 0.5, or a method without a split."
                 )
@@ -139,13 +145,9 @@ class Pool:
 
     def random_ranks(self, purpose: str) -> np.ndarray:
         """For each row, a number in (0, 1) that is spread evenly within each sample and shared by a group."""
-        groups = self.groups
-        if groups is None:
-            units, kinds = np.arange(len(self)), self.is_current.astype(np.int8)
-        else:
-            units = np.unique(groups, return_inverse=True)[1]
-            current_rows = np.bincount(units, weights=self.is_current)
-            kinds = (current_rows > 0).astype(np.int8) + (current_rows == np.bincount(units))
+        units = self.run.scheme.units(self.ids)
+        current_rows = np.bincount(units, weights=self.is_current)
+        kinds = (current_rows > 0).astype(np.int8) + (current_rows == np.bincount(units))
         ranks, rng = np.empty(len(kinds)), self.rng(purpose)
         for kind in range(3):
             members = np.flatnonzero(kinds == kind)

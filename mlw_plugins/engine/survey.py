@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 
 def survey(pool: Pool, centres: np.ndarray, measure: Callable[[View], Result], ruler: MakeRuler) -> list[Result]:
     """Like `sweep`, but where the explanation will need the same views, its balls are scanned on the way."""
-    shared = pool.run.explain and pool.is_whole and ruler is euclidean_ruler
+    shared = pool.run.explain and pool.name == "all" and ruler is euclidean_ruler
     if not (shared and np.array_equal(centres, choose_candidates(pool).matrix)):
         return list(sweep(pool, centres, measure, "Landmarks", ruler))
     results, scans = zip(*sweep(pool, centres, lambda view: (measure(view), view.balls()), "Landmarks"), strict=True)

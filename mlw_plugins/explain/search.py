@@ -38,6 +38,7 @@ class Search:
 
 def search_regions(pool: Pool, outcome: Outcome) -> Search:
     """Search around the usual candidates and the method's own, so that its choice is adjusted for too."""
+    pool = pool.tested
     centres, balls = choose_candidates(pool), candidate_balls(pool)
     if not (known := np.isin(outcome.candidates.ids, centres.ids)).all():
         others = outcome.candidates[~known]

@@ -10,6 +10,7 @@ from mlw_plugins.checks import check_choice, check_count, check_share, is_number
 from mlw_plugins.data.rows import Rows
 from mlw_plugins.engine.kernels import KERNEL_NAMES, Kernel, KernelFunction, make_kernel
 from mlw_plugins.engine.pool import Pool
+from mlw_plugins.engine.schemes import Free, Scheme
 from mlw_plugins.errors import InputError
 
 Sigma = float | tuple[float, ...] | None
@@ -37,6 +38,10 @@ class Method(ABC):
     @property
     def needs_every_candidate(self) -> bool:
         return getattr(self, "n_candidates", "auto") is None
+
+    def scheme(self, sizes: tuple[int, int], grouped: Scheme | None) -> Scheme:
+        """How labels move, in the test and in the search for regions alike."""
+        return grouped or Free()
 
     def check_size(self, n_rows: int, memory_budget: int) -> None:  # noqa: B027
         """Refuse, before any work, a number of pooled rows that these settings cannot handle."""

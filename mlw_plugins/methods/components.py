@@ -89,7 +89,7 @@ def _shape(pool: Pool, kernel: Kernel) -> Component:
 def _on_graph(pool: Pool, graph: Graph, candidates: Rows, signs: np.ndarray) -> dict[str, Component]:
     if not np.ptp(pool.sketch.matrix, axis=0).any():  # Among equal rows the graph is pure noise.
         return dict.fromkeys(("density", "neighbours", "share"), Component(np.zeros(pool.n_labellings), 0.0 * signs))
-    places = np.arange(len(pool)) if pool.exact else candidates.ids
+    places = np.arange(len(pool)) if pool.exact else np.searchsorted(pool.ids, candidates.ids)
     isolated, smoothed = isolation(graph), smooth_labels(pool, graph)
     gaps = mean_gaps(pool, isolated)
     return {

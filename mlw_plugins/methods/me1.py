@@ -1,6 +1,6 @@
 """The mean embedding test on one landmark."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -10,6 +10,7 @@ from mlw_plugins.engine.candidates import choose_candidates
 from mlw_plugins.engine.kernels import Kernel, KernelFunction, Ruler
 from mlw_plugins.engine.labellings import unpack
 from mlw_plugins.engine.pool import Pool
+from mlw_plugins.engine.schemes import Pairs, Scheme
 from mlw_plugins.engine.sums import batched_kernel_sums
 from mlw_plugins.errors import InputError
 from mlw_plugins.methods.base import Method, Outcome, Sigma, best_of, check_kernel, check_search, pool_kernel
@@ -48,9 +49,19 @@ class ME1(Method):
         check_kernel(self, self.kernel, self.sigma)
         check_search(self.split, self.n_candidates)
 
+    def scheme(self, sizes: tuple[int, int], grouped: Scheme | None) -> Scheme:
+        if not self.paired:
+            return super().scheme(sizes, grouped)
+        if grouped or sizes[0] != sizes[1]:
+            raise InputError(
+                f"ME1(paired=True) needs equal sizes and no groups; the samples have {sizes[0]} and {sizes[1]} rows. "
+                "Use paired=False."
+            )
+        return Pairs(sizes[0])
+
     def test(self, pool: Pool) -> Outcome:
         kernel = pool_kernel(pool, self.kernel, self.sigma)
-        pool, search = (_in_pairs(pool), _search_paired) if self.paired else (pool, _search_welch)
+        search = _search_paired if self.paired else _search_welch
         training, held_out = (pool, None) if self.split is None else pool.split(self.split)
         candidates = choose_candidates(training, self.n_candidates)
         observed, statistics = search(training, candidates.matrix, kernel)
@@ -71,17 +82,6 @@ def _search_welch(pool: Pool, centres: np.ndarray, kernel: Kernel) -> tuple[np.n
         statistics = _ratio(sums.differences**2, variance, squares / (m * n))
         observed[span], largest = statistics[:, 0], np.maximum(largest, statistics.max(axis=0))
     return observed, largest
-
-
-def _in_pairs(pool: Pool) -> Pool:
-    """The pool with each pair as a group, which both splits and permutations then respect."""
-    size = pool.run.n_reference
-    if pool.run.groups is not None or len(pool) != 2 * size:
-        raise InputError(
-            f"ME1(paired=True) needs equal sizes and no groups; the samples have {size} and {len(pool) - size} rows. "
-            "Use paired=False."
-        )
-    return replace(pool, run=replace(pool.run, groups=np.tile(np.arange(size), 2)))
 
 
 def _search_paired(pool: Pool, centres: np.ndarray, kernel: Kernel) -> tuple[np.ndarray, np.ndarray]:

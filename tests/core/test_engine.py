@@ -15,15 +15,21 @@ from scipy.spatial.distance import cdist
 from mlw_plugins import fewest_permutations
 from mlw_plugins.engine import significance, simd, transport
 from mlw_plugins.engine.distances import MirroredPoints, Points
-from mlw_plugins.engine.labellings import draw_labellings, unpack
+from mlw_plugins.engine.labellings import Labellings, unpack
 from mlw_plugins.engine.neighbours import neighbour_graph
 from mlw_plugins.engine.rules import scan_rules
+from mlw_plugins.engine.schemes import Free, Groups
 from mlw_plugins.engine.sorting import sort_rows
 from mlw_plugins.engine.survey import scan_balls
 from mlw_plugins.engine.workers import Workers, single_blas_thread
 from mlw_plugins.explain.regions import Ball, Rule
 from tests.core import naive
 from tests.core.helpers import clustered_pair, customers, labels_of, normal_pair, pool_of, tied_pair
+
+
+def draw_labellings(is_current, groups, count, rng):
+    scheme = Free() if groups is None else Groups(groups)
+    return Labellings.of(is_current, scheme.draw(np.arange(len(is_current)), is_current, -(-count // 32), rng), count)
 
 
 def sorted_values(seed, size, n_current, *, tied=False, groups=None, count=70):

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlw_plugins import Options, detect
-from mlw_plugins.data.groups import group_codes
+from mlw_plugins import ME1, Options, detect
+from mlw_plugins.data.groups import block_codes
 from mlw_plugins.data.samples import open_sample
 from mlw_plugins.engine.labellings import unpack
 from mlw_plugins.pooling import make_pool
@@ -27,10 +27,10 @@ def drifted(seed, m=45, n=35, width=4):
     return x, y
 
 
-def plan(x, y, split=None, groups=None, paired=False, **options):
+def plan(x, y, split=None, block_length=None, paired=False, **options):
     samples = open_sample(x, "x", None), open_sample(y, "y", None)
-    codes = None if groups is None else group_codes(samples, groups)
-    codes = np.tile(np.arange(len(x)), 2) if paired else codes
+    codes = block_length and block_codes(samples, block_length)
+    options |= {"method": ME1(paired=paired), "block_length": block_length}
     pool = make_pool(samples, codes, (), Options(n_permutations=N_PERMUTATIONS, **options))
     training, tested = (pool, pool) if split is None else pool.split(split)
     labels = unpack(tested.labellings.words, tested.n_labellings).T.astype(bool)

@@ -40,12 +40,11 @@ def test_against_the_oracle(kernel, width, approximate):
     assert_allclose(statistics(run(x, y, MaxSlicedBures(kernel), approximate=approximate)), np.max(sides, axis=0))
 
 
-def test_groups_of_unequal_size():
+def test_blocks_of_unequal_size():
     x, y = drifted(1, 90, 70)
-    groups = np.floor(np.sqrt(np.arange(90)) * 3).astype(int), 100 + np.arange(70) // 4
-    drawn = plan(x, y, 0.5, groups)
+    drawn = plan(x, y, 0.5, 4)
     assert len({len(a) for a, _ in drawn.labellings}) > 1
-    result = run(x, y, MaxSlicedBures(side="over"), groups=groups)
+    result = run(x, y, MaxSlicedBures(side="over"), block_length=4)
     assert_allclose(statistics(result), expected_gaps(np.vstack([x, y]), drawn, "over")[1], atol=1e-3)
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from mlw_plugins import ME1, InputError
+from mlw_plugins import ME1, InputError, detect
 from tests.methods import oracles
 from tests.methods.draws import drifted, landmark_ids, plan, run, statistics
 
@@ -42,6 +42,16 @@ def test_pairing_finds_a_small_change_in_each_row():
 def test_samples_without_variance(paired):
     assert run(np.zeros(30), np.ones(30), ME1(paired=paired)).is_drift
     assert run(np.ones(30), np.ones(30), ME1(paired=paired)).p_value == 1
+
+
+def test_regions_are_tested_within_pairs():
+    """Twelve rows cross a gap. That is nothing between two free samples, but no row crosses the other way."""
+    x = np.repeat([0.0, 1.0], 100)
+    y = np.where(np.arange(200) < 12, 1.0, x)
+    result = detect(x, y, method=ME1(paired=True))
+    assert result.findings[0].p_value <= 0.01
+    assert abs(result.findings[0].current_share - result.findings[0].reference_share) == pytest.approx(0.06)
+    assert not detect(x, y, method=ME1()).is_drift
 
 
 def test_pairs_need_equal_sizes():

@@ -20,10 +20,9 @@ def test_against_the_oracle(name, approximate):
     assert_allclose([mark.score for mark in result.landmarks], np.sort(witness)[:-6:-1], rtol=1e-4)
 
 
-def test_groups_of_unequal_size():
+def test_blocks_of_unequal_size():
     x, y = drifted(1)
-    groups = np.floor(np.sqrt(np.arange(45)) * 2).astype(int), 100 + np.arange(35) // 4
-    kernel, drawn = oracles.kernel_matrix(np.vstack([x, y])), plan(x, y, groups=groups)
+    kernel, drawn = oracles.kernel_matrix(np.vstack([x, y])), plan(x, y, block_length=4)
     assert len({len(a) for a, _ in drawn.labellings}) > 1
     expected = [oracles.mmd(kernel, a, b) for a, b in drawn.labellings]
-    assert_allclose(statistics(run(x, y, MMD(), groups=groups)), expected, rtol=1e-4)
+    assert_allclose(statistics(run(x, y, MMD(), block_length=4)), expected, rtol=1e-4)

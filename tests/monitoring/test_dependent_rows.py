@@ -2,15 +2,17 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import wasserstein_distance
+from scipy.stats import binom, wasserstein_distance
 
-from benchmarks.monitoring import series, users
+from benchmarks.monitoring import DEPENDENT, series, users
 from mlw_plugins import METHODS, MLW, MMD, Detector, InputError, Method, detect
 from mlw_plugins.engine.labellings import unpack
+from mlw_plugins.engine.schemes import Groups
 
 every_method = pytest.mark.parametrize("method", METHODS)
 both_forms = pytest.mark.parametrize("approximate", [False, True])
@@ -49,7 +51,7 @@ def groups_for(method, tested):
 
 @both_forms
 def test_a_lone_group_moves_whole_and_a_shared_one_swaps_its_parts(approximate):
-    reference, current, dependence = users(np.random.default_rng(0), n_users=12, n_shared=5)
+    reference, current, dependence = users(np.random.default_rng(0), n_users=12, n_shared=5, rows=([6, 7], [3, 4]))
     pool = pool_of(reference, current, approximate=approximate, **dependence)
     labels = np.concatenate(dependence["groups"])[pool.ids]
     moved = labellings(pool) != pool.is_current[:, None]
@@ -60,7 +62,53 @@ def test_a_lone_group_moves_whole_and_a_shared_one_swaps_its_parts(approximate):
     lone_rows = [np.flatnonzero(labels == user)[0] for user in [*range(7), *range(12, 19)]]
     assert (labellings(pool)[lone_rows].sum(axis=0) == 7).all()
     assert np.array_equal(pool.labellings.sizes[1], labellings(pool).sum(axis=0))
-    assert len(set(pool.labellings.sizes[1])) > 1
+    assert set(pool.labellings.sizes[1]) == {pool.is_current.sum()}
+
+
+@every_method
+@both_forms
+def test_thinned_rows_are_named_and_still_described(method, approximate):
+    reference, current, dependence = users(np.random.default_rng(0), n_users=60, n_shared=30, rows=([20], [2]))
+    current[::2] += 8
+    result = detect(reference, current, method=method, approximate=approximate, **dependence)
+    assert any(text.startswith("1,080 of 1,320 rows are left out") for text in result.warnings)
+    assert (result.n_reference, len(result.reference_scores), len(result.current_scores)) == (1200, 1200, 120)
+    assert result.effect_size == pytest.approx(0.5, abs=0.1)
+    assert result.findings
+    for mark in [*result.findings, *result.landmarks]:
+        assert mark.reference_share == mark.contains(reference).mean()
+        assert mark.current_share == mark.contains(current).mean()
+        assert np.array_equal(mark.row, {"reference": reference, "current": current}[mark.sample][mark.position])
+
+
+def test_rows_that_are_left_out_reach_no_p_value():
+    reference, current, dependence = users(np.random.default_rng(0), n_users=30, n_shared=15, rows=([20], [2]))
+    tested = pool_of(reference, current, **dependence).ids
+    changed = np.where(np.isin(np.arange(len(reference)), tested)[:, None], reference, 100 * reference)
+    first, second = (detect(pd.DataFrame(x), pd.DataFrame(current), **dependence) for x in (reference, changed))
+    assert np.array_equal(first.null_distribution, second.null_distribution)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "least"),
+    [
+        (([24] * 30, [24] * 29 + [1]), 59 * 24),
+        (([1, *range(100, 106)], range(100, 107)), 13 * 100),
+        (([5000] + [10] * 20, [10] * 20), 41 * 10),
+        (([*range(1, 16)] * 4, [*range(1, 16)] * 4), 0.8 * 960),
+    ],
+)
+def test_a_few_odd_groups_do_not_thin_the_others(sizes, least):
+    labels = [np.repeat(np.arange(len(part)) + 1000 * side, part) for side, part in enumerate(sizes)]
+    samples = [np.random.default_rng(len(part)).normal(size=len(part)) for part in labels]
+    assert len(pool_of(*samples, groups=labels)) >= least
+
+
+def test_new_groups_with_no_counterpart_are_named():
+    labels = np.repeat(np.arange(50), 3)
+    rows = np.random.default_rng(0).normal(size=(240, 2))
+    result = detect(rows[:90], rows[90:], groups=(labels[:90], labels), explain=False)
+    assert any(text.startswith("20 groups are in one sample only") for text in result.warnings)
 
 
 @both_forms
@@ -97,7 +145,7 @@ def test_the_null_is_the_distance_between_regrouped_samples():
     rng = np.random.default_rng(4)
     labels = np.repeat(np.arange(6), [2, 3, 4, 5, 6, 7])
     rows, is_current = rng.normal(size=(2 * len(labels), 2)), np.repeat([False, True], len(labels))
-    pair = labels, rng.permutation(5 - labels)
+    pair = labels, rng.permutation(labels)
     kernel = np.exp(-((rows[:, None] - rows) ** 2).sum(axis=2) / 2)
 
     def largest_distance(swaps):
@@ -188,24 +236,44 @@ def test_min_effect_silences_a_real_but_small_drift(method, explain):
     assert "min_effect" in small.summary()
 
 
-@pytest.mark.slow
-@every_method
-@pytest.mark.parametrize(
-    "draw",
-    [
-        lambda rng: users(rng, n_users=20),
-        lambda rng: users(rng, n_users=20, n_shared=10),
-        lambda rng: series(rng, size=200, block=16, coefficient=0.7),
-    ],
-    ids=["new users", "returning users", "series"],
-)
-def test_false_alarms_keep_to_the_level_once_the_dependence_is_given(method, draw):
-    given, ignored = [], []
-    for trial in range(60):
+def alarms(draw, trials, *, shift=0.0):
+    """The methods take turns, since they share the scheme."""
+    count, methods = 0, list(METHODS)
+    for trial in range(trials):
         reference, current, dependence = draw(np.random.default_rng(trial))
-        common = {"method": method, "seed": trial, "n_permutations": 63, "explain": False, "n_jobs": 1}
-        given.append(detect(reference, current, **dependence, **common).is_drift)
-        if trial < 20:
-            ignored.append(detect(reference, current, **common).is_drift)
-    assert sum(given) <= 10  # A rate of 0.05 gives more once in 6,000 runs, and the series' 0.07 once in 400.
-    assert np.mean(ignored) >= 0.25
+        common = {"method": methods[trial % len(methods)], "n_permutations": 39, "explain": False, "n_jobs": 1}
+        count += detect(reference, current + shift, seed=trial, **dependence, **common).is_drift
+    return count
+
+
+DESIGNS = DEPENDENT["sizes"]
+SHRUNK = [name for name in DESIGNS if "20 rows then 2" in name and "lasting" not in name]
+SMALL = {name: partial(DESIGNS[name], n_users=20, n_shared=20 * ("same" in name)) for name in SHRUNK} | {
+    "half of the users return": partial(users, n_users=20, n_shared=10),
+    "rows that tell their number": partial(users, n_users=30, by_size=0.5),
+}
+TRIALS = 280
+MOST_ALARMS = binom.ppf(0.999, TRIALS, 0.05)  # 26, or 9%.
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("design", SMALL)
+def test_groups_hold_the_level_and_find_drift(design):
+    assert alarms(SMALL[design], TRIALS) <= MOST_ALARMS
+    assert alarms(SMALL[design], 14, shift=1.5) >= 10
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "design", ["same users, 20 rows then 2, independent rows", "new users, 20 rows then 2, independent rows"]
+)
+def test_trading_parts_of_unequal_size_would_fail_that_bound(design, monkeypatch):
+    monkeypatch.setattr("mlw_plugins.pooling.balance", lambda codes, *_: (Groups(codes), np.arange(len(codes)), []))
+    assert alarms(SMALL[design], TRIALS // 3) > MOST_ALARMS
+
+
+@pytest.mark.slow
+def test_blocks_keep_a_series_near_the_level():
+    draw = partial(series, size=200, block=16, coefficient=0.7)
+    assert alarms(draw, TRIALS) <= binom.ppf(0.999, TRIALS, 0.07)  # Neighbouring blocks still touch.
+    assert alarms(lambda rng: (*draw(rng)[:2], {}), 28) >= 10
