@@ -2,9 +2,13 @@ groups:
   - name: mlw-drift
     rules:
       # No "for" clause: each test has already been held to its level and to min_effect.
-      # The counter catches an alarm that came and went between two scrapes.
+      # The counter catches an alarm that came and went between two scrapes. Only a rise counts, since increase()
+      # would take a new job's lower count for new alarms. Nor do the old alarms in a process's first timeline count.
       - alert: DataDrift
-        expr: mlw_drift_alarm == 1 or increase(mlw_drift_alarms_total[15m]) > 0
+        expr: >-
+          mlw_drift_alarm == 1
+          or mlw_drift_alarms_total > min_over_time(mlw_drift_alarms_total[15m])
+          unless (min_over_time(mlw_drift_tests_total[15m]) == 0 unless mlw_drift_last_alarm_timestamp_seconds)
         labels:
           severity: warning
         annotations:
@@ -34,7 +38,7 @@ groups:
           summary: "The drift metrics of {{ $labels.monitor }} are no longer scraped."
 
       - alert: DriftWindowsSkipped
-        expr: increase(mlw_drift_skipped_total[1d]) > 0
+        expr: mlw_drift_last_window_skipped == 1 or mlw_drift_skipped_total > min_over_time(mlw_drift_skipped_total[1d])
         labels:
           severity: info
         annotations:

@@ -1,8 +1,11 @@
 """Results as an MLflow run: metrics by step, with the landmark table and the plot as artifacts."""
 
+import json
 import re
+import tempfile
 import time
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -12,6 +15,8 @@ from mlw_exporters.measures import Exportable, check_kind, measures
 from mlw_plugins import DriftResult, InputError, MonitorResult, Window, require, to_plain
 
 _PREFIX = "drift/"  # The run may be a model's own, with other metrics and artifacts.
+_TABLE = f"{_PREFIX}landmarks.json"
+_BATCH_METRICS = 1000  # MLflow's limit.
 _GATEWAY_FAILURES = (502, 503, 504)
 
 
@@ -88,46 +93,75 @@ class MlflowExporter:
 
 
 class _Run:
+    """MLflow only ever appends, so what a step holds already is read first."""
+
     def __init__(self, client: Any, run_id: str) -> None:
         self.client, self.id, self.metrics = client, run_id, list[Any]()
+        self._histories: dict[str, dict[int, Any]] = {}
+
+    def _history(self, name: str) -> dict[int, Any]:
+        """A metric's latest point at each step."""
+        if name not in self._histories:
+            points = self.client.get_metric_history(self.id, _PREFIX + name)
+            self._histories[name] = {point.step: point for point in sorted(points, key=lambda point: point.timestamp)}
+        return self._histories[name]
 
     def next_step(self) -> int:
-        return 1 + max((m.step for m in self.client.get_metric_history(self.id, f"{_PREFIX}p_value")), default=-1)
+        return 1 + max([*self._history("p_value"), *self._history("skipped")], default=-1)
 
     def note(self, values: Mapping[str, float], step: int, start: Any = None) -> None:
         from mlflow.entities import Metric
 
-        seconds = max(0.0, start.timestamp()) if isinstance(start, pd.Timestamp) else time.time()
-        self.metrics += [Metric(_PREFIX + name, value, int(1000 * seconds), step) for name, value in values.items()]
+        when = int(1000 * (max(0.0, start.timestamp()) if isinstance(start, pd.Timestamp) else time.time()))
+        for name, value in values.items():
+            old = self._history(name).get(step)
+            if old is None or old.value != value:  # Of a step's points, MLflow shows the one with the latest time.
+                self.metrics.append(Metric(_PREFIX + name, value, max(when, old.timestamp + 1 if old else 0), step))
 
     def attach(self, result: DriftResult | MonitorResult, stem: str) -> None:
         self.client.log_dict(self.id, result.to_dict(), f"{_PREFIX}{stem}.json")
         self.client.log_figure(self.id, result.plot(), f"{_PREFIX}{stem}.png")
 
-    def finish(self, tests: Mapping[int, DriftResult]) -> None:
-        self.client.log_batch(self.id, metrics=self.metrics)
-        rows = [{"step": step, **row} for step, test in tests.items() for row in test.to_frame().to_dict("records")]
-        if rows:
-            self.client.log_table(self.id, pd.DataFrame(to_plain(rows)), f"{_PREFIX}landmarks.json")
+    def replace_landmarks(self, tests: Mapping[int, DriftResult | None]) -> None:
+        frames = {step: test.to_frame() for step, test in tests.items() if test}
+        rows = to_plain([{"step": step, **row} for step, frame in frames.items() for row in frame.to_dict("records")])
+        if any(file.path == _TABLE for file in self.client.list_artifacts(self.id, _PREFIX.rstrip("/"))):
+            with tempfile.TemporaryDirectory() as folder:
+                old = json.loads(Path(self.client.download_artifacts(self.id, _TABLE, folder)).read_bytes())
+            kept = [dict(zip(old["columns"], row, strict=True)) for row in old["data"]]
+            rows = sorted([row for row in kept if row["step"] not in tests] + rows, key=lambda row: row["step"])
+            names = list(dict.fromkeys([*old["columns"], *(name for row in rows for name in row)]))
+            data = [[row.get(name) for name in names] for row in rows]
+            self.client.log_dict(self.id, {"columns": names, "data": data}, _TABLE)
+        elif rows:
+            self.client.log_table(self.id, pd.DataFrame(rows), _TABLE)
+
+    def send_metrics(self) -> None:
+        # The client's own log_batch adds every metric to the user's active model, and has no way to decline.
+        store = self.client._tracking_client.store
+        for start in range(0, len(self.metrics), _BATCH_METRICS):
+            store.log_batch(self.id, metrics=self.metrics[start : start + _BATCH_METRICS], params=[], tags=[])
 
 
 def _log(run: _Run, result: Exportable, step: int | None) -> None:
+    tests: dict[int, DriftResult | None]
     if isinstance(result, DriftResult):
         tests, starts = {run.next_step() if step is None else int(step): result}, {}
     else:
         windows = [result] if isinstance(result, Window) else result.windows
-        tests = {window.number: window.result for window in windows if window.result}
+        tests = {window.number: window.result for window in windows if not window.is_reference}
         starts = {window.number: window.start for window in windows}
     for number, test in tests.items():
-        run.note(measures(test), number, starts.get(number))
-        if isinstance(result, MonitorResult):
-            shares = {f"region_{region.number}_share": float(region.shares[number]) for region in result.regions}
-            run.note(shares, number, starts[number])
-        else:
+        values = {"skipped": float(test is None)} | (measures(test) if test else {})
+        if test and isinstance(result, MonitorResult):
+            values |= {f"region_{region.number}_share": float(region.shares[number]) for region in result.regions}
+        elif test:
             run.attach(test, f"step-{number}")
+        run.note(values, number, starts.get(number))
     if isinstance(result, MonitorResult):
         run.attach(result, "timeline")
-    run.finish(tests)
+    run.replace_landmarks(tests)
+    run.send_metrics()  # Last, so that an export which failed is tried again at the same step.
 
 
 def _without_passwords(text: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from mlw_exporters.collector import join_registry
 from mlw_exporters.errors import ExportError
 from mlw_exporters.measures import Exportable, check_kind
-from mlw_plugins import InputError, MonitorResult, OnlineResult, printable, require
+from mlw_plugins import InputError, MonitorResult, OnlineResult, Window, printable, require
 
 
 class PrometheusExporter:
@@ -31,13 +31,13 @@ class PrometheusExporter:
         self._server: Any = None
 
     def export(self, result: Exportable | OnlineResult) -> None:
-        """Show a test, a window or an online verdict, and add it to the totals. A timeline replaces the totals."""
+        """Show a result, and add it to the totals. A timeline adds only the windows that are new."""
         check_kind(result, Exportable | OnlineResult)
         with self._state.lock:
             if isinstance(result, MonitorResult):
                 self._state.show_timeline(result)
-            elif isinstance(result, OnlineResult):
-                self._state.show_row(result)
+            elif isinstance(result, Window):
+                self._state.show_window(result)
             else:
                 self._state.show(result)
 

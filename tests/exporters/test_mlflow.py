@@ -16,6 +16,7 @@ from tests.exporters.servers import eventually, fetch, free_port, running
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # It is read on import.
 mlflow = pytest.importorskip("mlflow")
+_use_tracking_uri = mlflow.tracking._tracking_service.utils._use_tracking_uri
 
 
 @pytest.fixture(scope="module")
@@ -79,6 +80,46 @@ def test_steps_go_on_in_someone_elses_run_which_stays_open(store, quiet, drifted
 
 
 @pytest.mark.slow
+def test_a_step_exported_again_is_replaced(store, quiet, drifted):
+    exporter = MlflowExporter(store)
+    for result, step in (drifted, 0), (drifted, 1), (drifted, 1), (quiet, 0):
+        run_id = exporter.export(result, step)
+    assert sorted(history(store, run_id, "alarm")) == [(0, 0), (0, 1), (1, 1)]
+    assert history(store, run_id, "current_rows") == [(0, 100), (1, 100)]
+    client = mlflow.MlflowClient(store)
+    with _use_tracking_uri(store):
+        rows = client.load_table(client.get_run(run_id).info.experiment_id, "drift/landmarks.json", [run_id])
+    assert rows.step.tolist() == [0] * len(quiet.to_frame()) + [1] * len(drifted.to_frame())
+    assert rows.row_id.tolist() == [*quiet.to_frame().row_id, *drifted.to_frame().row_id]
+
+
+@pytest.mark.slow
+def test_a_skipped_newest_window_shows_until_it_is_tested(store, table, timeline, tmp_path):
+    exporter, client = MlflowExporter(store), mlflow.MlflowClient(store)
+    run_id = exporter.export(monitor(table[:203], time="day", window="day"))
+    assert history(store, run_id, "skipped") == [(1, 0), (2, 1), (3, 1)]
+    assert client.get_run(run_id).data.metrics["drift/skipped"] == 1
+    for _ in range(2):
+        exporter.export(timeline)
+    assert client.get_run(run_id).data.metrics["drift/skipped"] == 0
+    assert history(store, run_id, "alarm") == [(1, 0), (3, 1)]
+    assert len(landmark_rows(artifacts(store, run_id, tmp_path))) == sum(
+        len(w.result.to_frame()) for w in timeline.tested
+    )
+
+
+@pytest.mark.slow
+def test_the_users_active_model_gets_no_metrics(store, drifted):
+    client = mlflow.MlflowClient(store)
+    model_id = client.create_logged_model("0", name="churn").model_id
+    with _use_tracking_uri(store), mlflow.set_active_model(model_id=model_id):
+        run_id = MlflowExporter(store).export(drifted)
+        assert mlflow.get_active_model_id() == model_id
+    assert not client.get_logged_model(model_id).metrics
+    assert history(store, run_id, "alarm") == [(0, 1)]
+
+
+@pytest.mark.slow
 def test_withheld_values_are_not_logged(store, table, tmp_path):
     result, exporter = monitor(table, time="day", window="day", include_values=False), MlflowExporter(store)
     for window in result.windows[2:]:
@@ -108,6 +149,7 @@ def test_a_result_is_exported_once_its_server_is_back(store, folder, timeline, t
     settings = {"_MLFLOW_SERVER_FILE_STORE": store, "_MLFLOW_SERVER_ARTIFACT_ROOT": str(folder / "served")}
     with running(command, env=os.environ | settings):
         eventually(lambda: fetch(port, "/health"))
+        exporter.export(timeline)
         run_id = exporter.export(timeline)
         assert history(uri, run_id, "alarm") == [(1, 0), (3, 1)]
     assert "timeline.png" in artifacts(store, run_id, tmp_path)
