@@ -3,7 +3,7 @@
 import base64
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -80,10 +80,19 @@ def _numbers(tensor: RequestInput) -> np.ndarray:
     return np.array(tensor.data.root).astype(dtype) if np.array_equal(stated, floats) else floats
 
 
-def write_outputs(answer: Mapping[str, Any]) -> list[ResponseOutput]:
-    """An output for each value that is not None. A list has an element for each item, and a dict is JSON text."""
+def requested_outputs(request: InferenceRequest, known: Sequence[str]) -> list[str]:
+    """The names that the request asks for, in its order, or else all of them."""
+    names = list(dict.fromkeys(output.name for output in request.outputs or []))
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(f"This detector has no output {unknown[0]!r}. Choose among {', '.join(known)}.")
+    return names or list(known)
+
+
+def write_outputs(answer: Mapping[str, Any], names: Sequence[str]) -> list[ResponseOutput]:
+    """An output for each name that has a value. A list has an element for each item, and a dict is JSON text."""
     outputs = []
-    for name, value in answer.items():
+    for name in names:
+        value = answer.get(name)
         items = value if isinstance(value, list) else [value]
         if value is None:
             continue

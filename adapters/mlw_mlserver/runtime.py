@@ -15,7 +15,7 @@ from mlserver.utils import get_model_uri, to_absolute_path
 from pydantic import BaseModel, ConfigDict, PositiveInt
 
 from mlw_mlserver.metrics import Metrics
-from mlw_mlserver.protocol import read_rows, write_outputs
+from mlw_mlserver.protocol import read_rows, requested_outputs, write_outputs
 from mlw_mlserver.services import Answer, BatchService, OnlineService, UntestableBatchError
 from mlw_mlserver.state import StateFile
 from mlw_plugins import Detector, InputError, OnlineDetector, StorageError, load
@@ -68,12 +68,14 @@ class DriftRuntime(MLModel):
 
     async def predict(self, payload: InferenceRequest) -> InferenceResponse:
         try:
+            names = requested_outputs(payload, self._service.outputs)
             answer = await asyncio.to_thread(self._answer, payload)  # So that health checks are answered meanwhile.
         except StorageError as error:
             raise MLServerError(f"The rows were not taken. {error}", status_code=500) from error
         except InputError as error:
             raise InferenceError(str(error)) from error
-        return InferenceResponse(model_name=self.name, model_version=self.version, outputs=write_outputs(answer))
+        outputs = write_outputs(answer, names)
+        return InferenceResponse(model_name=self.name, model_version=self.version, outputs=outputs)
 
     def _answer(self, payload: InferenceRequest) -> Answer:
         rows = read_rows(payload)

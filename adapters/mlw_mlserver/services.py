@@ -28,6 +28,11 @@ class BatchService:
     The detector is a core `Detector`, or one of `mlw_alibi`'s, whose ``predict`` also updates its reference.
     """
 
+    outputs = (
+        *("n_tested", "n_pending", "is_drift", "p_value", "effect_size", "statistic", "threshold"),
+        *("summary", "findings", "landmarks", "features", "warnings"),
+    )
+
     def __init__(self, detector: Any, batch_size: int) -> None:
         if np.ndim(detector.options.groups):
             raise InputError("A request cannot carry group labels. Build the detector with a column name as groups.")
@@ -71,6 +76,7 @@ class BatchService:
             **{
                 name: getattr(result, name) for name in ("is_drift", "p_value", "effect_size", "statistic", "threshold")
             },
+            "level": result.alpha,
             "summary": result.summary(),
             "findings": [_traced(finding, parts) for finding in result.findings],
             "landmarks": [_traced(landmark, parts) for landmark in result.landmarks],
@@ -99,6 +105,8 @@ class BatchService:
 
 class OnlineService:
     """Passes rows in order to an `OnlineDetector`, or to `mlw_alibi`'s, with a verdict for each."""
+
+    outputs = "n_tested", "is_drift", "time", "statistic", "threshold", "summary", "landmarks", "features"
 
     def __init__(self, detector: Any, reset_on_drift: bool) -> None:
         self._detector, self._reset_on_drift = detector, reset_on_drift

@@ -67,7 +67,11 @@ class Server(NamedTuple):
     def metrics(self, model):
         text = requests.get(f"http://127.0.0.1:{self.ports['METRICS']}/metrics", timeout=60).text
         samples = (sample for family in text_string_to_metric_families(text) for sample in family.samples)
-        return {sample.name: sample.value for sample in samples if sample.labels.get("monitor") == model}
+        return {
+            " ".join([name, *(labels[key] for key in ("column", "region", "sample") if key in labels)]): value
+            for name, labels, value, *_ in samples
+            if labels.get("monitor") == model
+        }
 
     def is_ready(self, model):
         with suppress(requests.ConnectionError):

@@ -98,6 +98,13 @@ def test_a_bad_request_leaves_the_batch_alone(inputs, cause, start):
     assert send(current[19:20])["statistic"] == [detect(reference, current[:20], method="mlw").statistic]
 
 
+def test_a_named_output_is_left_out_until_there_is_a_verdict(start):
+    reference, current = arrays()
+    send = start(Detector(reference, method="mlw", explain=False), batch_size=20)
+    answers = [send(body(current[:10]) | {"outputs": [{"name": "is_drift"}]}) for _ in range(2)]
+    assert [answer.keys() - {"findings", "landmarks"} for answer in answers] == [set(), {"is_drift"}]
+
+
 def test_numbers_are_never_cut_to_fit_their_type(start):
     send = start(Detector(np.arange(60.0).reshape(20, 3), method="mlw"))
     answer = send({"inputs": [tensor([[1000.5, None, -300]] * 10, [10, 3], "UINT8")]})

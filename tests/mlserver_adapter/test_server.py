@@ -1,6 +1,7 @@
 """The real MLServer, started by its own command."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from mlw_exporters import alert_rules, grafana_dashboard
 from mlw_plugins import Detector, OnlineDetector, save
 from tests.inputs.cases import table
 from tests.mlserver_adapter.helpers import body, model_settings, outputs_of, serving, tensor
@@ -31,8 +33,9 @@ def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
     add_model(folder, "table", Detector(table(400)), batch_size=200)
     add_model(folder, "array", Detector(normal(0, 100), method="mlw"))
+    add_model(folder, "shown", Detector(table(400), alpha=0.02))
     (folder / "settings.json").write_text('{"cache_enabled": true}')
-    with serving(folder, ["table", "array"], folder) as server:
+    with serving(folder, ["table", "array", "shown"], folder) as server:
         yield server
 
 
@@ -76,6 +79,32 @@ def test_concurrent_good_and_bad_requests(server):
     assert metrics["mlw_drift_p_value"] in [verdict["p_value"][0] for verdict in verdicts]
 
 
+def test_every_metric_of_the_dashboard_and_the_rules_is_served(server):
+    rows = table(100, seed=5)
+    rows.loc[:29, "income"] += 100
+    answer = outputs_of(server.post("shown", rows).json())
+    metrics = server.metrics("shown")
+    assert set(re.findall(r"mlw_drift_\w+", grafana_dashboard() + alert_rules())) <= {key.split()[0] for key in metrics}
+    expected = {
+        "level": 0.02,
+        "current_rows": 100,
+        "column_score income": json.loads(answer["features"][0])["income"],
+        "region_share 1 current": answer["findings"][0]["current_share"],
+    }
+    assert {name: metrics[f"mlw_drift_{name}"] for name in expected} == expected
+    assert all(expected.values())
+
+
+def test_a_request_gets_the_outputs_that_it_names(server):
+    def ask(*names):
+        return server.post("shown", body(table(400)) | {"outputs": [{"name": name} for name in names]})
+
+    assert [output["name"] for output in ask("p_value", "is_drift").json()["outputs"]] == ["p_value", "is_drift"]
+    n_rows, refused = server.metrics("shown")["mlw_drift_rows_total"], ask("is_drift", "pvalue")
+    assert (refused.status_code, "no output 'pvalue'. Choose among" in refused.text) == (400, True)
+    assert server.metrics("shown")["mlw_drift_rows_total"] == n_rows
+
+
 def test_rest_and_grpc_give_the_cores_answer_and_none_is_cached(server):
     import grpc
     from mlserver.grpc import converters, dataplane_pb2_grpc
@@ -98,14 +127,19 @@ def test_state_is_shared_by_workers_and_survives_a_kill(tmp_path):
     online = OnlineDetector(normal(0, 300), ert=200, window_size=10, n_runs=200)
     add_model(tmp_path, "online", online)
     add_model(tmp_path, "batch", Detector(normal(0, 100), method="mlw"), batch_size=30, state=True)
+    add_model(tmp_path, "whole", Detector(normal(0, 100), method="mlw"))
     stream, answers = np.concatenate([normal(1, 15), normal(2, 15) + 4]), {"online": [], "batch": []}
     for workers, rows in (2, stream[:17]), (0, stream[17:]):
-        with serving(tmp_path, answers, tmp_path, workers) as server:
+        with serving(tmp_path, [*answers, "whole"], tmp_path, workers) as server:
             for row in rows:
                 for model, answered in answers.items():
                     answered.append(outputs_of(server.post(model, row[None]).json()))
             assert server.post("online", np.ones((1, 4))).status_code == 400
             assert server.metrics("online")["mlw_drift_tests_total"] == len(rows)
+            for shift in [5, 0, 0, 5, 0][: 5 if workers else 2]:  # One worker must clear what another showed.
+                server.post("whole", normal(0, 100) + shift)
+                details = [value for name, value in server.metrics("whole").items() if " " in name]
+                assert (len(details) > 3, any(details)) == (True, shift > 0)
 
     results = online.update_many(stream)
     assert results[-1].is_drift
