@@ -16,6 +16,8 @@ from mlw_plugins import DriftResult, Landmark, MonitorResult, printable, value_t
 _WIDEST = 110
 _MOST_COLUMNS = 5
 _MOST_WINDOWS = 60
+_LONGEST_CELL = 60
+_LONGEST_LINE = 1000
 _TELLING = 0.3
 _BAR = 24
 _STATUS_STYLES = {"drift": "red", "small drift": "yellow", "reference": "dim", "skipped": "dim"}
@@ -35,7 +37,7 @@ def show(parts: Iterable[RenderableType], stream: TextIO) -> None:
 
 def comparison_report(result: DriftResult, paths: Sequence[Path]) -> Iterator[RenderableType]:
     verdict, *lines = result.summary().splitlines()
-    yield Text(verdict, f"bold {'red' if result.is_drift else 'yellow' if result.is_significant else 'green'}")
+    yield _text(verdict, f"bold {'red' if result.is_drift else 'yellow' if result.is_significant else 'green'}")
     yield _text(
         f"{result.n_reference:,} rows of {paths[0]} against {result.n_current:,} of {paths[1]}; "
         f"method {result.method.name}, {result.n_permutations:,} permutations.",
@@ -49,18 +51,24 @@ def comparison_report(result: DriftResult, paths: Sequence[Path]) -> Iterator[Re
             features = []
         if line in numbered:
             number, finding = numbered[line]
-            yield Text.assemble("\n", (f"Finding {number}. ", "bold"), line)
+            yield Text.assemble("\n", (f"Finding {number}. ", "bold"), _text(line))
             features = list(_features(finding))
         elif not line.startswith("Most involved"):
-            yield Text(line if line.startswith(" ") else f"\n{line}")
+            yield Text.assemble("" if line.startswith(" ") else "\n", _text(line))
     yield from features
     if result.is_drift:
         yield from _columns(result)
     yield from _notes([*result.warnings, *result.approximations])
 
 
-def _text(value: object, style: str = "") -> Text:
-    return Text(printable(value), style)
+def _text(value: object, style: str = "", longest: int = _LONGEST_LINE) -> Text:
+    """Shortened in the middle, since a note ends with its cure, and long names often differ only at the end."""
+    text, half = printable(value), (longest - 3) // 2
+    return Text(text if len(text) <= longest else f"{text[:half]}...{text[-half:]}", style)
+
+
+def _cell(value: object) -> Text:
+    return _text(value, longest=_LONGEST_CELL)
 
 
 def _table(*headings: str) -> Table:
@@ -78,7 +86,7 @@ def _features(finding: Landmark) -> Iterator[RenderableType]:
     if telling:
         table = _table("Column", ">In these rows", ">Elsewhere")
         for item in telling:
-            table.add_row(_text(item.name), _text(value_text(item.inside)[:60]), _text(value_text(item.elsewhere)[:60]))
+            table.add_row(_cell(item.name), _cell(value_text(item.inside)), _cell(value_text(item.elsewhere)))
         yield _indented(table)
 
 
@@ -88,7 +96,7 @@ def _columns(result: DriftResult) -> Iterator[RenderableType]:
         table = _table("Column", ">Evidence", "")
         for name, score in scores:
             if score > best / 3:  # Every column has a little evidence by chance.
-                table.add_row(_text(name), f"{score:.1f}", Text("#" * round(_BAR * score / best), "red"))
+                table.add_row(_cell(name), f"{score:.1f}", Text("#" * round(_BAR * score / best), "red"))
         yield Text("\nColumns most involved", "bold")
         yield _indented(table)
 
@@ -97,13 +105,13 @@ def _notes(notes: Sequence[str]) -> Iterator[RenderableType]:
     if notes:
         yield Text()
     for note in notes:
-        yield Text.assemble(("Note: ", "yellow"), reworded(note))
+        yield Text.assemble(("Note: ", "yellow"), _text(reworded(note)))
 
 
 def timeline_report(result: MonitorResult) -> Iterator[RenderableType]:
     verdict, *lines = result.summary().splitlines()
-    yield Text(verdict, f"bold {'red' if result.is_drift else 'green'}")
-    yield from map(Text, lines)
+    yield _text(verdict, f"bold {'red' if result.is_drift else 'green'}")
+    yield from map(_text, lines)
     table = _table("Window", ">Rows", "Verdict", ">p", ">Effect", "Columns")
     for window in result.windows[-_MOST_WINDOWS:]:
         test, style = window.result, _STATUS_STYLES.get(window.status, "")
@@ -113,7 +121,7 @@ def timeline_report(result: MonitorResult) -> Iterator[RenderableType]:
             Text(window.status, style),
             f"{test.p_value:.2g}" if test else "",
             f"{test.effect_size:.2f}" if test and test.effect_size is not None else "",
-            Text(reworded(window.note), "dim") if window.note else _text(", ".join(window.columns)),
+            _text(reworded(window.note), "dim") if window.note else Text(", ").join(map(_cell, window.columns)),
         )
     yield _indented(table)
     cut = [f"Only the last {_MOST_WINDOWS} windows are listed; --table writes them all."]

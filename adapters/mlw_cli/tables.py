@@ -1,4 +1,4 @@
-"""CSV output that a spreadsheet can open without running anything."""
+"""CSV output that a spreadsheet or a terminal can show without running anything."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlw_plugins import DriftResult
+from mlw_plugins import DriftResult, printable
 
 _BLOCK_ROWS = 20_000
 _WIDEST_ARRAY = 256
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
+# What would drive a terminal, reverse a line or fail to encode. Tabs and line ends are part of ordinary text.
+_CONTROL = re.compile(r"\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
@@ -22,13 +24,14 @@ def write_csv(blocks: Iterable[pd.DataFrame], path: Path) -> None:
             safe = block.apply(
                 lambda cells: cells if cells.dtype.kind in "biufmM" else cells.astype(object).map(_inert)
             )
-            # With this line end, the csv module also quotes a lone carriage return, which would start a new row.
             safe.rename(columns=_inert).to_csv(file, header=at == 0, index=False, lineterminator="\r\n")
 
 
 def _inert(cell: Any) -> Any:
-    is_formula = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
-    return f"'{cell}" if is_formula else cell
+    if not isinstance(cell, str):
+        return cell
+    is_formula = _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
+    return ("'" if is_formula else "") + _CONTROL.sub(lambda match: printable(match[0]), cell)
 
 
 def scored_rows(result: DriftResult, sources: Sequence[Any]) -> Iterator[pd.DataFrame]:

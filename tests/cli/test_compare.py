@@ -150,7 +150,7 @@ def test_users_text_stays_text(run):
         assert text.replace("\x1b", r"\x1b") in done.out
         with open("s.csv", newline="") as file:
             header, *_, last = csv.reader(file)
-        assert (header[-1], last[-1]) == ("'=cmd", "'" * (text[0] in "=@-") + text)
+        assert (header[-1], last[-1]) == ("'=cmd", "'" * (text[0] in "=@-") + text.replace("\x1b", r"\x1b"))
 
 
 def test_a_failed_output_spares_the_old_file_and_the_other_outputs(run, monkeypatch):
