@@ -13,6 +13,7 @@ for number in range(1, 21):
     rows = payments(20, seed=number)
     if number > 10:
         rows.loc[:2, "channel"] = "kiosk"
+    rows = rows.astype({"channel": object})  # PandasCodec does not know the text type of pandas 3.
     body = PandasCodec.encode_request(rows, use_bytes=False).model_dump() | {"id": f"request-{number}"}
     request = Request(
         f"{server}/v2/models/payments/infer", json.dumps(body).encode(), {"Content-Type": "application/json"}
