@@ -32,7 +32,7 @@ def command() -> None:
 def compare(**given: Any) -> int:
     """Compare two samples.
 
-    Each is a CSV, Parquet or .npy file, or a folder of Parquet files.
+    Each is a CSV, Excel, JSON, Arrow, Parquet or .npy file, or a folder of parts.
     """
     from mlw_cli.jobs import Comparison
 
@@ -61,7 +61,7 @@ def compare(**given: Any) -> int:
 def monitor(**given: Any) -> int:
     """Test one window of a table after another.
 
-    DATA is a CSV, Parquet or .npy file, or a folder of Parquet files.
+    DATA is a CSV, Excel, JSON, Arrow, Parquet or .npy file, or a folder of parts.
     """
     if given["window"] is None:
         raise click.UsageError("Missing option '--window'. Try --window 1000, or --window day --time COLUMN.")

@@ -56,7 +56,7 @@ def show_error(error: BaseException) -> None:
     if isinstance(error, InputError):
         click.echo(f"Error: {reworded(str(error))}", err=True)
     elif isinstance(error, MemoryError):
-        click.echo("Error: memory ran out. Set --memory, or save large CSV files as Parquet.", err=True)
+        click.echo("Error: memory ran out. Set --memory, or save large files as Parquet.", err=True)
     elif isinstance(error, MissingExtraError | OutputError | OSError):
         click.echo(f"Error: {printable(error)}", err=True)
     else:

@@ -70,7 +70,7 @@ def section(heading: str) -> Callable[..., Option]:
 
 
 output, _test, _column = section("Output"), section("The test"), section("Columns")
-_csv = section("CSV files (once for both files, or twice with the reference's first)")
+_csv = section("CSV and Excel files (once for both files, or twice with the reference's first)")
 _export, _run = section("Exporters"), section("Running")
 _LIST = {"multiple": True, "callback": _names}
 
@@ -82,6 +82,7 @@ CSV_OPTIONS = [
     _csv("--encoding", "NAME", "By default UTF-8.", multiple=True),
     _csv("--skip-rows", "N", "Lines above the table, such as a title.", multiple=True, type=int),
     _csv("--header", "yes|no", "Whether the first row names the columns.", multiple=True, type=bool),
+    _csv("--sheet", "NAME", "A workbook's sheet, if several hold a table.", multiple=True),
 ]
 DETECTION_OPTIONS = [
     _test("--method", "NAME", "By default fused. 'mlw-drift methods' lists them."),

@@ -1,5 +1,6 @@
 """Where rows come from: anything that can hand over a stretch of rows, or a few chosen ones."""
 
+import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from mlw_plugins.data.arrow import from_arrow, without_views
 from mlw_plugins.errors import InputError
 
 Raw = Any  # An array, a CSR matrix or a DataFrame; a list too, if it goes to ``preprocess``.
@@ -117,21 +119,30 @@ class Mapped:
         return self.inner.columns(names)
 
 
+def _table(data: Any) -> pd.DataFrame:
+    try:
+        return pd.DataFrame(data)
+    except OverflowError:  # A whole number beyond any float.
+        return pd.DataFrame(data, dtype=object)
+
+
 def as_raw(data: Any, name: str) -> Raw:
     """Reduce the many types that hold rows to an array, a CSR matrix, a DataFrame or a list."""
-    if isinstance(data, pd.DataFrame | pd.Series | list):
+    if isinstance(data, pd.DataFrame | pd.Series):
+        return without_views(data)
+    if isinstance(data, list):
         return data
     if sparse.issparse(data):
         return sparse.csr_matrix(data)
     if isinstance(data, Mapping):
         try:
-            return pd.DataFrame(dict(data))
+            return _table(dict(data))
         except ValueError as error:
             raise InputError(
                 f"The columns of {name} do not form a table ({error}). Pass lists of one length."
             ) from error
-    if hasattr(data, "to_pandas"):  # Polars and Arrow.
-        return data.to_pandas()
+    if hasattr(data, "to_pandas"):
+        return from_arrow(data, name) if type(data).__module__.startswith(("polars", "pyarrow")) else data.to_pandas()
     if hasattr(data, "detach"):  # PyTorch.
         return data.detach().cpu().numpy()
     if isinstance(data, np.ma.MaskedArray):
@@ -152,7 +163,7 @@ def as_features(raw: Raw, name: str) -> Raw:
         return raw
     if isinstance(raw, list):
         if raw and isinstance(raw[0], dict):
-            return pd.DataFrame(raw)
+            return _table(raw)
         try:
             array = np.asarray(raw)
         except ValueError as error:
@@ -165,8 +176,10 @@ def as_features(raw: Raw, name: str) -> Raw:
     if raw.dtype.names:
         return pd.DataFrame(raw)
     if raw.dtype.kind == "O" and pd.api.types.infer_dtype(raw.ravel()) in _NUMBERS:
-        return np.where(pd.isna(raw), np.nan, raw).astype(np.float64)
-    return pd.DataFrame(raw.reshape(len(raw), -1))
+        numbers = np.where(pd.isna(raw), np.nan, raw)
+        with np.errstate(invalid="ignore"):
+            return np.where(abs(numbers) > sys.float_info.max, np.inf, numbers).astype(np.float64)
+    return _table(raw.reshape(len(raw), -1))
 
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "integer-na", "decimal", "boolean")

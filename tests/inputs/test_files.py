@@ -49,6 +49,9 @@ SAME = {
     "separator after the header": HEADER + ",\n" + BODY,
     "repeated header": CLEAN.replace("\nOslo", f"\n{HEADER}\nOslo", 1),
     "pandas index": ROWS.to_csv(),
+    "spaces before quotes": ROWS.to_csv(index=False, quoting=1).replace(",", ", "),
+    "two exports joined": "\ufeff" + CLEAN.replace("\nOslo", f"\n\ufeff{HEADER}\nOslo", 1),
+    "plus signs": ROWS.assign(units=ROWS["units"].map("+{}".format)).to_csv(index=False),
 }
 
 
@@ -86,6 +89,7 @@ REFUSED = {
     "cut off": (CLEAN + "Lima,1", {}, "Line 32 .* has 2 fields"),
     "unquoted separator": (CLEAN + "Lima,1,5,7\n", {}, "Line 32 .* has 4 fields"),
     "unclosed quote": (CLEAN + 'Lima,1,"5\n', {}, "unclosed quote"),
+    "unclosed quote above other rows": (CLEAN + 'Lima,1,"5\nOslo,2,6\n', {}, "line 32 never ends"),
     "totals": (CLEAN + "Total,9,9\n", {}, "Line 32 .* totals"),
     "units": (f"{HEADER}\n,EUR,pieces\n{BODY}", {}, "units"),
     "no header": (BODY, {}, "header=False"),
@@ -107,6 +111,13 @@ def test_refused_with_the_cause(read, name):
         read(content, **options)
 
 
+def test_columns_aligned_with_spaces(read):
+    assert read("a    b\n  1  20\n300   4\n", "rows.dat", separator=" ").to_dict("list") == {
+        "a": [1, 300],
+        "b": [20, 4],
+    }
+
+
 def test_files_without_a_header(read):
     assert_frame_equal(read(BODY, header=False), ROWS.set_axis(range(3), axis=1))
     assert list(read("2019,2020\n1,2\n3,4\n", header=True)) == ["2019", "2020"]
@@ -114,7 +125,7 @@ def test_files_without_a_header(read):
 
 
 def test_gaps_are_rows_and_blank_lines_are_not(read):
-    assert read('a\n1\n""\n\n2\nNA\n')["a"].isna().tolist() == [False, True, False, True]
+    assert read('a\n1\n""\n\n,,\n2\nNA\n')["a"].isna().tolist() == [False, True, False, True]
     assert read('a,b\n1,"x\n\ny"\n\nNA,NA\n2,z\n')["a"].isna().tolist() == [False, True, False]
 
 
@@ -155,6 +166,6 @@ def test_other_files_are_refused(tmp_path, read):
         open_file(tmp_path / "objects.npy")
     with pytest.raises(InputError, match="No such file"):
         open_file(tmp_path / "absent.parquet")
-    for name, message in [("rows.npy", "cannot be read as an array"), ("rows.xlsx", "Save it as CSV")]:
+    for name, message in [("rows.npy", "cannot be read as an array"), ("rows.xlsx", "cannot be read as Excel")]:
         with pytest.raises(InputError, match=message):
             read(CLEAN, name)

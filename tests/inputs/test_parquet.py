@@ -3,15 +3,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from pandas.testing import assert_frame_equal
 
 from mlw_plugins import InputError, detect, open_file
-from mlw_plugins.data import parquet
+from mlw_plugins.data.readers import parquet
 from tests.inputs.cases import drifted_tables, table
-
-pa = pytest.importorskip("pyarrow")
-pq = pytest.importorskip("pyarrow.parquet")
 
 INDEXES = {
     "default": pd.RangeIndex(3000),

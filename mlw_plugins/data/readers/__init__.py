@@ -1,0 +1,1 @@
+"""The readers behind `open_file`. Each gives Arrow tables."""
