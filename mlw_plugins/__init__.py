@@ -4,9 +4,10 @@ from mlw_plugins.data.files import open_file
 from mlw_plugins.detector import Detector, detect
 from mlw_plugins.engine.significance import fewest_permutations
 from mlw_plugins.errors import InputError, MissingExtraError, require
-from mlw_plugins.explain.features import Described, Feature
+from mlw_plugins.explain.described import Described
+from mlw_plugins.explain.features import Feature
 from mlw_plugins.explain.projection import Projection
-from mlw_plugins.explain.regions import value_text
+from mlw_plugins.explain.words import value_text
 from mlw_plugins.measures import LandmarkDistance, mlw_distance
 from mlw_plugins.methods import ME1, METHODS, MLW, MMD, MMLW, Fused, MaxSlicedBures, Method
 from mlw_plugins.monitoring.history import MonitorResult, TrackedRegion, Window

@@ -11,12 +11,15 @@ from mlw_plugins.data.rows import Reader
 from mlw_plugins.data.sources import label_and_values
 from mlw_plugins.engine import significance
 from mlw_plugins.engine.pool import Pool
+from mlw_plugins.engine.rules import RuleScan
 from mlw_plugins.engine.survey import scan_balls
+from mlw_plugins.explain.changes import exchanged_gaps
 from mlw_plugins.explain.contrast import fit_contrast
-from mlw_plugins.explain.features import Describer, column_scores
-from mlw_plugins.explain.places import DIRECTIONS, Located, Place, landmark_sides, locate, portray
+from mlw_plugins.explain.described import Describer
+from mlw_plugins.explain.features import Feature, column_scores
+from mlw_plugins.explain.places import DIRECTIONS, Place, landmark_sides, locate, portray
 from mlw_plugins.explain.projection import project
-from mlw_plugins.explain.regions import Ball, Rule, unpack_rows
+from mlw_plugins.explain.regions import Ball, Located, unpack_rows
 from mlw_plugins.explain.search import search_regions
 from mlw_plugins.methods import as_method
 from mlw_plugins.methods.base import Outcome
@@ -57,8 +60,11 @@ def _bare(result: DriftResult, pool: Pool, outcome: Outcome, options: Options) -
         Landmark(**rows[row_id], score=float(score), direction=DIRECTIONS[side])
         for row_id, score, side in zip(outcome.landmarks.ids, outcome.scores, sides, strict=True)
     ]
-    effect_size = fit_contrast(pool, ())[2] if options.min_effect else None
-    return replace(result, landmarks=landmarks, effect_size=effect_size)
+    if not options.min_effect:
+        return replace(result, landmarks=landmarks)
+    # The verdict rests on the effect size, so it must be the one that an explained result has.
+    findings = locate(pool, outcome, search_regions(pool, outcome), True)[1] if result.is_significant else []
+    return replace(result, landmarks=landmarks, effect_size=max(fit_contrast(pool, ())[2], _widest_gap(pool, findings)))
 
 
 def _explained(
@@ -66,10 +72,10 @@ def _explained(
 ) -> DriftResult:
     search, encoder = search_regions(pool, outcome), pool.run.encoder
     own, found = portray(pool, outcome, search, *locate(pool, outcome, search, result.is_significant))
-    shares = {place.located: _shares(pool, place.located) for place in [*own, *found]}
+    shares = {place.located: _shares(pool, place.located.bits) for place in [*own, *found]}
     contrasts = tuple((p.located.region, abs(np.subtract(*shares[p.located])) / sum(shares[p.located])) for p in found)
     contrast, scores, effect_size = fit_contrast(pool, contrasts)
-    result = replace(result, effect_size=effect_size)
+    result = replace(result, effect_size=max(effect_size, _widest_gap(pool, [place.located for place in found])))
     balls = [(place.located.evidence, place.features) for place in found if isinstance(place.located.region, Ball)]
     found = found if result.is_drift else []
 
@@ -83,6 +89,8 @@ def _explained(
         Describer(described, sizes, options.column_types or {}) if described and options.include_values else None
     )
 
+    notes = _notes(pool, search.rules, found) if options.include_values else {}
+
     def landmark(place: Place, score: float, point: np.ndarray) -> Landmark:
         located, nearby, shown = place.located, place.neighbours, options.include_values
         return Landmark(
@@ -92,8 +100,9 @@ def _explained(
             p_value=max(result.p_value, search.p_value(located.evidence)),
             reference_share=shares[located][0],
             current_share=shares[located][1],
-            features=[f if shown else replace(f, inside=None, elsewhere=None) for f in place.features],
-            rule=located.region.text(encoder.columns) if shown and isinstance(located.region, Rule) else None,
+            features=[f if shown else Feature(f.name, f.score, None, None) for f in place.features],
+            rule=located.region.text(encoder.columns) if shown else None,
+            notes=notes.get(located, []),
             described=describer.describe(_by_id(pool, unpack_rows(located.bits, len(pool)))) if describer else [],
             reference_neighbours=nearby[nearby < sizes[0]].tolist(),
             current_neighbours=(nearby[nearby >= sizes[0]] - sizes[0]).tolist(),
@@ -118,8 +127,26 @@ def _explained(
     )
 
 
-def _shares(pool: Pool, located: Located) -> tuple[float, float]:
-    inside = unpack_rows(located.bits, len(pool))
+def _notes(pool: Pool, scan: RuleScan, found: Sequence[Place]) -> dict[Located, list[str]]:
+    """Each goes with the first finding that its column sets apart."""
+    homes = {feature.name: place.located for place in reversed(found) for feature in place.features}
+    notes: dict[Located, list[str]] = {}
+    for name, located in homes.items():
+        if note := exchanged_gaps(pool, scan, name):
+            notes.setdefault(located, []).append(note)
+    return notes
+
+
+def _widest_gap(pool: Pool, findings: Sequence[Located]) -> float:
+    """Total variation is at least the gap in any set: here a finding, or all those of one direction."""
+    sets = [finding.bits for finding in findings]
+    sides = {finding.side for finding in findings}
+    sets += [np.bitwise_or.reduce([f.bits for f in findings if f.side == side]) for side in sides]
+    return max((abs(float(np.subtract(*_shares(pool, bits)))) for bits in sets), default=0.0)
+
+
+def _shares(pool: Pool, bits: np.ndarray) -> tuple[float, float]:
+    inside = unpack_rows(bits, len(pool))
     return float(inside[~pool.is_current].mean()), float(inside[pool.is_current].mean())
 
 

@@ -4,18 +4,14 @@ from collections.abc import Iterable
 from html import escape
 from typing import TYPE_CHECKING
 
-from mlw_plugins.captions import CURRENT_COLOUR, feature_captions, finding_caption, setting_caption, shorten
-from mlw_plugins.data.columns import column_label
-from mlw_plugins.explain.features import Described
-from mlw_plugins.explain.regions import value_text
-from mlw_plugins.summary import printable, share_text
+from mlw_plugins.captions import CURRENT_COLOUR, finding_caption, setting_caption, shorten
+from mlw_plugins.summary import printable, remarks, share_text, traits
 
 if TYPE_CHECKING:
     from mlw_plugins.result import DriftResult, Landmark
 
 _GREY = "#8c8c8c"  # The figures' darker grey would vanish on a dark page.
 _CELL = "text-align:left;vertical-align:top;padding:0.4em 1.2em 0.4em 0;border-top:1px solid #8c8c8c66"
-_LONGEST_RULE = 200
 _LONGEST_BAR_EM = 8
 
 
@@ -57,24 +53,8 @@ def _row(tag: str, cells: Iterable[str]) -> str:
 def _region(finding: "Landmark") -> str:
     has_label = finding.row_id is not None and str(finding.row_id) != str(finding.position)
     title = finding_caption(finding) + (f" (index {shorten(finding.row_id)})" if has_label else "")
-    traits = shorten(finding.rule, _LONGEST_RULE) if finding.rule else "; ".join(feature_captions(finding))
-    details = filter(None, [traits, *map(_described, finding.described)])
+    details = filter(None, [traits(finding), *remarks(finding)])
     return f"<div>{escape(title)}</div>{''.join(map(_faint, details))}"
-
-
-def _described(column: Described) -> str:
-    show = value_text if column.level is None else share_text
-    samples = {
-        "current": (column.current_inside, column.current_outside),
-        "reference": (column.reference_inside, column.reference_outside),
-    }
-    figures = [
-        f"{show(inside)} here and {show(outside)} elsewhere ({sample})"
-        for sample, (inside, outside) in samples.items()
-        if inside is not None and outside is not None
-    ]
-    measure = "averages" if column.level is None else f"is {shorten(column.level)} in"
-    return f"{shorten(column_label(column.name))} {measure} {'; '.join(figures)}" if figures else ""
 
 
 def _bar(share: float, largest: float, sample: str, colour: str) -> str:

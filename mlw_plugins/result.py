@@ -11,7 +11,8 @@ from mlw_plugins.data.rows import Reader
 from mlw_plugins.distributed import adopt
 from mlw_plugins.errors import InputError
 from mlw_plugins.explain.contrast import Contrast
-from mlw_plugins.explain.features import Described, Feature
+from mlw_plugins.explain.described import Described
+from mlw_plugins.explain.features import Feature
 from mlw_plugins.explain.projection import Projection
 from mlw_plugins.explain.regions import Region
 from mlw_plugins.methods import Method
@@ -63,9 +64,11 @@ class Landmark(_Saveable):
     reference_share, current_share
         The share of each sample that lies in the region.
     features
-        What sets the region apart, the most telling first.
+        What sets the region apart, the most telling first. For a finding, only columns that changed.
     rule
         The region in words, if one or two columns define it; None if it is a ball in all of them.
+    notes
+        Sentences on what the region alone does not show: that a column's gaps gave way to one value, or the reverse.
     described
         The ``describe`` columns inside and outside the region.
     reference_neighbours, current_neighbours
@@ -84,6 +87,7 @@ class Landmark(_Saveable):
     current_share: float | None = None
     rule: str | None = None
     features: list[Feature] = field(default_factory=list, repr=False)
+    notes: list[str] = field(default_factory=list, repr=False)
     described: list[Described] = field(default_factory=list, repr=False)
     row: Any = field(default=None, repr=False)
     reference_neighbours: list[int] = field(default_factory=list, repr=False)
@@ -123,7 +127,8 @@ class DriftResult(_Saveable):
     statistic, threshold, null_distribution
         The method's statistic; the value that it must exceed; and its value under each permutation.
     effect_size
-        From 0 to 1, a lower estimate of total variation: roughly the share of rows that changed.
+        From 0 to 1, an estimate of total variation: roughly the share of rows that changed. It is at
+        least the gap between any finding's two shares.
     landmarks
         The method's own landmarks, best first. They exist with or without drift, and prove nothing.
     findings

@@ -9,7 +9,7 @@ from evidently.legacy.model.widget import BaseWidgetInfo
 from evidently.legacy.renderers.html_widgets import DetailsPartInfo, table_data
 
 from mlw_evidently import figures
-from mlw_evidently.samples import Samples
+from mlw_evidently.samples import Samples, read_numbers
 from mlw_evidently.text import cell_text, column_text, plain
 from mlw_evidently.thumbnails import thumbnail
 from mlw_plugins import DriftResult, Feature, Landmark, share_text
@@ -30,9 +30,12 @@ class Details:
         self._tested = [name for name in self._columns if name in result.features]
         self._numbers, self._levels = cache(samples.numbers), cache(partial(_levels, samples))
 
-    def telling(self, finding: Landmark) -> list[Feature]:
+    def is_shown(self, feature: Feature) -> bool:
         """Pixels and the coordinates of an embedding tell a reader nothing."""
-        return [feature for feature in finding.features if feature.score >= _TELLING and feature.name in self._tested]
+        return feature.name in self._tested
+
+    def telling(self, finding: Landmark) -> list[Feature]:
+        return [feature for feature in finding.features if feature.score >= _TELLING and self.is_shown(feature)]
 
     def label(self, finding: Landmark) -> str:
         return self._labels(finding.sample, [finding.position])[0]
@@ -53,7 +56,7 @@ class Details:
         """The tabs, the most useful first."""
         if not self._shown:
             return [DetailsPartInfo(title, widget) for title, widget in self._without_values(finding)]
-        telling = [feature.name for feature in self.telling(finding)]
+        telling = list(dict.fromkeys(feature.name for feature in self.telling(finding)))
         names = list(dict.fromkeys([*telling, *self._tested, *self._columns]))[:_MOST_VALUES]
         row = self._samples.table(finding.sample, [finding.position], names).iloc[0]
         tabs = [("Values", self._values(finding, row))] if names else []
@@ -74,17 +77,21 @@ class Details:
         scores = {feature.name: f"{feature.score:.2f}" for feature in self.telling(finding)}
         header = ["Column", "Landmark", "Typical in reference", "Usual range in reference", "Sets it apart (0 to 1)"]
         rows = [
-            [column_text(name), cell_text(value), *self._typical(name), scores.get(name, "")]
+            [column_text(name), self._cell(name, value), *self._typical(name), scores.get(name, "")]
             for name, value in row.items()
         ]
         width = len(header) if scores else -1
         return table_data(column_names=header[:width], data=[[plain(cell) for cell in row[:width]] for row in rows])
 
+    def _cell(self, name: str, value: object) -> str:
+        numbers = self._numbers(name) if isinstance(value, float | np.floating) else None
+        return cell_text(value, numbers.spread if numbers else None)
+
     def _typical(self, name: str) -> tuple[str, str]:
         """The reference's median and middle 90%, or its commonest level."""
         numbers = self._numbers(name)
-        if numbers is not None and np.isfinite(numbers[0]).any():
-            low, median, high = map(cell_text, np.nanquantile(numbers[0], [0.05, 0.5, 0.95], method="nearest"))
+        if numbers and np.isfinite(numbers.parts[0]).any():
+            low, median, high = map(numbers.text, np.nanquantile(numbers.parts[0], [0.05, 0.5, 0.95], method="nearest"))
             return median, f"{low} to {high}"
         shares = self._levels(name)[0].value_counts(normalize=True)
         return (f"{shares.index[0]} ({share_text(shares.iloc[0])})" if shares.iloc[0] > 0.01 else ""), ""
@@ -96,7 +103,7 @@ class Details:
             positions = _nearest(finding, sample)
             cells = self._samples.table(sample, positions, names).to_numpy()
             for label, values in zip(self._labels(sample, positions), cells, strict=True):
-                texts = [plain(cell_text(value), length) for value, length in zip(values, lengths, strict=True)]
+                texts = map(plain, map(self._cell, names, values), lengths)
                 rows.append([plain(label) + (" (landmark)" if len(rows) == 1 else ""), *texts])
         if self.sentences:  # Only the first column is aligned left.
             rows = [[row[1], row[0], *row[2:]] for row in rows]
@@ -109,10 +116,10 @@ class Details:
             if numbers is None:
                 yield title, figures.level_bars(name, self._levels(name), cell_text(cell).strip())
                 continue
-            value = float(pd.to_numeric(cell_text(cell) if pd.isna(cell) else cell, errors="coerce"))
-            yield title, figures.histogram(name, numbers, value if np.isfinite(value) else np.nan)
-            if np.isfinite(value):
-                plotted[name] = (title, numbers, value)
+            value = float(read_numbers(pd.Series([cell], dtype=object), numbers.form)[0])
+            yield title, figures.histogram(name, numbers, value)
+            if np.isfinite(value) and numbers.form == "number":
+                plotted[name] = (title, numbers.parts, value)
         if len(plotted) >= 2:
             titles, columns, values = zip(*list(plotted.values())[:2], strict=True)
             yield " and ".join(titles), figures.pair(list(plotted)[:2], columns, values)

@@ -9,8 +9,9 @@ from evidently.legacy.model.widget import BaseWidgetInfo
 from evidently.legacy.options.color_scheme import ColorOptions
 from evidently.legacy.renderers.html_widgets import plotly_data
 
+from mlw_evidently.samples import Numbers
 from mlw_evidently.text import MISSING, column_text, plot_text
-from mlw_plugins import DriftResult, to_plain
+from mlw_plugins import DriftResult, share_text, to_plain
 
 _COLORS = {"reference": ColorOptions().get_reference_data_color(), "current": ColorOptions().get_current_data_color()}
 # Current dots are drawn last, so the reference's are larger, to show from behind them, and lighter, for dark mode.
@@ -67,21 +68,32 @@ def pixel_ranking(scores: np.ndarray) -> BaseWidgetInfo:
     )
 
 
-def histogram(name: str, numbers: Sequence[np.ndarray], landmark: float) -> BaseWidgetInfo:
+def histogram(name: str, numbers: Numbers, landmark: float) -> BaseWidgetInfo:
     """Rare outliers are counted in the outer bins, and missing cells in the legend."""
-    known = [values[np.isfinite(values)] for values in numbers]
+    known = [values[np.isfinite(values)] for values in numbers.parts]
     pooled = np.concatenate(known)
-    low, high = _span(pooled, landmark)
+    low, high = _span(pooled, landmark, None if numbers.form == "number" else 3600)
     whole = high - low <= 2 * _BINS and bool((pooled == np.round(pooled)).all())
     edges = np.arange(np.floor(low) - 0.5, high + 1) if whole else np.linspace(low, high, _BINS + 1)
+    axis: dict[str, Any] = {"title": {"text": plot_text(column_text(name), 60)}}
+    if numbers.form != "number":
+        # Bins of whole days or hours hold as many dates, or as many full hours, as each other.
+        unit = next((unit for unit in (86_400, 3600, 60) if high - low > 4 * unit), 1)
+        width = unit * np.ceil((high - low) / unit / _BINS)
+        edges = np.arange(low // unit * unit, high + width + 1, width)
+        edges = edges[: np.searchsorted(edges, high, side="right") + 1]
+        ticks = edges[:: -(-len(edges) // 6)]
+        axis |= {"tickvals": ticks, "ticktext": [numbers.text(tick) for tick in ticks]}
     traces = []
-    for sample, values, finite in zip(_COLORS, numbers, known, strict=True):
+    for sample, values, finite in zip(_COLORS, numbers.parts, known, strict=True):
         counts = np.bincount(np.searchsorted(edges[1:-1], finite, side="right"), minlength=len(edges) - 1)
         bars = _bars(sample, counts / len(values)) | {"x0": (edges[0] + edges[1]) / 2, "dx": edges[1] - edges[0]}
+        if numbers.form != "number":
+            bars |= {"hovertext": [f"from {numbers.text(edge)}" for edge in edges[:-1]], "hoverinfo": "y+text+name"}
         if len(finite) < len(values):
-            bars["name"] += f" ({1 - len(finite) / len(values):.1%} missing)"
+            bars["name"] += f" ({share_text(1 - len(finite) / len(values))} missing)"
         traces.append(bars)
-    return _distribution(traces, {"title": {"text": plot_text(column_text(name), 60)}}, landmark)
+    return _distribution(traces, axis, landmark)
 
 
 def level_bars(name: str, cells: Sequence[pd.Series], landmark: str) -> BaseWidgetInfo:
@@ -142,10 +154,11 @@ def gallery(strips: Sequence[tuple[str, Sequence[Tile]]]) -> BaseWidgetInfo:
     )
 
 
-def _span(values: np.ndarray, landmark: float) -> tuple[float, float]:
+def _span(values: np.ndarray, landmark: float, margin: float | None = None) -> tuple[float, float]:
     low, high = np.quantile(values, [0.002, 0.998], method="nearest")
     low, high = float(np.fmin(low, landmark)), float(np.fmax(high, landmark))
-    return (low, high) if low < high else (low - (abs(low) or 1), high + (abs(high) or 1))
+    margin = margin or abs(low) or 1
+    return (low, high) if low < high else (low - margin, high + margin)
 
 
 def _points(sample: str, x: Any, y: Any) -> dict[str, Any]:

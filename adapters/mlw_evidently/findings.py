@@ -13,8 +13,8 @@ from evidently.legacy.renderers.html_widgets import (
 )
 
 from mlw_evidently.details import Details
-from mlw_evidently.text import MISSING, column_text, plain
-from mlw_plugins import Described, Feature, Landmark, share_text, value_text
+from mlw_evidently.text import column_text, plain
+from mlw_plugins import Described, Landmark, share_text
 
 _MOST_DESCRIBED = 3
 # Evidently makes the whole page as wide as its widest table, so this one must be able to get narrow.
@@ -45,9 +45,9 @@ def findings_table(findings: Sequence[Landmark], details: Details, budget: int) 
 
 def traits(finding: Landmark, details: Details) -> str:
     telling = details.telling(finding)
-    if finding.rule and telling and telling[0] == finding.features[0]:
+    if finding.rule and finding.features and details.is_shown(finding.features[0]):
         return finding.rule
-    return ", ".join(map(_trait, telling[:3]))
+    return ", ".join(feature.summary() for feature in telling[:3])
 
 
 def _change(finding: Landmark) -> str:
@@ -62,42 +62,25 @@ def _cells(number: int, finding: Landmark, details: Details) -> dict[str, str]:
     return {
         "landmark": f"#{number}: {plain(details.label(finding))}",
         "sentence": plain(details.sentence(finding), 160) if details.sentences else "",
-        "traits": plain(traits(finding, details), 160),
+        "traits": plain(". ".join([traits(finding, details), *finding.notes]).removeprefix(". "), 600),
         "direction": f"{'▲' if finding.direction == 'over' else '▼'}\u00a0{_change(finding)}",
         "reference": share_text(finding.reference_share),
         "current": share_text(finding.current_share),
         "p_value": f"{finding.p_value:.2g}",
         **{
-            f"described{at}": plain(_described(column, finding), 120)
+            f"described{at}": plain(_described(column), 240)
+            + "; gaps aside" * (column.has_gaps and bool(column.figures()))
             for at, column in enumerate(finding.described[:_MOST_DESCRIBED])
         },
     }
 
 
-def _trait(feature: Feature) -> str:
-    name = column_text(feature.name)
-    if feature.inside is None:
-        return name
-    if feature.inside == MISSING:
-        return f"{name} is missing"
-    return f"{name} {'about' if isinstance(feature.inside, float) else 'is'} {value_text(feature.inside)[:40]}"
-
-
-def _described(column: Described, finding: Landmark) -> str:
-    """From the sample that has the region's rows, or from the other if only that one has the column filled in."""
-    figures = {
-        "current": (column.current_inside, column.current_outside),
-        "reference": (column.reference_inside, column.reference_outside),
-    }
-    for sample in sorted(figures, key=lambda name: name != finding.sample):
-        inside, outside = figures[sample]
-        if inside is None or outside is None:
-            continue
-        source = "" if sample == finding.sample else f", in the {sample} data"
-        if column.level is None:
-            return f"mean {value_text(inside)} ({value_text(outside)} elsewhere{source})"
-        return f"{share_text(inside)} are “{column.level[:30]}” ({share_text(outside)} elsewhere{source})"
-    return ""
+def _described(column: Described) -> str:
+    measure = "mean {}" if column.level is None else "{} are “{}”"
+    return "; ".join(
+        f"{sample}: {measure.format(inside, plain(column.level, 30))}" + (f" ({outside} elsewhere)" if outside else "")
+        for sample, (inside, outside) in column.figures().items()
+    )
 
 
 def _within(budget: int, tabs: Sequence[Sequence[DetailsPartInfo]]) -> list[list[DetailsPartInfo]]:

@@ -1,10 +1,12 @@
 """The two samples as the report reads them: a few rows at a time, whatever holds them."""
 
+import math
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,21 @@ from mlw_plugins import open_file
 
 _DRAWN_ROWS, _DRAWN_CELLS = 20_000, 4_000_000
 _WORDS = r"[^\W\d]{2}.*\s|[^\x00-\x7f]"  # Letters and a space, or a script that may have no spaces.
+_TIME = r"(\d{4}-\d\d-\d\d|\d\d?:\d\d)"
+
+
+class Numbers(NamedTuple):
+    """A column's drawn cells, with NaN for the missing. A "date" or a "clock" is in seconds."""
+
+    parts: list[np.ndarray]
+    form: str
+    spread: float
+
+    def text(self, number: float) -> str:
+        if self.form == "number":
+            return cell_text(number, self.spread)
+        written = str(np.datetime64(round(number), "s"))
+        return written[11:] if self.form == "clock" else written.removesuffix("T00:00:00").replace("T", " ")
 
 
 class Sample:
@@ -87,6 +104,11 @@ class Samples:
     def has_pictures(self) -> bool:
         return self.reference.has_pictures and self.current.has_pictures
 
+    @property
+    def are_thinned(self) -> bool:
+        """Whether distributions and typical values come from only some of the rows."""
+        return any(s.drawn.shape[1] > 0 and len(s.drawn) < s.n_rows for s in (self.reference, self.current))
+
     @cached_property
     def columns(self) -> dict[str, str]:
         """The columns that mean something to a reader: each one's name in the reference and in the current data."""
@@ -101,20 +123,18 @@ class Samples:
         own = [self.columns[name] for name in names] if sample == "current" else list(names)
         return self[sample].table(positions)[own].set_axis(list(names), axis=1).astype(object)
 
-    def numbers(self, name: str) -> tuple[np.ndarray, np.ndarray] | None:
-        """Both samples' drawn cells as numbers, with NaN for the missing, or None if the column holds none."""
+    def numbers(self, name: str) -> Numbers | None:
+        """None if the column holds neither numbers nor times."""
         cells = self.cells(name)
-        if name in self.categories or any(part.dtype.kind in "bmM" for part in cells):
+        firsts = [first_cell(part) for part in cells]
+        if name in self.categories or any(isinstance(first, bool | np.bool_ | list | np.ndarray) for first in firsts):
             return None
-        if any(isinstance(first_cell(part), bool) or not pd.api.types.is_scalar(first_cell(part)) for part in cells):
-            return None
-        reference, current = (
-            pd.to_numeric(part.astype(object), errors="coerce").astype(float).replace([np.inf, -np.inf], np.nan)
-            for part in cells
-        )
-        if reference.count() + current.count() <= 0.8 * sum(part.count() for part in cells):
-            return None
-        return reference.to_numpy(), current.to_numpy()
+        for form in ("number", "date", "clock"):
+            parts = [read_numbers(part, form) for part in cells]
+            known = np.concatenate([part[np.isfinite(part)] for part in parts])
+            if len(known) > 0.8 * sum(part.count() for part in cells):
+                return Numbers(parts, form, float(np.ptp(np.quantile(known, [0.25, 0.75])) or np.ptp(known)))
+        return None
 
     def sentences(self, tested: Collection[str]) -> list[str]:
         """The columns of free text. One that was compared as a category is not among them."""
@@ -126,6 +146,26 @@ class Samples:
             for name, head in heads.items()
             if isinstance(first_cell(head), str) and head.astype(str).str.contains(_WORDS).mean() > 0.5
         ]
+
+
+def read_numbers(cells: pd.Series, form: str) -> np.ndarray:
+    """Cells as numbers or seconds, with NaN for those of another form."""
+    if form == "number":  # pandas.to_numeric can crash the process on an id such as 4e3000000000a1f7.
+        return np.array([_number(cell) for cell in cells], dtype=float)
+    texts = cells.astype(object).map(str).astype(object).str.strip()
+    texts = texts.where(texts.str.match(_TIME), "")
+    if form == "clock":
+        texts = ("1970-01-01 " + texts).where(texts != "", "")
+    times = pd.to_datetime(texts, utc=True, format="ISO8601", errors="coerce")
+    return (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
+
+
+def _number(cell: Any) -> float:
+    try:
+        number = cell.total_seconds() if isinstance(cell, timedelta) else float(cell)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
+    return number if math.isfinite(number) else math.nan
 
 
 def twin_names(reference: Collection[str], current: Collection[str]) -> dict[str, str]:

@@ -23,7 +23,7 @@ def section(result: DriftResult, samples: Samples, title: str = TITLE) -> list[B
     top = [counter(counters=[CounterData(verdict(result), plain(title, 160))]), *_counters(result)]
     if result.findings and details.has_pictures:
         top.append(_gallery(result, details))
-    widgets = [*top, *_plots(result, samples, details), _footnote(result)]
+    widgets = [*top, *_plots(result, samples, details), _footnote(result, samples)]
     if result.findings:
         spare = _PAGE_BYTES - len(json.dumps([widget.dict() for widget in widgets]))
         # Evidently writes what a row expands to into the page twice.
@@ -110,15 +110,17 @@ def _pixel_scores(result: DriftResult, shape: tuple[int, ...]) -> np.ndarray:
     return scores
 
 
-def _footnote(result: DriftResult) -> BaseWidgetInfo:
+def _footnote(result: DriftResult, samples: Samples) -> BaseWidgetInfo:
     lines = [
         f"{counted(result.n_current, 'current row')} against {counted(result.n_reference, 'reference row')}, by the "
         f"{result.method.name} test with {result.n_permutations:,} permutations, so the smallest possible p-value is "
         f"{1 / (result.n_permutations + 1):.2g}. Drift needs a p-value of at most {result.alpha:g}. The effect size "
-        "is a cautious estimate of the share of rows that changed."
+        "is an estimate of the share of rows that changed."
     ]
     if not result.include_values:
         lines.append("Cell values are withheld, and rows are named by their positions.")
+    elif result.findings and samples.are_thinned:
+        lines.append("The charts and typical values under each finding come from a random part of the rows.")
     notes = result.warnings[:_MOST_NOTES]
     if more := len(result.warnings) - len(notes):
         notes.append(f"The result's warnings hold {counted(more, 'more note')}.")

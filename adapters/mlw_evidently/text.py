@@ -25,10 +25,10 @@ def plot_text(text: object, longest: int = 30) -> str:
     return html.escape(_shortened(text, longest), quote=False)
 
 
-def cell_text(value: object) -> str:
+def cell_text(value: object, spread: float | None = None) -> str:
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return MISSING
-    return value_text(float(value), digits=4) if isinstance(value, float | np.floating) else str(value)
+    return value_text(float(value), 4, spread=spread) if isinstance(value, float | np.floating) else str(value)
 
 
 def column_text(name: str) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlw_plugins.data.encoder import Encoder
+from mlw_plugins.engine.limits import short_limits
 from mlw_plugins.jit import compiled
 
 # A threshold falls in the widest gap between each two of these shares of a tail.
@@ -47,10 +48,11 @@ def cut_conditions(encoder: Encoder, shuffled: np.ndarray) -> tuple[Conditions, 
     head = shuffled[: max(512, _SORTED_CELLS // max(1, len(used)))][:, used].T
     ordered = np.sort(np.where(np.isfinite(head), head, np.nan), axis=1)
     is_category = np.isin(used, encoder.categories)
-    found = np.empty((len(used) * (2 * len(_TAIL_SHARES) + _SPIKES + 1) + _LEVELS * is_category.sum(), 4))
+    found = np.empty((len(used) * (2 * len(_TAIL_SHARES) + _SPIKES + 1) + _LEVELS * is_category.sum(), 5))
     n_found = _cut_all(np.ascontiguousarray(ordered), is_category, encoder.spreads[used], _TAIL_SHARES, found, 0)
-    column, low, high, grade = found[:n_found].T
-    return Conditions(used[column.astype(np.int64)], low.copy(), high.copy()), grade.astype(np.int64)
+    place, low, high, beyond, grade = found[:n_found].T
+    column = used[place.astype(np.int64)]
+    return Conditions(column, *short_limits(encoder.columns, column, low, high, beyond)), grade.astype(np.int64)
 
 
 @compiled
@@ -67,7 +69,7 @@ def _cut_all(
         while size and np.isnan(ordered[j, size - 1]):
             size -= 1
         values, tolerance = ordered[j, :size], 1e-6 * spreads[j]
-        n_found = _note(found, n_found, j, np.nan, np.nan, _grade(1 - size / ordered.shape[1]))
+        n_found = _note(found, n_found, j, np.nan, np.nan, np.nan, _grade(1 - size / ordered.shape[1]))
         if is_category[j]:
             tolerance = 0.25
         elif size:
@@ -78,8 +80,9 @@ def _cut_all(
 
 
 @compiled
-def _note(found: np.ndarray, at: int, column: int, low: float, high: float, grade: int) -> int:
-    found[at, 0], found[at, 1], found[at, 2], found[at, 3] = column, low, high, grade
+def _note(found: np.ndarray, at: int, column: int, low: float, high: float, beyond: float, grade: int) -> int:
+    """``low`` and ``high`` are the outermost values that are held, and ``beyond`` is the next after a tail."""
+    found[at, 0], found[at, 1], found[at, 2], found[at, 3], found[at, 4] = column, low, high, beyond, grade
     return at + 1
 
 
@@ -105,14 +108,15 @@ def _cut_tail(
             if gap > 1.001 * widest:  # Among evenly spaced values, rounding must not pick the gap.
                 widest, at = gap, i
         if at:
-            cut, threshold = at, values[first + sign * (at - 1)] + sign * widest / 2
+            cut, last = at, values[first + sign * (at - 1)]
             share = cut / size
             grade = 0 if k == 5 or (share > 0.22 and k < 5) else 1 if 0.1 < share <= 0.22 else 2 if share > 0.04 else 3
-            low, high = (-np.inf, threshold) if sign == 1 else (threshold, np.inf)
-            n_found = _note(found, n_found, column, low, high, grade)
+            low, high = (-np.inf, last) if sign == 1 else (last, np.inf)
+            n_found = _note(found, n_found, column, low, high, values[first + sign * at], grade)
     if cut == 0 and values[0] == values[size - 1]:  # Constant here, though not in all the rows.
-        low, high = (-np.inf, values[0] - tolerance) if sign == 1 else (values[0] + tolerance, np.inf)
-        n_found = _note(found, n_found, column, low, high, _grade(0.0))
+        last = values[0] - sign * 2 * tolerance * (values[0] != np.floor(values[0]))  # A fraction may be rounded.
+        low, high = (-np.inf, last) if sign == 1 else (last, np.inf)
+        n_found = _note(found, n_found, column, low, high, values[0], _grade(0.0))
     return n_found
 
 
@@ -134,10 +138,9 @@ def _cut_levels(
         best = 0
         for run in range(n_runs):
             best = run if lengths[run] > lengths[best] else best
-        value, grade = values[starts[best]], _grade(lengths[best] / size)
-        n_found = _note(
-            found, n_found, column, value - tolerance, value + tolerance, grade if is_category else max(2, grade)
-        )
+        low, high = values[starts[best]], values[starts[best] + lengths[best] - 1]
+        grade = _grade(lengths[best] / size)
+        n_found = _note(found, n_found, column, low, high, np.nan, grade if is_category else max(2, grade))
         lengths[best] = 0
     return n_found
 

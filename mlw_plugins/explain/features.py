@@ -1,18 +1,17 @@
-"""Columns: which set a region apart, which are involved in the drift, and how others fare inside a region."""
+"""Columns: which set a region apart, and which are involved in the drift."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from mlw_plugins.data.columns import Column
+from mlw_plugins.data.columns import MISSING, OTHER, Column, column_label
 from mlw_plugins.data.encoder import Encoder
-from mlw_plugins.data.inference import infer_column
 from mlw_plugins.engine.conditions import Conditions
 from mlw_plugins.engine.rules import RuleScan
-from mlw_plugins.explain.regions import count_among, pack_rows
+from mlw_plugins.explain.regions import Region, Rule, count_among, pack_rows
+from mlw_plugins.explain.words import abridged, exact_text, level_text, printable, share_text, spread_of, value_text
 
 _MOST_FEATURES = 8
 _PAIR_HANDICAP = 2.0  # There are far more pairs than columns, so the best is larger by chance.
@@ -24,27 +23,37 @@ class Feature:
 
     ``score``, from 0 to 1, is the largest gap between the shares of rows inside and elsewhere that meet
     one condition on the column. The values are medians or categories, and None if values are withheld.
+    Where ``inside`` is one exact value, ``share`` is the part of the region's rows that hold it.
+    ``spread`` is the column's, for `value_text`.
     """
 
     name: str
     score: float
     inside: Any
     elsewhere: Any
+    share: float | None = None
+    spread: float | None = None
+
+    def summary(self) -> str:
+        """The column's values in the region, in a few words."""
+        name = printable(abridged(column_label(self.name)))
+        if self.inside is None or self.inside == OTHER:
+            return name
+        if self.share is None:
+            relation = "about" if self.spread is not None or isinstance(self.inside, float) else "typically"
+            return printable(f"{name} {relation} {abridged(value_text(self.inside, spread=self.spread))}")
+        value = exact_text(self.inside) if isinstance(self.inside, float) else printable(level_text(str(self.inside)))
+        value = self.inside[1:-1] if str(self.inside).startswith(MISSING[:-1]) else value
+        if self.share > 0.5:
+            return f"{name} {'is' if self.share == 1 else 'mostly'} {value}"
+        return f"{name} {value} in {share_text(self.share)}"
 
 
-@dataclass(frozen=True)
-class Described:
-    """A column that was not tested, in and outside a region: its mean, or the share of one ``level``.
+class Trait(NamedTuple):
+    """A feature, and a rule for the values that it stands for: one value, or the bulk of the region's."""
 
-    A value is None where that part has no rows with the column filled in.
-    """
-
-    name: str
-    level: str | None
-    reference_inside: float | None
-    reference_outside: float | None
-    current_inside: float | None
-    current_outside: float | None
+    feature: Feature
+    rule: Rule
 
 
 class FeatureRanker:
@@ -54,34 +63,50 @@ class FeatureRanker:
         self._columns, self._conditions, self._readings = encoder.columns, conditions, readings
         self._met = conditions.bits(readings)
 
-    def rank(self, inside: np.ndarray, elsewhere: np.ndarray) -> list[Feature]:
+    def rank(self, region: Region, inside: np.ndarray, elsewhere: np.ndarray) -> list[Trait]:
         """``inside`` holds readings, and ``elsewhere`` marks the subsample's rows outside the region."""
         if not (len(self._conditions) and elsewhere.any()):
             return []
         everyone, outside = pack_rows(np.ones(len(inside), dtype=bool)), pack_rows(elsewhere)
         gaps = count_among(self._conditions.bits(inside), everyone, everyone)[0] / len(inside)
         gaps -= count_among(self._met, outside, outside)[0] / elsewhere.sum()
-        order = np.argsort(-np.abs(gaps), kind="stable")
+        order = np.lexsort([-np.abs(gaps), ~np.isin(self._conditions.column, region.columns)])
         firsts = np.sort(np.unique(self._conditions.column[order], return_index=True)[1])[:_MOST_FEATURES]
-        return [self._feature(best, gaps, inside, elsewhere) for best in order[firsts] if gaps[best]]
+        return [self._trait(best, gaps, inside, elsewhere) for best in order[firsts] if gaps[best]]
 
-    def _feature(self, best: int, gaps: np.ndarray, inside: np.ndarray, elsewhere: np.ndarray) -> Feature:
+    def _trait(self, best: int, gaps: np.ndarray, inside: np.ndarray, elsewhere: np.ndarray) -> Trait:
         at, conditions = self._conditions.column[best], self._conditions
-        column, typical = self._columns[at], _typical(self._columns[at], inside[:, at])
+        column, readings = self._columns[at], inside[:, at]
+        low = high = typical = _typical(column, readings)
+        spread = None
         if column.form == "category":  # The level that is unusually common, which need not be the commonest.
             own = np.flatnonzero(conditions.column == at)
-            level = own[np.argmax(gaps[own])]
-            typical = column.show((conditions.low[level] + conditions.high[level]) / 2)
-        return Feature(column.name, float(abs(gaps[best])), typical, _typical(column, self._readings[elsewhere, at]))
+            low = high = typical = conditions.low[own[np.argmax(gaps[own])]]
+        elif np.isnan(conditions.low[best]) and gaps[best] > 0:
+            low = high = typical = np.nan
+        elif np.isfinite(typical) and column.form != "boolean":
+            spread = spread_of(self._readings[:, at])
+            if np.mean(readings == typical) <= 0.5 or (column.form != "number" and typical % 1):
+                low, high = np.quantile(readings[np.isfinite(readings)], [0.05, 0.95])
+                high = np.nextafter(high, np.inf)
+        values = (_shown(column, value) for value in (typical, _typical(column, self._readings[elsewhere, at])))
+        feature = Feature(column.name, float(abs(gaps[best])), next(values), next(values), spread=spread)
+        return Trait(feature, Rule.between(at, low, high))
 
 
-def _typical(column: Column, readings: np.ndarray) -> Any:
+def _typical(column: Column, readings: np.ndarray) -> float:
     known = readings[np.isfinite(readings)]
     if 2 * len(known) < len(readings):
-        return column.show(np.nan)
+        return np.nan
     if column.form in ("category", "boolean"):
-        return column.show(int(np.bincount(known.astype(np.int64).clip(0)).argmax()))
-    return column.show(np.partition(known, len(known) // 2)[len(known) // 2])
+        levels, counts = np.unique(known, return_counts=True)
+        return float(levels[counts.argmax()])
+    return float(np.partition(known, len(known) // 2)[len(known) // 2])
+
+
+def _shown(column: Column, reading: float) -> Any:
+    value = column.show(reading) if np.isfinite(reading) else f"({column.missing_text})"
+    return float(exact_text(value, column.precision)) if isinstance(value, float) else value
 
 
 def column_scores(encoder: Encoder, rules: RuleScan, balls: Sequence[tuple[float, list[Feature]]]) -> dict[str, float]:
@@ -94,41 +119,9 @@ def column_scores(encoder: Encoder, rules: RuleScan, balls: Sequence[tuple[float
     simple = rules.parts[:, 0] == rules.parts[:, 1]
     beyond = np.where(simple, strength, strength - strength[rules.parts].sum(axis=1) - _PAIR_HANDICAP)
     np.maximum.at(scores, rules.conditions.column[rules.parts], beyond[:, None])
-    named = {encoder.columns[at].name: float(scores[at]) for at in encoder.used}
-    for evidence, features in balls:
-        for feature in features:
-            named[feature.name] = max(named[feature.name], evidence * feature.score**2 / 2)
+    pairs = [(encoder.columns[at].name, float(scores[at])) for at in encoder.used]
+    pairs += [(feature.name, evidence * feature.score**2 / 2) for evidence, features in balls for feature in features]
+    named: dict[str, float] = {}
+    for name, score in pairs:
+        named[name] = max(named.get(name, 0.0), score)
     return dict(sorted(named.items(), key=lambda item: -item[1]))
-
-
-class Describer:
-    """The ``describe`` columns of both samples, read once."""
-
-    def __init__(self, tables: Sequence[pd.DataFrame], sizes: Sequence[int], types: Mapping[Hashable, str]) -> None:
-        self._n_reference, self._columns = sizes[0], []
-        for name in dict.fromkeys(name for table in tables for name in table.columns):
-            parts = [
-                t[name] if name in t else pd.Series(np.full(n, np.nan)) for t, n in zip(tables, sizes, strict=True)
-            ]
-            column, _ = infer_column(str(name), parts, types.get(name), keep=True, sampled=1.0)
-            if column is None or column.form == "date":
-                column, _ = infer_column(str(name), parts, "categorical", keep=True, sampled=1.0)
-            assert column is not None  # A column with a stated type is never left out.
-            self._columns.append((column, np.concatenate([column.read(part) for part in parts])))
-
-    def describe(self, inside: np.ndarray) -> list[Described]:
-        """``inside`` marks the region's rows, by id."""
-        is_current = np.arange(len(inside)) >= self._n_reference
-        records = []
-        for column, values in self._columns:
-            known, level = np.isfinite(values), None
-            if column.form == "category" and known.any():
-                codes = np.where(known, values, 0).astype(np.int64)
-                shares = [np.bincount(codes, known & part) / max(1, (known & part).sum()) for part in (inside, ~inside)]
-                code = int(np.argmax(shares[0] - shares[1]))
-                values, level = codes == code, column.show(code)
-            parts = [known & sample & place for sample in (~is_current, is_current) for place in (inside, ~inside)]
-            records.append(
-                Described(column.name, level, *(float(values[p].mean()) if p.any() else None for p in parts))
-            )
-        return records

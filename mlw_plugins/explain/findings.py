@@ -30,6 +30,8 @@ def peel(
     field = _Field(regions, bits, is_current, bar)
     # A rule on one pixel or one coordinate of an embedding tells a user less than a weaker ball does.
     enough = _NEARLY if named_columns else 0.5
+    if named_columns:
+        field.drop_disguises([region.columns for region in regions])
     left = field.everyone.copy()
     found: list[Peeled] = []
     while len(found) < MOST_FINDINGS:
@@ -56,7 +58,25 @@ class _Field:
         self.is_ball = np.array([isinstance(region, Ball) for region in regions])
         # "plan is student" is the plainest account of its rows, so it wins a close contest.
         self.is_one_value = np.array([isinstance(region, Rule) and region.names_one_value for region in regions])
-        self._is_one_column = [isinstance(region, Rule) and len(region.conditions) == 1 for region in regions]
+        self._is_one_column = np.array([len(region.columns) == 1 for region in regions])
+
+    def drop_disguises(self, columns: Sequence[tuple[int, ...]]) -> None:
+        """Take out balls and pairs that only cut a slice from one column's drift, along columns that did not change."""
+        if not len(rules := np.flatnonzero(self._is_one_column)):
+            return
+        owners = np.array([columns[rule][0] for rule in rules])
+        sizes = count_among(self._bits, self.everyone, self.everyone)[0]
+        # For each rule and each region: whether the rule holds most of the region, and leans the same way.
+        holds = np.array([2 * count_among(self._bits, self._bits[rule], self.everyone)[0] > sizes for rule in rules])
+        holds &= np.outer(self.overall[rules], self.overall) > 0
+        for column in np.unique(owners):
+            suspects = np.flatnonzero(~self._is_one_column & ~holds[owners != column].any(axis=0))
+            cells = [self.everyone]
+            for rule in self._bits[rules[owners == column]]:
+                cells = [part for cell in cells for part in (cell & rule, cell & ~rule) if part.any()]
+            bits, overall = self._bits[suspects], self.overall[suspects]
+            beyond = np.sign(overall) * sum(evidence_among(bits, cell, self._is_current) for cell in cells)
+            self.overall[suspects[beyond < np.maximum(self._bar / 2, np.abs(overall) / 4)]] = 0
 
     def strengths(self, left: np.ndarray, within: int | None = None) -> np.ndarray:
         """A region gets its weakest score: whole, or by its rows that are left, among those left or among all."""

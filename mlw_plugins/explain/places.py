@@ -8,9 +8,10 @@ from mlw_plugins.data.rows import Rows
 from mlw_plugins.engine.balls import OVER, UNDER, BallScan
 from mlw_plugins.engine.distances import squared_to
 from mlw_plugins.engine.pool import Pool
+from mlw_plugins.explain.changes import changed_features
 from mlw_plugins.explain.features import Feature, FeatureRanker
 from mlw_plugins.explain.findings import peel
-from mlw_plugins.explain.regions import Ball, Region, evidence_among, pack_rows, pool_bits, unpack_rows
+from mlw_plugins.explain.regions import Ball, Located, evidence_among, pack_rows, pool_bits, unpack_rows
 from mlw_plugins.explain.search import Search, shortlist
 from mlw_plugins.methods.base import Outcome
 
@@ -18,14 +19,6 @@ DIRECTIONS = {OVER: "over", UNDER: "under"}
 _INSIDE_ROWS, _ELSEWHERE_ROWS = 400, 2000
 _NEIGHBOURS = 5
 _MOST_NAMED_COLUMNS = 48  # Wider unscaled rows are taken for images or embeddings.
-
-
-@dataclass(frozen=True, eq=False)
-class Located:
-    region: Region
-    bits: np.ndarray  # Its rows in the pool, packed.
-    evidence: float
-    side: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +85,8 @@ def portray(
     others_at = np.arange(len(others)) if pool.exact else others.ids
     ranker = FeatureRanker(pool.run.encoder, search.rules.conditions, others.readings)
     inside = {located: seen[by_id[np.searchsorted(seen.ids, drawn[located], sorter=by_id)]] for located in regions}
-    features = {located: ranker.rank(inside[located].readings, ~masks[located][others_at]) for located in regions}
+    traits = {at: ranker.rank(at.region, inside[at].readings, ~masks[at][others_at]) for at in regions}
+    features = changed_features(pool, search.rules, traits, findings)
     middles = {located: np.median(inside[located].matrix, axis=0) for located in regions}
 
     def place(located: Located, row: Rows) -> Place:

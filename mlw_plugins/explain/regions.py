@@ -1,4 +1,4 @@
-"""The two kinds of region, and which rows lie in them."""
+"""The kinds of region. Each gives its ``members``, its ``text`` and the ``columns`` that the text names."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,8 +11,10 @@ from mlw_plugins.data.rows import Rows
 from mlw_plugins.engine.conditions import Conditions
 from mlw_plugins.engine.distances import squared_to
 from mlw_plugins.engine.evidence import entropy_table, signed_log_ratios
+from mlw_plugins.engine.limits import TIME_FORMS
 from mlw_plugins.engine.pool import Pool
 from mlw_plugins.engine.simd import count_ones
+from mlw_plugins.explain.words import abridged, exact_text, level_text
 from mlw_plugins.jit import compiled
 
 
@@ -26,12 +28,23 @@ class Ball:
     def members(self, rows: Rows) -> np.ndarray:
         return squared_to(self.centre, rows.matrix) <= self.squared_radius
 
+    @property
+    def columns(self) -> tuple[int, ...]:
+        return ()
+
+    def text(self, columns: Sequence[Column]) -> None:
+        """No words define a ball."""
+
 
 @dataclass(frozen=True, eq=False)
 class Rule:
     """The rows that meet a condition on one column, or on each of two."""
 
     conditions: Conditions
+
+    @staticmethod
+    def between(column: int, low: float, high: float) -> "Rule":
+        return Rule(Conditions(np.array([column], np.int64), np.array([low], float), np.array([high], float)))
 
     def members(self, rows: Rows) -> np.ndarray:
         return self.conditions.met_by(rows.readings)
@@ -41,30 +54,52 @@ class Rule:
         """Whether the rule is a single category, repeated number or gap, rather than a range or a pair."""
         return len(self.conditions) == 1 and not np.isinf([self.conditions.low, self.conditions.high]).any()
 
+    @property
+    def is_one_reading(self) -> bool:
+        """Whether it is one value to the last digit."""
+        return self.names_one_value and not self.conditions.low[0] < self.conditions.high[0]
+
+    @property
+    def columns(self) -> tuple[int, ...]:
+        return tuple(self.conditions.column.tolist())
+
     def text(self, columns: Sequence[Column]) -> str:
-        parts = zip(self.conditions.column, self.conditions.low, self.conditions.high, strict=True)
-        return " and ".join(_condition_text(columns[at], low, high) for at, low, high in parts)
+        parts = zip(self.columns, self.conditions.low.tolist(), self.conditions.high.tolist(), strict=True)
+        return " and ".join(
+            f"{abridged(columns[at].label)} is {_values_text(columns[at], *ends)}" for at, *ends in parts
+        )
 
 
 Region = Ball | Rule
 
 
-def _condition_text(column: Column, low: float, high: float) -> str:
+@dataclass(frozen=True, eq=False)
+class Located:
+    region: Region
+    bits: np.ndarray  # Its rows in the pool, packed.
+    evidence: float
+    side: int
+
+
+def _values_text(column: Column, low: float, high: float) -> str:
     if np.isnan(low):
-        return f"{column.label} is missing"
+        return column.missing_text
     if column.form == "boolean":
-        return f"{column.label} is {high >= 1}"
+        return str(high >= 1)
+    if column.form == "category":
+        return level_text(column.show(low))
+
+    def text(limit: float) -> str:
+        return str(column.show(limit)) if column.form in TIME_FORMS else exact_text(limit, column.precision)
+
     if np.isfinite(low) and np.isfinite(high):
-        return f"{column.label} is {value_text(column.show((low + high) / 2))}"
-    relation, limit = ("above", low) if np.isfinite(low) else ("below", high)
-    return f"{column.label} is {relation} {value_text(column.show(limit), digits=5)}"
-
-
-def value_text(value: object, digits: int = 3) -> str:
-    """A value as one would say it: a few significant digits, but a whole number in full."""
-    if not isinstance(value, float):
-        return str(value)
-    return f"{value:.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:.{digits}g}"
+        return text(low) if low == high else f"from {text(low)} to {text(high)}"
+    # The last float inside and the first outside say the same thing, and the shorter is the one that was meant.
+    ends = {"at least": low, "above": float(np.nextafter(low, -np.inf))}
+    if np.isinf(low):
+        ends = {"at most": high, "below": float(np.nextafter(high, np.inf))}
+    relation = min(ends, key=lambda name: len(exact_text(ends[name], column.precision)))
+    return f"{relation} {text(ends[relation])}"
 
 
 def pack_rows(masks: np.ndarray) -> np.ndarray:

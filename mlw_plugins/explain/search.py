@@ -1,9 +1,11 @@
 """The search over all regions, whose permutation maximum makes each region's p-value honest."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from mlw_plugins.data.columns import OTHER, Column
 from mlw_plugins.data.rows import Rows
 from mlw_plugins.engine.balls import OVER, UNDER, BallScan
 from mlw_plugins.engine.candidates import choose_candidates
@@ -50,7 +52,8 @@ def search_regions(pool: Pool, outcome: Outcome) -> Search:
 def shortlist(pool: Pool, search: Search) -> list[tuple[Region, float]]:
     """A varied few of the significant regions, each with the evidence that the search found for it."""
     bar = search.bar(pool.run.alpha)
-    return [*_balls(pool, search, OVER, bar), *_balls(pool, search, UNDER, bar), *_rules(search.rules, bar)]
+    rules = _rules(search.rules, pool.run.encoder.columns, bar)
+    return [*_balls(pool, search, OVER, bar), *_balls(pool, search, UNDER, bar), *rules]
 
 
 def _balls(pool: Pool, search: Search, side: int, bar: float) -> list[tuple[Region, float]]:
@@ -89,19 +92,23 @@ def _first_cluster(pool: Pool, centre: np.ndarray, squared_radius: float, side: 
     return float(distances[at : at + 2].mean() ** 2)
 
 
-def _rules(scan: RuleScan, bar: float) -> list[tuple[Region, float]]:
+def _rules(scan: RuleScan, schema: Sequence[Column], bar: float) -> list[tuple[Region, float]]:
     strength = np.abs(scan.evidence)
     # A second condition must earn its place: it is harder to read, and easier to find by chance.
     gain = strength - strength[scan.parts].max(axis=1, initial=0)
     simple = scan.parts[:, 0] == scan.parts[:, 1]
-    worthy = np.flatnonzero((strength > bar) & (simple | (gain > 3) | (strength - gain <= bar)))
+    worthy = np.flatnonzero((strength > bar) & (simple | (gain > 3)))
     found: list[tuple[Region, float]] = []
     seen: dict[tuple[int, ...], int] = {}
     for at in worthy[np.argsort(-strength[worthy], kind="stable")]:
+        conditions = scan.conditions[np.unique(scan.parts[at])]
+        lows = zip(conditions.column, conditions.low, strict=True)
+        if any(schema[j].form == "category" and schema[j].show(low) == OTHER for j, low in lows):
+            continue  # No words say which rows these are.
         columns = (*scan.conditions.column[scan.parts[at]].tolist(), int(scan.evidence[at] > 0))
         seen[columns] = seen.get(columns, 0) + 1
         if seen[columns] <= _RULES_PER_COLUMNS and (simple[at] or len(found) < _MOST_RULES):
-            found.append((Rule(scan.conditions[np.unique(scan.parts[at])]), float(strength[at])))
+            found.append((Rule(conditions), float(strength[at])))
         if len(found) == 2 * _MOST_RULES:
             break
     return found

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mlw_plugins.captions import CURRENT_COLOUR, REFERENCE_COLOUR, feature_captions, finding_caption, shorten
+from mlw_plugins.captions import CURRENT_COLOUR, REFERENCE_COLOUR, finding_caption, shorten
 from mlw_plugins.data.columns import column_label
 from mlw_plugins.plots.style import FAINT, INK, TEXT_SIZE, Sheet, badge, tidy
 from mlw_plugins.plots.thumbnails import thumbnails
-from mlw_plugins.summary import share_text
+from mlw_plugins.summary import share_text, traits
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,10 +42,10 @@ def draw_findings(sheet: Sheet, top: float, findings: Sequence["Landmark"]) -> N
             frame.imshow(images[at], cmap="gray", vmin=0, vmax=1, origin="upper", aspect="equal")
             frame.set_axis_off()
         # A few single pixels say nothing that the picture does not.
-        traits = "" if images else finding.rule or "; ".join(feature_captions(finding))
+        words = "" if images else traits(finding)
         title = f"{finding_caption(finding)} (p = {finding.p_value:.2g})"
-        sheet.write(left, middle - (0.09 if traits else 0), title, until=_BARS_LEFT - 0.2)
-        sheet.write(left, middle + 0.1, traits, until=_BARS_LEFT - 0.2, size=TEXT_SIZE - 1, colour=FAINT)
+        sheet.write(left, middle - (0.09 if words else 0), title, until=_BARS_LEFT - 0.2)
+        sheet.write(left, middle + 0.1, words, until=_BARS_LEFT - 0.2, size=TEXT_SIZE - 1, colour=FAINT)
 
     axes = sheet.axes(_BARS_LEFT, top + _HEADING, sheet.width - _BARS_LEFT - 0.3, len(findings) * step)
     thickness, middles = 0.16 / step, np.arange(len(findings)) + 0.5

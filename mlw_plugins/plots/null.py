@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mlw_plugins.captions import CURRENT_COLOUR
-from mlw_plugins.explain.regions import value_text
+from mlw_plugins.explain.words import value_text
 from mlw_plugins.plots.style import FAINT, INK, TEXT_SIZE, tidy
 
 if TYPE_CHECKING:

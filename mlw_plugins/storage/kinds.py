@@ -14,7 +14,8 @@ from mlw_plugins.detector import Detector
 from mlw_plugins.engine.conditions import Conditions
 from mlw_plugins.errors import require
 from mlw_plugins.explain.contrast import Contrast, Fold
-from mlw_plugins.explain.features import Described, Feature
+from mlw_plugins.explain.described import Described
+from mlw_plugins.explain.features import Feature
 from mlw_plugins.explain.projection import Projection
 from mlw_plugins.explain.regions import Ball, Rule
 from mlw_plugins.methods import METHODS

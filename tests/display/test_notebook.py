@@ -45,8 +45,8 @@ def test_users_text_stays_text():
 
 def test_described_columns_are_shown():
     error = result_of("table").findings[0].described[0]
-    figures = f"{value_text(error.current_inside)} here and {value_text(error.current_outside)} elsewhere (current)"
-    assert f"error averages {figures}" in Page("table").text
+    figures = f"{value_text(error.current_inside)} in these rows and {value_text(error.current_outside)} elsewhere"
+    assert f"In the current data, error averages {figures}" in Page("table").text
 
 
 def test_withheld_values_stay_out():
