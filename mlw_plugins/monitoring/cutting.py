@@ -26,7 +26,7 @@ _UNITS = {
     ("q", "quarter"): ("months", 3),
     ("y", "year"): ("months", 12),
 }
-_SECONDS = {"seconds": 1, "days": 86_400, "weeks": 604_800, "months": 2_629_746}
+SECONDS = {"seconds": 1, "days": 86_400, "weeks": 604_800, "months": 2_629_746}
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def _by_count(order: np.ndarray, times: pd.DatetimeIndex | None, size: int) -> l
 
 def _borders(first: pd.Timestamp, last: pd.Timestamp, length: Length) -> pd.DatetimeIndex:
     """From the start of the period that holds ``first`` to the end of the one that holds ``last``."""
-    about = (last - first).total_seconds() / (_SECONDS[length.unit] * length.count)
+    about = (last - first).total_seconds() / (SECONDS[length.unit] * length.count)
     _check_number(about, f"The times from {first:%Y-%m} to {last:%Y-%m}")
     start = first.tz_localize(None).normalize()
     if length.unit == "seconds":  # Elapsed time, so that a change of the clocks neither merges nor skips an hour.

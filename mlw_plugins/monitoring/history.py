@@ -88,11 +88,11 @@ class TrackedRegion:
         The share of each window's rows in it, NaN for an empty window; and that of the reference
         against which it was first found.
     began
-        The window from which its share stood out without a break until it was first found.
+        The first of the unbroken run of alarms, with its share standing out, in which it was first found.
     trend
-        Its gap from the reference share, in the last third of the windows since it began against the
-        third before, unless the last window turns sharply: "growing", "steady" or "fading". It is "gone"
-        if the gap has closed in the last window, and "new" if it began there.
+        How its gap from the reference share moved into the last tested window, from the one before or
+        else from the three before: "growing", "steady" or "fading". It is "gone" if the gap has closed
+        there, and "new" if it began there.
     """
 
     number: int
@@ -115,11 +115,12 @@ class MonitorResult:
     windows, regions
         Each `Window` in time order, and each `TrackedRegion`, the strongest first.
     alpha, horizon
-        Without drift, the chance of any alarm in ``horizon`` tested windows is at most ``alpha``.
+        Without drift, and for independent rows or groups, the chance of any alarm in ``horizon`` tested
+        windows is at most ``alpha``.
     rolling
         Whether each window was compared with the ones just before it.
     warnings
-        Rows left out, and the tests' own warnings, each once.
+        Rows left out, columns that only spell the time, and the tests' own warnings, each with its windows.
     """
 
     method: Method
@@ -129,6 +130,7 @@ class MonitorResult:
     windows: list[Window] = field(repr=False)
     regions: list[TrackedRegion]
     warnings: list[str]
+    _calendar_columns: list[str] = field(default_factory=list, repr=False)
 
     @property
     def level(self) -> float:

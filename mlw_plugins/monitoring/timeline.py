@@ -13,13 +13,17 @@ from mlw_plugins.data.samples import Sample, open_sample
 from mlw_plugins.data.sources import Raw, select
 from mlw_plugins.detector import Detector
 from mlw_plugins.distributed import adopt
+from mlw_plugins.engine.schemes import TooFewError
 from mlw_plugins.engine.significance import default_permutations, fewest_permutations
 from mlw_plugins.engine.workers import with_progress
 from mlw_plugins.errors import InputError
 from mlw_plugins.methods import Method, as_method
+from mlw_plugins.monitoring.calendar_columns import calendar_columns
 from mlw_plugins.monitoring.cutting import Cut, cut_rows, read_length
 from mlw_plugins.monitoring.history import MonitorResult, TrackedRegion, Window
-from mlw_plugins.monitoring.screening import first_look, is_settled
+from mlw_plugins.monitoring.narration import calendar_note, window_notes
+from mlw_plugins.monitoring.screening import screened
+from mlw_plugins.monitoring.strays import find_strays, name_strays
 from mlw_plugins.monitoring.times import read_times, time_cells
 from mlw_plugins.monitoring.tracking import track_regions
 from mlw_plugins.options import Options
@@ -61,7 +65,7 @@ def monitor(
         Without drift, the chance of any alarm in ``horizon`` tested windows is at most ``alpha``.
         By default the horizon is every window with enough rows.
     min_rows
-        A window with fewer rows is skipped.
+        A window with fewer rows is skipped, and the reference begins at the first that has enough.
     time_format
         A strptime format, for text that is not year first; "s", "ms", "us" or "ns" for time since 1970.
     timezone
@@ -87,21 +91,32 @@ def monitor(
 
     times, warnings = None, []
     if time is not None or length.unit != "rows" or time_format or timezone:
-        times = read_times(time_cells(sample, time), time_format, timezone, settings.include_values)
-        if missing := int(times.isna().sum()):
+        cells = time_cells(sample, time)
+        times, beyond = read_times(cells, time_format, timezone, settings.include_values)
+        if missing := int(times.isna().sum() - beyond.sum()):
             warnings.append(f"{missing:,} rows have no time, and are left out.")
+        if (strays := beyond | find_strays(times, length, min_rows)).any():
+            warnings.append(name_strays(cells, strays, settings.include_values))
+            times = times.where(~strays)
     if np.isscalar(time) and settings.preprocess is None:  # Otherwise, preprocess chooses the columns.
         settings = replace(settings, exclude=(*settings.exclude, time))
     cuts = cut_rows(sample.n_rows, times, length, settings.include_values)
 
-    plan = _Plan(sample, base, cuts, leading, rolling, min_rows)
-    horizon = int(horizon or max(1, sum(len(cut.positions) >= min_rows for cut in cuts[leading:])))
+    first = next((at for at, cut in enumerate(cuts) if len(cut.positions) >= min_rows), 0) if leading else 0
+    plan = _Plan(sample, base, cuts, range(first, first + leading), rolling, min_rows)
+    if len(cuts) <= plan.leading.stop:
+        raise InputError(
+            f"The data fills {len(cuts) - first} window(s) and the reference takes {leading}, which leaves none to "
+            f"test. Use a shorter window, or pass more rows. {' '.join(warnings)}".strip()
+        )
+    horizon = int(horizon or max(1, sum(len(cut.positions) >= min_rows for cut in cuts[plan.leading.stop :])))
     tests = plan.run(_corrected(settings, horizon))
     windows = list(with_progress(tests, len(cuts), "Windows", settings.progress))
     if not any(window.result for window in windows):
-        fullest = max(windows[leading:], key=lambda window: window.n_rows)
+        fullest = max(windows[plan.leading.stop :], key=lambda window: window.n_rows)
         raise InputError(f"No window could be tested. For {fullest.label}: {fullest.note}")
-    warnings += [warning for window in windows if window.result for warning in window.result.warnings]
+    involved = [] if settings.preprocess else list(dict.fromkeys(name for w in windows for name in w.columns))
+    spelling = calendar_columns(sample, involved, times)
     return MonitorResult(
         method=as_method(settings.method),
         alpha=float(alpha),
@@ -109,7 +124,8 @@ def monitor(
         rolling=rolling,
         windows=windows,
         regions=plan.regions(windows, settings),
-        warnings=list(dict.fromkeys(warnings)),
+        warnings=[*warnings, *calendar_note(spelling), *window_notes(windows)],
+        _calendar_columns=spelling,
     )
 
 
@@ -153,33 +169,26 @@ class _Plan:
     sample: Sample
     base: Sample
     cuts: Sequence[Cut]
-    leading: int
+    leading: range  # The windows that only serve as the reference.
     rolling: bool
     min_rows: int
-
-    def __post_init__(self) -> None:
-        if len(self.cuts) <= self.leading:
-            raise InputError(
-                f"The data fills {len(self.cuts)} window(s) and the reference takes {self.leading}, which leaves "
-                "none to test. Use a shorter window, or pass more rows."
-            )
 
     def reference_positions(self, number: int) -> np.ndarray:
         if not self.leading:
             return np.arange(self.base.n_rows)
-        stop = number if self.rolling else self.leading
-        return np.concatenate([cut.positions for cut in self.cuts[stop - self.leading : stop]])
+        stop = number if self.rolling else self.leading.stop
+        return np.concatenate([cut.positions for cut in self.cuts[stop - len(self.leading) : stop]])
 
     def run(self, options: Options) -> Iterator[Window]:
         keywords = {option.name: getattr(options, option.name) for option in fields(options)}
         base_labels, labels = self._group_labels(options.groups)
         detector = None
         for number, cut in enumerate(self.cuts):
-            window = Window(number=number, **vars(cut), is_reference=number < self.leading)
+            window = Window(number=number, **vars(cut), is_reference=number in self.leading)
             if window.is_reference:
                 yield window
                 continue
-            before = self.reference_positions(number)
+            before = self.reference_positions(max(number, self.leading.stop))
             if note := self._too_few({"The window": window.n_rows, "Its reference": len(before)}):
                 yield replace(window, note=note)
                 continue
@@ -189,14 +198,12 @@ class _Plan:
                 detector = Detector(rows, **keywords | {"groups": groups})
             rows, groups = _rows(self.sample, cut.positions), None if labels is None else labels[cut.positions]
             try:
-                result = first_look(detector, rows, groups)
-            except InputError as error:  # One window with too few groups must not cost the others their tests.
-                yield replace(window, note=str(error))
-                continue
-            # An error from here on is raised: skipping would hide the very windows that look suspicious.
-            yield replace(
-                window, result=result if is_settled(result, options) else detector.detect(rows, groups=groups)
-            )
+                window = replace(window, result=screened(detector, rows, groups))
+            except TooFewError as error:  # One window with too few groups must not cost the others their tests.
+                window = replace(window, note=str(error))
+            except InputError as error:  # To skip this one would hide the very window in which something broke.
+                raise InputError(f"{error} This arose in comparing {window.label} with its reference.") from error
+            yield window
 
     def regions(self, windows: Sequence[Window], options: Options) -> list[TrackedRegion]:
         positions = {w.number: self.reference_positions(w.number) for w in windows if w.result and w.result.findings}

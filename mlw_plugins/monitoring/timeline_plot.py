@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mlw_plugins.captions import shorten
-from mlw_plugins.monitoring.narration import verdict
+from mlw_plugins.monitoring.narration import calendar_hint, course, promise, verdict
 from mlw_plugins.plots import CURRENT_COLOUR, FAINT, INK, REFERENCE_COLOUR, tidy
 from mlw_plugins.plots.style import LITERAL, Sheet
 
@@ -28,14 +28,15 @@ def plot_timeline(result: "MonitorResult") -> "Figure":
     sizes = [window.result.effect_size for window in result.tested if window.result]
     regions = result.regions[:_MOST_REGIONS]
     has_sizes = None not in sizes
-    sheet = Sheet(10, 3.25 + 1.75 * has_sizes + 1.25 * len(regions))
-    sheet.write(0.3, 0.32, verdict(result), size=12, weight="bold")
     against = "the windows before it" if result.rolling else "a fixed reference"
-    promise = f"the chance of any false alarm in {result.horizon:,} windows is at most {result.alpha:g}"
-    sheet.write(0.3, 0.6, f"Each window against {against}; {promise}", colour=FAINT)
+    notes = [promise(result), *[shorten(calendar_hint(result._calendar_columns), 130)] * bool(result._calendar_columns)]
+    top = 0.8 + 0.2 * len(notes)
+    sheet = Sheet(10, top + 2.25 + 1.75 * has_sizes + 1.25 * len(regions))
+    sheet.write(0.3, 0.32, f"{verdict(result)}, each against {against}", size=12, weight="bold")
+    for line, note in enumerate(notes):
+        sheet.write(0.3, 0.6 + 0.2 * line, note, colour=FAINT)
 
     panels: list[Axes] = []
-    top = 1.0
 
     def panel(title: str, height: float) -> "Axes":
         nonlocal top
@@ -49,8 +50,8 @@ def plot_timeline(result: "MonitorResult") -> "Figure":
         _draw_sizes(panel("Effect size: roughly the share of rows that changed", 1.3), result)
     _draw_p_values(panel("p-value", 1.2), result)
     for region in regions:
-        began = result.windows[region.began].label
-        title = f"Region {region.number} ({shorten(region.name, 60)}): drift since {began}, now {region.trend}"
+        ending = course(region, result)
+        title = f"Region {region.number} ({shorten(region.name, max(20, 105 - len(ending)))}): {ending}"
         _draw_region(panel(title, 0.8), region, result)
     _label_windows(panels[-1], result)
     _legend(sheet, result)

@@ -15,6 +15,8 @@ MOST_REGIONS = 12
 _SAME_REGION = 0.6  # The least correlation between two regions' memberships.
 _COMPARED_ROWS = 2000  # Of each sample.
 _STANDS_OUT = 2.0  # Standard errors.
+_VISIBLE = 0.05  # Of the widest gap. With enough rows, a line that looks flat still moves significantly.
+_RECENT = 3  # Windows.
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,11 +73,11 @@ def _followed(
     inside = [track.in_data[window.positions] for window in windows]
     tested, first = [window.number for window in windows if window.result], min(track.found_in)
     usual = track.in_reference[reference_positions[first]]
-    # A shortfall in a region is a surplus outside it, so one reckoning serves both.
-    is_short = bool(inside[first].mean() < usual.mean())
-    surplus, baseline = [inside[at] ^ is_short for at in tested], usual ^ is_short
-    start = found = tested.index(first)
-    while start and _excess(surplus[start - 1], baseline) > _STANDS_OUT:
+    widest = max(abs(inside[at].mean() - usual.mean()) for at in tested)
+    side, start = _direction(inside[first], usual, widest), tested.index(first)
+    while (
+        start and side and windows[at := tested[start - 1]].is_drift and _direction(inside[at], usual, widest) == side
+    ):
         start -= 1
     return TrackedRegion(
         number=number,
@@ -86,28 +88,33 @@ def _followed(
         shares=np.array([members.mean() if len(members) else np.nan for members in inside]),
         reference_share=float(usual.mean()),
         began=tested[start],
-        trend=_trend(surplus[start:], surplus[found], baseline),
+        trend=_trend([inside[at] for at in tested[start:]], inside[first], usual, widest),
     )
 
 
-def _trend(since_start: Sequence[np.ndarray], when_found: np.ndarray, baseline: np.ndarray) -> str:
-    if len(since_start) == 1:
+def _trend(since_start: Sequence[np.ndarray], when_found: np.ndarray, usual: np.ndarray, widest: float) -> str:
+    *earlier, last = since_start
+    if not earlier:
         return "new"
-    last = since_start[-1]
-    gap, widest = last.mean() - baseline.mean(), max(members.mean() for members in since_start) - baseline.mean()
-    if gap < widest / 10 or _excess(last, baseline) < _STANDS_OUT < _excess(when_found, last):
+    if not _direction(last, usual, widest) and _direction(last, when_found, widest):
         return "gone"
-    third = max(1, len(since_start) // 3)
-    change = _excess(np.concatenate(since_start[-third:]), np.concatenate(since_start[-2 * third : -third]))
-    if third > 1 and abs(turn := _excess(last, np.concatenate(since_start[-third:-1]))) > 2 * _STANDS_OUT:
-        change = turn  # A sharp turn in the last window outranks the slower comparison.
-    return "growing" if change > _STANDS_OUT else "fading" if change < -_STANDS_OUT else "steady"
+
+    def widening(before: np.ndarray) -> float:
+        return float(np.sign(abs(last.mean() - usual.mean()) - abs(before.mean() - usual.mean())))
+
+    # A slow change needs several windows to show, and counts only if the last step carries it on.
+    for before in (earlier[-1], np.concatenate(earlier[-_RECENT:])):
+        is_moving = abs(last.mean() - earlier[-1].mean()) > _VISIBLE * widest / _RECENT
+        if is_moving and _direction(last, before, widest) and widening(before) == widening(earlier[-1]) != 0:
+            return "growing" if widening(before) > 0 else "fading"
+    return "steady"
 
 
-def _excess(members: np.ndarray, others: np.ndarray) -> float:
-    """The difference between two shares, in standard errors."""
-    variance = np.concatenate([members, others]).var() * (1 / len(members) + 1 / len(others))
-    return float((members.mean() - others.mean()) / np.sqrt(variance)) if variance else 0.0
+def _direction(members: np.ndarray, others: np.ndarray, widest: float) -> int:
+    """The sign of the difference between two shares, or 0 if it is within chance or too small to see."""
+    gap = members.mean() - others.mean()
+    error = np.sqrt(np.concatenate([members, others]).var() * (1 / len(members) + 1 / len(others)))
+    return int(np.sign(gap)) if abs(gap) > max(_STANDS_OUT * error, _VISIBLE * widest) else 0
 
 
 def _name(landmark: Landmark) -> str:

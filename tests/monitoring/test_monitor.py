@@ -126,7 +126,7 @@ def test_a_small_drift_raises_no_alarm_and_is_mentioned():
 @pytest.mark.parametrize(
     ("counts", "began", "trend"),
     [
-        ([0, 0, 6, 20, 40, 70], 2, "growing"),
+        ([0, 0, 6, 20, 40, 70], 3, "growing"),
         ([0, 0, 30, 30, 30], 2, "steady"),
         ([0, 80, 50, 20], 1, "fading"),
         ([0, 30, 30, 30, 30, 110, 50], 1, "fading"),
