@@ -27,7 +27,7 @@ def statuses(result):
 def test_a_window_that_cannot_be_read_is_an_error_that_names_it(horizon):
     table = days().astype({"x": object})
     table.loc[table["at"] == "2024-03-03", "x"] = [f"{weight} kg" for weight in range(130, 170)]
-    with pytest.raises(InputError, match="'x'.*2024-03-03"):
+    with pytest.raises(InputError, match=r"'x'.*2024-03-03"):
         monitor(table, window="day", column_types={"x": "numeric"}, horizon=horizon, **QUICK)
 
 
@@ -86,7 +86,7 @@ def test_the_reference_begins_at_the_first_window_with_enough_rows(rolling):
 
 def test_an_id_among_times_since_1970_is_named():
     table = days().assign(at=["4e3000000000a1f7", *map(str, range(159))])
-    with pytest.raises(InputError, match="row 0 .'4e3000000000a1f7'"):
+    with pytest.raises(InputError, match=r"row 0 \('4e3000000000a1f7'"):
         monitor(table, window="day", time_format="s", **QUICK)
 
 
