@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from mlw_plugins.storage.archive import StorageError
+from mlw_plugins.storage.archive import Contents, StorageError
+from mlw_plugins.storage.checks import MOST_ITEMS, check
 from mlw_plugins.storage.kinds import KINDS, kind_named
 from mlw_plugins.storage.values import FORMS
 
 _JOINS = {form.tag: form.join for form in FORMS}
+_MOST_DEPTH = 100
 
 
 class Packer:
@@ -66,9 +68,20 @@ def _is_plain_array(value: Any) -> bool:
     return isinstance(value, np.ndarray) and not isinstance(value, np.ma.MaskedArray) and not value.dtype.hasobject
 
 
-def unpack(manifest: Mapping[str, Any], arrays: list[np.ndarray], functions: Mapping[str, Any]) -> Any:
+def unpack(contents: Contents, functions: Mapping[str, Any]) -> Any:
+    """Each object is checked before anything that holds it is built."""
+    _check_nesting(contents.manifest)
     objects: list[Any] = []
-    shared: dict[str, Any] = {"array": arrays, "object": objects, "function": functions}
+
+    def bounded(value: Any) -> Any:
+        """A few bytes can state a range, a sparse matrix or an empty array of any size."""
+        shape = (len(value),) if isinstance(value, range) else getattr(value, "shape", ())
+        size = math.prod(filter(None, shape)) if isinstance(value, np.ndarray) else max(shape, default=0)
+        if size > MOST_ITEMS + contents.n_bytes:
+            raise ValueError(f"it has a {type(value).__name__} of {size:,} items, and no data for them")
+        return value
+
+    shared: dict[str, Any] = {"array": list(map(bounded, contents.arrays)), "object": objects, "function": functions}
 
     def value_of(packed: Any) -> Any:
         if isinstance(packed, list):
@@ -80,9 +93,30 @@ def unpack(manifest: Mapping[str, Any], arrays: list[np.ndarray], functions: Map
             return shared[tag][parts]
         if tag not in _JOINS:
             raise StorageError(f"The file holds a {tag!r}, which is unknown here. Upgrade mlw-plugins.")
-        return _JOINS[tag](*value_of(parts))
+        return bounded(_JOINS[tag](*value_of(parts)))
 
-    for entry in manifest["objects"]:  # Each comes after all that it holds.
+    for entry in contents.manifest["objects"]:  # Each comes after all that it holds.
         kind = kind_named(entry["kind"])
         objects.append(kind.from_state({field: value_of(packed) for field, packed in entry["state"].items()}))
-    return value_of(manifest["root"])
+        check(objects[-1])
+    return value_of(contents.manifest["root"])
+
+
+def _check_nesting(manifest: Mapping[str, Any]) -> None:
+    """Objects that each hold the one before twice would double, at every step, the time to print the last."""
+    extents: list[tuple[int, int]] = []
+    most = 10**6 + len(manifest["objects"]) ** 2
+
+    def extent(packed: Any) -> tuple[int, int]:
+        """The depth, and the number of objects, with a shared one counted wherever it is held."""
+        if isinstance(packed, dict) and packed.keys() == {"object"}:
+            return extents[packed["object"]]
+        parts = packed.values() if isinstance(packed, dict) else packed if isinstance(packed, list) else ()
+        inner = [extent(part) for part in parts if isinstance(part, list | dict)]
+        return 1 + max((depth for depth, _ in inner), default=0), sum(count for _, count in inner)
+
+    for packed in [*(list(entry["state"].values()) for entry in manifest["objects"]), manifest["root"]]:
+        depth, count = extent(packed)
+        if depth > _MOST_DEPTH or count > most:
+            raise ValueError("its values are nested too deeply")
+        extents.append((depth, count + 1))

@@ -5,6 +5,8 @@ from dataclasses import fields
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
 from mlw_plugins.data.columns import Column
 from mlw_plugins.data.encoder import Encoder
@@ -74,8 +76,12 @@ def _detector_state(detector: Detector) -> State:
 
 
 def _detector(state: State) -> Detector:
-    options = state["options"]
-    return Detector(state["reference"], **{field.name: getattr(options, field.name) for field in fields(options)})
+    options, reference = state["options"], state["reference"]
+    is_rows = isinstance(reference, np.ndarray | pd.DataFrame | pd.Series | list) or sparse.issparse(reference)
+    if not (is_rows and isinstance(options, Options)):  # Text would be opened as a path.
+        raise ValueError("its Detector lacks rows or options")
+    hash(tuple(getattr(reference, "columns", ())))  # pandas takes any names, and fails only when they are used.
+    return Detector(reference, **{field.name: getattr(options, field.name) for field in fields(options)})
 
 
 _RECORDS: dict[str, type] = {

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from mlw_plugins.result import DriftResult, Landmark
-from mlw_plugins.storage.archive import Location, StorageError, label, read_archive, write_archive
+from mlw_plugins.storage.archive import Location, StorageError, label, read_archive, refusing_damage, write_archive
 from mlw_plugins.storage.codec import Packer, unpack
 from mlw_plugins.storage.kinds import KINDS, Kind
 
@@ -45,9 +45,10 @@ def load(path: Location, **functions: Callable[..., Any]) -> Any:
     >>> load(file, preprocess=np.sqrt).options.alpha
     0.01
     """
-    manifest, arrays = read_archive(path)
-    _check_functions(manifest["functions"], functions, path)
-    return unpack(manifest, arrays, functions)
+    contents = read_archive(path)
+    with refusing_damage(path, "Restore it, or save it again." + " Check the functions given, too." * bool(functions)):
+        _check_functions(contents.manifest["functions"], functions, path)
+        return unpack(contents, functions)
 
 
 def load_as(cls: type[T], path: Location, **functions: Callable[..., Any]) -> T:
@@ -101,9 +102,10 @@ def _withholds_values(value: Any) -> bool:
 def _check_functions(needed: Mapping[str, str], given: Mapping[str, Any], path: Location) -> None:
     if missing := [field for field in needed if not callable(given.get(field))]:
         keywords = ", ".join(f"{field}={needed[field]}" for field in missing)
-        raise StorageError(
+        message = (
             f"{label(path)} was saved with a function as {' and as '.join(missing)}, and functions are not stored. "
             f"Pass the same again, as in load(path, {keywords})."
         )
+        raise StorageError("".join(filter(str.isprintable, message)))
     if unused := [field for field in given if field not in needed]:
         raise StorageError(f"{label(path)} was saved with no function as {unused[0]}. Leave that keyword out.")

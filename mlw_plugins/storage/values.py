@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from mlw_plugins.storage.archive import plain_dtype
+
 
 class Form(NamedTuple):
     """``join(*split(value))`` equals the value. The tag and the order of the parts are in users' files."""
@@ -40,6 +42,8 @@ def _zone_parts(zone: dt.tzinfo | None) -> str | float | None:
 def _in_zone(utc: Any, zone: str | float | None) -> Any:
     if zone is None:
         return utc
+    if isinstance(zone, str) and zone.startswith("dateutil/"):  # pandas would open the rest as a path.
+        raise ValueError(f"it has the time zone {zone!r}")
     return utc.tz_localize("UTC").tz_convert(zone if isinstance(zone, str) else dt.timezone(dt.timedelta(seconds=zone)))
 
 
@@ -48,9 +52,16 @@ def _datetime(text: str, zone: str | float | None) -> dt.datetime:
     return moment.astimezone(ZoneInfo(zone)) if isinstance(zone, str) else moment
 
 
+def _scalar(dtype: str, content: bytes) -> Any:
+    # Without bytes, NumPy would give whatever memory it allocated.
+    return np.ndarray((), plain_dtype(dtype), memoryview(content))[()]
+
+
 def _generator(state: Any) -> np.random.Generator:
     kinds = np.random.PCG64, np.random.PCG64DXSM, np.random.MT19937, np.random.Philox, np.random.SFC64
     bits = {kind.__name__: kind for kind in kinds}[state["bit_generator"]]()
+    if not (0 <= state["state"].get("pos", 0) <= 624 and 0 <= state.get("buffer_pos", 0) <= 4):
+        raise ValueError("its generator points outside its own state")
     bits.state = state
     return np.random.Generator(bits)
 
@@ -62,6 +73,18 @@ def _objects(shape: list[int], cells: list[Any]) -> np.ndarray:
 def _sparse_parts(matrix: Any) -> list[Any]:
     rows = sparse.csr_matrix(matrix)
     return [rows.data, rows.indices, rows.indptr, rows.shape]
+
+
+def _sparse(data: np.ndarray, indices: np.ndarray, starts: np.ndarray, shape: tuple[int, int]) -> Any:
+    """SciPy's own full check passes any ``starts`` that end in 0."""
+    is_typed = (
+        data.dtype.isnative
+        and data.dtype.char in "?bBhHiIlLqQfdgFDG"
+        and indices.dtype.kind == starts.dtype.kind == "i"
+    )
+    if not is_typed or (starts[1:] < starts[:-1]).any() or ((indices < 0) | (indices >= shape[1])).any():
+        raise ValueError("its sparse matrix has an index out of range, or a wrong type")
+    return sparse.csr_matrix((data, indices, starts), shape=shape)
 
 
 def _column_parts(column: pd.Series | pd.Index) -> list[Any]:
@@ -101,7 +124,9 @@ _COLUMNS: dict[str, Callable[..., Any]] = {
 
 
 def _column(parts: list[Any]) -> pd.Series:
-    values = _COLUMNS[parts[0]](*parts[1:])
+    # pandas computes only in this machine's byte order.
+    native = [p.astype(p.dtype.newbyteorder("="), copy=False) if isinstance(p, np.ndarray) else p for p in parts]
+    values = _COLUMNS[parts[0]](*native[1:])
     return pd.Series(values, dtype=values.dtype)  # Stated, or pandas would infer a type for objects.
 
 
@@ -121,7 +146,7 @@ def _table(names: pd.Index, index: pd.Index, columns: list[list[Any]]) -> pd.Dat
 
 # The first form that fits is used, so a subclass comes before its base.
 FORMS = (
-    Form("numpy-scalar", np.generic, lambda v: [v.dtype.str, v.tobytes()], lambda t, b: np.ndarray((), t, b)[()]),
+    Form("numpy-scalar", np.generic, lambda v: [v.dtype.str, v.tobytes()], _scalar),
     Form("float", float, _text, float),
     Form("tuple", tuple, list, lambda *items: items),
     Form("dict", dict, lambda v: [list(v), list(v.values())], lambda k, v: dict(zip(k, v, strict=True))),
@@ -143,7 +168,7 @@ FORMS = (
     Form("generator", np.random.Generator, lambda v: [v.bit_generator.state], _generator),
     Form("masked-array", np.ma.MaskedArray, lambda v: [v.data, np.ma.getmaskarray(v)], np.ma.MaskedArray),
     Form("object-array", np.ndarray, lambda v: [list(v.shape), v.ravel().tolist()], _objects),
-    Form("sparse", (sparse.spmatrix, sparse.sparray), _sparse_parts, lambda *p: sparse.csr_matrix(p[:3], shape=p[3])),
+    Form("sparse", (sparse.spmatrix, sparse.sparray), _sparse_parts, _sparse),
     Form(
         "range-index",
         pd.RangeIndex,
