@@ -86,7 +86,8 @@ def _is_precision(name: str) -> bool:
 
 def _column(column: Any) -> Facts:
     yield "precision", _is_precision(column.precision)
-    yield "levels", len(set(column.levels)) == len(column.levels)
+    yield "levels", column.rest != "form" or len(column.levels) >= 4
+    yield "usual", column.usual is None or 0 <= column.usual <= len(column.levels)
 
 
 def _array_schema(schema: Any) -> Facts:
