@@ -16,7 +16,7 @@ from mlw_alibi.predictions import feature_scores, landmark_record
 from mlw_alibi.reference import Batch, check_update, updated
 from mlw_alibi.rows import Rows, as_rows, count, own_rows
 from mlw_alibi.settings import BACKENDS, checked_settings, enough_permutations, make_options, strict_level
-from mlw_plugins import DriftResult, InputError, Method, Options, Storable, detect
+from mlw_plugins import DriftResult, InputError, Method, Options, Storable, StorageError, detect
 
 Self = TypeVar("Self", bound="BaseLandmarkDrift")
 
@@ -215,6 +215,7 @@ class BaseLandmarkDrift(Storable, BaseDetector, DriftConfigMixin):
     def _restored(cls: type[Self], arguments: dict[str, Any], state: dict[str, Any]) -> Self:
         detector = cls(**arguments)
         if state:
+            _check_state(state, count(detector.x_ref))
             detector.n = state["n"]
             detector._reference = Batch(detector.x_ref, state["instances"], state["groups"])
             detector._kernel.fixed_rows = state["bandwidth_rows"]
@@ -243,6 +244,15 @@ class BaseLandmarkDrift(Storable, BaseDetector, DriftConfigMixin):
         detector = cls._restored(*config.from_config(cfg))
         detector.meta["version_warning"] = (cfg.get("meta") or {}).get("version_warning", False)
         return detector
+
+
+def _check_state(state: Any, n_rows: int) -> None:
+    match state:
+        case {"n": int(n), "instances": instances, "groups": groups, "bandwidth_rows": None | np.ndarray()}:
+            sizes = [len(r) if isinstance(r, list) else np.shape(r)[:1] for r in (instances, groups) if r is not None]
+            if 0 < n < 2**62 and all(size in (n_rows, (n_rows,)) for size in sizes):
+                return
+    raise StorageError("The saved state does not fit the detector's reference. Restore the file, or save it again.")
 
 
 def _labels(groups: Any) -> np.ndarray | None:

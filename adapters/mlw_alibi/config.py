@@ -2,9 +2,12 @@
 
 import hashlib
 import io
+import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import quote, unquote
 
 import alibi_detect.cd
 import numpy as np
@@ -17,6 +20,11 @@ Class = TypeVar("Class", bound=type)
 # The host writes files for a fixed list of keys. It keeps any array under the first of these, which its
 # context-aware detector uses, and any function under the second, which its learned-kernel detector uses.
 _STATE_KEY, _KERNEL_KEY = "c_ref", "reg_loss_fn"
+
+# The host's TOML library garbles backslashes, quotes and commas, and the host reads "None" as None and tries any
+# text outside a list as a path. So a setting with other text than this is written as percent-encoded JSON in a list.
+_PLAIN_TEXT = re.compile(r"(?!None$)\w[\w .-]{0,99}", re.ASCII)
+_ENCODED = "_encoded"
 
 
 class _Written(schemas.DriftDetectorConfig):
@@ -55,8 +63,13 @@ def to_config(meta: Mapping[str, Any], arguments: Mapping[str, Any], state: Mapp
     kernel = config.pop("kernel", None)  # The host saves neither a name nor a plain function here.
     config |= {_KERNEL_KEY: (kernel,)} if callable(kernel) else {"kernel_name": kernel}
     for key in ("columns", "exclude", "describe"):  # Its TOML reader takes only lists of one type.
-        if config.get(key):
-            config[key] = [str(name) for name in config[key]]
+        if (names := config.get(key)) is not None:
+            config[key] = [str(name) for name in ([names] if np.isscalar(names) else names)]
+    if config.get("column_types"):
+        config["column_types"] = {str(name): kind for name, kind in config["column_types"].items()}
+    for key in arguments:
+        if not _is_plain(config.get(key)):
+            config[key + _ENCODED] = [quote(json.dumps(config.pop(key)))]
     file = io.BytesIO()
     save(dict(state), file, include_values=True)
     config[_STATE_KEY] = np.frombuffer(file.getvalue(), np.uint8)
@@ -66,6 +79,8 @@ def to_config(meta: Mapping[str, Any], arguments: Mapping[str, Any], state: Mapp
 def from_config(config: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The arguments and state that `to_config` was given. A hand-written config has no state."""
     arguments = {key: _unrewritten(value) for key, value in config.items() if key not in ("name", "meta")}
+    for key in [key for key in arguments if key.endswith(_ENCODED)]:
+        arguments[key.removesuffix(_ENCODED)] = json.loads(unquote(arguments.pop(key)[0]))
     if isinstance(arguments["x_ref"], str):
         raise StorageError(f"x_ref is {config['x_ref']!r}, and there is no such .npy file beside the config.")
     packed, checksum = arguments.pop(_STATE_KEY, None), arguments.pop("checksum", None)
@@ -81,6 +96,12 @@ def from_config(config: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, An
     return arguments, state
 
 
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, list | dict):
+        return all(map(_is_plain, value))
+    return not isinstance(value, str) or bool(_PLAIN_TEXT.fullmatch(value))
+
+
 def _checksum(rows: Any, packed: np.ndarray) -> str:
     digest = hashlib.sha256(np.ascontiguousarray(rows).tobytes())
     digest.update(packed.tobytes())
@@ -89,4 +110,6 @@ def _checksum(rows: Any, packed: np.ndarray) -> str:
 
 def _unrewritten(value: Any) -> Any:
     """The host turns any word that names a file beside the config into that file's path."""
+    if isinstance(value, dict):
+        return {key: _unrewritten(item) for key, item in value.items()}
     return Path(value).name if isinstance(value, str) and Path(value).exists() else value

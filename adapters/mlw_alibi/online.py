@@ -92,7 +92,7 @@ class MLWDriftOnline(Storable, BaseDetector, DriftConfigMixin, kind="alibi/mlw-o
         if _checkpoint is None:
             self._core = self._calibrated(rows)
         else:
-            self._resume(_checkpoint)
+            self._resume(_checked(_checkpoint))
 
     def _calibrated(self, rows: Rows) -> OnlineDetector:
         known = [self.x_ref]  # The reference is the first batch, and has been preprocessed already.
@@ -166,7 +166,7 @@ class MLWDriftOnline(Storable, BaseDetector, DriftConfigMixin, kind="alibi/mlw-o
         folder = Path(filepath)
         if not (folder / _STATE_FILE).is_file():
             raise FileNotFoundError(f"There is no {_STATE_FILE} in {str(folder)!r}. Give a folder from save_state().")
-        checkpoint = load(folder / _STATE_FILE)
+        checkpoint = _checked(load(folder / _STATE_FILE))
         # At t = 0 save_detector writes no state, and leaves an earlier one for load_detector to find.
         is_beside_config = folder.name == Path(STATE_PATH).name and (folder.parent / "config.toml").is_file()
         if is_beside_config and checkpoint["since"] < self._config_since:
@@ -247,6 +247,14 @@ class MLWDriftOnline(Storable, BaseDetector, DriftConfigMixin, kind="alibi/mlw-o
 
     def _sizes(self) -> dict[str, float]:
         return {"ert": float(self.ert), "window_size": int(self.window_size), "n": self.n}
+
+
+def _checked(checkpoint: Any) -> dict[str, Any]:
+    match checkpoint:
+        case {"core": np.ndarray(), "core_preprocesses": bool(), "sizes": dict(), "since": int(), "history": history}:
+            if isinstance(history, np.ndarray) and history.dtype == np.float64 and history.shape[1:] == (2,):
+                return dict(checkpoint)
+    raise StorageError("The saved state is not a checkpoint of this class. Restore the file, or save it again.")
 
 
 def _check_arguments(backend: Any, n_bootstraps: Any, preprocess_fn: Any) -> None:

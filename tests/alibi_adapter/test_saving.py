@@ -7,10 +7,11 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
-from mlw_plugins import StorageError, load
+from mlw_plugins import StorageError, load, save
 from tests.alibi_adapter.helpers import (
     CLASSES,
     MaxSlicedBuresDrift,
@@ -26,6 +27,8 @@ from tests.alibi_adapter.helpers import (
 from tests.inputs.cases import table
 
 from alibi_detect.saving import load_detector, save_detector  # isort: skip
+
+from mlw_alibi import MLWDriftOnline  # isort: skip
 
 RESERVOIR = {"update_x_ref": {"reservoir_sampling": 70}}
 
@@ -116,6 +119,48 @@ def test_a_word_that_names_a_folder_stays_a_word(tmp_path):
     detector = MaxSlicedBuresDrift(images(1), kernel="linear", side="over", data_type="image")
     loaded = by_host(detector, tmp_path, {})
     assert (loaded.options, loaded.meta["data_type"]) == (detector.options, "image")
+
+
+NAMES = ["a\\x", "C:\\users", 'say "hi"', "a, b", "it's", "[x]", "a=b #c", "line\nbreak", "\x1b\0", "é😀\ud800", "%41"]
+NAMES += ["None", "", ".", "a/b", "x_ref.npy", "x" * 300, " lead", "trail ", "a.b c", "1", "true"]
+
+
+@pytest.mark.parametrize("name", NAMES, ids=range(len(NAMES)))
+def test_any_name_survives_the_hosts_config(name, tmp_path):
+    rows = pd.DataFrame(np.random.default_rng(0).integers(9, size=(40, 2)), columns=[name, "other"])
+    lists = {"columns": [name, "other"], "column_types": {name: "numeric"}}
+    for keywords in (lists, {"groups": name}, {"exclude": name}, {"describe": [name]}):
+        detector = MLWDrift(rows, data_type=name, **keywords)
+        loaded = by_host(detector, tmp_path, {})
+        assert (loaded.options, loaded.meta["data_type"]) == (detector.options, name)
+
+
+@pytest.mark.parametrize("columns", ["a\\x", ["a\\x", 3], pd.Index(["a\\x"])], ids=["name", "list", "index"])
+def test_an_online_detectors_names_survive_too(columns, tmp_path):
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=["a\\x", 3, "other"])
+    detector = MLWDriftOnline(rows, 20, 4, n_bootstraps=200, verbose=False, columns=columns)
+    assert by_host(detector, tmp_path, {}).score(rows[:1]) == detector.score(rows[:1])
+
+
+@pytest.mark.parametrize(("key", "value"), [("n", "7"), ("n", -1), ("groups", 3), ("instances", [1]), ("n", 10**30)])
+def test_a_stored_state_is_checked(key, value, tmp_path, monkeypatch):
+    detector = MLWDrift(images(1))
+    arguments, state = detector._snapshot()
+    monkeypatch.setattr(detector, "_snapshot", lambda: (arguments, state | {key: value}))
+    for restore in (by_host, by_us):
+        with pytest.raises(StorageError, match="does not fit"):
+            restore(detector, tmp_path, {})
+
+
+@pytest.mark.parametrize(
+    "changes", [{"history": np.ones(3)}, {"since": "today"}, {"core": None}, {"sizes": 1}], ids=str
+)
+def test_a_checkpoint_is_checked(changes, tmp_path):
+    detector = MLWDriftOnline(images(1, 200), 20, 4, n_bootstraps=200, verbose=False)
+    for content in (detector._checkpoint() | changes, [changes]):
+        save(content, tmp_path / "state.mlw")
+        with pytest.raises(StorageError, match="not a checkpoint"):
+            detector.load_state(tmp_path)
 
 
 def test_a_config_is_a_copy():
