@@ -1,11 +1,31 @@
 """The one way in which numba kernels are declared."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+
+_CACHE_FAULTS = OSError, EOFError, UnpicklingError
+
+
+class _OptionalCache(FunctionCache):
+    """A full disk, a read-only folder or a file cut short costs a compilation, and never the call."""
+
+    def load_overload(self, *arguments: Any) -> Any:
+        with suppress(*_CACHE_FAULTS):
+            return super().load_overload(*arguments)
+
+    def save_overload(self, *arguments: Any) -> None:
+        try:
+            super().save_overload(*arguments)
+        except _CACHE_FAULTS:
+            with suppress(OSError):
+                self.flush()  # The index is written first, and may now name an older version's code.
 
 
 def compiled(function: Kernel) -> Kernel:
@@ -19,8 +39,7 @@ def compiled(function: Kernel) -> Kernel:
     and every NumPy function that a kernel calls, for each set of types.
     """
     fastmath = {"reassoc", "contract", "nsz"}
-    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath, "no_cfunc_wrapper": True}
-    try:
-        return cast(Kernel, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # No cache folder is writable.
-        return cast(Kernel, numba.njit(**options)(function))
+    kernel: Any = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath, no_cfunc_wrapper=True)(function)
+    with suppress(RuntimeError, OSError):  # No cache folder is writable.
+        kernel._cache = _OptionalCache(function)  # As cache=True does.
+    return cast(Kernel, kernel)

@@ -1,7 +1,10 @@
 """Sharing out memory. A budget decides how much runs at once and what is kept, never a result."""
 
 import os
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from mlw_plugins.errors import InputError
 
@@ -10,6 +13,7 @@ RING_TILE_BYTES = 10 * MIB
 MIRRORED_ROWS = 2816  # Products wait for rows at most this far ahead, and take about half of its square.
 MIRRORED_COLUMNS = 256  # With fewer, a product costs less than copying it.
 
+_ROOT = Path("/")
 _BYTES_PER_ROW = 72  # Ids, cells, folds, scores and region memberships.
 _TILE_BYTES = 32 * MIB  # A thread's distances, order and kernel values.
 
@@ -23,10 +27,24 @@ class Budget:
 
 
 def default_memory() -> int:
-    """Half of the machine's memory, where the system tells it."""
+    """Half of the machine's memory, where the system tells it, or of a container's limit."""
     if hasattr(os, "sysconf"):
-        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2
+        return min([os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *_cgroup_limits()]) // 2
     return 8192 * MIB
+
+
+def _cgroup_limits() -> Iterator[int]:
+    """Those of the process's control group and of each above it. A container sees its own as the topmost."""
+    with suppress(OSError):
+        for line in os.fsdecode((_ROOT / "proc/self/cgroup").read_bytes()).splitlines():
+            _, controllers, path = line.split(":", 2)
+            if controllers and "memory" not in controllers.split(","):
+                continue
+            # Version 1 has a tree for each controller, and version 2 names none.
+            group, name = Path(path.lstrip("/")), "memory.limit_in_bytes" if controllers else "memory.max"
+            for folder in (group, *group.parents):
+                with suppress(OSError, ValueError):  # Absent, or "max".
+                    yield int((_ROOT / "sys/fs/cgroup" / controllers / folder / name).read_text())
 
 
 def share_out(memory: int, n_jobs: int, *, n_rows: int, n_held: int, n_columns: int, n_labellings: int) -> Budget:

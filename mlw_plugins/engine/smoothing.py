@@ -10,6 +10,7 @@ from mlw_plugins.engine.labellings import count_current
 from mlw_plugins.engine.pool import Pool
 from mlw_plugins.engine.simd import WORD
 from mlw_plugins.engine.sums import label_sums
+from mlw_plugins.engine.workers import steps
 
 _STEPS = 4
 _PROBES = 256
@@ -34,7 +35,7 @@ def smooth_labels(pool: Pool, graph: Graph) -> Smoothed:
 
     def smooth(surpluses: np.ndarray) -> np.ndarray:
         values = surpluses / np.maximum(roots, 1)
-        for _ in range(_STEPS):
+        for _ in steps(_STEPS, 1):
             values = walk @ values
         return values - (masses / len(pool)).astype(np.float32) @ values
 

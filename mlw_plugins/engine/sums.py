@@ -10,6 +10,7 @@ from mlw_plugins.data.rows import Rows
 from mlw_plugins.engine.kernels import Kernel
 from mlw_plugins.engine.labellings import Labellings, unpack
 from mlw_plugins.engine.pool import Pool
+from mlw_plugins.engine.workers import steps
 
 _ROUNDING = 1e-4  # A difference of fewer standard errors than this is float32 noise.
 
@@ -53,17 +54,15 @@ def batched_kernel_sums(
     pool: Pool, centres: np.ndarray, kernel: Kernel, *, squares: bool = False
 ) -> Iterator[tuple[slice, KernelSums]]:
     """The sums for any number of centres, a bounded batch at a time."""
-    step = int(np.clip(2**21 // pool.n_labellings, 32, 2048))
-    for start in range(0, len(centres), step):
-        span = slice(start, start + step)
+    for span in steps(len(centres), int(np.clip(2**21 // pool.n_labellings, 32, 2048))):
         yield span, kernel_sums(pool, centres[span], kernel, squares=squares)
 
 
 def label_sums(values: np.ndarray, words: np.ndarray, count: int) -> np.ndarray:
     """Sums over each labelling's current rows, of ``values`` that have a column for each pooled row."""
-    sums, step = np.zeros((len(values), count)), _rows_at_once(count)
-    for start in range(0, values.shape[1], step):
-        sums += values[:, start : start + step] @ unpack(words[:, start : start + step], count)
+    sums = np.zeros((len(values), count))
+    for part in steps(values.shape[1], _rows_at_once(count)):
+        sums += values[:, part] @ unpack(words[:, part], count)
     return sums
 
 
@@ -84,11 +83,10 @@ def _sum_block(
     size = len(centres)
     current, total, total_squares = np.zeros((size, count)), np.zeros(size), np.zeros(size)
     current_squares, gram = np.zeros((size * squares, count)), np.zeros((size * products, size))
-    step = _rows_at_once(count)
-    for start in range(0, len(rows), step):
-        values = kernel.shifted_values(kernel.ruler(rows.matrix[start : start + step])(centres))
+    for part in steps(len(rows), _rows_at_once(count)):
+        values = kernel.shifted_values(kernel.ruler(rows.matrix[part])(centres))
         values -= typical
-        labels = unpack(words[:, start : start + step], count)
+        labels = unpack(words[:, part], count)
         current += values @ labels
         total += values.sum(axis=1)
         total_squares += np.einsum("ij,ij->i", values, values)

@@ -18,6 +18,7 @@ from mlw_plugins.engine.simd import (
     tally,
     weigh_leads,
 )
+from mlw_plugins.engine.workers import centre_steps
 from mlw_plugins.jit import compiled
 
 # Above this order, the p-th powers in the float32 bound could underflow.
@@ -43,7 +44,9 @@ def wasserstein(
     best = np.zeros(labellings.count) if records is None else records.copy()
     words, n_current, path = labellings.words, labellings.n_current, simd.best_path()
     buffers = _buffers(labellings, len(cuts))
-    _deal_all(values, order, words, n_current, float(p), cuts, prune, best, path, SHUFFLES, buffers, distances)
+    shared = words, n_current, float(p), cuts, prune, best, path, SHUFFLES, buffers
+    for part in centre_steps(len(values), size * labellings.count):
+        _deal_all(values[part], order[part], *shared, distances[part])
     if records is not None:
         np.maximum(records, best, out=records)
     return distances

@@ -18,7 +18,7 @@ from mlw_plugins.engine.pool import Pool
 from mlw_plugins.engine.rings import add_ring_counts, full_grid, ring_edges
 from mlw_plugins.engine.simd import WORD
 from mlw_plugins.engine.sorting import sort_rows
-from mlw_plugins.engine.workers import Workers
+from mlw_plugins.engine.workers import Workers, centre_steps, steps
 
 Result = TypeVar("Result")
 MakeRuler = Callable[[np.ndarray], Ruler]
@@ -38,7 +38,10 @@ class SortedView:
         return transport.wasserstein(kernel.shifted_values(self.ascending), self.order, self.labellings, p, records)
 
     def balls(self) -> balls.BallScan:
-        return balls.scan_sorted(self.ascending, self.order, self.labellings)
+        parts = centre_steps(len(self.order), self.labellings.n_rows * self.labellings.count)
+        return balls.BallScan.joined(
+            [balls.scan_sorted(self.ascending[p], self.order[p], self.labellings) for p in parts]
+        )
 
 
 class RingCounts(NamedTuple):
@@ -88,7 +91,7 @@ def sweep(
     # The budget sets how many tiles of centres share a pass over the rows, but never a tile's shape.
     bytes_each = edges.shape[1] * labellings.n_current.size * 4
     step = int(np.clip(RING_TILE_BYTES // bytes_each, 4, 128))
-    batches = _spans(len(centres), step * max(1, pool.run.budget.for_counts // (step * bytes_each)))
+    batches = list(steps(len(centres), step * max(1, pool.run.budget.for_counts // (step * bytes_each))))
     for number, batch in enumerate(batches, start=1):
         label = stage if len(batches) == 1 else f"{stage} ({number}/{len(batches)})"
         counts = pool.fold(partial(_count_rings, centres[batch], edges[batch], step, ruler), label, _merge)
@@ -99,7 +102,7 @@ def sweep(
                 RingCounts(*(part[tile] for part in counts)),
                 labellings,
             )
-            for tile in _spans(len(counts.inside), 32)
+            for tile in steps(len(counts.inside), min(step, 32))
         ]
         yield from pool.run.workers.map(measure, views, label)
 
@@ -114,7 +117,7 @@ def sweep_sorted(
 ) -> Iterator[Result]:
     """``use(span, ascending squared distances, order)`` for each tile of centres, on rows held in memory."""
     cells = int(np.clip(2**15 * rows.shape[1], *_TILE_CELLS))
-    tiles = _spans(len(centres), min(256, max(1, cells // len(rows)), max(32, -(-len(centres) // 4))))
+    tiles = list(steps(len(centres), min(256, max(1, cells // len(rows)), max(32, -(-len(centres) // 4)))))
     measure_tile = _tile_ruler(centres, rows, tiles, ruler)
 
     def run_tile(span: slice) -> Result:
@@ -131,10 +134,6 @@ def _tile_ruler(
         return MirroredPoints(rows, tiles).squared_from_tile
     measure_from = ruler(rows)
     return lambda span: measure_from(centres[span])
-
-
-def _spans(size: int, step: int) -> list[slice]:
-    return [slice(start, min(start + step, size)) for start in range(0, size, step)]
 
 
 def _edges(pool: Pool, centres: np.ndarray, ruler: MakeRuler) -> np.ndarray:
@@ -157,9 +156,9 @@ def _count_rings(
         np.full(edges.shape, np.inf, np.float32),
         np.full(edges.shape, -np.inf, np.float32),
     )
-    for part in _spans(len(rows), _SORTED_ROWS):
+    for part in steps(len(rows), _SORTED_ROWS):
         measure_from, part_words = ruler(rows.matrix[part]), np.ascontiguousarray(words[:, part])
-        for tile in _spans(len(centres), step):
+        for tile in steps(len(centres), step):
             squared = measure_from(centres[tile])
             add_ring_counts(squared, sort_rows(squared), part_words, edges[tile], *(total[tile] for total in counts))
     return counts

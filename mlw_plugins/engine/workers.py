@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -19,10 +19,16 @@ Result = TypeVar("Result")
 Progress = bool | Callable[[str, int, int], None] | None
 
 _QUIET_SECONDS = 2.0
+_LABELS_AT_ONCE = 2**27  # Rows times labellings times centres in one compiled call, which nothing can interrupt.
+
+_worker = threading.local()
 
 
 def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Within the process's affinity and a container's CPU quota."""
+    from joblib import cpu_count  # Here, since it is slow to import.
+
+    return int(cpu_count())
 
 
 class _BlasLimit:
@@ -90,6 +96,24 @@ def with_progress(results: Iterable[Result], total: int, stage: str, progress: P
             bar.close()
 
 
+def steps(size: int, step: int) -> Iterator[slice]:
+    """The parts of a long piece of work. Between them, a thread gives up if its result is no longer wanted."""
+    for start in range(0, size, step):
+        if hasattr(_worker, "cancelled") and _worker.cancelled.is_set():
+            raise CancelledError
+        yield slice(start, min(start + step, size))
+
+
+def centre_steps(n_centres: int, n_labels: int) -> Iterator[slice]:
+    """`steps` over centres that each read so many labels."""
+    return steps(n_centres, max(1, _LABELS_AT_ONCE // n_labels))
+
+
+def _start_worker(cancelled: threading.Event) -> None:
+    _worker.cancelled = cancelled
+    _limit_blas()
+
+
 @dataclass(frozen=True)
 class Workers:
     n_jobs: int
@@ -102,7 +126,8 @@ class Workers:
         return with_progress(results, len(items), stage, self.progress)
 
     def _threaded(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-        threads = ThreadPoolExecutor(self.n_jobs, thread_name_prefix="mlw", initializer=_limit_blas)
+        cancelled = threading.Event()
+        threads = ThreadPoolExecutor(self.n_jobs, "mlw", initializer=_start_worker, initargs=(cancelled,))
         pending: deque[Future[Any]] = deque()
         try:
             for item in items:
@@ -112,4 +137,5 @@ class Workers:
             while pending:
                 yield pending.popleft().result()
         finally:
+            cancelled.set()
             threads.shutdown(cancel_futures=True)

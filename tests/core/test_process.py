@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import tracemalloc
 from pathlib import Path
 
@@ -14,7 +15,8 @@ import pytest
 from threadpoolctl import threadpool_info
 
 import mlw_plugins
-from mlw_plugins import MLW, Detector, detect
+from mlw_plugins import MLW, Detector, InputError, detect
+from mlw_plugins.engine import budget, workers
 from tests.core.helpers import clustered_pair, normal_pair
 
 
@@ -70,6 +72,109 @@ def test_works_where_no_cache_can_be_written(tmp_path):
     assert not list(tmp_path.rglob("*.nbi"))
 
 
+KERNEL = "from mlw_plugins.jit import compiled\n@compiled\ndef f(x):\n    return x + {}\n"
+
+
+@pytest.mark.slow
+def test_a_cache_that_fails_costs_only_a_compilation(tmp_path):
+    """A limit on the size of files lets numba write its small index and not the code, as a full disk may."""
+    code = f"""
+import importlib, pathlib, resource, sys
+sys.path.insert(0, {str(tmp_path)!r})
+sys.dont_write_bytecode = True
+folder = pathlib.Path(sys.path[0])
+def call():
+    sys.modules.pop("kernel", None)
+    importlib.invalidate_caches()
+    f = importlib.import_module("kernel").f
+    print(f(1), sum(f.stats.cache_hits.values()))
+(folder / "kernel.py").write_text({KERNEL.format(1)!r})
+call(), call()
+(folder / "kernel.py").write_text({KERNEL.format(10)!r})
+usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+for limit in 0, 3000, usual[0]:
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, usual[1]))
+    call()
+for path in folder.rglob("*.nbi"):
+    path.write_bytes(b"")
+call(), call(), call()
+"""
+    env = {key: value for key, value in os.environ.items() if key != "NUMBA_CACHE_DIR"}
+    assert run_python(code, env=env).splitlines() == ["2 0", "2 1", *["11 0"] * 5, "11 1"]
+
+
+@pytest.fixture
+def system_files(tmp_path, monkeypatch):
+    """Puts files of the test's own in place of the control groups, which only root could change."""
+
+    def moved(path):
+        return f"{tmp_path}{path}" if str(path).startswith(("/sys/fs/cgroup", "/proc/self/cgroup")) else path
+
+    def install(files):
+        for name, text in files.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(f"{text}\n")
+        monkeypatch.setattr("builtins.open", lambda path, *a, real=open, **k: real(moved(path), *a, **k))
+        monkeypatch.setattr("os.path.exists", lambda path, real=os.path.exists: real(moved(path)))
+        monkeypatch.setattr(budget, "_ROOT", tmp_path)
+
+    return install
+
+
+@pytest.mark.parametrize(
+    ("group", "limits"),
+    [
+        ("0::/", {"memory.max": 2**25, "cpu.max": "50000 100000"}),
+        ("0::/jobs/a", {"jobs/a/memory.max": "max", "jobs/memory.max": 2**25, "cpu.max": "100000 100000"}),
+        (
+            "5:cpu,cpuacct:/docker/1f\n4:memory:/docker/1f\n0::/",
+            {"memory/memory.limit_in_bytes": 2**25, "cpu/cpu.cfs_quota_us": 50000, "cpu/cpu.cfs_period_us": 100000},
+        ),
+    ],
+    ids=["version 2", "nested", "version 1"],
+)
+def test_a_containers_limits_are_the_defaults(group, limits, system_files):
+    system_files({"proc/self/cgroup": group} | {f"sys/fs/cgroup/{name}": text for name, text in limits.items()})
+    assert workers.available_cores() == 1
+    with pytest.raises(InputError, match="the budget is 16 MiB"):
+        detect(*normal_pair(0, 40, 40, 2))
+
+
+@pytest.mark.parametrize("files", [{}, {"proc/self/cgroup": "0::/", "sys/fs/cgroup/memory.max": "max"}])
+def test_without_a_limit_half_of_the_machines_memory_is_used(files, system_files):
+    system_files(files)
+    assert budget.default_memory() == os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("n_jobs", [1, 4])
+def test_an_interrupt_among_many_permutations_costs_under_a_second_of_cpu(n_jobs):
+    pair, sent, finished = normal_pair(0, 5000, 5000, 10), [], threading.Event()
+    detect(pair[0][:300], pair[1][:300])  # Compiles.
+
+    def interrupt(due):
+        while not finished.wait(0.01):
+            if time.process_time() > due:
+                sent.append(time.process_time())
+                return signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    threading.Thread(target=interrupt, args=[time.process_time() + 1.5]).start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            detect(*pair, n_permutations=9999, n_jobs=n_jobs)
+    finally:
+        finished.set()
+    assert time.process_time() - sent[0] < 1
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_the_steps_between_interrupts_change_no_result(n_jobs, monkeypatch):
+    pair = clustered_pair(0)
+    whole = detect(*pair).to_dict(row_scores=True)
+    monkeypatch.setattr(workers, "_LABELS_AT_ONCE", 1)
+    assert detect(*pair, n_jobs=n_jobs).to_dict(row_scores=True) == whole
+
+
 def peak_bytes(call):
     tracemalloc.start()
     try:
@@ -91,13 +196,13 @@ def test_a_mapped_file_is_read_in_blocks_within_the_budget(tmp_path):
     reference, current = (rows.astype(np.float32) for rows in clustered_pair(0, 150_000, 150_000, 100, moved=750))
     np.save(tmp_path / "reference.npy", reference)
     np.save(tmp_path / "current.npy", current)
-    results, budget = [], 210 * 2**20
+    results, limit = [], 210 * 2**20
 
     def from_files():
         paths = tmp_path / "reference.npy", tmp_path / "current.npy"
-        results.append(detect(*paths, method="mlw", n_permutations=19, memory_budget=budget))
+        results.append(detect(*paths, method="mlw", n_permutations=19, memory_budget=limit))
 
-    assert peak_bytes(from_files) < budget < 2 * (reference.nbytes + current.nbytes)
+    assert peak_bytes(from_files) < limit < 2 * (reference.nbytes + current.nbytes)
     assert results[0].findings[0].position < 750
 
 
