@@ -17,6 +17,7 @@ def reading(what: object, action: str, cure: str = "Check that it was written wh
     except (InputError, ImportError, MemoryError):
         raise
     except Exception as error:
+        cure = "Save it with commoner types or settings." if isinstance(error, NotImplementedError) else cure
         raise InputError(f"{what} cannot be {action} ({str(error).strip()[:200]}). {cure}") from error
 
 

@@ -146,7 +146,7 @@ def as_raw(data: Any, name: str) -> Raw:
     if hasattr(data, "detach"):  # PyTorch.
         return data.detach().cpu().numpy()
     if isinstance(data, np.ma.MaskedArray):
-        return np.ma.filled(data.astype(np.float64), np.nan)
+        return np.ma.filled(data if data.dtype == object else data.astype(np.float64), np.nan)
     if isinstance(data, tuple | range):
         return list(data)
     array = data if isinstance(data, np.memmap) else np.asarray(data)
