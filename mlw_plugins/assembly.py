@@ -17,6 +17,7 @@ from mlw_plugins.explain.changes import exchanged_gaps
 from mlw_plugins.explain.contrast import fit_contrast
 from mlw_plugins.explain.described import Describer
 from mlw_plugins.explain.features import Feature, column_scores
+from mlw_plugins.explain.levels import level_effect_size
 from mlw_plugins.explain.places import DIRECTIONS, Place, landmark_sides, locate, portray
 from mlw_plugins.explain.projection import project
 from mlw_plugins.explain.regions import Ball, Located, unpack_rows
@@ -120,7 +121,7 @@ def _explained(
         findings=landmarks[len(own) :],
         reference_scores=reference_scores,
         current_scores=current_scores,
-        features=column_scores(encoder, search.rules, balls),
+        features=column_scores(pool, search.rules, balls),
         projection=projection,
         _contrast=contrast,
         _reader=reader,
@@ -138,11 +139,11 @@ def _notes(pool: Pool, scan: RuleScan, found: Sequence[Place]) -> dict[Located, 
 
 
 def _widest_gap(pool: Pool, findings: Sequence[Located]) -> float:
-    """Total variation is at least the gap in any set: here a finding, or all those of one direction."""
+    """Total variation is at least the gap in any set: a finding, all those of one direction, or a set of levels."""
     sets = [finding.bits for finding in findings]
     sides = {finding.side for finding in findings}
     sets += [np.bitwise_or.reduce([f.bits for f in findings if f.side == side]) for side in sides]
-    return max((abs(float(np.subtract(*_shares(pool, bits)))) for bits in sets), default=0.0)
+    return max([level_effect_size(pool), *(abs(float(np.subtract(*_shares(pool, bits)))) for bits in sets)])
 
 
 def _shares(pool: Pool, bits: np.ndarray) -> tuple[float, float]:

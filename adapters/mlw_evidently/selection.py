@@ -1,5 +1,6 @@
 """From two Evidently datasets and their definitions to the tables and options of one test."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from mlw_evidently.settings import Settings
 from mlw_plugins import InputError
 
 _FEATURES = {ColumnType.Numerical, ColumnType.Categorical}
+_TIMES = {ColumnType.Datetime, ColumnType.Date}
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,12 +77,15 @@ class Columns:
         outcomes = [name for name, kind in self._outcomes.items() if kind and name in self._types]
         describe = [name for name in dict.fromkeys([*outcomes, *settings.describe]) if name not in unwanted]
         texts = [name for name, kinds in self._types.items() if kinds == {ColumnType.Text} and name != settings.images]
-        carried = [name for name in [self._id, *texts] if name in self._types and name not in {*unwanted, *describe}]
-        passed = {*tested, *describe, *carried, settings.groups}
+        watched = self._watched({*unwanted, *describe})
+        taken = {*unwanted, *describe, *watched}
+        carried = [name for name in [self._id, *texts] if name in self._types and name not in taken]
+        passed = {*tested, *describe, *watched, *carried, settings.groups}
 
         types = {name: "categorical" for name in tested if self._is_coded(name)}
         types |= {name: "numeric" for name in tested if name in embedded}
         types = {name: kind for name, kind in types.items() if all(name in table for table in self._tables)}
+        types |= {name: "form" for name in watched if name in self._bookkeeping or name in self._declared}
         types |= {name: "categorical" for name in describe if self._outcomes.get(name) == "categorical"}
         types |= {name: kind for name, kind in (settings.column_types or {}).items() if name in passed}
         options = settings.options() | {"exclude": carried, "describe": describe, "column_types": types}
@@ -96,7 +101,7 @@ class Columns:
         )
         categories = {name for name, kind in types.items() if kind == "categorical"}
         samples = Samples(earlier, later, embedded, categories)
-        return Selection(reference, current, options, samples, self._notes(tested))
+        return Selection(reference, current, options, samples, self._notes([*tested, *watched]))
 
     def _tested(self, with_embeddings: bool) -> list[str]:
         settings = self._settings
@@ -114,14 +119,26 @@ class Columns:
             )
         return tested
 
+    def _watched(self, taken: set[str | None]) -> list[str]:
+        """Ids, times and text, whose gaps and form can break too. Text that has embeddings is watched through them."""
+        if self._settings.columns is not None or self._settings.embeddings is not None:
+            return []
+        kinds = _TIMES | (set() if self.embeddings else {ColumnType.Text})
+        return [
+            name
+            for name, own in self._types.items()
+            if (name in self._bookkeeping or own & kinds)
+            and name not in {*taken, *self._outcomes, self._settings.images}
+            and all(name in table for table in self._tables)
+            and not self._holds_objects(name)
+        ]
+
     def _notes(self, tested: list[str]) -> list[str]:
         """Columns that are left out on Evidently's guess alone."""
         settings = self._settings
         if settings.columns is not None or settings.embeddings is not None:
             return []
-        guessed = {ColumnType.Datetime, ColumnType.Date, ColumnType.List} | (
-            set() if self.embeddings else {ColumnType.Text}
-        )
+        guessed = {*_TIMES, ColumnType.List} | (set() if self.embeddings else {ColumnType.Text})
         accounted = {*tested, *settings.exclude, *settings.describe, *self._outcomes, settings.groups, settings.images}
         names = [name for name, kinds in self._types.items() if kinds & guessed and name not in accounted]
         cure = "To compare one, give its type in column_types=; for text, define embeddings."
@@ -157,8 +174,8 @@ class Columns:
         """Whether a column is a category that the core would take for something else, such as a number."""
         if self._types[name] != {ColumnType.Categorical}:
             return False
-        cells = pd.Series([first_cell(table[name]) for table in self._tables if name in table], dtype=object)
-        return name in self._declared or pd.to_numeric(cells.astype(str), errors="coerce").notna().all()
+        cells = [str(first_cell(table[name])).strip() for table in self._tables if name in table]
+        return name in self._declared or all(re.fullmatch(r"[-+]?\d+\.?\d*", cell) for cell in cells)
 
     def _holds_objects(self, name: str) -> bool:
         cells = [table[name] for table in self._tables if name in table and table[name].dtype == object]

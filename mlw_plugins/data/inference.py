@@ -40,12 +40,11 @@ def infer_column(name: str, parts: Sequence[pd.Series], stated: str | None, keep
     ``stated`` is the user's type for it, ``keep`` is whether the user named it, and ``sampled`` is the
     share of all rows that ``parts`` hold.
     """
-    cells = _Cells(name, parts, stated != "form" and (keep or stated is not None), sampled)
+    cells = _Cells(name, parts, keep or stated is not None, sampled)
     if stated == "categorical":
         return cells.category(fold=False)
     if stated == "form":
-        is_time = any(part.dtype.kind == "M" for part in parts) or are_dates(cells.texts)
-        return cells.form_only("a timestamp" if is_time else "an id")[0], None
+        return cells.with_usual(form_column(name, hex_length=cells.hex_length)), None
     if all(map(holds_numbers, parts)):
         if any(part.dtype.kind == "b" for part in parts) and all(part.dropna().isin([0, 1]).all() for part in parts):
             return Column(name, "boolean"), None
@@ -169,13 +168,16 @@ class _Cells:
         else:
             common = self.texts[: bookkeeping.count_common(self.counts, self.sampled)]
             column, cure = form_column(self.name, common.tolist(), hex_length=self.hex_length), "categorical"
-        readings = np.concatenate([column.read(part) for part in self.parts])
-        counts = np.bincount(readings[np.isfinite(readings)].astype(np.int64), minlength=1)
         watched = "gaps and form" if len(column.levels) == len(FORMS) else "gaps, form and often repeated values"
-        return replace(column, usual=int(counts.argmax())), (
+        return self.with_usual(column), (
             f"Column {self.name!r} is left out: it looks like {kind}. Only its {watched} are compared. To include it, "
             f"{'embed it with preprocess=, or ' * (kind == 'free text')}set column_types={{{self.name!r}: {cure!r}}}."
         )
+
+    def with_usual(self, column: Column) -> Column:
+        readings = np.concatenate([column.read(part) for part in self.parts])
+        counts = np.bincount(readings[np.isfinite(readings)].astype(np.int64), minlength=1)
+        return replace(column, usual=int(counts.argmax()))
 
     @property
     def _n_long_integers(self) -> int:

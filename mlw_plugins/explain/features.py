@@ -9,7 +9,9 @@ import numpy as np
 from mlw_plugins.data.columns import MISSING, OTHER, Column, column_label
 from mlw_plugins.data.encoder import Encoder
 from mlw_plugins.engine.conditions import Conditions
+from mlw_plugins.engine.pool import Pool
 from mlw_plugins.engine.rules import RuleScan
+from mlw_plugins.explain.levels import level_evidence
 from mlw_plugins.explain.regions import Region, Rule, count_among, pack_rows
 from mlw_plugins.explain.words import abridged, exact_text, level_text, printable, share_text, spread_of, value_text
 
@@ -109,17 +111,20 @@ def _shown(column: Column, reading: float) -> Any:
     return float(exact_text(value, column.precision)) if isinstance(value, float) else value
 
 
-def column_scores(encoder: Encoder, rules: RuleScan, balls: Sequence[tuple[float, list[Feature]]]) -> dict[str, float]:
+def column_scores(pool: Pool, rules: RuleScan, balls: Sequence[tuple[float, list[Feature]]]) -> dict[str, float]:
     """Each column's evidence, as a log likelihood ratio, the largest first.
 
-    It is the best of three: a rule on the column alone; what a rule on two columns has beyond its two
-    conditions, which is how a changed relation shows; and its part in a finding among ``balls``.
+    It is the best of four: a rule on the column alone; all its levels together, if it has many; what a rule
+    on two columns has beyond its two conditions, which is how a changed relation shows; and its part in a finding
+    among ``balls``.
     """
+    encoder = pool.run.encoder
     strength, scores = np.abs(rules.evidence), np.zeros(len(encoder.columns))
     simple = rules.parts[:, 0] == rules.parts[:, 1]
     beyond = np.where(simple, strength, strength - strength[rules.parts].sum(axis=1) - _PAIR_HANDICAP)
     np.maximum.at(scores, rules.conditions.column[rules.parts], beyond[:, None])
     pairs = [(encoder.columns[at].name, float(scores[at])) for at in encoder.used]
+    pairs += [(encoder.columns[at].name, evidence) for at, evidence in level_evidence(pool).items()]
     pairs += [(feature.name, evidence * feature.score**2 / 2) for evidence, features in balls for feature in features]
     named: dict[str, float] = {}
     for name, score in pairs:

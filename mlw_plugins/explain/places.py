@@ -11,6 +11,7 @@ from mlw_plugins.engine.pool import Pool
 from mlw_plugins.explain.changes import changed_features
 from mlw_plugins.explain.features import Feature, FeatureRanker
 from mlw_plugins.explain.findings import peel
+from mlw_plugins.explain.levels import new_levels
 from mlw_plugins.explain.regions import Ball, Located, evidence_among, pack_rows, pool_bits, unpack_rows
 from mlw_plugins.explain.search import Search, shortlist
 from mlw_plugins.methods.base import Outcome
@@ -46,6 +47,7 @@ def locate(pool: Pool, outcome: Outcome, search: Search, with_findings: bool) ->
         for c, s in zip(at, sides, strict=True)
     ]
     listed = shortlist(pool, search) if with_findings else []
+    listed += new_levels(pool, search.bar(pool.run.alpha)) if with_findings else []
     regions = [region for region, _ in listed]
     bits = pool_bits(pool, [*regions, *own])
     everyone, is_current = pack_rows(np.ones(len(pool), dtype=bool)), pack_rows(pool.is_current)

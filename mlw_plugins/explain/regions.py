@@ -70,7 +70,31 @@ class Rule:
         )
 
 
-Region = Ball | Rule
+@dataclass(frozen=True, eq=False)
+class NewLevels:
+    """The rows with a level that the reference lacks, and that the current data has ``least`` times or more."""
+
+    column: int
+    readings: np.ndarray  # Ascending, so the commonest come first.
+    least: int
+
+    def members(self, rows: Rows) -> np.ndarray:
+        return np.isin(rows.readings[:, self.column], self.readings)
+
+    @property
+    def columns(self) -> tuple[int, ...]:
+        return (self.column,)
+
+    def text(self, columns: Sequence[Column]) -> str:
+        column = columns[self.column]
+        often = f" and the current data has at least {self.least} times" if self.least > 1 else ""
+        named = [level_text(column.show(level)) for level in self.readings[:2] if level < len(column.levels)]
+        examples = f", such as {' and '.join(named)}" if named else ""
+        count = f"{len(self.readings):,} values"
+        return f"{abridged(column.label)} is one of the {count} that the reference lacks{often}{examples}"
+
+
+Region = Ball | Rule | NewLevels
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,7 @@ from mlw_plugins.explain.contrast import Contrast, Fold
 from mlw_plugins.explain.described import Described
 from mlw_plugins.explain.features import Feature
 from mlw_plugins.explain.projection import Projection
-from mlw_plugins.explain.regions import Ball, Rule
+from mlw_plugins.explain.regions import Ball, NewLevels, Rule
 from mlw_plugins.methods import METHODS
 from mlw_plugins.options import Options
 from mlw_plugins.result import DriftResult, Landmark
@@ -92,6 +92,7 @@ _RECORDS: dict[str, type] = {
     "projection": Projection,
     "ball": Ball,
     "rule": Rule,
+    "new-levels": NewLevels,
     "conditions": Conditions,
     "contrast": Contrast,
     "fold": Fold,

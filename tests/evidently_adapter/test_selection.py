@@ -37,6 +37,16 @@ def test_ids_times_and_outcomes_are_left_out(task):
     assert set(entry(LandmarkDrift(), with_roles(), {"id_column": "key", **task})["features"]) == FEATURES
 
 
+@pytest.mark.parametrize("name", ["key", "when"])
+def test_a_declared_id_or_time_that_is_empty_is_drift(name):
+    rows = with_roles()[0]
+    definition = {"id_column": "key", "timestamp": "when"}
+    later = rows.assign(key=rows.key + 100, when=rows.when + pd.Timedelta(days=400))
+    assert not entry(LandmarkDrift(), [rows, later], definition)["is_drift"]
+    found = entry(LandmarkDrift(), [rows, later.assign(**{name: later[name].mask(later.index < 60)})], definition)
+    assert found["findings"][0]["rule"] == f"{name} is missing"
+
+
 @pytest.mark.parametrize("unlabelled", [None, 0, 1])
 def test_outcomes_are_described_inside_the_region(unlabelled):
     tables = [table.drop(columns="truth") if at == unlabelled else table for at, table in enumerate(with_roles())]
