@@ -101,7 +101,10 @@ class Columns:
         )
         categories = {name for name, kind in types.items() if kind == "categorical"}
         samples = Samples(earlier, later, embedded, categories)
-        return Selection(reference, current, options, samples, self._notes([*tested, *watched]))
+        notes = self._notes([*tested, *watched])
+        if forms := [name for name in watched if types.get(name) == "form"]:
+            notes.append(f"Only the gaps and the form of these ids, times and texts are compared: {_listed(forms)}.")
+        return Selection(reference, current, options, samples, notes)
 
     def _tested(self, with_embeddings: bool) -> list[str]:
         settings = self._settings

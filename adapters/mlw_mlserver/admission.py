@@ -110,7 +110,9 @@ def _like_column(cells: pd.Series, dtype: Any, what: str) -> pd.Series:
 
 
 def _numbers(cells: pd.Series, what: str) -> pd.Series:
-    numbers = pd.to_numeric(cells, errors="coerce")
+    # pandas' parser crashes the process on text such as 4e3000000000a1f7.
+    is_unsafe = cells.astype(str).str.contains(r"(?i)e[-+]?\d{4}") & (cells.dtype.kind not in "biuf")
+    numbers = pd.to_numeric(cells.mask(is_unsafe), errors="coerce")
     _check_read(cells, numbers, f"{what} holds numbers in the reference", "Send numbers, with null for a missing one")
     return numbers
 

@@ -75,6 +75,14 @@ def date_span(name: str, values: np.ndarray) -> tuple[float, float] | None:
     return next((span for span, fit in zip(spans, fits, strict=True) if fit), None)
 
 
+def are_day_numbers(name: str, values: np.ndarray, dates: np.ndarray) -> bool:
+    """Whether numbers beside dates are a spreadsheet's days: by the name, or as they fall in about the same years."""
+    years = [int(year) for year in re.findall(r"(?:19|20)\d\d", " ".join(dates[:500]))]
+    own = 1900 + values / 365.25
+    is_near = len(years) and len(own) and min(years) - 2 < own.min() and own.max() < max(years) + 3
+    return bool(is_near) or date_span(name, values) == SPREADSHEET_DAYS
+
+
 def _is_thinned_counter(steps: np.ndarray, sampled: float) -> bool:
     """A subsample of a counter is equally dense all along, where a measurement thins out in its tails."""
     gaps = np.array([stretch.mean() for stretch in np.array_split(steps, _STRETCHES)]) * sampled

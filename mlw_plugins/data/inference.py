@@ -70,7 +70,7 @@ def _infer_from_texts(cells: "_Cells", stated: str | None) -> Inferred:
     has_dates = n_odd > 0.05 * counts.sum() and are_dates(odd)
     has_measurements = is_number.sum() >= 10 and n_odd < 0.7 * counts.sum() and not cells.hex_length
     # One sample's dates may have become a spreadsheet's day numbers.
-    day_numbers = bookkeeping.date_span(name, values[np.isfinite(values)]) == bookkeeping.SPREADSHEET_DAYS
+    day_numbers = has_dates and bookkeeping.are_day_numbers(name, values[np.isfinite(values)], odd)
     if has_dates and (day_numbers or not has_measurements):
         return cells.timestamps(bookkeeping.SPREADSHEET_DAYS if day_numbers else None)
     if n_odd and not (declared or has_dates or bookkeeping.is_id_name(name)):

@@ -141,6 +141,8 @@ def _suits(value: Any, encoder: Any) -> bool:
             return False
         case "Contrast" if value.anchors.shape[1] != encoder.width:
             return False
+        case "NewLevels":
+            return 0 <= value.column < len(encoder.centres) and _array(value.readings, np.float64, None)
         case "Conditions":
             return _indices(value.column, len(encoder.centres))
     return not is_dataclass(value) or all(_suits(getattr(value, item.name), encoder) for item in fields(value))

@@ -321,6 +321,12 @@ CASES = [
     ),
     _hidden("long integer codes", "code", _with("code", 2**62 + _CODES, 2**62 + 5 + _CODES)),
     Case("long integer array", lambda: (2**62 + _CODES, 2**62 + 5 + _CODES), "array", drift=True),
+    Case(
+        "dates as a spreadsheet's days",
+        _with("due", [f"2024-01-0{1 + code}" for code in _CODES], 45292 + _CODES),
+        "table",
+        drift=False,
+    ),
     Case("through float32", _with("x", _TWO_VALUES, _TWO_VALUES.astype("f4").astype("f8")), "table", drift=False),
     Case("0.1 + 0.2", _with("x", 0.3, 0.1 + 0.2), "table", drift=False),
     Case("0.1 + 0.2 in an array", lambda: (np.full(ROWS, 0.3), np.full(ROWS, 0.1 + 0.2)), "array", drift=False),

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mlw_plugins import OnlineDetector, detect
+from mlw_plugins import OnlineDetector, detect, load
 
 
 def coded(codes, seed=0, prefix="c"):
@@ -13,7 +13,7 @@ def coded(codes, seed=0, prefix="c"):
 
 
 @pytest.mark.parametrize(("n_codes", "n_rows", "least"), [(50, 300, 0.95), (300, 1500, 0.95), (10_000, 20_000, 0.8)])
-def test_replaced_codes_are_found_sized_and_named(n_codes, n_rows, least):
+def test_replaced_codes_are_found_sized_and_named(n_codes, n_rows, least, tmp_path):
     before, after = np.random.default_rng(0).integers(n_codes, size=(2, n_rows))
     reference, current = coded(before), coded(after, prefix="new")
     result = detect(reference, current)
@@ -26,6 +26,10 @@ def test_replaced_codes_are_found_sized_and_named(n_codes, n_rows, least):
     assert (finding.reference_share, finding.current_share) == (0, finding.contains(current).mean())
     assert finding.current_share >= least
     assert not finding.contains(reference).any()
+    result.save(tmp_path / "result.mlw")
+    np.testing.assert_array_equal(
+        load(tmp_path / "result.mlw").findings[0].contains(current), finding.contains(current)
+    )
 
 
 def test_rare_codes_that_move_among_common_ones():
