@@ -131,9 +131,10 @@ def _explained(
 def _notes(pool: Pool, scan: RuleScan, found: Sequence[Place]) -> dict[Located, list[str]]:
     """Each goes with the first finding that its column sets apart."""
     homes = {feature.name: place.located for place in reversed(found) for feature in place.features}
+    said = {place.located.region.text(pool.run.encoder.columns) for place in found}
     notes: dict[Located, list[str]] = {}
     for name, located in homes.items():
-        if note := exchanged_gaps(pool, scan, name):
+        if note := exchanged_gaps(pool, scan, name, said):
             notes.setdefault(located, []).append(note)
     return notes
 

@@ -27,12 +27,13 @@ class Details:
         self.sentences = samples.sentences(result.features) if self._shown else []
         self.has_pictures = self._shown and samples.has_pictures
         self._columns = [name for name in samples.columns if name not in self.sentences]
-        self._tested = [name for name in self._columns if name in result.features]
+        # A list of sentences is column 0, and so is the first coordinate of its embedding.
+        self.tested = [n for n in samples.columns if n in result.features and (n != "0" or n not in self.sentences)]
         self._numbers, self._levels = cache(samples.numbers), cache(partial(_levels, samples))
 
     def is_shown(self, feature: Feature) -> bool:
         """Pixels and the coordinates of an embedding tell a reader nothing."""
-        return feature.name in self._tested
+        return feature.name in self.tested
 
     def telling(self, finding: Landmark) -> list[Feature]:
         return [feature for feature in finding.features if feature.score >= _TELLING and self.is_shown(feature)]
@@ -57,11 +58,12 @@ class Details:
         if not self._shown:
             return [DetailsPartInfo(title, widget) for title, widget in self._without_values(finding)]
         telling = list(dict.fromkeys(feature.name for feature in self.telling(finding)))
-        names = list(dict.fromkeys([*telling, *self._tested, *self._columns]))[:_MOST_VALUES]
+        names = list(dict.fromkeys([*telling, *self.tested, *self._columns]))[:_MOST_VALUES]
         row = self._samples.table(finding.sample, [finding.position], names).iloc[0]
         tabs = [("Values", self._values(finding, row))] if names else []
         if names or self.sentences:
-            nearest = ("Nearest rows", self._nearest_rows(finding, [*self.sentences, *names][:_MOST_ACROSS]))
+            across = list(dict.fromkeys([*self.sentences, *names]))[:_MOST_ACROSS]
+            nearest = ("Nearest rows", self._nearest_rows(finding, across))
             tabs.insert(0 if self.sentences else 1, nearest)
         if self.has_pictures:
             strips = [(f"Nearest {sample} images", self.tiles(finding, sample)) for sample in _own_first(finding)]

@@ -137,14 +137,14 @@ class Samples:
         return None
 
     def sentences(self, tested: Collection[str]) -> list[str]:
-        """The columns of free text. One that was compared as a category is not among them."""
-        # A list of sentences is column 0, and so is the first coordinate of its embedding.
-        names = [name for name in self.columns if name not in tested or len(self.columns) == 1]
-        heads = {name: self.reference.drawn[name].dropna().head(50) for name in names}
+        """The columns of free text. One that was compared is among them only if its cells seldom repeat."""
+        heads = {name: self.reference.drawn[name].dropna().head(50) for name in self.columns}
         return [
             name
             for name, head in heads.items()
-            if isinstance(first_cell(head), str) and head.astype(str).str.contains(_WORDS).mean() > 0.5
+            if isinstance(first_cell(head), str)
+            and (name not in tested or len(heads) == 1 or head.astype(str).nunique() > 0.9 * len(head))
+            and head.astype(str).str.contains(_WORDS).mean() > 0.5
         ]
 
 

@@ -89,7 +89,7 @@ def _ranking(result: DriftResult, samples: Samples, details: Details) -> BaseWid
         return _titled(figures.pixel_ranking(_pixel_scores(result, shape)), "Pixels most involved", caption)
     scores: dict[str, float] = {}
     for name, score in result.features.items():
-        if name in samples.embeddings or (name in samples.columns and name not in details.sentences):
+        if name in samples.embeddings or name in details.tested:
             scores.setdefault(samples.embeddings.get(name, name), score)  # An embedding ranks as its best column.
     if len(scores) < 2:
         return None

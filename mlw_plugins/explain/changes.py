@@ -1,6 +1,6 @@
 """What changed in a region, as opposed to where it happens to lie."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -49,21 +49,24 @@ def changed_features(
     }
 
 
-def exchanged_gaps(pool: Pool, scan: RuleScan, name: str) -> str | None:
-    """A sentence on a column whose gaps gave way to one value, or the reverse. A finding shows only one side."""
+def exchanged_gaps(pool: Pool, scan: RuleScan, name: str, said: Collection[str | None]) -> str | None:
+    """A sentence on a column whose gaps gave way to one value, or the reverse, unless both rules are ``said``."""
     columns, conditions = pool.run.encoder.columns, scan.conditions
     changed = np.flatnonzero(np.isnan(conditions.low) & (np.abs(scan.evidence[: len(conditions)]) > _CHANGED_GAPS))
     for gap in (k for k in changed if columns[conditions.column[k]].name == name):
         at, sign = conditions.column[gap], -np.sign(scan.evidence[gap])
         values, n_common = _likely_fillers(pool, at, sign)
-        rules = [Rule.between(at, value, value) for value in (np.nan, *values) if columns[at].show(value) != OTHER]
+        if columns[at].form == "category":  # A form, or a level with no name, is not one value.
+            values = values[values < len(columns[at].places)]
+        rules = [Rule.between(at, value, value) for value in (np.nan, *values)]
         bits, is_current = pool_bits(pool, rules), pack_rows(pool.is_current)
         everyone = pack_rows(np.ones(len(pool), dtype=bool))
         evidence = sign * evidence_among(bits, everyone, is_current)
         inside, current = count_among(bits, everyone, is_current)
         now, before = current / pool.is_current.sum(), (inside - current) / (~pool.is_current).sum()
         best, moved = int(np.argmax(evidence)), np.abs(now - before)
-        if evidence[best] > 2 + np.log(n_common) and 0.5 < moved[best] / moved[0] < 2:
+        is_news = any(rules[k].text(columns) not in said for k in (0, best))
+        if is_news and evidence[best] > 2 + np.log(n_common) and 0.5 < moved[best] / moved[0] < 2:
             sides = (
                 f"{rules[k].text(columns)} in {share_text(now[k])} of the current data "
                 f"and {share_text(before[k])} of the reference"

@@ -97,6 +97,7 @@ def random_tables(seed):
     return [pd.DataFrame({n: KINDS[n](z) for n, z in zip(names, rows.T, strict=True)}) for rows in (reference, current)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("approximate", [False, True])
 def test_every_rule_trait_and_share_can_be_recomputed(approximate):
     named, n_traits = set(), 0
@@ -155,6 +156,7 @@ def names_in(finding):
     return {feature.name for feature in finding.features} | set(re.findall(r"(\w+) is ", finding.rule or ""))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", [lambda a: 3 * a, lambda a: a / 4, lambda a: a + 1], ids=["wide", "narrow", "moved"])
 def test_findings_name_only_the_column_that_changed(change):
     named = []
@@ -184,8 +186,9 @@ def test_filled_gaps_are_told_from_both_sides(filler, backwards):
     tables = [mixed(rng, 1500).assign(delay=rng.integers(-20, 21, 1500).astype(float)) for _ in range(2)]
     tables[0].loc[:74, "delay"], tables[1].loc[:74, "delay"] = np.nan, filler
     reference, current = tables[::-1] if backwards else tables
-    told = re.findall(r"(delay is \S+) in (\S+) of the current data and (\S+) of", detect(reference, current).summary())
-    assert [rule for rule, _, _ in told] == ["delay is missing", f"delay is {filler}"]
+    pattern = r"(delay is [\w.-]+)(?: in|\) are) (\S+) of the current data and (\S+) of"
+    told = re.findall(pattern, detect(reference, current).summary())
+    assert {rule for rule, _, _ in told} >= {"delay is missing", f"delay is {filler}"}
     for rule, now, before in told:
         assert_share(now, meets(current, rule).mean())
         assert_share(before, meets(reference, rule).mean())

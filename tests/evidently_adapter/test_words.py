@@ -63,3 +63,13 @@ def test_ids_that_look_like_huge_numbers_are_shown_as_they_are(first_row):
     tables = [rows.assign(key=[f"4e3000000000a{at:03x}" for at in rows.index]) for rows in drifted()]
     finding, row = first_row(tables)
     assert {line[0]: line[1] for line in row["tabs"]["Values"]["data"]}["key"] == finding.row["key"]
+
+
+def test_free_text_with_new_gaps_is_named_and_still_shown_as_text(first_row):
+    tables = [customers(seed=k).assign(comment=[f"my order {k}{at} came late" for at in range(200)]) for k in (0, 1)]
+    tables[1].loc[:99, "comment"] = None
+    finding, row = first_row(tables)
+    assert row["traits"] == finding.rule
+    assert finding.rule.startswith("comment is ")
+    assert row["tabs"]["Nearest rows"]["header"].count("comment") == 1
+    assert row["sentence"]
