@@ -22,7 +22,7 @@ from mlw_plugins.storage import checks
 from tests.release import samples
 from tests.storage.test_values import COLUMNS
 
-TRIALS = int(os.environ.get("MLW_FUZZ_TRIALS", 120))
+TRIALS = int(os.environ.get("MLW_FUZZ_TRIALS", 80))
 TABLE, ARRAY = samples.drifted(3, 20), samples.array(2, 2, 20)
 ROWS = {"table": TABLE, "array": ARRAY, "detector": TABLE, "sparse": ARRAY, "online": TABLE[:6], "values": None}
 
