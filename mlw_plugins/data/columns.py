@@ -49,6 +49,10 @@ class Column:
         return column_label(self.name)
 
     @property
+    def has_many_levels(self) -> bool:
+        return self.rest == "hash" and len(self.levels) > OWN_COORDINATE_LEVELS
+
+    @property
     def missing_text(self) -> str:
         """What is true of every cell that reads as NaN."""
         return "missing or not a number" if self.is_mixed and self.form == "number" else "missing"

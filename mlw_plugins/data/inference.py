@@ -16,7 +16,6 @@ import pandas as pd
 from mlw_plugins.data import bookkeeping
 from mlw_plugins.data.columns import (
     FORMS,
-    OWN_COORDINATE_LEVELS,
     Column,
     as_numbers,
     factorize,
@@ -87,7 +86,7 @@ def _infer_from_texts(cells: "_Cells", stated: str | None) -> Inferred:
         note = f"Column {name!r} is read as numbers, and its {n_odd} other cells as {kinds}. {_as_written(name)}"
         return replace(column, is_mixed=bool(is_word.any())), note
     column, note = cells.text()
-    is_mixed = column.rest == "hash" and len(column.levels) > OWN_COORDINATE_LEVELS and is_number.any() and n_odd > 0
+    is_mixed = column.has_many_levels and is_number.any() and n_odd > 0
     return replace(column, is_mixed=bool(is_mixed)), note
 
 
@@ -148,19 +147,12 @@ class _Cells:
         tally: Counter[str] = Counter()
         for text in self.texts.tolist():
             tally[spellings.setdefault(level_key(text), text) if fold else text] += self._tally[text]
-        notes = []
-        if len(tally) < len(self.texts):
-            notes.append(
-                f"In column {self.name!r}, values that differ only in letter case, spacing or a final full stop "
-                f"count as one. {_as_written(self.name)}"
-            )
-        if len(tally) > OWN_COORDINATE_LEVELS:
-            notes.append(
-                f"Column {self.name!r} has {'at least ' * (self.sampled < 1)}{len(tally):,} levels. In distances, all "
-                f"but the {OWN_COORDINATE_LEVELS} commonest are pooled; only the fused method tests every level."
-            )
-        levels = tuple(_by_count(tally)[:_MOST_NAMED_LEVELS])
-        return Column(self.name, "category", levels, rest="hash"), " ".join(notes) or None
+        note = (
+            f"In column {self.name!r}, values that differ only in letter case, spacing or a final full stop "
+            f"count as one. {_as_written(self.name)}"
+        )
+        column = Column(self.name, "category", tuple(_by_count(tally)[:_MOST_NAMED_LEVELS]), rest="hash")
+        return column, note if len(tally) < len(self.texts) else None
 
     def form_only(self, kind: str, span: tuple[float, float] | None = None) -> Inferred:
         if kind in ("a timestamp", "a row counter"):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mlw_plugins.data.columns import FORMS, Column, form_column, rounded
+from mlw_plugins.data.columns import FORMS, OWN_COORDINATE_LEVELS, Column, form_column, rounded
 from mlw_plugins.data.inference import infer_column
 from mlw_plugins.data.precision import common_precision, narrowest_float
 from mlw_plugins.data.sources import Raw
@@ -185,6 +185,11 @@ def _fit_table(
         is_usable = is_usable or _is_informative(column, parts)
     if not is_usable:
         raise InputError(" ".join(["There is no usable column.", *(warnings or ["Keep at least one."])]))
+    if pooled := [column.name for column in columns if column.has_many_levels]:
+        warnings.append(
+            f"In distances, all but the {OWN_COORDINATE_LEVELS} commonest levels are pooled in {quoted(pooled, 100)}. "
+            "Only the fused method tests every level."
+        )
     return TableSchema(tuple(columns), tuple(map(str, reference.columns))), warnings
 
 

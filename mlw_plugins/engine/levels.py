@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from mlw_plugins.data.columns import OWN_COORDINATE_LEVELS
 from mlw_plugins.data.rows import Rows
 from mlw_plugins.engine.labellings import Labellings, count_current
 from mlw_plugins.engine.pool import Pool
@@ -36,7 +35,7 @@ def scan_levels(pool: Pool) -> list[LevelScan]:
 def _scan_all(pool: Pool) -> list[LevelScan]:
     columns, scans = pool.run.encoder.columns, []
     for at in pool.run.encoder.categories:
-        if columns[at].rest == "hash" and len(columns[at].levels) > OWN_COORDINATE_LEVELS:
+        if columns[at].has_many_levels:
             readings = np.concatenate(list(pool.map(partial(_column, at), "Levels")))
             scans.append(_scan(int(at), np.nan_to_num(readings, nan=-1), pool.labellings))
     return scans
@@ -78,6 +77,6 @@ def _scan(column: int, readings: np.ndarray, labellings: Labellings) -> LevelSca
 def _left_out_votes(current: np.ndarray, mass: np.ndarray, m: np.ndarray, n: np.ndarray) -> np.ndarray:
     """A lower estimate of total variation: each row's sample is guessed from the other rows of its level."""
     reference = mass - current
-    for_current = np.sign((current - 1) * m - reference * (n - 1))
-    for_reference = np.sign((reference - 1) * n - current * (m - 1))
+    for_current = np.sign((current - 1) * m - reference * n)
+    for_reference = np.sign((reference - 1) * n - current * m)
     return ((current * for_current).sum(axis=0) / n + (reference * for_reference).sum(axis=0) / m) / 2

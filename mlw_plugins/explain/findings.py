@@ -85,13 +85,18 @@ class _Field:
         return np.min(np.sign(self.overall) * [self.overall, *scores], axis=0)
 
     def strongest(self, strengths: np.ndarray) -> int:
-        return int(np.argmax(strengths + _LUCK * (self.is_one_value & (strengths > self._bar))))
+        """Of a surplus and the shortfall that mirrors it, the surplus says what is new."""
+        return int(
+            np.argmax(strengths + _LUCK * (self.is_one_value & (strengths > self._bar)) + 1e-6 * (self.overall > 0))
+        )
 
     def cause_of(self, region: int, left: np.ndarray) -> int:
         """The first of some smaller regions, of the other direction, that explain a region away; or else the region.
 
         Many new clusters thin out the bulk, and that shortfall can be stronger than any one of them.
         """
+        if self.is_one_value[region] and self.overall[region] > 0:
+            return region
         strengths, sizes = self.strengths(left), count_among(self._bits, left, self._is_current)[0]
         own, room, opposed = strengths[region], sizes[region], self.overall * self.overall[region] < 0
         causes: list[int] = []
@@ -115,7 +120,7 @@ class _Field:
 
     def balls_behind(self, region: int, left: np.ndarray, needed: float) -> list[int]:
         """Separate balls that account for a region, or else the region. Unrelated clusters can share one."""
-        usable = self.is_ball & (self.overall * self.overall[region] > 0)
+        usable = self.is_ball & (self.overall * self.overall[region] > 0) & ~self.is_one_value[region]
         picks: list[int] = []
         if self.is_ball[region]:
             usable &= np.abs(self.overall) < 0.7 * abs(self.overall[region])
@@ -130,7 +135,7 @@ class _Field:
             if (needed := needed - whole[pick]) <= 0:
                 # A rule on one column is easier to act on than one ball that misses some of its rows.
                 misses = self._is_one_column[region] and whole[pick] < whole[region] - _LUCK
-                return [region] if len(picks) == 1 and (misses or self.is_one_value[region]) else picks
+                return [region] if len(picks) == 1 and misses else picks
             left = left & ~self._bits[pick]
             usable &= ~(self._bits & self._bits[pick]).any(axis=1)
         return [region]

@@ -20,7 +20,7 @@ def test_replaced_codes_are_found_sized_and_named(n_codes, n_rows, least, tmp_pa
     assert result.is_drift
     assert result.effect_size >= least
     assert next(iter(result.features)) == "product"
-    assert any("'product' has" in warning and "pooled" in warning for warning in result.warnings)
+    assert any("pooled in 'product'" in warning for warning in result.warnings)
     finding = result.findings[0]
     assert finding.rule.startswith("product is one of")
     assert (finding.reference_share, finding.current_share) == (0, finding.contains(current).mean())
@@ -30,6 +30,14 @@ def test_replaced_codes_are_found_sized_and_named(n_codes, n_rows, least, tmp_pa
     np.testing.assert_array_equal(
         load(tmp_path / "result.mlw").findings[0].contains(current), finding.contains(current)
     )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_error_strings_are_named_as_what_they_are(seed):
+    reference = pd.DataFrame(np.random.default_rng(seed).normal(50, 5, (400, 2)), columns=["price", "x"])
+    (finding,) = detect(reference, reference.assign(price=[f"ERR-{at * 7919:08x}" for at in range(400)])).findings
+    assert finding.rule in ("price is a word or code", "price is missing or not a number")
+    assert (finding.reference_share, finding.current_share) == (0, 1)
 
 
 def test_rare_codes_that_move_among_common_ones():
