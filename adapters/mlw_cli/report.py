@@ -86,7 +86,11 @@ def _features(finding: Landmark) -> Iterator[RenderableType]:
     if telling:
         table = _table("Column", ">In these rows", ">Elsewhere")
         for item in telling:
-            table.add_row(_cell(item.name), _cell(value_text(item.inside)), _cell(value_text(item.elsewhere)))
+            table.add_row(
+                _cell(item.name),
+                _cell(value_text(item.inside, spread=item.spread)),
+                _cell(value_text(item.elsewhere, spread=item.spread)),
+            )
         yield _indented(table)
 
 

@@ -29,7 +29,7 @@ class ArraySchema:
     @property
     def columns(self) -> tuple[Column, ...]:
         names = [",".join(map(str, index)) for index in np.ndindex(self.shape or (1,))]
-        return tuple(Column(names[at]) for at in self.kept or range(len(names)))
+        return tuple(Column(names[at], precision=self.precision) for at in self.kept or range(len(names)))
 
     def read(self, raw: Raw) -> np.ndarray:
         values = raw.toarray() if sparse.issparse(raw) else np.asarray(raw)
