@@ -15,7 +15,7 @@ from tqdm import tqdm
 from benchmarks import peers, problems, timing
 from benchmarks.more_problems import ADULT, SECOND
 from mlw_plugins import Fused, detect
-from mlw_plugins.engine.significance import p_value
+from mlw_plugins.permutation.significance import p_value
 
 SETS = {
     "nine": problems.NINE,

@@ -4,14 +4,14 @@ import numpy as np
 
 from benchmarks import datasets, timing
 from mlw_plugins import Options
-from mlw_plugins.data.samples import open_sample
-from mlw_plugins.engine.distances import MirroredPoints
-from mlw_plugins.engine.labellings import count_current
-from mlw_plugins.engine.sorting import sort_rows
-from mlw_plugins.engine.transport import wasserstein
-from mlw_plugins.engine.workers import single_blas_thread
+from mlw_plugins.compute.counting import count_current
+from mlw_plugins.compute.distances import MirroredPoints
+from mlw_plugins.compute.sorting import sort_rows
+from mlw_plugins.compute.transport import wasserstein
 from mlw_plugins.methods.base import pool_kernel
-from mlw_plugins.pooling import make_pool
+from mlw_plugins.pipelines.pooling import make_pool
+from mlw_plugins.runtime.workers import single_blas_thread
+from mlw_plugins.sources.samples import open_sample
 
 TILE = 256
 
@@ -24,7 +24,7 @@ def main() -> None:
     def prepare():
         pool = make_pool(samples, None, (), Options(n_permutations=100, n_jobs=1))
         kernel = pool_kernel(pool, "gaussian", None)
-        return pool.sketch.matrix, pool.labellings, kernel, kernel.ruler(pool.sketch.matrix)
+        return pool.sketch.matrix, pool.labellings, kernel, kernel.metric(pool.sketch.matrix)
 
     matrix, labellings, kernel, measure_from = prepare()
     ascending = measure_from(matrix[: len(matrix) // 2])

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from mlw_plugins.data.columns import OTHER
-from mlw_plugins.engine.balls import OVER
-from mlw_plugins.engine.evidence import entropy_table, signed_log_ratios
-from mlw_plugins.engine.pool import Pool
-from mlw_plugins.engine.rules import RuleScan
+from mlw_plugins.common.words import share_text
+from mlw_plugins.compute.balls import OVER
+from mlw_plugins.compute.likelihood import entropy_table, signed_log_ratios
+from mlw_plugins.encoding.columns import OTHER
 from mlw_plugins.explain.features import Feature, Trait
 from mlw_plugins.explain.regions import Located, Rule, count_among, evidence_among, pack_rows, pool_bits
-from mlw_plugins.explain.words import share_text
+from mlw_plugins.scans.pool import Pool
+from mlw_plugins.scans.rules import RuleScan
 
 _BEYOND_CHANCE = 7.0  # A log likelihood ratio that one comparison reaches once in 5,000 times.
 _CHANGED_GAPS = 4.0
@@ -51,7 +51,7 @@ def changed_features(
 
 def exchanged_gaps(pool: Pool, scan: RuleScan, name: str, said: Collection[str | None]) -> str | None:
     """A sentence on a column whose gaps gave way to one value, or the reverse, unless both rules are ``said``."""
-    columns, conditions = pool.run.encoder.columns, scan.conditions
+    columns, conditions = pool.source.encoder.columns, scan.conditions
     changed = np.flatnonzero(np.isnan(conditions.low) & (np.abs(scan.evidence[: len(conditions)]) > _CHANGED_GAPS))
     for gap in (k for k in changed if columns[conditions.column[k]].name == name):
         at, sign = conditions.column[gap], -np.sign(scan.evidence[gap])
@@ -78,7 +78,7 @@ def exchanged_gaps(pool: Pool, scan: RuleScan, name: str, said: Collection[str |
 
 def _likely_fillers(pool: Pool, column: int, sign: float) -> tuple[np.ndarray, int]:
     """The values that grew the most, or shrank if ``sign`` is -1, and how many were common enough to compete."""
-    readings, is_current = pool.sketch.readings[:, column], pool.sketch.ids >= pool.run.n_reference
+    readings, is_current = pool.sketch.readings[:, column], pool.sketch.ids >= pool.source.n_reference
     known, size = np.isfinite(readings), len(readings)
     values, codes, counts = np.unique(readings[known], return_inverse=True, return_counts=True)
     current = np.bincount(codes[is_current[known]], minlength=len(values))

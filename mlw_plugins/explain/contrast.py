@@ -5,16 +5,19 @@ from functools import partial
 
 import numpy as np
 
-from mlw_plugins.data.rows import Rows
-from mlw_plugins.engine.candidates import choose_candidates
-from mlw_plugins.engine.distances import Points
-from mlw_plugins.engine.kernels import RadialKernel, median_distance
-from mlw_plugins.engine.pool import Pool
-from mlw_plugins.engine.rings import inner_grid, ring_edges
-from mlw_plugins.engine.rules import choose_rules
-from mlw_plugins.engine.views import sweep_sorted
-from mlw_plugins.explain.regions import Ball, Region, Rule, count_among, evidence_among, pack_rows, unpack_rows
-from mlw_plugins.jit import compiled
+from mlw_plugins.compute.distances import Points
+from mlw_plugins.compute.kernels import RadialKernel, median_distance
+from mlw_plugins.compute.rings import inner_grid, ring_edges
+from mlw_plugins.encoding.encoder import Encoder
+from mlw_plugins.encoding.rows import Rows
+from mlw_plugins.explain.regions import Ball, Region, Rule, count_among, evidence_among, pack_rows, suits, unpack_rows
+from mlw_plugins.runtime.jit import compiled
+from mlw_plugins.scans.candidates import choose_candidates
+from mlw_plugins.scans.centres import map_sorted
+from mlw_plugins.scans.pool import Pool
+from mlw_plugins.scans.rules import choose_rules
+from mlw_plugins.storage import checks
+from mlw_plugins.storage.kinds import stored
 
 N_FOLDS = 4
 _STUDY_ROWS = 4000  # From each sample, to learn from. Every row is then scored.
@@ -23,6 +26,7 @@ _MOST_LEAVES, _LEAF_EVIDENCE = 8, 8.0
 _PRIOR_STRENGTHS = np.geomspace(0.1, 1e5, 25)
 
 
+@stored("fold")
 @dataclass(frozen=True, eq=False)
 class Fold:
     """The chance that a row is current: that of the first leaf which holds it, plus a smooth correction."""
@@ -33,7 +37,12 @@ class Fold:
     prior: float
     cutoff: float  # Rows above it form the set on which the effect size is measured.
 
+    def _facts(self) -> checks.Facts:
+        yield "rates", checks.is_array(self.rates, checks.FLOATS, len(self.leaves) + 1)
+        yield "prior", 0 < self.prior < 1
 
+
+@stored("contrast")
 @dataclass(frozen=True, eq=False)
 class Contrast:
     anchors: np.ndarray
@@ -62,6 +71,17 @@ class Contrast:
             scores = np.maximum(scores, score * region.members(rows))
         return scores
 
+    def suits(self, encoder: Encoder) -> bool:
+        regions = [*(leaf for fold in self.folds for leaf in fold.leaves), *(region for region, _ in self.findings)]
+        return self.anchors.shape[1] == encoder.width and all(suits(region, encoder) for region in regions)
+
+    def _facts(self) -> checks.Facts:
+        yield "anchors", checks.is_array(self.anchors, np.float32, None, None) and (n := len(self.anchors))
+        yield "sigma", checks.is_bandwidth(self.sigma)
+        yield "offsets", checks.is_array(self.offsets, checks.FLOATS, n, 1)
+        yield "folds", self.folds and all(checks.is_array(fold.weights, checks.FLOATS, n) for fold in self.folds)
+        yield "findings", all(0 <= score <= 1 for _, score in self.findings)
+
 
 def fit_contrast(pool: Pool, findings: tuple[tuple[Region, float], ...]) -> tuple[Contrast, np.ndarray, float]:
     """The model, every row's score in the pool's order, and the effect size.
@@ -78,9 +98,9 @@ def fit_contrast(pool: Pool, findings: tuple[tuple[Region, float], ...]) -> tupl
     sigma = max(median_distance(pool.sketch.matrix[:256]), 1e-15)
     similarities = _similarities(anchors, sigma, study.matrix)
     offsets = similarities.mean(axis=1, keepdims=True)
-    basis, dictionary = _Basis.of(similarities - offsets), _Dictionary(pool, study)
+    basis, dictionary = _Basis.of(similarities - offsets), _RegionSet(pool, study)
     fit = partial(_fit_fold, dictionary, basis, is_current)
-    folds = pool.run.workers.map(fit, [fold_of[studied] != k for k in range(N_FOLDS)], "Effect size")
+    folds = pool.resources.workers.map(fit, [fold_of[studied] != k for k in range(N_FOLDS)], "Effect size")
     model = Contrast(anchors, sigma, offsets, tuple(folds), findings)
 
     blocks = [_score_block(model, pool.sketch)] if pool.exact else pool.map(partial(_score_block, model), "Row scores")
@@ -112,7 +132,7 @@ def _similarities(anchors: np.ndarray, sigma: float, matrix: np.ndarray) -> np.n
     return RadialKernel("gaussian", (sigma,)).values(Points(matrix).squared_from(anchors))
 
 
-class _Dictionary:
+class _RegionSet:
     """Thousands of balls and rules, each as the packed set of the studied rows that it holds."""
 
     def __init__(self, pool: Pool, study: Rows) -> None:
@@ -125,7 +145,7 @@ class _Dictionary:
             edges = ring_edges(ascending, grid)
             return edges, _ball_bits(ascending, order, edges)
 
-        tiles = sweep_sorted(pool.run.workers, self._centres, study.matrix, balls, "Effect size")
+        tiles = map_sorted(pool.resources.workers, self._centres, study.matrix, balls, "Effect size")
         edges, ball_bits = zip(*tiles, strict=True)
         self._edges, met = np.concatenate(edges), self._conditions.bits(study.readings)
         self.bits = np.concatenate([met[self._parts[:, 0]] & met[self._parts[:, 1]], *ball_bits])
@@ -170,7 +190,7 @@ class _Basis:
         return _Basis(transform.astype(np.float32) @ centred, transform, np.sqrt(variances[kept] / variances[-1]))
 
 
-def _fit_fold(dictionary: _Dictionary, basis: _Basis, is_current: np.ndarray, training: np.ndarray) -> Fold:
+def _fit_fold(dictionary: _RegionSet, basis: _Basis, is_current: np.ndarray, training: np.ndarray) -> Fold:
     size, n_current = int(training.sum()), int((training & is_current).sum())
     if n_current in (0, size):
         return Fold((), np.array([0.5]), np.zeros(basis.from_similarities.shape[1]), 0.5, np.inf)

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mlw_plugins.data.columns import Column, column_label
-from mlw_plugins.data.inference import infer_column
-from mlw_plugins.explain.words import abridged, printable, share_text, spread_of, value_text
+from mlw_plugins.common.words import abridged, printable, share_text, spread_of, value_text
+from mlw_plugins.encoding.columns import Column, column_label
+from mlw_plugins.encoding.inference import infer_column
+from mlw_plugins.storage.kinds import stored
 
 
+@stored("described")
 @dataclass(frozen=True)
 class Described:
     """A column that was not tested, in and outside a region: its mean, or the share of one ``level``.

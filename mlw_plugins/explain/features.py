@@ -6,19 +6,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlw_plugins.data.columns import MISSING, OTHER, Column, column_label
-from mlw_plugins.data.encoder import Encoder
-from mlw_plugins.engine.conditions import Conditions
-from mlw_plugins.engine.pool import Pool
-from mlw_plugins.engine.rules import RuleScan
+from mlw_plugins.common.words import abridged, exact_text, level_text, printable, share_text, spread_of, value_text
+from mlw_plugins.encoding.columns import MISSING, OTHER, Column, column_label
+from mlw_plugins.encoding.encoder import Encoder
 from mlw_plugins.explain.levels import level_evidence
 from mlw_plugins.explain.regions import Region, Rule, count_among, pack_rows
-from mlw_plugins.explain.words import abridged, exact_text, level_text, printable, share_text, spread_of, value_text
+from mlw_plugins.scans.conditions import Conditions
+from mlw_plugins.scans.pool import Pool
+from mlw_plugins.scans.rules import RuleScan
+from mlw_plugins.storage.kinds import stored
 
 _MOST_FEATURES = 8
 _PAIR_HANDICAP = 2.0  # There are far more pairs than columns, so the best is larger by chance.
 
 
+@stored("feature")
 @dataclass(frozen=True)
 class Feature:
     """A column that sets a region apart.
@@ -118,7 +120,7 @@ def column_scores(pool: Pool, rules: RuleScan, balls: Sequence[tuple[float, list
     on two columns has beyond its two conditions, which is how a changed relation shows; and its part in a finding
     among ``balls``.
     """
-    encoder = pool.run.encoder
+    encoder = pool.source.encoder
     strength, scores = np.abs(rules.evidence), np.zeros(len(encoder.columns))
     simple = rules.parts[:, 0] == rules.parts[:, 1]
     beyond = np.where(simple, strength, strength - strength[rules.parts].sum(axis=1) - _PAIR_HANDICAP)

@@ -14,41 +14,41 @@ _NEARLY = 0.9  # The share of a region's evidence that a plainer account must ke
 _LUCK = 3.0  # Evidence that the best of many regions owes to a few stray rows.
 
 
-class Peeled(NamedTuple):
+class Selected(NamedTuple):
     region: int
     evidence: float  # Positive where current rows are over-represented.
 
 
-def peel(
+def select_findings(
     regions: Sequence[Region], bits: np.ndarray, is_current: np.ndarray, bar: float, *, named_columns: bool
-) -> list[Peeled]:
+) -> list[Selected]:
     """Take the strongest region, set its rows aside, and repeat while anything exceeds ``bar``.
 
     Setting rows aside matters: a surplus in one place is a shortfall everywhere else, which would
     otherwise be reported as a second drift. ``bits`` holds each region's rows, packed.
     """
-    field = _Field(regions, bits, is_current, bar)
+    candidates = _Candidates(regions, bits, is_current, bar)
     # A rule on one pixel or one coordinate of an embedding tells a user less than a weaker ball does.
     enough = _NEARLY if named_columns else 0.5
     if named_columns:
-        field.drop_disguises([region.columns for region in regions])
-    left = field.everyone.copy()
-    found: list[Peeled] = []
+        candidates.drop_redundant([region.columns for region in regions])
+    left = candidates.everyone.copy()
+    found: list[Selected] = []
     while len(found) < MOST_FINDINGS:
-        strengths = field.strengths(left)
+        strengths = candidates.strengths(left)
         if strengths.max() <= bar:
             break
-        best = field.cause_of(field.strongest(strengths), left)
-        needed = strengths[best] * (_NEARLY if field.is_ball[best] else enough) - _LUCK
-        for pick in field.balls_behind(best, left, needed):
-            evidence = float(np.sign(field.overall[pick]) * field.strengths(left)[pick])
-            if not any(evidence * old.evidence > 0 and field.overlap(pick, old.region) > 0.5 for old in found):
-                found.append(Peeled(pick, evidence))
+        best = candidates.cause_of(candidates.strongest(strengths), left)
+        needed = strengths[best] * (_NEARLY if candidates.is_ball[best] else enough) - _LUCK
+        for pick in candidates.balls_behind(best, left, needed):
+            evidence = float(np.sign(candidates.overall[pick]) * candidates.strengths(left)[pick])
+            if not any(evidence * old.evidence > 0 and candidates.overlap(pick, old.region) > 0.5 for old in found):
+                found.append(Selected(pick, evidence))
             left &= ~bits[pick]
-    return sorted(found, key=lambda peeled: -abs(peeled.evidence))[:MOST_FINDINGS]
+    return sorted(found, key=lambda selected: -abs(selected.evidence))[:MOST_FINDINGS]
 
 
-class _Field:
+class _Candidates:
     """The competing regions."""
 
     def __init__(self, regions: Sequence[Region], bits: np.ndarray, is_current: np.ndarray, bar: float) -> None:
@@ -60,7 +60,7 @@ class _Field:
         self.is_one_value = np.array([isinstance(region, Rule) and region.names_one_value for region in regions])
         self._is_one_column = np.array([len(region.columns) == 1 for region in regions])
 
-    def drop_disguises(self, columns: Sequence[tuple[int, ...]]) -> None:
+    def drop_redundant(self, columns: Sequence[tuple[int, ...]]) -> None:
         """Take out balls and pairs that only cut a slice from one column's drift, along columns that did not change."""
         if not len(rules := np.flatnonzero(self._is_one_column)):
             return

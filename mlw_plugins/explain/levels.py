@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from mlw_plugins.engine.levels import LEAST_COUNTS, LevelScan, scan_levels
-from mlw_plugins.engine.pool import Pool
 from mlw_plugins.explain.regions import NewLevels
+from mlw_plugins.scans.levels import LEAST_COUNTS, LevelScan, scan_levels
+from mlw_plugins.scans.pool import Pool
 
 _CLEAR = 8.0  # Evidence of four standard deviations, below which an effect size would be noise.
 _MOSTLY_REAL = 1.2  # Some levels miss the reference by chance, and must not swell a finding by more than this.

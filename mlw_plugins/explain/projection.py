@@ -4,12 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlw_plugins.engine.pool import Pool
+from mlw_plugins.scans.pool import Pool
+from mlw_plugins.storage import checks
+from mlw_plugins.storage.kinds import stored
 
 _MAP_ROWS = 800  # From each sample.
 _NEW_DIRECTION = 0.3  # The least part of a direction that must be new for it to become an axis.
 
 
+@stored("projection")
 @dataclass(frozen=True, eq=False)
 class Projection:
     """Map coordinates, in no unit, for some random rows of each sample, and those rows' positions."""
@@ -18,6 +21,11 @@ class Projection:
     current: np.ndarray
     reference_positions: np.ndarray
     current_positions: np.ndarray
+
+    def _facts(self) -> checks.Facts:
+        for name in ("reference", "current"):
+            yield name, checks.is_array(points := getattr(self, name), checks.FLOATS, None, 2)
+            yield f"{name}_positions", checks.are_indices(getattr(self, f"{name}_positions"), np.inf, len(points))
 
 
 def project(pool: Pool, towards: list[np.ndarray], landmarks: np.ndarray) -> tuple[Projection, np.ndarray]:
@@ -51,4 +59,4 @@ def project(pool: Pool, towards: list[np.ndarray], landmarks: np.ndarray) -> tup
     if len(axes) == 1:  # Rows on a line are spread out at random, to be seen.
         points = np.column_stack([points, rng.uniform(-1, 1, len(points))])
     reference, current, places = np.split(points, [len(ids[0]), len(matrix)])
-    return Projection(reference, current, ids[0], ids[1] - pool.run.n_reference), places
+    return Projection(reference, current, ids[0], ids[1] - pool.source.n_reference), places

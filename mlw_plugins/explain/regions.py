@@ -6,18 +6,22 @@ from functools import partial
 
 import numpy as np
 
-from mlw_plugins.data.columns import Column
-from mlw_plugins.data.rows import Rows
-from mlw_plugins.engine.conditions import Conditions
-from mlw_plugins.engine.distances import squared_to
-from mlw_plugins.engine.evidence import entropy_table, signed_log_ratios
-from mlw_plugins.engine.limits import TIME_FORMS
-from mlw_plugins.engine.pool import Pool
-from mlw_plugins.engine.simd import count_ones
-from mlw_plugins.explain.words import abridged, exact_text, level_text
-from mlw_plugins.jit import compiled
+from mlw_plugins.common.words import abridged, exact_text, level_text
+from mlw_plugins.compute.distances import squared_to
+from mlw_plugins.compute.likelihood import entropy_table, signed_log_ratios
+from mlw_plugins.compute.simd import count_ones
+from mlw_plugins.encoding.columns import Column
+from mlw_plugins.encoding.encoder import Encoder
+from mlw_plugins.encoding.rows import Rows
+from mlw_plugins.runtime.jit import compiled
+from mlw_plugins.scans.conditions import Conditions
+from mlw_plugins.scans.limits import TIME_FORMS
+from mlw_plugins.scans.pool import Pool
+from mlw_plugins.storage import checks
+from mlw_plugins.storage.kinds import stored
 
 
+@stored("ball")
 @dataclass(frozen=True, eq=False)
 class Ball:
     """The rows within a distance of a centre, in all the encoded columns."""
@@ -35,7 +39,11 @@ class Ball:
     def text(self, columns: Sequence[Column]) -> None:
         """No words define a ball."""
 
+    def _facts(self) -> checks.Facts:
+        yield "centre", checks.is_array(self.centre, np.float32, None) and self.squared_radius >= 0
 
+
+@stored("rule")
 @dataclass(frozen=True, eq=False)
 class Rule:
     """The rows that meet a condition on one column, or on each of two."""
@@ -69,7 +77,11 @@ class Rule:
             f"{abridged(columns[at].label)} is {_values_text(columns[at], *ends)}" for at, *ends in parts
         )
 
+    def _facts(self) -> checks.Facts:
+        yield "conditions", len(self.conditions)
 
+
+@stored("new-levels")
 @dataclass(frozen=True, eq=False)
 class NewLevels:
     """The rows with a level that the reference lacks, and that the current data has ``least`` times or more."""
@@ -93,8 +105,18 @@ class NewLevels:
         count = f"{len(self.readings):,} values"
         return f"{abridged(column.label)} is one of the {count} that the reference lacks{often}{examples}"
 
+    def _facts(self) -> checks.Facts:
+        yield "readings", checks.is_array(self.readings, np.float64, None)
+
 
 Region = Ball | Rule | NewLevels
+
+
+def suits(region: Region, encoder: Encoder) -> bool:
+    """Whether a loaded region is of the rows that this encoder gives."""
+    if isinstance(region, Ball):
+        return region.centre.shape == (encoder.width,)
+    return all(0 <= column < len(encoder.centres) for column in region.columns)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlw_plugins.data.columns import OTHER, Column
-from mlw_plugins.data.rows import Rows
-from mlw_plugins.engine.balls import OVER, UNDER, BallScan
-from mlw_plugins.engine.candidates import choose_candidates
-from mlw_plugins.engine.distances import squared_to
-from mlw_plugins.engine.evidence import entropy_table, signed_log_ratios
-from mlw_plugins.engine.pool import Pool
-from mlw_plugins.engine.rules import RuleScan, scan_rules
-from mlw_plugins.engine.significance import p_value, threshold
-from mlw_plugins.engine.survey import candidate_balls, scan_balls
+from mlw_plugins.compute.balls import OVER, UNDER, BallScan
+from mlw_plugins.compute.distances import squared_to
+from mlw_plugins.compute.likelihood import entropy_table, signed_log_ratios
+from mlw_plugins.encoding.columns import OTHER, Column
+from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.explain.regions import Ball, Region, Rule
 from mlw_plugins.methods.base import Outcome
+from mlw_plugins.permutation.significance import p_value, threshold
+from mlw_plugins.scans.candidates import choose_candidates
+from mlw_plugins.scans.pool import Pool
+from mlw_plugins.scans.rules import RuleScan, scan_rules
+from mlw_plugins.scans.shared_balls import candidate_balls, scan_balls
 
 _MOST_BALLS = 24  # In each direction.
 _ABOUT_AS_STRONG = 1.0
@@ -51,8 +51,8 @@ def search_regions(pool: Pool, outcome: Outcome) -> Search:
 
 def shortlist(pool: Pool, search: Search) -> list[tuple[Region, float]]:
     """A varied few of the significant regions, each with the evidence that the search found for it."""
-    bar = search.bar(pool.run.alpha)
-    rules = _rules(search.rules, pool.run.encoder.columns, bar)
+    bar = search.bar(pool.design.alpha)
+    rules = _rules(search.rules, pool.source.encoder.columns, bar)
     return [*_balls(pool, search, OVER, bar), *_balls(pool, search, UNDER, bar), *rules]
 
 
@@ -74,7 +74,7 @@ def _balls(pool: Pool, search: Search, side: int, bar: float) -> list[tuple[Regi
 
 def _first_cluster(pool: Pool, centre: np.ndarray, squared_radius: float, side: int, bar: float) -> float:
     """Shrink a ball that spans separate clusters to the nearest one, since each deserves a finding."""
-    squared, is_current = squared_to(centre, pool.sketch.matrix), pool.sketch.ids >= pool.run.n_reference
+    squared, is_current = squared_to(centre, pool.sketch.matrix), pool.sketch.ids >= pool.source.n_reference
     inside = np.flatnonzero(squared <= squared_radius)
     inside = inside[np.argsort(squared[inside])]
     distances, ranks = np.sqrt(squared[inside].astype(np.float64)), np.arange(1, len(inside))

@@ -1,15 +1,18 @@
 """The two-sample tests, one to a file, and the table of their names."""
 
-from mlw_plugins.errors import InputError
+from mlw_plugins.common.errors import InputError
 from mlw_plugins.methods.base import Method
-from mlw_plugins.methods.bures import MaxSlicedBures
-from mlw_plugins.methods.fused import Fused
+from mlw_plugins.methods.bures.method import MaxSlicedBures
+from mlw_plugins.methods.fused.method import Fused
 from mlw_plugins.methods.me1 import ME1
 from mlw_plugins.methods.mlw import MLW
 from mlw_plugins.methods.mmd import MMD
 from mlw_plugins.methods.mmlw import MMLW
+from mlw_plugins.storage.kinds import stored
 
-METHODS: dict[str, type[Method]] = {method.name: method for method in (Fused, MLW, MMLW, ME1, MaxSlicedBures, MMD)}
+METHODS: dict[str, type[Method]] = {
+    method.name: stored(f"method/{method.name}")(method) for method in (Fused, MLW, MMLW, ME1, MaxSlicedBures, MMD)
+}
 
 
 def as_method(method: str | Method) -> Method:

@@ -6,12 +6,20 @@ from typing import ClassVar
 
 import numpy as np
 
-from mlw_plugins.checks import check_choice, check_count, check_share, is_number
-from mlw_plugins.data.rows import Rows
-from mlw_plugins.engine.kernels import KERNEL_NAMES, Kernel, KernelFunction, make_kernel
-from mlw_plugins.engine.pool import Pool
-from mlw_plugins.engine.schemes import Free, Scheme
-from mlw_plugins.errors import InputError
+from mlw_plugins.common.checks import check_choice, check_count, check_share, is_number
+from mlw_plugins.common.errors import InputError
+from mlw_plugins.compute.kernels import (
+    KERNEL_NAMES,
+    CustomKernel,
+    Kernel,
+    KernelFunction,
+    RadialKernel,
+    median_distance,
+)
+from mlw_plugins.encoding.encoder import Encoder
+from mlw_plugins.encoding.rows import Rows
+from mlw_plugins.permutation.schemes import Free, Scheme
+from mlw_plugins.scans.pool import Pool
 
 Sigma = float | tuple[float, ...] | None
 
@@ -77,10 +85,27 @@ def check_search(split: float | None, n_candidates: int | str | None) -> None:
 
 
 def pool_kernel(pool: Pool, kernel: str | KernelFunction, sigma: Sigma) -> Kernel:
-    return make_kernel(kernel, sigma, pool.run.encoder, pool.sketch.matrix)
+    return make_kernel(kernel, sigma, pool.source.encoder, pool.sketch.matrix)
 
 
 def best_of(candidates: Rows, scores: np.ndarray, count: int = 1) -> tuple[Rows, np.ndarray]:
     """The highest-scoring candidates. They are in random order, so a tie goes to neither sample."""
     best = np.argsort(-scores, kind="stable")[:count]
     return candidates[best], scores[best]
+
+
+def make_kernel(
+    kernel: str | KernelFunction, sigma: float | tuple[float, ...] | None, encoder: Encoder, shuffled: np.ndarray
+) -> Kernel:
+    """Turn a method's ``kernel`` and ``sigma``, in the user's units, into a kernel on encoded rows."""
+    if callable(kernel):
+        return CustomKernel(kernel, encoder.restore)
+    if sigma is None:
+        return RadialKernel(kernel, (max(median_distance(shuffled), 1e-15),))
+    sigmas = np.atleast_1d(sigma) / encoder.unit
+    if sigmas.min() < 1e-6 or sigmas.max() > 1e6:
+        raise InputError(
+            f"sigma={sigma} is out of all proportion to rows that lie about {encoder.unit:.3g} apart, so no drift "
+            "could be seen. Give sigma in the data's units, or leave it out to use the median distance."
+        )
+    return RadialKernel(kernel, tuple(sigmas.tolist()))

@@ -5,15 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from mlw_plugins.checks import check_choice
-from mlw_plugins.engine.candidates import choose_candidates
-from mlw_plugins.engine.kernels import Kernel, KernelFunction, Ruler
-from mlw_plugins.engine.labellings import unpack
-from mlw_plugins.engine.pool import Pool
-from mlw_plugins.engine.schemes import Pairs, Scheme
-from mlw_plugins.engine.sums import batched_kernel_sums
-from mlw_plugins.errors import InputError
+from mlw_plugins.common.checks import check_choice
+from mlw_plugins.common.errors import InputError
+from mlw_plugins.compute.kernels import Distances, Kernel, KernelFunction
 from mlw_plugins.methods.base import Method, Outcome, Sigma, best_of, check_kernel, check_search, pool_kernel
+from mlw_plugins.permutation.labellings import unpack
+from mlw_plugins.permutation.schemes import Pairs, Scheme
+from mlw_plugins.scans.candidates import choose_candidates
+from mlw_plugins.scans.pool import Pool
+from mlw_plugins.scans.sums import batched_kernel_sums
 
 # Samples that are each constant have no variance, and the statistic must stay finite.
 _LEAST_VARIANCE = 1e-5
@@ -92,11 +92,13 @@ def _search_paired(pool: Pool, centres: np.ndarray, kernel: Kernel) -> tuple[np.
     sums, squares = np.zeros((len(centres), pool.n_labellings)), np.zeros((len(centres), 1))
     for start in range(0, len(firsts), _PAIRS_AT_ONCE):
         part = firsts[start : start + _PAIRS_AT_ONCE]
-        measure_from = kernel.ruler(pool.rows(np.append(pool.ids[part], pool.ids[part] + pool.run.n_reference)).matrix)
+        measure_from = kernel.metric(
+            pool.rows(np.append(pool.ids[part], pool.ids[part] + pool.source.n_reference)).matrix
+        )
         signs = 1 - 2 * unpack(words[:, part], pool.n_labellings)
 
         tiles = [centres[first : first + 256] for first in range(0, len(centres), 256)]
-        results = pool.run.workers.map(partial(_sum_pairs, kernel, measure_from, signs), tiles, "Pairs")
+        results = pool.resources.workers.map(partial(_sum_pairs, kernel, measure_from, signs), tiles, "Pairs")
         part_sums, part_squares = map(np.concatenate, zip(*results, strict=True))
         sums, squares = sums + part_sums, squares + part_squares
     size = np.array(len(firsts))
@@ -104,7 +106,9 @@ def _search_paired(pool: Pool, centres: np.ndarray, kernel: Kernel) -> tuple[np.
     return statistics[:, 0], statistics.max(axis=0)
 
 
-def _sum_pairs(kernel: Kernel, measure_from: Ruler, signs: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, ...]:
+def _sum_pairs(
+    kernel: Kernel, measure_from: Distances, signs: np.ndarray, centres: np.ndarray
+) -> tuple[np.ndarray, ...]:
     gaps = np.subtract(*np.hsplit(kernel.shifted_values(measure_from(centres)), 2))
     return gaps @ signs, np.square(gaps).sum(axis=1, keepdims=True)
 

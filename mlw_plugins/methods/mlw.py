@@ -4,11 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlw_plugins.engine.candidates import choose_candidates
-from mlw_plugins.engine.kernels import Kernel, KernelFunction
-from mlw_plugins.engine.pool import Pool
-from mlw_plugins.engine.survey import survey
-from mlw_plugins.engine.views import View, sweep
+from mlw_plugins.compute.kernels import Kernel, KernelFunction
 from mlw_plugins.methods.base import (
     Method,
     Outcome,
@@ -19,6 +15,10 @@ from mlw_plugins.methods.base import (
     check_search,
     pool_kernel,
 )
+from mlw_plugins.scans.candidates import choose_candidates
+from mlw_plugins.scans.centres import Surroundings, map_centres
+from mlw_plugins.scans.pool import Pool
+from mlw_plugins.scans.shared_balls import map_candidates
 
 
 @dataclass(frozen=True)
@@ -72,14 +72,16 @@ def largest_distances(pool: Pool, centres: np.ndarray, kernel: Kernel, p: float)
     """Each centre's observed distance, and each labelling's largest."""
     records = np.zeros(pool.n_labellings)
 
-    def measure(view: View) -> tuple[np.ndarray, np.ndarray]:
-        distances = view.wasserstein(kernel, p, records)
+    def measure(around: Surroundings) -> tuple[np.ndarray, np.ndarray]:
+        distances = around.wasserstein(kernel, p, records)
         return distances[:, 0].copy(), distances.max(axis=0)
 
-    observed, largest = zip(*survey(pool, centres, measure, kernel.ruler), strict=True)
+    observed, largest = zip(*map_candidates(pool, centres, measure, kernel.metric), strict=True)
     return np.concatenate(observed), np.max(largest, axis=0)
 
 
 def landmark_distances(pool: Pool, centres: np.ndarray, kernel: Kernel, p: float) -> np.ndarray:
     """The distance for each of a few centres under each labelling."""
-    return np.concatenate(list(sweep(pool, centres, lambda view: view.wasserstein(kernel, p), "Testing", kernel.ruler)))
+    return np.concatenate(
+        list(map_centres(pool, centres, lambda around: around.wasserstein(kernel, p), "Testing", kernel.metric))
+    )

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlw_plugins.checks import check_choice, check_count, check_share
-from mlw_plugins.engine.candidates import choose_candidates
-from mlw_plugins.engine.kernels import Kernel, KernelFunction
-from mlw_plugins.engine.pool import Pool
-from mlw_plugins.engine.sums import KernelSums, kernel_sums
+from mlw_plugins.common.checks import check_choice, check_count, check_share
+from mlw_plugins.compute.kernels import Kernel, KernelFunction
 from mlw_plugins.methods.base import Method, Outcome, Sigma, check_kernel, check_order, check_search, pool_kernel
 from mlw_plugins.methods.mlw import landmark_distances, largest_distances
+from mlw_plugins.scans.candidates import choose_candidates
+from mlw_plugins.scans.pool import Pool
+from mlw_plugins.scans.sums import KernelSums, kernel_sums
 
 _RIDGE = 0.01  # Of the mean variance, as in the paper.
 _DEPENDENT = 1e-5  # A smaller Cholesky residual is rounding: the row adds nothing to those chosen.
@@ -70,7 +70,7 @@ class MMLW(Method):
             chosen = chosen[: count_by_knee(distances[chosen])]
         elif self.n_landmarks == "power":
             sums = kernel_sums(training, candidates.matrix[chosen], kernel, products=True)
-            chosen = chosen[: count_by_power(sums, pool.run.alpha)]
+            chosen = chosen[: count_by_power(sums, pool.design.alpha)]
 
         landmarks = candidates[chosen]
         if self.statistic == "me":
@@ -82,7 +82,7 @@ class MMLW(Method):
 
 def choose_greedily(candidates: np.ndarray, distances: np.ndarray, kernel: Kernel, most: int) -> np.ndarray:
     """A candidate raises the log determinant by the log of its residual in an incremental Cholesky factor."""
-    measure_from = kernel.ruler(candidates)
+    measure_from = kernel.metric(candidates)
     factor, residuals = np.empty((0, len(candidates))), np.ones(len(candidates))
     chosen: list[int] = []
     while len(chosen) < most and residuals.max() > _DEPENDENT:

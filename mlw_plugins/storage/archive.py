@@ -15,7 +15,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from mlw_plugins.errors import InputError, MissingExtraError
+from mlw_plugins.common.errors import InputError, MissingExtraError
 
 FORMAT = "mlw-plugins"
 FORMAT_VERSION = 1

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from mlw_plugins.result import DriftResult, Landmark
 from mlw_plugins.storage.archive import Location, StorageError, label, read_archive, refusing_damage, write_archive
 from mlw_plugins.storage.codec import Packer, unpack
 from mlw_plugins.storage.kinds import KINDS, Kind
@@ -22,7 +21,8 @@ def save(obj: Any, path: Location, *, include_values: bool = False) -> None:
     """
     packer = Packer()
     root = packer.pack(obj, "The object")
-    if not (include_values or isinstance(obj, Storable)) and any(map(_withholds_values, packer.shared)):
+    withheld = any(hasattr(value, "_withholds_values") and value._withholds_values() for value in packer.shared)
+    if withheld and not (include_values or isinstance(obj, Storable)):
         raise StorageError(
             "This was made with include_values=False, but its regions' centres and limits are raw values. Pass "
             "include_values=True to save them anyway, or store to_dict(), which holds none."
@@ -91,12 +91,6 @@ class Storable:
     def load(cls: type[T], path: Location, **functions: Callable[..., Any]) -> T:
         """Read what ``save`` wrote. Functions are not stored, so pass them again as keywords."""
         return load_as(cls, path, **functions)
-
-
-def _withholds_values(value: Any) -> bool:
-    if isinstance(value, DriftResult):
-        return not value.include_values and value._reader is not None
-    return isinstance(value, Landmark) and value._region is not None and value.row is None and value.row_id is None
 
 
 def _check_functions(needed: Mapping[str, str], given: Mapping[str, Any], path: Location) -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from mlw_plugins import Detector, InputError, MissingExtraError, detect
-from mlw_plugins.distributed import adopt
+from mlw_plugins.sources.dask import from_dask
 from tests.cluster.helpers import LINEAR, TABLE_OPTIONS, arrays, assert_same, on_one_machine, tables
 
 dask = pytest.importorskip("dask")
@@ -63,7 +63,7 @@ def test_a_result_scores_a_dask_table():
 
 def test_a_source_gives_exactly_the_rows_asked_for():
     rng, rows = np.random.default_rng(0), np.arange(40 * 6).reshape(40, 2, 3)
-    source = adopt(da.from_array(rows, chunks=((0, 7, 1, 0, 0, 20, 12, 0), 1, 2)), None)
+    source = from_dask(da.from_array(rows, chunks=((0, 7, 1, 0, 0, 20, 12, 0), 1, 2)), None)
     for size in (0, 1, 2, 15, 40):
         positions = np.sort(rng.choice(40, size, replace=False))
         np.testing.assert_array_equal(source.take(positions), rows[positions])
@@ -74,7 +74,7 @@ def test_a_source_gives_exactly_the_rows_asked_for():
 def test_only_the_partitions_that_hold_chosen_rows_are_computed():
     computed = []
     rows = da.arange(100, chunks=10).map_blocks(lambda part: computed.append(part[0]) or part, meta=np.empty(0, int))
-    assert adopt(rows, None).take(np.array([31, 35, 72])).tolist() == [31, 35, 72]
+    assert from_dask(rows, None).take(np.array([31, 35, 72])).tolist() == [31, 35, 72]
     assert sorted(computed) == [30, 70]
 
 

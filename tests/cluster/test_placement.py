@@ -11,9 +11,9 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from mlw_plugins import ME1, Detector, InputError, detect
-from mlw_plugins.distributed.runners import ClusterRunner, GraphRunner
-from mlw_plugins.engine.runners import FOLD_BATCH, LocalRunner, Task
-from mlw_plugins.engine.workers import Workers
+from mlw_plugins.runtime.dask.runners import ClusterRunner, GraphRunner
+from mlw_plugins.runtime.runners import FOLD_BATCH, LocalRunner, Task
+from mlw_plugins.runtime.workers import Workers
 from tests.cluster.helpers import LINEAR, arrays, assert_same, on_one_machine, task_keys, wait_until
 
 da = pytest.importorskip("dask.array")

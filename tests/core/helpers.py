@@ -5,9 +5,9 @@ import pandas as pd
 from scipy import stats
 
 from mlw_plugins import Options
-from mlw_plugins.data.samples import open_sample
-from mlw_plugins.engine.labellings import unpack
-from mlw_plugins.pooling import make_pool
+from mlw_plugins.permutation.labellings import unpack
+from mlw_plugins.pipelines.pooling import make_pool
+from mlw_plugins.sources.samples import open_sample
 
 
 def normal_pair(seed, m, n, width):

@@ -13,16 +13,17 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 
 from mlw_plugins import fewest_permutations
-from mlw_plugins.engine import significance, simd, transport
-from mlw_plugins.engine.distances import MirroredPoints, Points
-from mlw_plugins.engine.labellings import Labellings, unpack
-from mlw_plugins.engine.neighbours import neighbour_graph
-from mlw_plugins.engine.rules import scan_rules
-from mlw_plugins.engine.schemes import Free, Groups
-from mlw_plugins.engine.sorting import sort_rows
-from mlw_plugins.engine.survey import scan_balls
-from mlw_plugins.engine.workers import Workers, single_blas_thread
+from mlw_plugins.compute import simd, transport
+from mlw_plugins.compute.distances import MirroredPoints, Points
+from mlw_plugins.compute.sorting import sort_rows
 from mlw_plugins.explain.regions import Ball, Rule
+from mlw_plugins.permutation import significance
+from mlw_plugins.permutation.labellings import Labellings, unpack
+from mlw_plugins.permutation.schemes import Free, Groups
+from mlw_plugins.runtime.workers import Workers, single_blas_thread
+from mlw_plugins.scans.graph import neighbour_graph
+from mlw_plugins.scans.rules import scan_rules
+from mlw_plugins.scans.shared_balls import scan_balls
 from tests.core import naive
 from tests.core.helpers import clustered_pair, customers, labels_of, normal_pair, pool_of, tied_pair
 

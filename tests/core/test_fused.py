@@ -6,11 +6,11 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 
 from mlw_plugins import MLW, Fused, detect
-from mlw_plugins.engine.graph import anchor_graph
-from mlw_plugins.engine.significance import p_value
 from mlw_plugins.methods.base import pool_kernel
-from mlw_plugins.methods.components import gather
-from mlw_plugins.methods.fused import WEIGHTS, surprise
+from mlw_plugins.methods.fused.evidence import gather
+from mlw_plugins.methods.fused.method import WEIGHTS, surprise
+from mlw_plugins.permutation.significance import p_value
+from mlw_plugins.scans.graph import anchor_graph
 from tests.core import naive
 from tests.core.helpers import assert_level, clustered_pair, customers, labels_of, normal_pair, pool_of
 

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_info
 
 import mlw_plugins
 from mlw_plugins import MLW, Detector, InputError, detect
-from mlw_plugins.engine import budget, workers
+from mlw_plugins.runtime import budget, workers
 from tests.core.helpers import clustered_pair, normal_pair
 
 

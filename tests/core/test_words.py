@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from mlw_plugins import detect, share_text, value_text
-from mlw_plugins.data.columns import Column
+from mlw_plugins.encoding.columns import Column
 from mlw_plugins.explain.regions import Rule
 
 RELATIONS = {"above": operator.gt, "below": operator.lt, "at least": operator.ge, "at most": operator.le}

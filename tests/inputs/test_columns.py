@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from mlw_plugins import InputError
-from mlw_plugins.data.inference import infer_column
+from mlw_plugins.encoding.inference import infer_column
 
 
 def infer(cells, name="x", stated=None, sampled=1.0, keep=False):

@@ -18,7 +18,7 @@ import pytest
 
 from mlw_cli import main
 from mlw_plugins import InputError, detect, open_file
-from mlw_plugins.data.sources import as_raw
+from mlw_plugins.sources.base import as_raw
 
 RNG = np.random.default_rng(0)
 REFERENCE = pd.DataFrame(

@@ -9,7 +9,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from mlw_plugins import InputError, detect, open_file
-from mlw_plugins.data.readers import parquet
+from mlw_plugins.sources.readers import parquet
 from tests.inputs.cases import drifted_tables, table
 
 INDEXES = {

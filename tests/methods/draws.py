@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from mlw_plugins import ME1, Options, detect
-from mlw_plugins.data.groups import block_codes
-from mlw_plugins.data.samples import open_sample
-from mlw_plugins.engine.labellings import unpack
-from mlw_plugins.pooling import make_pool
+from mlw_plugins.permutation.groups import block_codes
+from mlw_plugins.permutation.labellings import unpack
+from mlw_plugins.pipelines.pooling import make_pool
+from mlw_plugins.sources.samples import open_sample
 
 N_PERMUTATIONS = 39
 

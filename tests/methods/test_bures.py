@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 from mlw_plugins import InputError, MaxSlicedBures, detect
-from mlw_plugins.engine.runners import LocalRunner
+from mlw_plugins.runtime.runners import LocalRunner
 from tests.methods import oracles
 from tests.methods.draws import drifted, landmark_ids, plan, run, statistics
 

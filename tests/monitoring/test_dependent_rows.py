@@ -11,8 +11,8 @@ from scipy.stats import binom, wasserstein_distance
 
 from benchmarks.monitoring import DEPENDENT, series, users
 from mlw_plugins import METHODS, MLW, MMD, Detector, InputError, Method, detect
-from mlw_plugins.engine.labellings import unpack
-from mlw_plugins.engine.schemes import Groups
+from mlw_plugins.permutation.labellings import unpack
+from mlw_plugins.permutation.schemes import Groups
 
 every_method = pytest.mark.parametrize("method", METHODS)
 both_forms = pytest.mark.parametrize("approximate", [False, True])

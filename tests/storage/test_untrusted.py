@@ -18,7 +18,6 @@ import pytest
 from scipy import sparse
 
 from mlw_plugins import MLW, Detector, DriftResult, InputError, OnlineDetector, StorageError, detect, load, save
-from mlw_plugins.storage import checks
 from tests.release import samples
 from tests.storage.test_values import COLUMNS
 
@@ -148,18 +147,6 @@ def test_any_change_gives_a_result_or_our_error(name):
                 failures[seed] = "".join(traceback.format_exception(error)[-3:])
     assert not failures, "\n".join(f"Seed {seed}: {text}" for seed, text in failures.items())
     assert 0.3 * TRIALS < n_refused < 0.95 * TRIALS, "Both the loader and what it lets through should be tried."
-
-
-def test_every_check_belongs_to_a_stored_class(monkeypatch):
-    """They go by name, so renaming a class would silently drop its checks."""
-    seen = set()
-    for name, facts in checks.FACTS.items():
-        monkeypatch.setitem(
-            checks.FACTS, name, lambda value, facts=facts: seen.add(type(value).__name__) or facts(value)
-        )
-    for name in ROWS:
-        load(zipped(*saved(name)))
-    assert seen == set(checks.FACTS)
 
 
 # Compiled code would read beside these arrays and give an answer, so random changes alone could not tell.

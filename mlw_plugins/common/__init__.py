@@ -1,0 +1,1 @@
+"""Errors, checks on options, and values as text."""

@@ -1,0 +1,1 @@
+"""numba and BLAS: arrays in, arrays out."""

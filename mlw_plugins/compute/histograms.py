@@ -1,0 +1,66 @@
+"""Wasserstein distances between weighted values, each a point or spread evenly over an interval."""
+
+import numpy as np
+
+from mlw_plugins.runtime.jit import compiled
+
+
+@compiled
+def histogram_wasserstein(starts: np.ndarray, ends: np.ndarray, x: np.ndarray, y: np.ndarray, p: float) -> float:
+    """The distance between cumulative masses ``x`` and ``y`` that both end at 1.
+
+    Bin r runs from ``starts[r]`` to ``ends[r]``, and the bins are in order.
+    """
+    # Any other order is measured against the longest step, so that a high power cannot underflow.
+    longest = 1.0 if p == 2 else _walk(starts, ends, x, y, np.inf, 1.0)
+    return longest * _walk(starts, ends, x, y, p, 1 / longest) ** (1 / p) if longest > 0 else 0.0
+
+
+@compiled
+def counted_wasserstein(
+    starts: np.ndarray, ends: np.ndarray, inside: np.ndarray, current: np.ndarray, count: int, p: float
+) -> np.ndarray:
+    """The distance for each centre and labelling, from the cumulative counts that ``add_ring_counts`` makes."""
+    distances, (n_centres, _, n_rings, word) = np.empty((len(starts), count)), current.shape
+    x, y = np.empty(n_rings), np.empty(n_rings)
+    for c in range(n_centres):
+        size, used = inside[c, n_rings - 1], 1
+        while inside[c, used - 1] < size:
+            used += 1
+        own_starts, own_ends, own_x, own_y = starts[c], ends[c], x[:used], y[:used]
+        for labelling in range(count):
+            w, bit = divmod(labelling, word)
+            per_current, per_reference = 1 / current[c, w, used - 1, bit], 1 / (size - current[c, w, used - 1, bit])
+            for r in range(used):
+                x[r], y[r] = (inside[c, r] - current[c, w, r, bit]) * per_reference, current[c, w, r, bit] * per_current
+            distances[c, labelling] = histogram_wasserstein(own_starts, own_ends, own_x, own_y, p)
+    return distances
+
+
+@compiled
+def _walk(starts: np.ndarray, ends: np.ndarray, x: np.ndarray, y: np.ndarray, p: float, scale: float) -> float:
+    """Integrate the gap between the two quantile functions to the power p, or find the widest gap."""
+    i = j = 0
+    level = x_below = y_below = total = 0.0
+    while i < len(x) and j < len(y):
+        top = min(x[i], y[j])
+        if top > level + 1e-13:  # A thinner slice is rounding in the cumulative sums.
+            x_slope, y_slope = (ends[i] - starts[i]) / (x[i] - x_below), (ends[j] - starts[j]) / (y[j] - y_below)
+            first = scale * ((starts[i] - starts[j]) + (x_slope * (level - x_below) - y_slope * (level - y_below)))
+            if i == j and x[i] == y[j] and x_below == y_below:
+                first = x_slope = y_slope = 0.0
+            last = first + scale * (x_slope - y_slope) * (top - level)
+            if p == 2:
+                total += (top - level) * (first * first + first * last + last * last) / 3
+            elif p == np.inf:
+                total = max(total, abs(first), abs(last))
+            elif abs(last - first) < 1e-9:
+                total += (top - level) * abs(first) ** p
+            else:
+                total += (top - level) * (last * abs(last) ** p - first * abs(first) ** p) / ((p + 1) * (last - first))
+        level = top
+        if x[i] <= y[j]:
+            x_below, i = x[i], i + 1
+        else:
+            y_below, j = y[j], j + 1
+    return total

@@ -1,0 +1,54 @@
+"""How strongly a region's make-up differs from the rest: a log likelihood ratio for a 2 x 2 table."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from mlw_plugins.runtime.jit import compiled
+
+
+@lru_cache(maxsize=4)
+def entropy_table(size: int) -> np.ndarray:
+    """``k log k`` for every count up to ``size``."""
+    counts = np.arange(size + 1.0)
+    return counts * np.log(np.maximum(counts, 1))
+
+
+@compiled
+def log_ratio(inside: int, current: int, size: int, n_current: int, table: np.ndarray) -> float:
+    """For a region of ``inside`` rows, ``current`` of them current, in a pool of ``size`` and ``n_current``."""
+    cells = table[np.uint64(current)] + table[np.uint64(inside - current)]
+    cells += table[np.uint64(n_current - current)] + table[np.uint64(size - inside - n_current + current)]
+    margins = table[np.uint64(inside)] + table[np.uint64(size - inside)]
+    margins += table[np.uint64(n_current)] + table[np.uint64(size - n_current)]
+    return max(cells - margins + table[np.uint64(size)], 0.0)
+
+
+@compiled
+def signed_log_ratios(
+    inside: np.ndarray, current: np.ndarray, size: int, n_current: int, table: np.ndarray
+) -> np.ndarray:
+    """The ratio for many regions: positive where current rows are over-represented, and otherwise negative."""
+    ratios = np.empty(len(inside))
+    for k in range(len(inside)):
+        ratio = log_ratio(inside[k], current[k], size, n_current, table)
+        ratios[k] = ratio if np.int64(current[k]) * size >= np.int64(inside[k]) * n_current else -ratio
+    return ratios
+
+
+@compiled
+def raise_records(
+    inside: int, current: np.ndarray, size: int, n_current: np.ndarray, table: np.ndarray, records: np.ndarray
+) -> None:
+    """Update each labelling's largest ratio with one more region."""
+    if inside == 0 or inside == size:
+        return
+    # Pearson's statistic bounds the ratio from above, vectorises, and seldom reaches a record.
+    share, promising = inside / size, np.int32(0)
+    for bit in range(len(current)):
+        surplus = current[bit] - share * n_current[bit]
+        variance = share * (1 - share) * n_current[bit] * (size - n_current[bit])
+        promising |= np.int32(surplus * surplus * size > records[bit] * variance)
+    if promising:
+        for bit in range(len(current)):
+            records[bit] = max(records[bit], log_ratio(inside, current[bit], size, n_current[bit], table))

@@ -1,0 +1,1 @@
+"""From rows to a float matrix, without regard to which sample a row is from."""

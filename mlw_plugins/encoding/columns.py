@@ -1,0 +1,186 @@
+"""One table column, and how its cells read as numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlw_plugins.common.errors import InputError
+from mlw_plugins.sources.spelling import DATE, NUMBER, TOKEN, cell_text, folded, parse_clocks, parse_numbers, text_forms
+from mlw_plugins.storage import checks
+from mlw_plugins.storage.kinds import stored
+
+COLUMN_TYPES = ("numeric", "categorical", "form")
+MISSING, OTHER = "(missing)", "(other)"
+FORMS = ("number", "date", "word or code", "sentence")
+OWN_COORDINATE_LEVELS = 32  # Rarer levels share one coordinate, so the width stays bounded.
+
+
+@stored("column")
+@dataclass(frozen=True)
+class Column:
+    """``form`` is "number", "boolean", "date", "clock" or "category"; a category reads as its place in ``levels``.
+
+    ``rest`` says how a value outside ``levels`` reads: as one "other" level; as a "hash" of its own, beyond the
+    levels; or as its "form", for which ``levels`` end with the names of the four forms.
+    """
+
+    name: str
+    form: str = "number"
+    levels: tuple[str, ...] = ()
+    precision: str = "float64"
+    rest: str = "other"
+    is_mixed: bool = False  # Numbers beside text, whose forms a second column compares.
+    date_span: tuple[float, float] | None = None  # Numbers in this range have the form of a date.
+    hex_length: int | None = None  # Numbers with this many characters are hexadecimal codes.
+    usual: int | None = None  # The reading for rows that come without the column, if they may.
+
+    @property
+    def label(self) -> str:
+        return column_label(self.name)
+
+    @property
+    def has_many_levels(self) -> bool:
+        return self.rest == "hash" and len(self.levels) > OWN_COORDINATE_LEVELS
+
+    @property
+    def missing_text(self) -> str:
+        """What is true of every cell that reads as NaN."""
+        return "missing or not a number" if self.is_mixed and self.form == "number" else "missing"
+
+    def read(self, cells: pd.Series) -> np.ndarray:
+        """The cells as float64, with NaN for the missing ones."""
+        if self.form == "date":
+            return _seconds(cells)
+        if self.form != "category" and holds_numbers(cells):
+            return rounded(as_numbers(cells), self.precision)
+        if self.rest == "form" and len(self.levels) == len(FORMS):  # Spelling out every cell would be slow.
+            if cells.dtype.kind == "M":
+                return np.where(cells.isna(), np.nan, DATE)
+            if holds_numbers(cells) and self.hex_length is None:
+                return self._number_forms(as_numbers(cells))
+        codes, texts = factorize(cells)
+        return np.append(self.read_texts(texts), np.nan)[codes]
+
+    def read_texts(self, texts: np.ndarray) -> np.ndarray:
+        """Like `read`, for cells as `cell_text` spells them. Not for dates."""
+        if self.form == "clock":
+            return parse_clocks(texts)
+        if self.form != "category":
+            return rounded(parse_numbers(texts), self.precision)
+        places = np.array([self.places.get(text, -1) for text in texts.tolist()], dtype=np.float64)
+        if (unknown := places < 0).any():
+            places[unknown] = self._read_unknown(texts[unknown])
+        return np.where(texts == "", np.nan, places)
+
+    def show(self, reading: float) -> Any:
+        """A reading as the user would write it."""
+        if not np.isfinite(reading):
+            return MISSING
+        if self.form == "category":
+            return self.levels[int(reading)] if reading < len(self.levels) else OTHER
+        if self.form in ("date", "clock"):
+            moment = str(np.datetime64(round(reading), "s"))
+            return moment if self.form == "date" else moment[-8:]
+        return bool(reading) if self.form == "boolean" else float(reading)
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        values = self.levels[: -len(FORMS)] if self.rest == "form" else self.levels
+        return {level: at for at, level in enumerate(values)}
+
+    @cached_property
+    def _loose_places(self) -> dict[str, int]:
+        return {level_key(level): at for level, at in reversed(self.places.items())}
+
+    def _read_unknown(self, texts: np.ndarray) -> np.ndarray:
+        if self.rest == "form":
+            forms = self._number_forms(parse_numbers(texts))
+            is_text = np.isnan(forms)
+            forms[is_text] = text_forms(texts[is_text])
+            if self.hex_length:
+                forms[(forms == NUMBER) & np.array([len(text) == self.hex_length for text in texts])] = TOKEN
+            return len(self.places) + forms
+        keys = np.array([level_key(text) for text in texts.tolist()], dtype=object)
+        places = np.array([self._loose_places.get(key, len(self.levels)) for key in keys], dtype=np.float64)
+        if self.rest == "hash":  # 48 bits, which a float holds exactly. No dictionary grows with the rows.
+            unknown = places == len(self.levels)
+            encoded = np.array([key.encode(errors="surrogatepass") for key in keys[unknown]], dtype=object)
+            places[unknown] += pd.util.hash_array(encoded, categorize=False) >> np.uint64(16)
+        return places
+
+    def _number_forms(self, numbers: np.ndarray) -> np.ndarray:
+        low, high = self.date_span or (0, 0)
+        return np.where(np.isnan(numbers), np.nan, np.where((low < numbers) & (numbers < high), DATE, NUMBER))
+
+    def _facts(self) -> checks.Facts:
+        yield "precision", checks.is_precision(self.precision)
+        yield "levels", self.rest != "form" or len(self.levels) >= 4
+        yield "usual", self.usual is None or 0 <= self.usual <= len(self.levels)
+
+
+def form_column(name: str, common: Sequence[str] = (), **details: Any) -> Column:
+    """A column that tells apart gaps, a few ``common`` values, and the forms of all the others."""
+    forms = (f"{'another' if len(common) else 'a'} {form}" for form in FORMS)
+    return Column(name, "category", (*common, *forms), rest="form", **details)
+
+
+def column_label(name: str) -> str:
+    """A name for use in a sentence, where a bare position would read as a value."""
+    return f"column {name}" if name.replace(",", "").isdigit() else name
+
+
+def level_key(text: str) -> str:
+    return folded(text).removesuffix(".")
+
+
+def rounded(values: np.ndarray, precision: str) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return np.ascontiguousarray(values.astype(precision, copy=False), dtype=np.float64)
+
+
+def holds_numbers(cells: pd.Series) -> bool:
+    return cells.dtype.kind in "biufm"
+
+
+def as_numbers(cells: pd.Series) -> np.ndarray:
+    if cells.dtype.kind == "m":
+        cells = cells.dt.total_seconds()
+    return cells.to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def _seconds(cells: pd.Series) -> np.ndarray:
+    if cells.dtype.kind == "M":
+        own = cells if isinstance(cells.dtype, np.dtype) else cells.dt.tz_convert(None) if cells.dt.tz else cells
+        times = own.to_numpy(dtype=f"datetime64[{own.dt.unit}]", na_value=np.datetime64("NaT", "s"))
+        return (times - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    # Only ISO 8601 is safe: 01/02/2024 could be read one way in each sample.
+    texts = cells.astype("string").str.strip()
+    seconds = _seconds(pd.to_datetime(texts, utc=True, format="ISO8601", errors="coerce"))
+    unread = np.isnan(seconds) & texts.str.contains(r"\d").fillna(False).to_numpy(dtype=bool)
+    try:  # Before pandas 3, a year such as 9999 is out of range.
+        days = texts[unread].str.extract(r"^(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?)")[0].fillna("?")
+        seconds[unread] = days.to_numpy(dtype=str).astype("datetime64[s]").astype(np.int64)
+    except ValueError as error:
+        raise InputError(
+            f"Column {cells.name!r} has dates that are not written year first (2024-02-01), so their order is "
+            "ambiguous. Give the file's date_format=, convert it with pandas.to_datetime, or leave it out."
+        ) from error
+    return seconds
+
+
+def factorize(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's place among the distinct texts, or -1 for a gap, and those texts."""
+    try:
+        codes, values = pd.factorize(cells)
+    except (TypeError, NotImplementedError) as error:
+        raise InputError(
+            f"Column {cells.name!r} holds lists or other containers. Spread it over several columns, "
+            f"or leave it out with exclude=[{cells.name!r}]."
+        ) from error
+    # As a Python float, a float32 0.1 would be spelt 0.10000000149.
+    values = values.to_numpy() if values.dtype == np.float32 else values.tolist()
+    return codes, np.array([cell_text(value) for value in values], dtype=object)

@@ -1,0 +1,188 @@
+"""From readings in the user's units to the centred float32 matrix on which distances are taken."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.words import quoted
+from mlw_plugins.encoding.columns import OWN_COORDINATE_LEVELS, Column
+from mlw_plugins.encoding.precision import ROUNDING
+from mlw_plugins.encoding.schema import ArraySchema, Schema, TableSchema
+from mlw_plugins.runtime.jit import compiled
+from mlw_plugins.storage import checks
+from mlw_plugins.storage.kinds import stored
+
+_SCALING_CELLS = 2**20
+_CENTRE_CELLS = 2**16  # Centring only protects precision, so a few rows give a good enough median.
+_LINEAR_SPREADS = 3.0  # Scaled values grow logarithmically beyond this, so that no outlier dominates.
+_LARGEST_COORDINATE = 1e15  # Squares must stay finite in float32.
+
+
+@stored("encoder")
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """The matrix has a coordinate for each number, then one for each gappy column, then one for each level."""
+
+    schema: Schema
+    scaled: bool
+    unit: float  # The length, in the user's units, of one encoded unit; 1 if columns are scaled one by one.
+    centres: np.ndarray  # For every column.
+    spreads: np.ndarray  # For every column.
+    numbers: np.ndarray  # The columns that get a numeric coordinate.
+    gappy: np.ndarray  # The columns that get a coordinate for being missing.
+    categories: np.ndarray  # The columns that get a coordinate for each common level.
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        return self.schema.columns
+
+    @property
+    def used(self) -> np.ndarray:
+        """The columns that vary."""
+        return np.unique(np.concatenate([self.numbers, self.gappy, self.categories]))
+
+    @property
+    def width(self) -> int:
+        return max(1, len(self.numbers) + len(self.gappy) + sum(map(self._n_levels, self.categories)))
+
+    def encode(self, readings: np.ndarray) -> np.ndarray:
+        matrix = np.zeros((len(readings), self.width), dtype=np.float32)
+        at = self.numbers
+        _standardise(readings, at, self.centres[at], 1 / self.spreads[at], self.scaled, matrix)
+        start = len(self.numbers) + len(self.gappy)
+        matrix[:, len(self.numbers) : start] = ~np.isfinite(readings[:, self.gappy]) * np.float32(np.sqrt(2))
+        for column in self.categories:
+            rows = np.flatnonzero(np.isfinite(readings[:, column]))
+            levels = np.minimum(readings[rows, column].astype(np.int64), self._n_levels(column) - 1)
+            matrix[rows, start + levels] = 1
+            start += self._n_levels(column)
+        return matrix
+
+    def restore(self, matrix: np.ndarray) -> np.ndarray:
+        """Float64 rows in the geometry that the user knows: unscaled numbers get their origin and unit back."""
+        if self.scaled:
+            return matrix.astype(np.float64)
+        numeric = np.setdiff1d(np.arange(len(self.centres)), self.categories)
+        rows = np.tile(self.centres[numeric], (len(matrix), 1))
+        rows[:, np.searchsorted(numeric, self.numbers)] += matrix[:, : len(self.numbers)].astype(np.float64) * self.unit
+        flags = matrix[:, len(self.numbers) :] if len(self.gappy) + len(self.categories) else matrix[:, :0]
+        return np.hstack([rows, flags.astype(np.float64) * self.unit])
+
+    def _n_levels(self, column: int) -> int:
+        return min(len(self.columns[column].levels), OWN_COORDINATE_LEVELS) + 1
+
+    def _facts(self) -> checks.Facts:
+        schema = self.schema  # An array's columns are counted, since naming millions of them is slow.
+        n = len(schema.kept or range(math.prod(schema.shape))) if isinstance(schema, ArraySchema) else len(self.columns)
+        yield "centres", n and checks.is_array(self.centres, np.float64, n)
+        yield "spreads", checks.is_array(self.spreads, np.float64, n, finite=False) and (self.spreads > 0).all()
+        yield "unit", 0 < self.unit < math.inf
+        for name in ("numbers", "gappy", "categories"):
+            yield name, checks.are_indices(at := getattr(self, name), n) and len(np.unique(at)) == len(at)
+        yield "categories", all(self.columns[at].form == "category" for at in self.categories)
+
+
+def fit_encoder(schema: Schema, shuffled: np.ndarray, scale: bool | None, complete: bool) -> tuple[Encoder, list[str]]:
+    """Fit to pooled readings in random order, which are all the rows if ``complete``."""
+    is_table = isinstance(schema, TableSchema)
+    scaled = is_table if scale is None else scale
+    lowest, highest = np.full(shuffled.shape[1], np.inf), np.full(shuffled.shape[1], -np.inf)
+    n_missing, n_infinite = np.zeros((2, shuffled.shape[1]), np.int64)
+    _column_ranges(shuffled, lowest, highest, n_missing, n_infinite)
+    is_category = np.array([column.form == "category" for column in schema.columns] if is_table else False)
+    if (n_missing == len(shuffled)).all():
+        raise InputError("There is no usable column: every value is missing in both samples. Check how they were read.")
+
+    # A column that is constant in a subsample may still vary elsewhere.
+    varies = (lowest < highest) | (not complete)
+    gappy = (n_missing > 0) & ((n_missing < len(shuffled)) | (not complete))
+    numbers = np.flatnonzero(varies & ~is_category)
+    head = shuffled[: max(101, (_SCALING_CELLS if scaled else _CENTRE_CELLS) // shuffled.shape[1])]
+    centres = _medians(head, np.where(np.isfinite(lowest), lowest, 0))
+    if scaled:
+        unit, spreads = 1.0, np.ones(len(centres))
+        spreads[numbers] = [_spread(head[:, at], centres[at], lowest[at], highest[at]) for at in numbers]
+    else:
+        unit = _unit(head[:, numbers] - centres[numbers], np.maximum(highest - centres, centres - lowest)[numbers])
+        spreads = np.full(len(centres), unit)
+    categories = np.flatnonzero(is_category & (varies | gappy))
+    encoder = Encoder(schema, scaled, unit, centres, spreads, numbers, np.flatnonzero(gappy & ~is_category), categories)
+
+    notes = {
+        "Infinite values are treated as missing in {}.": n_infinite > 0,
+        "Missing values in {} are filled with the median, and being missing is compared too.": gappy & ~is_category,
+        "Left out for being missing in every row of both samples: {}.": ~gappy & ~varies & (n_missing > 0),
+        "Left out for being constant in both samples: {}.": ~varies & (n_missing == 0),
+    }
+    has_values = np.array([column.rest != "form" for column in schema.columns] if is_table else True)
+    return encoder, [
+        text.format(quoted(encoder.columns[at].name for at in np.flatnonzero(which & has_values)))
+        for text, which in notes.items()
+        if (which & has_values).any()
+    ]
+
+
+def _medians(head: np.ndarray, fallback: np.ndarray) -> np.ndarray:
+    """Each column's median over its finite values, or its fallback where it has none."""
+    finite = np.isfinite(head)
+    ordered = np.sort(np.where(finite, head, np.inf), axis=0)
+    counts, columns = finite.sum(axis=0), np.arange(head.shape[1])
+    medians = ordered[(counts - 1) // 2, columns] / 2 + ordered[counts // 2, columns] / 2
+    return np.where(counts > 0, medians, fallback)
+
+
+def _spread(values: np.ndarray, centre: float, lowest: float, highest: float) -> float:
+    """The standard deviation of normal data, but robust, and positive even where most values are tied."""
+    values = values[np.isfinite(values)]
+    # Near 0, rounding is relative to the numbers that were subtracted, such as 0.3 from 0.1 + 0.2.
+    noise = ROUNDING / 10 * max(abs(centre), min(1.0, highest - lowest))
+    if not highest - lowest > noise:
+        return abs(centre) or 1.0
+    if ((values == lowest) | (values == highest)).all():
+        return (highest - lowest) / np.sqrt(2)  # Two values lie as far apart as two categories.
+    deviations = np.abs(values - centre)
+    deviations = deviations[deviations > noise]
+    return 1.4826 * float(np.median(deviations)) if len(deviations) else highest - lowest
+
+
+def _unit(deviations: np.ndarray, reaches: np.ndarray) -> float:
+    """A power of two, which rescales without rounding, near a typical row's largest deviation."""
+    largest = np.where(np.isfinite(deviations), np.abs(deviations), 0).max(axis=1, initial=0)
+    typical = np.median(largest[largest > 0]) if largest.any() else reaches.max(initial=0)
+    return float(2 ** np.round(np.log2(typical))) if typical > 0 else 1.0
+
+
+@compiled
+def _column_ranges(
+    readings: np.ndarray, lowest: np.ndarray, highest: np.ndarray, n_missing: np.ndarray, n_infinite: np.ndarray
+) -> None:
+    for i in range(len(readings)):
+        for j in range(readings.shape[1]):
+            value = readings[i, j]
+            finite = abs(value) < np.inf
+            lowest[j] = value if finite & (value < lowest[j]) else lowest[j]
+            highest[j] = value if finite & (value > highest[j]) else highest[j]
+            n_missing[j] += not finite
+            n_infinite[j] += abs(value) == np.inf
+
+
+@compiled
+def _standardise(
+    readings: np.ndarray, columns: np.ndarray, centres: np.ndarray, scales: np.ndarray, soften: bool, matrix: np.ndarray
+) -> None:
+    limit = _LINEAR_SPREADS if soften else _LARGEST_COORDINATE
+    for i in range(len(readings)):
+        for k in range(len(columns)):
+            reading = readings[i, np.uint64(columns[k])]
+            value = (reading - centres[k]) * scales[k]
+            if not abs(value) <= limit:
+                if not np.isfinite(reading):
+                    value = 0.0
+                elif soften:
+                    value = np.copysign(limit + np.log1p(min(abs(value), _LARGEST_COORDINATE) - limit), value)
+                else:
+                    value = np.copysign(limit, value)
+            matrix[i, k] = value

@@ -1,0 +1,190 @@
+"""Deciding what kind a column is, from its pooled cells alone.
+
+Which sample a cell came from plays no part, which keeps the level exact. Every column gets some kind: a guess
+that it holds ids, times or free text only narrows what is compared, so drift cannot get a column dropped.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlw_plugins.common.errors import InputError
+from mlw_plugins.encoding import bookkeeping
+from mlw_plugins.encoding.columns import FORMS, Column, as_numbers, factorize, form_column, holds_numbers, level_key
+from mlw_plugins.encoding.precision import common_precision
+from mlw_plugins.sources.spelling import BOOLEANS, are_dates, misspelt_numbers, parse_clocks, parse_numbers, text_forms
+
+_MOST_NAMED_LEVELS = 2**14  # The others are still told apart, by their hashes.
+_EXACT_INTEGERS = 2.0**53
+
+Inferred = tuple[Column, str | None]
+
+
+def infer_column(name: str, parts: Sequence[pd.Series], stated: str | None, keep: bool, sampled: float) -> Inferred:
+    """The column, and a warning that says what was assumed.
+
+    ``stated`` is the user's type for it, ``keep`` is whether the user named it, and ``sampled`` is the
+    share of all rows that ``parts`` hold.
+    """
+    cells = _Cells(name, parts, keep or stated is not None, sampled)
+    if stated == "categorical":
+        return cells.category(fold=False)
+    if stated == "form":
+        return cells.with_usual(form_column(name, hex_length=cells.hex_length)), None
+    if all(map(holds_numbers, parts)):
+        if any(part.dtype.kind == "b" for part in parts) and all(part.dropna().isin([0, 1]).all() for part in parts):
+            return Column(name, "boolean"), None
+        return cells.numeric(np.concatenate([as_numbers(part) for part in parts]))
+    if any(part.dtype.kind == "M" for part in parts):
+        return cells.timestamps()
+    return _infer_from_texts(cells, stated)
+
+
+def _infer_from_texts(cells: "_Cells", stated: str | None) -> Inferred:
+    name, texts, counts = cells.name, cells.texts, cells.counts
+    numbers = parse_numbers(texts)
+    is_number = ~np.isnan(numbers)
+    odd, n_odd = texts[~is_number], int(counts[~is_number].sum())
+    if not n_odd and set(numbers) <= {0, 1} and any(text.lower() in BOOLEANS for text in texts):
+        return Column(name, "boolean"), None
+    declared = stated is None and any(_is_unordered(part.dtype) for part in cells.parts)
+    is_word = ~np.isnan(text_forms(odd[:1000]))  # The others are marks for a gap, such as "?" or "n/a".
+    if is_word.any() and not (declared or is_number.any() or np.isnan(parse_clocks(odd[:1000][is_word])).any()):
+        return Column(name, "clock"), None
+
+    values = np.repeat(numbers, counts)
+    has_dates = n_odd > 0.05 * counts.sum() and are_dates(odd)
+    has_measurements = is_number.sum() >= 10 and n_odd < 0.7 * counts.sum() and not cells.hex_length
+    # One sample's dates may have become a spreadsheet's day numbers.
+    day_numbers = has_dates and bookkeeping.are_day_numbers(name, values[np.isfinite(values)], odd)
+    if has_dates and (day_numbers or not has_measurements):
+        return cells.timestamps(bookkeeping.SPREADSHEET_DAYS if day_numbers else None)
+    if n_odd and not (declared or has_dates or bookkeeping.is_id_name(name)):
+        _refuse_misspelt_numbers(name, texts, is_number)
+    few_words = is_number.sum() >= max(10, 4 * len(odd)) and not cells.hex_length
+    strays = has_measurements and (has_dates or len(odd) > 0.8 * n_odd)
+    if stated == "numeric" or (not declared and (not n_odd or few_words or strays)):
+        if n_odd and not is_number.any():
+            raise InputError(f"Column {name!r} is typed numeric but holds no number. Make it 'categorical'.")
+        column, note = cells.numeric(values)
+        if column.form != "number" or not n_odd:
+            return column, note
+        kinds = "text, whose form is compared" if is_word.any() else "missing"
+        note = f"Column {name!r} is read as numbers, and its {n_odd} other cells as {kinds}. {_as_written(name)}"
+        return replace(column, is_mixed=bool(is_word.any())), note
+    column, note = cells.text()
+    is_mixed = column.has_many_levels and is_number.any() and n_odd > 0
+    return replace(column, is_mixed=bool(is_mixed)), note
+
+
+@dataclass(frozen=True, eq=False)
+class _Cells:
+    """One column's pooled cells, and the kinds of column that can be made of them."""
+
+    name: str
+    parts: Sequence[pd.Series]
+    keep: bool
+    sampled: float
+
+    @cached_property
+    def _tally(self) -> Counter[str]:
+        tally: Counter[str] = Counter()
+        for codes, texts in map(factorize, self.parts):
+            for text, count in zip(texts, np.bincount(codes[codes >= 0], minlength=len(texts)).tolist(), strict=True):
+                tally[text] += count
+        del tally[""]
+        return tally
+
+    @cached_property
+    def texts(self) -> np.ndarray:
+        """Distinct cells, the commonest first."""
+        return np.array(_by_count(self._tally), dtype=object)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return np.array([self._tally[text] for text in self.texts], dtype=np.int64)
+
+    @cached_property
+    def hex_length(self) -> int | None:
+        return bookkeeping.hex_length(self.texts)
+
+    def timestamps(self, span: tuple[float, float] | None = None) -> Inferred:
+        return (Column(self.name, "date"), None) if self.keep else self.form_only("a timestamp", span)
+
+    def numeric(self, values: np.ndarray) -> Inferred:
+        values = values[np.isfinite(values)]
+        if not self.keep and (span := bookkeeping.date_span(self.name, values)):
+            return self.form_only("a timestamp", span)
+        if np.abs(values).max(initial=0) > _EXACT_INTEGERS and len(np.unique(values)) < self._n_long_integers:
+            return self.text()  # As floats, different codes would be equal.
+        if not self.keep and (values == np.round(values)).all() and len(values):
+            if kind := bookkeeping.kind_of_integers(self.name, values, self.sampled):
+                return self.form_only(kind)
+            if bookkeeping.is_id_name(self.name):  # Store 7 is not near store 8.
+                return self.category()
+        return Column(self.name, precision=common_precision([part.dtype for part in self.parts], values)), None
+
+    def text(self) -> Inferred:
+        kind = None if self.keep else bookkeeping.kind_of_text(self.name, self.texts, self.counts, self.sampled)
+        return self.form_only(kind) if kind else self.category()
+
+    def category(self, fold: bool = True) -> Inferred:
+        """With ``fold``, spellings of one word become one level, under the commonest."""
+        spellings: dict[str, str] = {}
+        tally: Counter[str] = Counter()
+        for text in self.texts.tolist():
+            tally[spellings.setdefault(level_key(text), text) if fold else text] += self._tally[text]
+        note = (
+            f"In column {self.name!r}, values that differ only in letter case, spacing or a final full stop "
+            f"count as one. {_as_written(self.name)}"
+        )
+        column = Column(self.name, "category", tuple(_by_count(tally)[:_MOST_NAMED_LEVELS]), rest="hash")
+        return column, note if len(tally) < len(self.texts) else None
+
+    def form_only(self, kind: str, span: tuple[float, float] | None = None) -> Inferred:
+        if kind in ("a timestamp", "a row counter"):
+            column, cure = form_column(self.name, date_span=span), "numeric"
+        else:
+            common = self.texts[: bookkeeping.count_common(self.counts, self.sampled)]
+            column, cure = form_column(self.name, common.tolist(), hex_length=self.hex_length), "categorical"
+        watched = "gaps and form" if len(column.levels) == len(FORMS) else "gaps, form and often repeated values"
+        return self.with_usual(column), (
+            f"Column {self.name!r} is left out: it looks like {kind}. Only its {watched} are compared. To include it, "
+            f"{'embed it with preprocess=, or ' * (kind == 'free text')}set column_types={{{self.name!r}: {cure!r}}}."
+        )
+
+    def with_usual(self, column: Column) -> Column:
+        readings = np.concatenate([column.read(part) for part in self.parts])
+        counts = np.bincount(readings[np.isfinite(readings)].astype(np.int64), minlength=1)
+        return replace(column, usual=int(counts.argmax()))
+
+    @property
+    def _n_long_integers(self) -> int:
+        is_float = all(part.dtype.kind == "f" for part in self.parts)
+        return 0 if is_float else sum(text.lstrip("-").isdigit() and len(text) < 300 for text in self.texts)
+
+
+def _is_unordered(dtype: Any) -> bool:
+    return isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered
+
+
+def _as_written(name: str) -> str:
+    return f"To compare the cells as they are written, set column_types={{{name!r}: 'categorical'}}."
+
+
+def _refuse_misspelt_numbers(name: str, texts: np.ndarray, is_number: np.ndarray) -> None:
+    """As categories, ids or gaps, these would give a wrong answer without a sign."""
+    if found := misspelt_numbers(texts, is_number):
+        shape, has_unit = found
+        cure = "Remove the unit" if has_unit else "Give the file's marks with decimal= and thousands=, or convert them"
+        raise InputError(f"Column {name!r} holds numbers written like {shape!r}. {cure}. {_as_written(name)}")
+
+
+def _by_count(tally: Counter[str]) -> list[str]:
+    """Ties go by spelling: order of appearance would reveal the sample."""
+    return sorted(tally, key=lambda text: (-tally[text], text))

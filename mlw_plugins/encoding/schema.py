@@ -1,0 +1,208 @@
+"""Which columns are compared, and how a sample's rows read as a float64 matrix in the user's units."""
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.words import quoted
+from mlw_plugins.encoding.columns import FORMS, OWN_COORDINATE_LEVELS, Column, form_column, rounded
+from mlw_plugins.encoding.inference import infer_column
+from mlw_plugins.encoding.precision import common_precision, narrowest_float
+from mlw_plugins.sources.base import Raw
+from mlw_plugins.sources.names import check_unique_names, find_columns, match_columns
+from mlw_plugins.sources.spelling import SENTENCE, TOKEN
+from mlw_plugins.storage import checks
+from mlw_plugins.storage.kinds import stored
+
+_MOST_CHECKED_CELLS = 2**17  # Among more columns, rounding in one is lost in the distances.
+
+
+@stored("array-schema")
+@dataclass(frozen=True)
+class ArraySchema:
+    """Numeric rows of one shape. ``kept`` are the flat positions that are compared, if not all are."""
+
+    shape: tuple[int, ...]
+    precision: str = "float64"
+    kept: tuple[int, ...] | None = None
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        names = [",".join(map(str, index)) for index in np.ndindex(self.shape or (1,))]
+        return tuple(Column(names[at], precision=self.precision) for at in self.kept or range(len(names)))
+
+    def read(self, raw: Raw) -> np.ndarray:
+        values = raw.toarray() if sparse.issparse(raw) else np.asarray(raw)
+        if math.prod(values.shape[1:]) != math.prod(self.shape) or values.dtype.kind not in "biuf":
+            raise InputError(
+                f"The rows have shape {values.shape[1:]} and type {values.dtype}, where the reference has numbers "
+                f"of shape {self.shape}. Pass rows like the reference's; one row is data[i : i + 1]."
+            )
+        values = values.reshape(len(values), math.prod(self.shape))
+        return rounded(values if self.kept is None else values[:, self.kept], self.precision)
+
+    def _facts(self) -> checks.Facts:
+        yield "precision", checks.is_precision(self.precision)
+        yield (
+            "shape",
+            min(self.shape, default=1) > 0 and (width := math.prod(map(int, self.shape))) <= checks.MOST_ITEMS,
+        )
+        yield "kept", self.kept is None or checks.are_indices(np.array(self.kept), width)
+
+
+@stored("table-schema")
+@dataclass(frozen=True)
+class TableSchema:
+    """Named columns. ``layout`` names all the reference's columns, for rows that come without names."""
+
+    columns: tuple[Column, ...]
+    layout: tuple[str, ...]
+
+    def read(self, raw: Raw) -> np.ndarray:
+        table = _as_table(raw, self.layout)
+        find_columns(table, [column.name for column in self.columns if column.usual is None], "the rows")
+        labels = match_columns(table, [column.name for column in self.columns])
+        readings = np.empty((len(table), len(labels)))
+        for at, (column, label) in enumerate(zip(self.columns, labels, strict=True)):
+            readings[:, at] = column.usual if label is None else column.read(table[label])
+        return readings
+
+
+Schema = ArraySchema | TableSchema
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The user's choice of columns. ``set_aside`` serve another purpose, such as groups, and may be absent."""
+
+    columns: Sequence[Hashable] | None = None
+    exclude: Sequence[Hashable] = ()
+    column_types: Mapping[Hashable, str] | None = None
+    set_aside: Sequence[Hashable] = ()
+
+
+def fit_schema(reference: Raw, current: Raw, selection: Selection, sampled: float) -> tuple[Schema, list[str]]:
+    """Fit a schema to both samples' rows, or to the share ``sampled`` of them, and return it with its warnings."""
+    tables = [part for part in (reference, current) if isinstance(part, pd.DataFrame)]
+    if not (tables or selection.column_types or _has_long_integers(reference, current)):
+        return _fit_array(reference, current, selection), []
+    layout = tuple(map(str, tables[0].columns if tables else range(math.prod(reference.shape[1:]))))
+    schema, warnings = _fit_table(_as_table(reference, layout), _as_table(current, layout), selection, sampled)
+    if len(tables) == 1:
+        warnings.insert(0, "Only one sample has column names, so the columns are matched by position.")
+    return schema, warnings
+
+
+def _has_long_integers(*arrays: Raw) -> bool:
+    """Whether integers that differ would be equal as floats."""
+    if not all(isinstance(array, np.ndarray) and array.dtype in (np.int64, np.uint64) for array in arrays):
+        return False
+    if max(max(int(array.max(initial=0)), -int(array.min(initial=0))) for array in arrays) < 2**53:
+        return False
+    distinct = {value for array in arrays for value in np.unique(array).tolist()}
+    return len(set(map(float, distinct))) < len(distinct)
+
+
+def _as_table(raw: Raw, layout: tuple[str, ...]) -> pd.DataFrame:
+    if isinstance(raw, pd.DataFrame):
+        unnamed = isinstance(raw.columns, pd.RangeIndex) and len(raw.columns) == len(layout)
+        return raw.set_axis(layout, axis=1) if unnamed and all(not name.isdigit() for name in layout) else raw
+    values = raw.toarray() if sparse.issparse(raw) else np.asarray(raw)
+    if math.prod(values.shape[1:]) != len(layout):
+        raise InputError(
+            f"One sample has {len(layout)} columns and the other {math.prod(values.shape[1:])}. "
+            "Pass two tables with column names, or give both the same columns in the same order."
+        )
+    return pd.DataFrame(values.reshape(len(values), len(layout)), columns=layout)
+
+
+def _fit_array(reference: Raw, current: Raw, selection: Selection) -> ArraySchema:
+    shape, other = reference.shape[1:], current.shape[1:]
+    width = math.prod(shape)
+    if width != math.prod(other) or (shape != other and min(len(shape), len(other)) > 1):
+        raise InputError(
+            f"Reference rows have shape {shape} ({width} columns) and current rows {other} "
+            f"({math.prod(other)} columns). Give both samples the same columns."
+        )
+    kept = None
+    if selection.columns is not None or selection.exclude:
+        positions = pd.DataFrame(columns=range(width))
+        chosen = range(width) if selection.columns is None else find_columns(positions, selection.columns, "the arrays")
+        excluded = find_columns(positions, selection.exclude, "the arrays")
+        kept = tuple(int(str(at)) for at in chosen if at not in excluded)
+    if width == 0 or kept == ():
+        raise InputError(
+            "There is no usable column: the rows are empty or every column is excluded. Keep at least one."
+        )
+    dtypes = [reference.dtype, current.dtype]
+    if (reference.shape[0] + current.shape[0]) * width > _MOST_CHECKED_CELLS:
+        return ArraySchema(shape, narrowest_float(dtypes), kept)
+    values = np.concatenate([ArraySchema(shape, kept=kept).read(part).ravel() for part in (reference, current)])
+    return ArraySchema(shape, common_precision(dtypes, values), kept)
+
+
+def _fit_table(
+    reference: pd.DataFrame, current: pd.DataFrame, selection: Selection, sampled: float
+) -> tuple[TableSchema, list[str]]:
+    pairs = _pair_columns(reference, current, selection)
+    types = selection.column_types or {}
+    stated = dict(zip(match_columns(reference, list(types)), types.values(), strict=True))
+    # A column that is only described may be in either sample, or in neither once preprocess has run.
+    others = zip(types, match_columns(current, list(types)), strict=True)
+    find_columns(reference, [n for n, twin in others if twin is None and n not in selection.set_aside], "the samples")
+    columns, warnings, is_usable = [], [], False
+    for label, twin in pairs:
+        parts = [reference[label], current[twin]]
+        column, note = infer_column(str(label), parts, stated.get(label), selection.columns is not None, sampled)
+        columns += [column, form_column(column.name)] if column.is_mixed else [column]
+        warnings += [note] if note else []
+        is_usable = is_usable or _is_informative(column, parts)
+    if not is_usable:
+        raise InputError(" ".join(["There is no usable column.", *(warnings or ["Keep at least one."])]))
+    if pooled := [column.name for column in columns if column.has_many_levels]:
+        warnings.append(
+            f"In distances, all but the {OWN_COORDINATE_LEVELS} commonest levels are pooled in {quoted(pooled, 100)}. "
+            "Only the fused method tests every level."
+        )
+    return TableSchema(tuple(columns), tuple(map(str, reference.columns))), warnings
+
+
+def _is_informative(column: Column, parts: Sequence[pd.Series]) -> bool:
+    """Ids or text with one form and no gaps could only give "no drift", which would say nothing."""
+    if column.rest != "form" or len(column.levels) > len(FORMS):
+        return True
+    readings = np.concatenate([column.read(part) for part in parts])
+    return len(np.unique(np.where(readings == SENTENCE, TOKEN, readings))) > 1
+
+
+def _pair_columns(
+    reference: pd.DataFrame, current: pd.DataFrame, selection: Selection
+) -> list[tuple[Hashable, Hashable]]:
+    """The labels, in each sample, of the columns to compare."""
+    check_unique_names(reference, "the reference")
+    check_unique_names(current, "the current data")
+    found = zip(match_columns(reference, selection.exclude), match_columns(current, selection.exclude), strict=True)
+    if unknown := [name for name, labels in zip(selection.exclude, found, strict=True) if labels == (None, None)]:
+        raise InputError(f"exclude names {quoted(unknown)}, which neither sample has. Check the spelling.")
+
+    def compared(table: pd.DataFrame, where: str) -> list[Hashable]:
+        chosen = table.columns if selection.columns is None else find_columns(table, selection.columns, where)
+        unused = set(match_columns(table, [*selection.exclude, *selection.set_aside]))
+        return [label for label in dict.fromkeys(chosen) if label not in unused]
+
+    labels, others = compared(reference, "the reference"), compared(current, "the current data")
+    twins = match_columns(current, labels)
+    paired = set(twins)
+    lonely = {
+        "the reference": [label for label, twin in zip(labels, twins, strict=True) if twin is None],
+        "the current data": [label for label in others if label not in paired],
+    }
+    if any(lonely.values()):
+        causes = "; ".join(f"{quoted(names)} only in {where}" for where, names in lonely.items() if names)
+        raise InputError(f"The samples' columns differ: {causes}. Rename them, or leave them out with exclude=.")
+    return list(zip(labels, twins, strict=True))

@@ -1,1 +1,0 @@
-"""Numba and BLAS: distances, sorting, transport and permutations."""

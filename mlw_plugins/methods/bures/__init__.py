@@ -1,0 +1,1 @@
+"""The max-sliced Bures test."""

@@ -1,0 +1,116 @@
+"""The spaces in which slices are sought: the rows themselves, a kernel's, or its random Fourier features."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy import linalg
+
+from mlw_plugins.common.errors import InputError
+from mlw_plugins.compute.kernels import Kernel, RadialKernel
+from mlw_plugins.encoding.encoder import Encoder
+from mlw_plugins.encoding.schema import TableSchema
+from mlw_plugins.runtime.budget import MIB
+from mlw_plugins.scans.pool import Pool
+
+MOST_DIMENSIONS = 4096
+BYTES_PER_ENTRY = 112  # Of a matrix of second moments: the sums, and each side's copies and factor.
+
+# In encoded units. An origin farther away would round the spread out of the second moments.
+FARTHEST_ORIGIN = 1e4
+
+_DEPENDENT = 1e-5  # A smaller Cholesky residual, as a share of the kernel's range, is rounding.
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """``features`` turns encoded rows into float64 ones, and ``basis``, if any, those into orthonormal coordinates."""
+
+    features: Callable[[np.ndarray], np.ndarray]
+    basis: np.ndarray | None = None
+    unit: float = 1.0  # The length of one coordinate's unit for the user.
+
+
+@dataclass(frozen=True)
+class OutlierLimit:
+    """Rows farther than ``limit`` from the median row are pulled in to ``radius``."""
+
+    limit: float
+    radius: float
+
+    def apply(self, matrix: np.ndarray) -> np.ndarray:
+        lengths = row_lengths(matrix)
+        if lengths.max() <= self.limit:
+            return matrix
+        return matrix * np.where(lengths > self.limit, self.radius / np.maximum(lengths, self.limit), 1)[:, None]
+
+
+def row_lengths(matrix: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("ij,ij->i", matrix, matrix, dtype=np.float64))
+
+
+def median_row(encoder: Encoder) -> np.ndarray:
+    """The encoded origin, in the user's geometry."""
+    return encoder.restore(np.zeros((1, encoder.width), np.float32))[0]
+
+
+def uncentred_offset(encoder: Encoder) -> np.ndarray:
+    """What puts encoded rows back around the user's origin. Tables get a constant, or a mean shift could not show."""
+    centre = median_row(encoder)
+    offset = centre / max(encoder.unit, linalg.norm(centre) / FARTHEST_ORIGIN)
+    return np.append(offset, 1.0) if encoder.scaled or isinstance(encoder.schema, TableSchema) else offset
+
+
+def linear_features(
+    encoder: Encoder, offset: np.ndarray, outliers: OutlierLimit | None, matrix: np.ndarray
+) -> np.ndarray:
+    deviations = encoder.restore(matrix if outliers is None else outliers.apply(matrix))
+    deviations -= median_row(encoder)
+    features = np.tile(offset, (len(matrix), 1))
+    features[:, : deviations.shape[1]] += deviations / encoder.unit
+    return features
+
+
+def linear_space(pool: Pool, offset: np.ndarray, outliers: OutlierLimit | None = None) -> Space:
+    """With more columns than rows, the best slice lies in the span of the rows, which is then searched instead."""
+    encoder, dimensions = pool.source.encoder, min(len(offset), len(pool), MOST_DIMENSIONS)
+    if (needed := BYTES_PER_ENTRY * dimensions**2) > (spare := pool.resources.budget.spare):
+        raise InputError(
+            f"Slicing in {dimensions:,} dimensions needs about {needed / MIB:,.0f} MiB, and the budget has "
+            f"{spare / MIB:,.0f} MiB left. Reduce the columns, or give detect a larger memory_budget."
+        )
+    features = partial(linear_features, encoder, offset, outliers)
+    if dimensions == len(offset):
+        return Space(features, None, encoder.unit)
+    spanning = pool.sketch.matrix[:MOST_DIMENSIONS]
+    if len(spanning) < len(pool):
+        pool.notes.approximations.append(f"Bures slices were sought in the span of {len(spanning):,} random rows.")
+    return Space(features, linalg.qr(features(spanning).T, mode="economic", overwrite_a=True)[0], encoder.unit)
+
+
+def kernel_space(rows: np.ndarray, kernel: Kernel) -> Space:
+    """The span of the rows' kernel functions. A pivoted Cholesky factor leaves out those that add nothing."""
+    gram = _kernel_values(kernel, rows, rows)
+    tolerance = max(_DEPENDENT * (1 - gram.mean()), 1e-13)
+    factor, pivots, rank, _ = linalg.lapack.dpstrf(gram.T, tol=tolerance, overwrite_a=True)
+    basis = linalg.solve_triangular(factor[:rank, :rank], np.eye(rank), check_finite=False)
+    return Space(partial(_kernel_values, kernel, rows[pivots[:rank] - 1]), basis)
+
+
+def fourier_space(kernel: RadialKernel, width: int, n_features: int, rng: np.random.Generator) -> Space:
+    """A sine and a cosine for each random frequency, whose products average to the kernel (Rahimi and Recht)."""
+    count = -(-n_features // 2)
+    frequencies = rng.normal(size=(width, count)) / np.resize(kernel.sigmas, count)
+    if kernel.name == "laplacian":  # Its spectrum is the multivariate Cauchy distribution.
+        frequencies /= np.abs(rng.normal(size=count))
+    return Space(partial(_fourier_features, frequencies.astype(np.float32)))
+
+
+def _kernel_values(kernel: Kernel, centres: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    return kernel.values(kernel.metric(centres)(matrix).astype(np.float64))
+
+
+def _fourier_features(frequencies: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    angles = (matrix @ frequencies).astype(np.float64)
+    return np.hstack([np.cos(angles), np.sin(angles)]) / np.sqrt(frequencies.shape[1])

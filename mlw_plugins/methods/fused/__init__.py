@@ -1,0 +1,1 @@
+"""The default test, and its kinds of evidence."""

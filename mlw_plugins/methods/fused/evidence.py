@@ -1,0 +1,187 @@
+"""The kinds of evidence that `Fused` combines."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from mlw_plugins.compute.kernels import Kernel
+from mlw_plugins.compute.neighbours import nearest_others
+from mlw_plugins.encoding.rows import Rows
+from mlw_plugins.scans.centres import SortedRows, Surroundings
+from mlw_plugins.scans.graph import Graph, anchor_graph, n_neighbours
+from mlw_plugins.scans.levels import scan_levels
+from mlw_plugins.scans.pool import Pool
+from mlw_plugins.scans.rules import scan_rules
+from mlw_plugins.scans.shared_balls import map_candidates
+from mlw_plugins.scans.smoothing import Smoothed, isolation, mean_gaps, smooth_labels
+from mlw_plugins.scans.sums import kernel_sums, label_sums
+
+_WHITENED_LANDMARKS = 128
+_RIDGE = 1e-4  # Of the largest variance.
+_PULL_IN = 2.0  # Times the median row's distance from the centre.
+_IN_RULE = 8.0  # Lying in the best rule outweighs any likely standard score.
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    statistics: np.ndarray  # By labelling.
+    candidate_scores: np.ndarray | None = None  # If the evidence has a place: higher is more likely in it.
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """What the kinds of evidence are computed from. Work that several share is done once."""
+
+    pool: Pool
+    candidates: Rows
+    kernel: Kernel
+
+    @cached_property
+    def signs(self) -> np.ndarray:
+        return np.where(self.candidates.ids >= self.pool.source.n_reference, 1, -1)
+
+    @cached_property
+    def distances(self) -> tuple[list[Evidence], Graph]:
+        """MLW at two bandwidths, and the neighbour graph, which an exact pool reads off the same sorted distances."""
+        pool, kernels = self.pool, (self.kernel, self.kernel.scaled(0.5))
+        records, k = np.zeros((2, pool.n_labellings)), n_neighbours(len(pool))
+
+        def measure(around: Surroundings) -> list[np.ndarray]:
+            distances = np.array([around.wasserstein(kernels[at], 2, records[at]) for at in range(2)])
+            found = [distances[:, :, 0].T.copy(), distances.max(axis=1)[None]]
+            if isinstance(around, SortedRows):
+                nearest = nearest_others(around.ascending, around.order, around.span.start, k)
+                found += [nearest, around.ascending[:, k].copy()]
+            return found
+
+        tiles = map_candidates(pool, self.candidates.matrix, measure, self.kernel.metric)
+        observed, largest, *nearest = map(np.concatenate, zip(*tiles, strict=True))
+        graph = Graph(nearest[0], np.arange(len(pool)), nearest[1]) if pool.exact else anchor_graph(pool)
+        return [Evidence(largest[:, at].max(axis=0), _standard_scores(observed[:, at])) for at in range(2)], graph
+
+    @cached_property
+    def smoothed(self) -> Smoothed:
+        graph = self.distances[1]
+        if not np.ptp(self.pool.sketch.matrix, axis=0).any():  # Among equal rows the graph is pure noise.
+            zeros = np.zeros(self.pool.n_labellings)
+            return Smoothed(zeros, zeros, np.zeros(len(graph.neighbours)))
+        return smooth_labels(self.pool, graph)
+
+    @property
+    def places(self) -> np.ndarray:
+        """The candidates' places in the pool."""
+        return np.arange(len(self.pool)) if self.pool.exact else self.candidates.ids
+
+
+Compute = Callable[[Inputs], Evidence | None]  # None where the kind does not apply to the data.
+
+
+class Kind(NamedTuple):
+    weight: float
+    compute: Compute
+
+
+KINDS: dict[str, Kind] = {}
+
+
+def kind(name: str, weight: float) -> Callable[[Compute], Kind]:
+    """Register a kind of evidence. Its name is a key of ``DriftResult.components``."""
+    return lambda compute: KINDS.setdefault(name, Kind(weight, compute))
+
+
+def gather(pool: Pool, candidates: Rows, kernel: Kernel) -> dict[str, Evidence]:
+    inputs = Inputs(pool, candidates, kernel)
+    return {name: found for name, each in KINDS.items() if (found := each.compute(inputs))}
+
+
+def _standard_scores(values: np.ndarray) -> np.ndarray:
+    return (values - values.mean()) / (values.std() or 1)
+
+
+@kind("mlw", 0.5)  # The two bandwidths split one vote.
+def _mlw(inputs: Inputs) -> Evidence:
+    return inputs.distances[0][0]
+
+
+@kind("narrow_mlw", 0.5)
+def _narrow_mlw(inputs: Inputs) -> Evidence:
+    return inputs.distances[0][1]
+
+
+@kind("shift", 3.0)  # The commonest drift.
+def _shift(inputs: Inputs) -> Evidence:
+    """The distance between the two means, after far rows are pulled in so that none can dominate."""
+    pool = inputs.pool
+    lengths = np.linalg.norm(pool.sketch.matrix, axis=1)
+    reach = _PULL_IN * float(np.median(lengths[lengths > 0])) if lengths.any() else 1.0
+    current, total = pool.fold(partial(_sum_pulled_in, reach, pool.n_labellings), "Means")
+    m, n = pool.labellings.sizes
+    return Evidence(np.linalg.norm(current - np.outer(total, n / len(pool)), axis=0) * np.sqrt(len(pool) / m / n))
+
+
+def _sum_pulled_in(reach: float, count: int, rows: Rows, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    pulled = rows.matrix / np.maximum(1, np.linalg.norm(rows.matrix, axis=1, keepdims=True) / np.float32(reach))
+    return label_sums(pulled.T, words, count), pulled.sum(axis=0, dtype=np.float64)
+
+
+@kind("shape", 1.0)
+def _shape(inputs: Inputs) -> Evidence:
+    """Hotelling's statistic on random landmarks. Whitening lets subtle functions of the rows count."""
+    pool = inputs.pool
+    sums = kernel_sums(pool, pool.sketch.matrix[:_WHITENED_LANDMARKS], inputs.kernel, products=True)
+    variances, vectors = np.linalg.eigh(sums.covariance)
+    (m, n), variances = pool.labellings.sizes, variances.clip(0)
+    squares = (vectors.T @ sums.differences) ** 2 * (m / len(pool) * n)
+    return Evidence(np.sqrt(1 / (variances + _RIDGE * variances[-1] + 1e-30) @ squares))
+
+
+@kind("density", 1.0)
+def _density(inputs: Inputs) -> Evidence:
+    isolated = isolation(inputs.distances[1])
+    gaps = mean_gaps(inputs.pool, isolated)
+    return Evidence(np.abs(gaps), np.sign(gaps[0]) * inputs.signs * isolated[inputs.places])
+
+
+@kind("neighbours", 1.0)
+def _neighbours(inputs: Inputs) -> Evidence:
+    return Evidence(inputs.smoothed.agreement)
+
+
+@kind("share", 1.0)
+def _share(inputs: Inputs) -> Evidence:
+    nodes = inputs.distances[1].node_of_row[inputs.places]
+    return Evidence(inputs.smoothed.peak, _standard_scores(inputs.signs * inputs.smoothed.observed[nodes]))
+
+
+@kind("column", 1.0)
+def _column(inputs: Inputs) -> Evidence:
+    return _best_rule(inputs, is_pair=False)
+
+
+@kind("pair", 0.5)
+def _pair(inputs: Inputs) -> Evidence:
+    return _best_rule(inputs, is_pair=True)
+
+
+def _best_rule(inputs: Inputs, is_pair: bool) -> Evidence:
+    scan, scores = scan_rules(inputs.pool), np.zeros(len(inputs.candidates))
+    if (chosen := (scan.parts[:, 0] != scan.parts[:, 1]) == is_pair).any():
+        best = np.argmax(np.abs(scan.evidence) * chosen)
+        inside = scan.conditions[scan.parts[best]].met_by(inputs.candidates.readings)
+        scores = _IN_RULE * (inside & (inputs.signs * scan.evidence[best] > 0))
+    return Evidence(scan.pair_records if is_pair else scan.single_records, scores)
+
+
+@kind("levels", 1.0)
+def _levels(inputs: Inputs) -> Evidence | None:
+    """The largest standardised chi-square among the columns with many levels."""
+    if not (scans := scan_levels(inputs.pool)):
+        return None
+    scores = np.array([scan.chi_squares / scan.spread for scan in scans])
+    best = scans[np.argmax(scores[:, 0])]
+    at = np.searchsorted(best.readings, np.nan_to_num(inputs.candidates.readings[:, best.column], nan=-1))
+    surpluses = (best.n_current - best.sizes * inputs.pool.is_current.mean())[at] / np.sqrt(best.sizes[at])
+    return Evidence(scores.max(axis=0), _standard_scores(inputs.signs * surpluses))

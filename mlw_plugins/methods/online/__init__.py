@@ -1,0 +1,1 @@
+"""The statistic of a sliding window, and its threshold."""

@@ -1,0 +1,129 @@
+"""What the online detector sees of a row: small whole numbers, whose sums over a window are exact.
+
+A row has *local* views, each watched alone: its kernel value at every landmark at three bandwidths, and its
+own coordinates. It also has *joint* views, watched together: its coordinates in the landmarks' span, in which
+the distance between two means is the maximum mean discrepancy.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from mlw_plugins.compute.distances import squared_to
+from mlw_plugins.compute.kernels import CustomKernel, Kernel
+from mlw_plugins.encoding.encoder import Encoder
+from mlw_plugins.runtime.jit import compiled
+
+N_BANDWIDTHS = 3
+LIMIT = 4096  # The largest view.
+_LIMIT_IN_SPREADS = 4.0  # No one row, however wild, can raise an alarm.
+_MOST_COORDINATES = {True: 1024, False: 128}  # For scaled columns, and for raw ones such as pixels.
+_LEAST_KERNEL_SPREAD = 1e-7
+_LEAST_COORDINATE_SPREAD = 1e-3  # Rounding a constant column differently is not drift.
+_LEAST_EIGENVALUE = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Views:
+    """The order is: kernel values, coordinates, gaps in columns that had none, and then the joint views."""
+
+    encoder: Encoder
+    kernel: Kernel
+    landmarks: np.ndarray
+    basis: np.ndarray  # From kernel values to joint views.
+    origins: np.ndarray
+    gains: np.ndarray
+
+    @cached_property
+    def n_coordinates(self) -> int:
+        return self.encoder.width if self.encoder.width <= _MOST_COORDINATES[self.encoder.scaled] else 0
+
+    @cached_property
+    def gapless(self) -> np.ndarray:
+        """The columns whose gaps the encoder would hide, because the reference had none."""
+        return np.setdiff1d(self.encoder.numbers, self.encoder.gappy)
+
+    @cached_property
+    def n_local(self) -> int:
+        n_gaps = len(self.gapless) if self.n_coordinates else 1
+        return N_BANDWIDTHS * len(self.landmarks) + self.n_coordinates + n_gaps
+
+    @cached_property
+    def columns(self) -> np.ndarray:
+        """The column behind each local view after the kernel values; none if the rows are too wide for that."""
+        if not self.n_coordinates:
+            return np.zeros(0, dtype=np.int64)
+        encoder = self.encoder
+        levels = np.repeat(encoder.categories, [encoder._n_levels(column) for column in encoder.categories])
+        return np.concatenate([encoder.numbers, encoder.gappy, levels, self.gapless]).astype(np.int64)
+
+    def of(self, readings: np.ndarray) -> np.ndarray:
+        return _rounded(self._measure(readings), self.origins, self.gains)
+
+    def _measure(self, readings: np.ndarray) -> np.ndarray:
+        matrix = self.encoder.encode(readings)
+        values = _kernel_values(self.kernel, self.landmarks, matrix)
+        return _lay_out(values, matrix, readings, self.n_coordinates, self.gapless, self.n_local, self.basis)
+
+
+def fit_views(encoder: Encoder, kernel: Kernel, landmarks: np.ndarray, readings: np.ndarray) -> Views:
+    """``readings`` must not include the landmarks' own, since no new row lies as close to a landmark as itself."""
+    eigenvalues, vectors = np.linalg.eigh(_kernel_values(kernel, landmarks, landmarks))
+    kept = eigenvalues > _LEAST_EIGENVALUE * eigenvalues[-1]
+    basis = np.ascontiguousarray((vectors[:, kept] / np.sqrt(eigenvalues[kept])).T)
+    draft = Views(encoder, kernel, landmarks, basis, np.zeros(0), np.zeros(0))
+    measures = draft._measure(readings)
+    spreads, n_kernel = np.maximum(measures.std(axis=0), _LEAST_KERNEL_SPREAD), N_BANDWIDTHS * len(landmarks)
+    spreads[n_kernel : draft.n_local] = np.maximum(spreads[n_kernel : draft.n_local], _LEAST_COORDINATE_SPREAD)
+    spreads[draft.n_local :] = spreads[draft.n_local :].max()  # One scale keeps the kernel's geometry.
+    return replace(draft, origins=measures.mean(axis=0), gains=LIMIT / _LIMIT_IN_SPREADS / spreads)
+
+
+def _kernel_values(kernel: Kernel, landmarks: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    if isinstance(kernel, CustomKernel):
+        squared = kernel.metric(landmarks)(matrix).astype(np.float64)
+    else:
+        squared = np.array([squared_to(row, landmarks) for row in matrix], dtype=np.float64)
+    return kernel.values(squared)
+
+
+@compiled
+def _lay_out(
+    values: np.ndarray,
+    matrix: np.ndarray,
+    readings: np.ndarray,
+    n_coordinates: int,
+    gapless: np.ndarray,
+    n_local: int,
+    basis: np.ndarray,
+) -> np.ndarray:
+    n_landmarks = values.shape[1]
+    measures = np.zeros((len(values), n_local + len(basis)))
+    for i in range(len(values)):
+        for landmark in range(n_landmarks):
+            value = values[i, landmark]
+            for bandwidth in range(N_BANDWIDTHS):
+                measures[i, bandwidth * n_landmarks + landmark] = value
+                value = value**4 if value > 1e-15 else 0.0  # The fourth power halves a Gaussian's bandwidth.
+        start = N_BANDWIDTHS * n_landmarks
+        for k in range(n_coordinates):
+            measures[i, start + k] = matrix[i, k]
+        for k in range(len(gapless)):
+            if not np.isfinite(readings[i, gapless[k]]):
+                measures[i, min(start + n_coordinates + k, n_local - 1)] = 1.0
+        for k in range(len(basis)):
+            total = 0.0
+            for landmark in range(n_landmarks):
+                total += basis[k, landmark] * values[i, landmark]
+            measures[i, n_local + k] = total
+    return measures
+
+
+@compiled
+def _rounded(measures: np.ndarray, origins: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    views = np.empty(measures.shape, np.int16)
+    for i in range(len(measures)):
+        for k in range(measures.shape[1]):
+            views[i, k] = np.rint(min(max((measures[i, k] - origins[k]) * gains[k], -LIMIT), LIMIT))
+    return views

@@ -1,0 +1,1 @@
+"""Which rows may trade labels, the labellings drawn, and the p-value."""

@@ -1,0 +1,89 @@
+"""Thinning groups, so that only parts of one size trade places.
+
+Rows of one part resemble each other, so 20 of them are not like 2, even without drift. Nor can the surplus
+rows stay in the test with their own label, for they resemble the rows that leave them. They are left out.
+"""
+
+import numpy as np
+from scipy import special
+
+from mlw_plugins.permutation.schemes import Groups
+
+_STRATUM_COST = 3  # In groups. Each stratum takes arrangements away, which few groups cannot spare.
+_BY_CHANCE = 0.01
+
+
+def balance(
+    codes: np.ndarray, n_reference: int, alpha: float, rng: np.random.Generator
+) -> tuple[Groups, np.ndarray, list[str]]:
+    """The scheme, the ascending ids of the rows to test, and warnings. Only the groups' sizes are looked at."""
+    is_current = np.arange(len(codes)) >= n_reference
+    parts = 2 * codes + is_current
+    counts = np.bincount(parts, minlength=2 * codes.max() + 2)
+    sizes = counts.reshape(-1, 2)
+    lone = np.flatnonzero((sizes > 0).sum(axis=1) == 1)
+    lone_sizes, is_new = sizes[lone].sum(axis=1), sizes[lone, 0] == 0
+
+    shuffled = rng.permutation(len(codes))
+    places = np.empty(len(codes), np.int64)  # Each row's place in its part, in random order.
+    places[shuffled[np.argsort(parts[shuffled], kind="stable")]] = np.arange(len(codes))
+    places -= (np.cumsum(counts) - counts)[parts]
+
+    kept = sizes.min(axis=1)
+    floors = _stratum_floors(lone_sizes, is_new)
+    for tried in (floors, floors[:1]):  # One stratum keeps the fewest rows, but has the most arrangements.
+        strata = np.searchsorted(tried, lone_sizes, side="right") - 1
+        is_mixed = np.isin(strata, strata[is_new]) & np.isin(strata, strata[~is_new])
+        kept[lone] = tried[strata] * is_mixed
+        scheme, ids = Groups(codes, kept), np.flatnonzero(places < kept[codes])
+        if scheme.smallest_p_value(ids, is_current[ids]) <= alpha:
+            break
+
+    warnings = scheme.check(ids, is_current[ids], alpha)
+    if left_out := len(codes) - len(ids):
+        warnings.append(
+            f"{left_out:,} of {len(codes):,} rows are left out of the p-values, because groups trade places only at "
+            "equal sizes. Shares and scores count every row. A change in the groups' sizes is not tested."
+        )
+    if unmatched := int(np.count_nonzero(~is_mixed)):
+        warnings.append(
+            f"{unmatched:,} groups are in one sample only and have none to trade places with in the other, so a "
+            "drift in them alone is not found. To test them, compare them with the other sample by themselves."
+        )
+    return scheme, ids, warnings
+
+
+def _stratum_floors(sizes: np.ndarray, is_new: np.ndarray) -> np.ndarray:
+    """The smallest size in each stratum, to which its groups are thinned.
+
+    A range of sizes is cut where that saves the most, a group being worth the root of its rows. The gain is
+    blind to the samples: matching them rank by rank would raise false alarms wherever size goes with content.
+    """
+    distinct, which = np.unique(sizes, return_inverse=True)
+    below, new_below = (
+        np.append(0, np.cumsum(np.bincount(at, minlength=len(distinct)))) for at in (which, which[is_new])
+    )
+    floors, ranges = [], [(0, len(distinct))] if len(distinct) else []
+    while ranges:
+        low, high = ranges.pop()
+        cuts, total, n_new = np.arange(low + 1, high), below[high] - below[low], new_below[high] - new_below[low]
+        lower, lower_new = below[cuts] - below[low], new_below[cuts] - new_below[low]
+        gains = _worth(lower, distinct[low]) + _worth(total - lower, distinct[cuts]) - _worth(total, distinct[low])
+        for size, new in ((lower, lower_new), (total - lower, n_new - lower_new)):
+            gains[_is_scarce(new, size, n_new, total) | _is_scarce(size - new, size, total - n_new, total)] = 0
+        if gains.max(initial=0) > 0:
+            cut = int(cuts[np.argmax(gains)])
+            ranges += [(low, cut), (cut, high)]
+        else:
+            floors.append(distinct[low])
+    return np.sort(np.array(floors, np.int64))
+
+
+def _worth(n_groups: np.ndarray, size: np.ndarray) -> np.ndarray:
+    return np.maximum(n_groups - _STRATUM_COST, 0) * np.sqrt(size)
+
+
+def _is_scarce(count: np.ndarray, size: np.ndarray, of_sample: int, total: int) -> np.ndarray:
+    """Whether a stratum has under a third of its due of one sample's groups, and not by chance."""
+    chance = np.minimum(special.bdtr(count, size, of_sample / total), special.bdtr(count, of_sample, size / total))
+    return (3 * count < size * of_sample / total) & (chance < _BY_CHANCE)

@@ -1,0 +1,60 @@
+"""Units that are permuted whole, because their rows depend on each other."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlw_plugins.common.errors import InputError
+from mlw_plugins.sources.samples import Sample
+from mlw_plugins.sources.spelling import cell_text
+
+_LOOK_ROWS = 500
+
+
+def group_codes(samples: Sequence[Sample], labels: Sequence[Any]) -> np.ndarray:
+    """A code for each row of both samples; equal labels get the same code, whatever their type."""
+    codes, texts = [], list[str]()
+    for sample, values in zip(samples, labels, strict=True):
+        if np.ndim(values) != 1 or len(values) != sample.n_rows:
+            raise InputError(
+                f"groups has shape {np.shape(values)} for the {sample.n_rows} rows of {sample.name}. "
+                "Give one label a row."
+            )
+        own, distinct = pd.factorize(pd.Series(values))
+        if (own < 0).any():
+            raise InputError(
+                f"The group of {(own < 0).sum()} rows of {sample.name} is missing. Fill it in, or drop them."
+            )
+        codes.append(own + len(texts))
+        texts += [cell_text(value) for value in distinct.tolist()]
+    return np.unique(np.array(texts, dtype=object), return_inverse=True)[1][np.concatenate(codes)]
+
+
+def block_codes(samples: Sequence[Sample], length: int) -> np.ndarray:
+    """Consecutive blocks within each sample. A remainder is shared out, so no block is shorter than ``length``."""
+    codes, start = [], 0
+    for sample in samples:
+        n_blocks = max(1, sample.n_rows // length)
+        codes.append(start + np.arange(sample.n_rows) * n_blocks // sample.n_rows)
+        start += n_blocks
+    return np.concatenate(codes)
+
+
+def leading_ids(samples: Sequence[Sample]) -> list[np.ndarray]:
+    """Enough consecutive rows of each sample to judge serial dependence."""
+    starts = 0, samples[0].n_rows
+    return [start + np.arange(min(sample.n_rows, _LOOK_ROWS)) for start, sample in zip(starts, samples, strict=True)]
+
+
+def looks_serial(matrix: np.ndarray) -> bool:
+    """Whether a coordinate's side of its mean follows the previous row's far more often than chance allows."""
+    above = matrix > matrix.mean(axis=0)
+    shares = above.mean(axis=0)
+    balanced = (shares > 0.1) & (shares < 0.9)
+    if len(matrix) < 50 or not balanced.any():
+        return False
+    switches = (above[1:] != above[:-1]).mean(axis=0)[balanced]
+    correlation = 1 - switches / (2 * shares * (1 - shares))[balanced]
+    return bool(correlation.max() > max(0.25, 6 / np.sqrt(len(matrix))))

@@ -1,0 +1,1 @@
+"""Batch, windowed and online detection, each wired from the steps below."""

@@ -1,0 +1,172 @@
+"""From a method's outcome to the result: the verdict, the explanation, and the way back to the user's rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlw_plugins.encoding.rows import Reader
+from mlw_plugins.explain.changes import exchanged_gaps
+from mlw_plugins.explain.contrast import fit_contrast
+from mlw_plugins.explain.described import Describer
+from mlw_plugins.explain.features import Feature, column_scores
+from mlw_plugins.explain.levels import level_effect_size
+from mlw_plugins.explain.located import DIRECTIONS, Place, describe_regions, landmark_sides, locate
+from mlw_plugins.explain.projection import project
+from mlw_plugins.explain.regions import Ball, Located, unpack_rows
+from mlw_plugins.explain.search import search_regions
+from mlw_plugins.methods import as_method
+from mlw_plugins.methods.base import Outcome
+from mlw_plugins.permutation import significance
+from mlw_plugins.pipelines.options import Options
+from mlw_plugins.results.drift import DriftResult, Landmark
+from mlw_plugins.scans.pool import Pool
+from mlw_plugins.scans.rules import RuleScan
+from mlw_plugins.scans.shared_balls import scan_balls
+from mlw_plugins.sources.base import label_and_values
+
+
+def assemble(pool: Pool, outcome: Outcome, described: Sequence[pd.DataFrame], options: Options) -> DriftResult:
+    observed, null = float(outcome.statistics[0]), outcome.statistics[1:].astype(np.float64)
+    result = DriftResult(
+        method=as_method(options.method),
+        p_value=significance.p_value(observed, null),
+        alpha=pool.design.alpha,
+        statistic=observed,
+        threshold=significance.threshold(null, pool.design.alpha),
+        null_distribution=null,
+        min_effect=float(options.min_effect),
+        n_reference=pool.source.n_reference,
+        n_current=len(pool) - pool.source.n_reference,
+        seed=pool.design.seed,
+        include_values=options.include_values,
+        components=outcome.components,
+    )
+    if options.explain:
+        result = _explained(result, pool, outcome, described, options)
+    else:
+        result = _bare(result, pool, outcome, options)
+    warnings = list(dict.fromkeys(pool.notes.warnings))
+    if pool.notes.approximations:
+        warnings.append("The linear form was used: the level is exact, and approximations lists what is not.")
+    return replace(result, warnings=warnings, approximations=list(dict.fromkeys(pool.notes.approximations)))
+
+
+def _bare(result: DriftResult, pool: Pool, outcome: Outcome, options: Options) -> DriftResult:
+    sides = landmark_sides(outcome, scan_balls(pool, outcome.landmarks), np.arange(len(outcome.landmarks)))
+    rows = _users_rows(pool, outcome.landmarks.ids, options)
+    landmarks = [
+        Landmark(**rows[row_id], score=float(score), direction=DIRECTIONS[side])
+        for row_id, score, side in zip(outcome.landmarks.ids, outcome.scores, sides, strict=True)
+    ]
+    if not options.min_effect:
+        return replace(result, landmarks=landmarks)
+    # The verdict rests on the effect size, so it must be the one that an explained result has.
+    findings = locate(pool, outcome, search_regions(pool, outcome), True)[1] if result.is_significant else []
+    return replace(result, landmarks=landmarks, effect_size=max(fit_contrast(pool, ())[2], _widest_gap(pool, findings)))
+
+
+def _explained(
+    result: DriftResult, pool: Pool, outcome: Outcome, described: Sequence[pd.DataFrame], options: Options
+) -> DriftResult:
+    search, encoder = search_regions(pool, outcome), pool.source.encoder
+    own, found = describe_regions(pool, outcome, search, *locate(pool, outcome, search, result.is_significant))
+    shares = {place.located: _shares(pool, place.located.bits) for place in [*own, *found]}
+    contrasts = tuple((p.located.region, abs(np.subtract(*shares[p.located])) / sum(shares[p.located])) for p in found)
+    contrast, scores, effect_size = fit_contrast(pool, contrasts)
+    result = replace(result, effect_size=max(effect_size, _widest_gap(pool, [place.located for place in found])))
+    balls = [(place.located.evidence, place.features) for place in found if isinstance(place.located.region, Ball)]
+    found = found if result.is_drift else []
+
+    places = [*own, *found]
+    projection, points = project(
+        pool, [place.middle for place in found], np.concatenate([p.row.matrix for p in places])
+    )
+    rows = _users_rows(pool, np.concatenate([place.row.ids for place in places]), options)
+    reader, sizes = Reader(encoder, options.preprocess), (result.n_reference, result.n_current)
+    describer = (
+        Describer(described, sizes, options.column_types or {}) if described and options.include_values else None
+    )
+
+    notes = _notes(pool, search.rules, found) if options.include_values else {}
+
+    def landmark(place: Place, score: float, point: np.ndarray) -> Landmark:
+        located, nearby, shown = place.located, place.neighbours, options.include_values
+        return Landmark(
+            **rows[place.row.ids[0]],
+            score=float(score),
+            direction=DIRECTIONS[located.side],
+            p_value=max(result.p_value, search.p_value(located.evidence)),
+            reference_share=shares[located][0],
+            current_share=shares[located][1],
+            features=[f if shown else Feature(f.name, f.score, None, None) for f in place.features],
+            rule=located.region.text(encoder.columns) if shown else None,
+            notes=notes.get(located, []),
+            described=describer.describe(_by_id(pool, unpack_rows(located.bits, len(pool)))) if describer else [],
+            reference_neighbours=nearby[nearby < sizes[0]].tolist(),
+            current_neighbours=(nearby[nearby >= sizes[0]] - sizes[0]).tolist(),
+            map_point=(float(point[0]), float(point[1])),
+            _region=located.region,
+            _reader=reader,
+        )
+
+    all_scores = [*outcome.scores, *(place.located.evidence for place in found)]
+    landmarks = [landmark(*parts) for parts in zip(places, all_scores, points, strict=True)]
+    reference_scores, current_scores = np.split(_by_id(pool, scores), [sizes[0]])
+    return replace(
+        result,
+        landmarks=landmarks[: len(own)],
+        findings=landmarks[len(own) :],
+        reference_scores=reference_scores,
+        current_scores=current_scores,
+        features=column_scores(pool, search.rules, balls),
+        projection=projection,
+        _contrast=contrast,
+        _reader=reader,
+    )
+
+
+def _notes(pool: Pool, scan: RuleScan, found: Sequence[Place]) -> dict[Located, list[str]]:
+    """Each goes with the first finding that its column sets apart."""
+    homes = {feature.name: place.located for place in reversed(found) for feature in place.features}
+    said = {place.located.region.text(pool.source.encoder.columns) for place in found}
+    notes: dict[Located, list[str]] = {}
+    for name, located in homes.items():
+        if note := exchanged_gaps(pool, scan, name, said):
+            notes.setdefault(located, []).append(note)
+    return notes
+
+
+def _widest_gap(pool: Pool, findings: Sequence[Located]) -> float:
+    """Total variation is at least the gap in any set: a finding, all those of one direction, or a set of levels."""
+    sets = [finding.bits for finding in findings]
+    sides = {finding.side for finding in findings}
+    sets += [np.bitwise_or.reduce([f.bits for f in findings if f.side == side]) for side in sides]
+    return max([level_effect_size(pool), *(abs(float(np.subtract(*_shares(pool, bits)))) for bits in sets)])
+
+
+def _shares(pool: Pool, bits: np.ndarray) -> tuple[float, float]:
+    inside = unpack_rows(bits, len(pool))
+    return float(inside[~pool.is_current].mean()), float(inside[pool.is_current].mean())
+
+
+def _by_id(pool: Pool, values: np.ndarray) -> np.ndarray:
+    ordered = np.empty_like(values)
+    ordered[pool.ids] = values
+    return ordered
+
+
+def _users_rows(pool: Pool, ids: np.ndarray, options: Options) -> dict[int, dict[str, Any]]:
+    """For each id, the fields of a `Landmark` that point at the row as the user gave it."""
+    fields = {}
+    for name, sample, first in zip(
+        ("reference", "current"), pool.source.samples, (0, pool.source.n_reference), strict=True
+    ):
+        positions = np.unique(ids[(ids >= first) & (ids < first + sample.n_rows)]) - first
+        raw = sample.given.take(positions) if len(positions) and options.include_values else None
+        for at, position in enumerate(positions.tolist()):
+            row_id, row = (None, None) if raw is None else label_and_values(raw, at, position)
+            fields[first + position] = {"sample": name, "position": position, "row_id": row_id, "row": row}
+    return fields

@@ -1,0 +1,164 @@
+"""The options of a comparison, checked once."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+
+from mlw_plugins.common.checks import check_choice, check_count, check_share, is_number
+from mlw_plugins.common.errors import InputError
+from mlw_plugins.encoding.columns import COLUMN_TYPES
+from mlw_plugins.methods import Method, as_method
+from mlw_plugins.permutation.significance import default_permutations, fewest_permutations
+from mlw_plugins.runtime.workers import Progress
+from mlw_plugins.storage import checks
+from mlw_plugins.storage.kinds import stored
+
+_SIGNED = "method", "alpha", "n_permutations", "seed"  # These stand in signatures, so they always arrive.
+
+
+@stored("options")
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The keyword arguments of `detect` and `Detector`.
+
+    Parameters
+    ----------
+    method
+        A name from ``METHODS``, or an instance such as ``MLW(p=1)``.
+    alpha
+        The accepted chance of a false alarm.
+    n_permutations
+        By default ``max(199, ceil(10 / alpha) - 1)``.
+    seed
+        Fixed by default, so that unchanged data keeps its verdict. None draws a fresh one for each test.
+    min_effect
+        Drift is declared only if ``effect_size`` reaches this.
+    explain
+        False stops after the test and its landmark rows.
+    include_values
+        False keeps cell values and index labels out of the result, and so out of every output.
+    columns, exclude
+        The columns to compare, or to leave out; positions for arrays. A column named in ``columns``
+        is compared even if it looks like an id or a timestamp.
+    column_types
+        "numeric" or "categorical" for any column whose inferred type is wrong; or "form" for an id, a time or
+        free text, of which only the gaps and the form are compared.
+    scale
+        Whether each numeric column is scaled robustly. By default tables are, and arrays are not.
+    preprocess
+        A function from a sample to its features, such as embeddings, with a row for each row.
+    describe
+        Columns that stay out of the test and are summarised inside and outside each region.
+    groups
+        Rows that are permuted together: a column name or labels, as a pair for `detect` and the
+        reference's alone for `Detector`.
+    block_length
+        Permute blocks of this many consecutive rows, for a time series. The level is then approximate.
+    approximate
+        Whether to use the form whose time is linear in the rows. By default, above 12,000 pooled rows.
+    n_jobs
+        The most threads to use. By default, one for each core.
+    memory_budget
+        Bytes to use beyond the input and the interpreter. By default, at most half of the machine's.
+    client
+        A Dask client, on whose cluster large samples are processed.
+    progress
+        True or False for a bar on slow stages, or a function of (stage, done, total). By default a
+        bar is shown on a terminal.
+    """
+
+    method: Method | str = "fused"
+    alpha: float = 0.05
+    n_permutations: int | None = None
+    seed: int | None = 0
+    min_effect: float = 0.0
+    explain: bool = True
+    include_values: bool = True
+    columns: Sequence[Hashable] | None = None
+    exclude: Sequence[Hashable] = ()
+    column_types: Mapping[Hashable, str] | None = None
+    scale: bool | None = None
+    preprocess: Callable[[Any], Any] | None = None
+    describe: Sequence[Hashable] = ()
+    groups: Any = None
+    block_length: int | None = None
+    approximate: bool | None = None
+    n_jobs: int | None = None
+    memory_budget: int | None = None
+    client: Any = None
+    progress: Progress = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "method", as_method(self.method))
+        for name in ("columns", "exclude", "describe"):
+            names = getattr(self, name)
+            if names is not None or name != "columns":
+                listed = () if names is None else (names,) if np.isscalar(names) else tuple(names)
+                object.__setattr__(self, name, listed)
+        check_share("alpha", self.alpha)
+        check_count("seed", self.seed, also=(None,), least=0)
+        for name in ("n_permutations", "block_length", "memory_budget"):
+            check_count(name, getattr(self, name), also=(None,))
+        if self.n_jobs != -1:  # joblib's way to ask for every core.
+            check_count("n_jobs", self.n_jobs, also=(None,))
+        for name in ("explain", "include_values"):
+            check_choice(name, getattr(self, name), (True, False))
+        for name in ("scale", "approximate"):
+            check_choice(name, getattr(self, name), (None, True, False))
+        for column, kind in (self.column_types or {}).items():
+            check_choice(f"column_types[{column!r}]", kind, COLUMN_TYPES)
+        if not is_number(self.min_effect) or not 0 <= self.min_effect <= 1:
+            raise InputError(f"min_effect is {self.min_effect!r}. Use a share of the rows, from 0 to 1.")
+        if self.preprocess is not None and not callable(self.preprocess):
+            raise InputError(f"preprocess is a {type(self.preprocess).__name__}. Pass a function of a sample.")
+        self._check_together()
+
+    def _check_together(self) -> None:
+        if self.permutations < (fewest := fewest_permutations(self.alpha)):
+            raise InputError(
+                f"With n_permutations={self.permutations}, no p-value can reach alpha={self.alpha:g}. "
+                f"Use at least {fewest}, or leave n_permutations out."
+            )
+        if self.groups is not None and self.block_length is not None:
+            raise InputError("groups and block_length each say what to permute. Give only one of them.")
+        if self.describe and not self.explain:
+            raise InputError("describe summarises regions, which explain=False skips. Drop one of the two.")
+
+    @property
+    def permutations(self) -> int:
+        """``n_permutations``, with the default filled in."""
+        return default_permutations(self.alpha) if self.n_permutations is None else int(self.n_permutations)
+
+    @classmethod
+    def from_keywords(cls, keywords: Mapping[str, Any]) -> "Options":
+        """Like the constructor, with a suggestion for a misspelt name."""
+        known = [option.name for option in fields(cls)]
+        for name in keywords.keys() - known:
+            guesses = get_close_matches(name, known, n=1)
+            cure = f"Did you mean {guesses[0]!r}?" if guesses else "A method's own settings go in it, as in MLW(p=1)."
+            raise TypeError(f"There is no option {name!r}. {cure}")
+        return cls(**keywords)
+
+    @classmethod
+    def of(cls, options: "Options | None", keywords: Mapping[str, Any]) -> "Options":
+        """``options``, or the defaults, overruled by the ``keywords`` that were given."""
+        if options is None:
+            return cls.from_keywords(keywords)
+        if not isinstance(options, Options):
+            raise InputError(f"options is a {type(options).__name__}. Pass an Options, or its fields as keywords.")
+        unset = [name for name in _SIGNED if name in keywords and keywords[name] == getattr(Options, name)]
+        return cls.from_keywords(vars(options) | {name: keywords[name] for name in keywords if name not in unset})
+
+    def _facts(self) -> checks.Facts:
+        yield "client", self.client is None
+
+    def _get_state(self) -> dict[str, Any]:
+        """A cluster and a progress callback belong to a process, and change no answer."""
+        state = {name: value for name, value in vars(self).items() if name != "client"}
+        state["column_types"] = self.column_types and dict(self.column_types)
+        if hasattr(self.groups, "__array__"):
+            state["groups"] = np.asarray(self.groups)
+        return state | {"progress": None if callable(self.progress) else self.progress}

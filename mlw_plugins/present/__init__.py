@@ -1,0 +1,1 @@
+"""One view of a result, drawn as text, a figure or a page."""

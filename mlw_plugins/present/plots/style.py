@@ -1,0 +1,82 @@
+"""The look that all figures share, and a layout that no text can disturb."""
+
+from bisect import bisect_left
+from typing import TYPE_CHECKING, Any
+
+from mlw_plugins.common.errors import require
+from mlw_plugins.common.words import printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+INK = "#1a1a1a"
+FAINT = "#666666"
+RULE = "#cccccc"
+TEXT_SIZE = 9
+# Text that matplotlib must not read as mathematics or pass to TeX.
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+_MARGIN = 0.3
+_MOST_CHARACTERS = 400  # More than any line holds.
+
+
+def new_figure(width: float, height: float, **options: Any) -> "Figure":
+    """A white figure, sized in inches, that shows in a notebook and leaves pyplot's state alone."""
+    require("matplotlib", "plot")
+    from mlw_plugins.present.plots.figure import DisplayableFigure
+
+    return DisplayableFigure((width, height), facecolor="white", **options)
+
+
+def tidy(axes: "Axes", keep: tuple[str, ...] = ("left", "bottom")) -> None:
+    """Keep only some sides of the frame, and set the colours that a user's dark style would make unreadable."""
+    axes.set_facecolor("white")
+    axes.grid(False)
+    for side, spine in axes.spines.items():
+        spine.set(visible=side in keep, color=RULE)
+    axes.tick_params(color=RULE, labelcolor=FAINT, labelsize=TEXT_SIZE - 1)
+
+
+def badge() -> dict[str, Any]:
+    """Text properties for a finding's number."""
+    circle = {"boxstyle": "circle,pad=0.3", "facecolor": INK, "edgecolor": "white"}
+    return {"color": "white", "size": TEXT_SIZE - 1, "weight": "bold", "ha": "center", "va": "center", "bbox": circle}
+
+
+class Sheet:
+    """A figure on which things are placed in inches from the top left, and text is cut to fit."""
+
+    def __init__(self, width: float, height: float) -> None:
+        self.figure = new_figure(width, height, layout="none")
+        self.width, self.height = width, height
+
+    def point(self, left: float, top: float) -> tuple[float, float]:
+        return left / self.width, 1 - top / self.height
+
+    def axes(self, left: float, top: float, width: float, height: float) -> "Axes":
+        return self.figure.add_axes((*self.point(left, top + height), width / self.width, height / self.height))
+
+    def write(
+        self,
+        left: float,
+        middle: float,
+        text: str,
+        *,
+        until: float | None = None,
+        size: float = TEXT_SIZE,
+        weight: str = "normal",
+        colour: str = INK,
+    ) -> None:
+        """One line that ends at ``until`` or the right margin."""
+        artist = self.figure.text(*self.point(left, middle), "", size=size, weight=weight, color=colour, **LITERAL)
+        room = ((until or self.width - _MARGIN) - left) * self.figure.dpi
+
+        def overflows(line: str) -> bool:
+            artist.set_text(line)
+            return artist.get_window_extent().width > room
+
+        line = printable(text[:_MOST_CHARACTERS])
+        if overflows(line):
+            line = line[: bisect_left(range(1, len(line)), True, key=lambda end: overflows(line[:end] + "…"))] + "…"
+        artist.set(text=line, va="center_baseline")

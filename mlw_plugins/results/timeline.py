@@ -1,0 +1,197 @@
+"""What `monitor` returns."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from mlw_plugins.common.plain import to_plain
+from mlw_plugins.methods import Method
+from mlw_plugins.present.narration import describe_region, narrate
+from mlw_plugins.results.drift import DriftResult, Landmark
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+DICT_FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Window:
+    """One stretch of the rows, and its test.
+
+    Attributes
+    ----------
+    number, label
+        Its place in ``MonitorResult.windows``, and a name such as "2024-03" or "rows 0-999".
+    start, end
+        The period, whose end is excluded. If cut by count: the first and last rows' times, or else
+        the rows' places in order, whose end is excluded.
+    positions
+        Its rows' positions in the data as given, in time order. A landmark's ``position`` indexes this.
+    is_reference
+        Whether it is one of the first windows, which only serve as the reference.
+    result
+        The test, held to the corrected level; None if there was none.
+    note
+        Why a window was skipped.
+    """
+
+    number: int
+    label: str
+    start: Any
+    end: Any
+    positions: np.ndarray = field(repr=False)
+    is_reference: bool = False
+    result: DriftResult | None = field(default=None, repr=False)
+    note: str | None = None
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.positions)
+
+    @property
+    def is_drift(self) -> bool:
+        return self.result is not None and self.result.is_drift
+
+    @property
+    def status(self) -> str:
+        """One of "drift", "small drift" (below ``min_effect``), "no drift", "reference" and "skipped"."""
+        if self.result is None:
+            return "reference" if self.is_reference else "skipped"
+        return "drift" if self.is_drift else "small drift" if self.result.is_significant else "no drift"
+
+    @property
+    def columns(self) -> list[str]:
+        """Up to three columns that are most involved, if there is drift."""
+        scores = self.result.features if self.result is not None and self.is_drift else {}
+        best = max(scores.values(), default=0)
+        return [name for name, score in scores.items() if score > best / 3][:3]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TrackedRegion:
+    """Findings from one or more windows that hold much the same rows, followed through every window.
+
+    Only ``found_in`` rests on a test. ``began`` and ``trend`` describe the shares, as if rows were independent.
+
+    Attributes
+    ----------
+    number, name
+        From 1, the strongest first; and its rule, or else the columns that set it apart.
+    landmark, window
+        Its strongest finding, which defines it, and the number of the window that gave it.
+    found_in
+        The numbers of the windows in which it was a finding.
+    shares, reference_share
+        The share of each window's rows in it, NaN for an empty window; and that of the reference
+        against which it was first found.
+    began
+        The first of the unbroken run of alarms, with its share standing out, in which it was first found.
+    trend
+        How its gap from the reference share moved into the last tested window, from the one before or
+        else from the three before: "growing", "steady" or "fading". It is "gone" if the gap has closed
+        there, and "new" if it began there.
+    """
+
+    number: int
+    name: str
+    landmark: Landmark = field(repr=False)
+    window: int
+    found_in: list[int]
+    shares: np.ndarray = field(repr=False)
+    reference_share: float
+    began: int
+    trend: str
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MonitorResult:
+    """Every window's verdict, and the regions that drifted.
+
+    Attributes
+    ----------
+    windows, regions
+        Each `Window` in time order, and each `TrackedRegion`, the strongest first.
+    alpha, horizon
+        Without drift, and for independent rows or groups, the chance of any alarm in ``horizon`` tested
+        windows is at most ``alpha``.
+    rolling
+        Whether each window was compared with the ones just before it.
+    warnings
+        Rows left out, columns that only spell the time, and the tests' own warnings, each with its windows.
+    """
+
+    method: Method
+    alpha: float
+    horizon: int
+    rolling: bool
+    windows: list[Window] = field(repr=False)
+    regions: list[TrackedRegion]
+    warnings: list[str]
+    _calendar_columns: list[str] = field(default_factory=list, repr=False)
+
+    @property
+    def level(self) -> float:
+        """The level to which each window's p-value is held."""
+        return self.alpha / self.horizon
+
+    @property
+    def tested(self) -> list[Window]:
+        return [window for window in self.windows if window.result is not None]
+
+    @property
+    def alarms(self) -> list[Window]:
+        return [window for window in self.windows if window.is_drift]
+
+    @property
+    def is_drift(self) -> bool:
+        """Whether any window raised an alarm."""
+        return bool(self.alarms)
+
+    def summary(self) -> str:
+        """The alarms and the regions in plain sentences, one to a line."""
+        return narrate(self)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each window, with each region's share of it in ``region_1`` and so on."""
+        records = [self._record(window) for window in self.windows]
+        table = pd.DataFrame(records).astype({"p_value": float, "effect_size": float, "n_permutations": "Int64"})
+        table["columns"] = table["columns"].map(", ".join)
+        return table.assign(**{f"region_{region.number}": region.shares for region in self.regions})
+
+    def to_dict(self) -> dict[str, Any]:
+        """Strict JSON values. For all of one window's test, use its ``result.to_dict()``."""
+        names = ["is_drift", "alpha", "horizon", "level", "rolling", "warnings"]
+        return {
+            "format_version": DICT_FORMAT,
+            "method": {"name": self.method.name, **to_plain(self.method)},
+            "summary": self.summary(),
+            **{name: to_plain(getattr(self, name)) for name in names},
+            "windows": [to_plain(self._record(window)) for window in self.windows],
+            "regions": [self._region_record(region) for region in self.regions],
+        }
+
+    def plot(self) -> "Figure":
+        """The timeline: each window's effect size and p-value, and each region's share."""
+        from mlw_plugins.present.plots.timeline import plot_timeline
+
+        return plot_timeline(self)
+
+    def _record(self, window: Window) -> dict[str, Any]:
+        return {
+            **{name: getattr(window, name) for name in ("number", "label", "start", "end", "n_rows", "status")},
+            "is_drift": window.is_drift,
+            **{name: getattr(window.result, name, None) for name in ("p_value", "effect_size", "n_permutations")},
+            "columns": window.columns,
+            "note": window.note,
+        }
+
+    def _region_record(self, region: TrackedRegion) -> dict[str, Any]:
+        names = ["number", "name", "window", "found_in", "began", "trend", "reference_share", "shares"]
+        return {
+            **{name: to_plain(getattr(region, name)) for name in names},
+            "summary": describe_region(region, self),
+            "landmark": region.landmark.to_dict(),
+        }

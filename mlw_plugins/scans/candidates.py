@@ -1,0 +1,64 @@
+"""Rows that may become landmarks, chosen without regard to sample."""
+
+from functools import partial
+
+import numpy as np
+
+from mlw_plugins.common.errors import InputError
+from mlw_plugins.encoding.rows import Rows
+from mlw_plugins.scans.graph import anchor_graph, neighbour_graph
+from mlw_plugins.scans.pool import Pool
+
+_COVER_NEIGHBOURS = 10
+_FEWEST, _MOST_COVERING = 640, 1536
+_FAR_ROWS, _FAR_CANDIDATES, _FAR_NEIGHBOURS = 2048, 128, 4
+
+
+def choose_candidates(pool: Pool, n_candidates: int | str | None = "auto") -> Rows:
+    """A random few if a number is given; otherwise every row of an exact pool, or a cover of a large one."""
+    if n_candidates is not None and not isinstance(n_candidates, str):
+        if n_candidates > len(pool.sketch) and not pool.exact:
+            raise InputError(
+                f"n_candidates={n_candidates} is more than the {len(pool.sketch)} rows from which the linear form "
+                "draws them. Ask for fewer, use 'auto', or set approximate=False."
+            )
+        return pool.sketch[:n_candidates]
+    return pool.sketch if pool.exact else pool.remember("cover", partial(_cover_pool, pool))
+
+
+def _cover_pool(pool: Pool) -> Rows:
+    """A cover of the sketch, and a few of the most isolated rows: a cluster in a small batch can miss the sketch."""
+    covering = _cover(pool, pool.sketch, _COVER_NEIGHBOURS)[:_MOST_COVERING]
+    others = np.setdiff1d(np.arange(len(pool.sketch)), covering)[: max(0, _FEWEST - len(covering))]
+    candidates, rng = pool.sketch[np.sort(np.concatenate([covering, others]))], pool.rng("far rows")
+    remoteness = anchor_graph(pool).squared_reaches * rng.uniform(1, 1.01, len(pool))
+    far = np.argpartition(-remoteness, min(_FAR_ROWS, len(pool) - 1))[:_FAR_ROWS]
+    far = rng.permutation(np.sort(far[(remoteness[far] > 0) & ~np.isin(pool.ids[far], candidates.ids)]))
+    if len(far) > 1:
+        rows = pool.rows(pool.ids[far])
+        covering = _cover(pool, rows, _FAR_NEIGHBOURS)
+        # A cluster is dense, or at least remote, so half are chosen on each count.
+        remotest = covering[np.argsort(-remoteness[far[covering]])]
+        half = _FAR_CANDIDATES // 2
+        candidates = candidates.followed_by(rows[np.union1d(covering[:half], remotest[:half])])
+    pool.notes.approximations.append(
+        f"Landmarks were sought among {len(candidates):,} candidates that cover the {len(pool):,} rows."
+    )
+    return candidates
+
+
+def _cover(pool: Pool, shuffled: Rows, k: int) -> np.ndarray:
+    """Rows such that every row is one of them or has one among its k nearest, the densest first.
+
+    A cluster of more than k rows that are each other's neighbours therefore gets one.
+    """
+    neighbours, reaches = neighbour_graph(pool.resources.workers, shuffled.matrix, k)
+    # Where rows repeat, one copy stands for all of them.
+    repeated = np.flatnonzero(reaches == 0)
+    firsts = repeated[np.unique(shuffled.matrix[repeated], axis=0, return_index=True)[1]]
+    chosen = np.zeros(len(shuffled), dtype=bool)
+    chosen[firsts] = True
+    by_density = np.argsort(reaches, kind="stable")
+    for row in by_density[len(repeated) :]:
+        chosen[row] = not chosen[neighbours[row]].any()
+    return by_density[chosen[by_density]]

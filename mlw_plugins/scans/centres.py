@@ -1,0 +1,170 @@
+"""The pool as seen from a few centres: every row sorted by distance or, for large pools, counted in rings."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from mlw_plugins.compute import balls, transport
+from mlw_plugins.compute.distances import TIE_RATIO, MirroredPoints
+from mlw_plugins.compute.histograms import counted_wasserstein
+from mlw_plugins.compute.kernels import Distances, Kernel, euclidean
+from mlw_plugins.compute.rings import add_ring_counts, full_grid, ring_edges
+from mlw_plugins.compute.sorting import sort_rows
+from mlw_plugins.encoding.rows import Rows
+from mlw_plugins.permutation.labellings import WORD, Labellings
+from mlw_plugins.runtime.budget import RING_TILE_BYTES
+from mlw_plugins.runtime.workers import Workers, centre_steps, steps
+from mlw_plugins.scans.pool import Pool
+
+Result = TypeVar("Result")
+Metric = Callable[[np.ndarray], Distances]
+
+_TILE_CELLS = 2**19, 2**21  # Small tiles stay in cache, but only a large one repays reading wide rows.
+_SORTED_ROWS = 8192  # The sort's buffers stay in cache.
+
+
+@dataclass(frozen=True, eq=False)
+class SortedRows:
+    span: slice  # Which of the centres these are.
+    ascending: np.ndarray
+    order: np.ndarray
+    labellings: Labellings
+
+    def wasserstein(self, kernel: Kernel, p: float, records: np.ndarray | None = None) -> np.ndarray:
+        return transport.wasserstein(kernel.shifted_values(self.ascending), self.order, self.labellings, p, records)
+
+    def balls(self) -> balls.BallScan:
+        parts = centre_steps(len(self.order), self.labellings.n_rows * self.labellings.count)
+        return balls.BallScan.joined(
+            [balls.scan_sorted(self.ascending[p], self.order[p], self.labellings) for p in parts]
+        )
+
+
+class RingCounts(NamedTuple):
+    inside: np.ndarray
+    current: np.ndarray
+    nearest: np.ndarray
+    farthest: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class RingedRows:
+    span: slice
+    edges: np.ndarray
+    counts: RingCounts
+    labellings: Labellings
+
+    def wasserstein(self, kernel: Kernel, p: float, records: np.ndarray | None = None) -> np.ndarray:
+        """Each ring's rows are taken as spread evenly between its nearest and its farthest."""
+        inside, current, nearest, farthest = self.counts
+        starts, ends = (
+            kernel.values(np.where(nearest <= farthest, squared, 0).astype(np.float64))
+            for squared in (nearest, farthest)
+        )
+        return counted_wasserstein(starts, ends, inside, current, self.labellings.count, float(p))
+
+    def balls(self) -> balls.BallScan:
+        return balls.scan_counted(self.edges, self.counts.inside, self.counts.current, self.labellings)
+
+
+Surroundings = SortedRows | RingedRows
+
+
+def map_centres(
+    pool: Pool, centres: np.ndarray, measure: Callable[[Surroundings], Result], stage: str, metric: Metric = euclidean
+) -> Iterator[Result]:
+    """Apply ``measure`` to the surroundings of each tile of ``centres``, in order and on all cores."""
+    labellings = pool.labellings
+    if pool.exact:
+
+        def sorted_rows(span: slice, ascending: np.ndarray, order: np.ndarray) -> Result:
+            return measure(SortedRows(span, ascending, order, labellings))
+
+        yield from map_sorted(pool.resources.workers, centres, pool.sketch.matrix, sorted_rows, stage, metric)
+        return
+
+    edges = _edges(pool, centres, metric)
+    # The budget sets how many tiles of centres share a pass over the rows, but never a tile's shape.
+    bytes_each = edges.shape[1] * labellings.n_current.size * 4
+    step = int(np.clip(RING_TILE_BYTES // bytes_each, 4, 128))
+    batches = list(steps(len(centres), step * max(1, pool.resources.budget.for_counts // (step * bytes_each))))
+    for number, batch in enumerate(batches, start=1):
+        label = stage if len(batches) == 1 else f"{stage} ({number}/{len(batches)})"
+        counts = pool.fold(partial(_count_rings, centres[batch], edges[batch], step, metric), label, _merge)
+        tiles = [
+            RingedRows(
+                slice(batch.start + tile.start, batch.start + tile.stop),
+                edges[batch][tile],
+                RingCounts(*(part[tile] for part in counts)),
+                labellings,
+            )
+            for tile in steps(len(counts.inside), min(step, 32))
+        ]
+        yield from pool.resources.workers.map(measure, tiles, label)
+
+
+def map_sorted(
+    workers: Workers,
+    centres: np.ndarray,
+    rows: np.ndarray,
+    use: Callable[[slice, np.ndarray, np.ndarray], Result],
+    stage: str,
+    metric: Metric = euclidean,
+) -> Iterator[Result]:
+    """``use(span, ascending squared distances, order)`` for each tile of centres, on rows held in memory."""
+    cells = int(np.clip(2**15 * rows.shape[1], *_TILE_CELLS))
+    tiles = list(steps(len(centres), min(256, max(1, cells // len(rows)), max(32, -(-len(centres) // 4)))))
+    measure_tile = _tile_distances(centres, rows, tiles, metric)
+
+    def run_tile(span: slice) -> Result:
+        squared = measure_tile(span)
+        return use(span, squared, sort_rows(squared))
+
+    return workers.map(run_tile, tiles, stage)
+
+
+def _tile_distances(
+    centres: np.ndarray, rows: np.ndarray, tiles: list[slice], metric: Metric
+) -> Callable[[slice], np.ndarray]:
+    if centres is rows and metric is euclidean:
+        return MirroredPoints(rows, tiles).squared_from_tile
+    measure_from = metric(rows)
+    return lambda span: measure_from(centres[span])
+
+
+def _edges(pool: Pool, centres: np.ndarray, metric: Metric) -> np.ndarray:
+    grid = full_grid(len(pool.sketch))
+
+    def edges_of(span: slice, ascending: np.ndarray, order: np.ndarray) -> np.ndarray:
+        # One more edge, just short of the nearest other row of the sketch, holds a cluster that the sketch missed.
+        nearest = ascending[np.arange(len(ascending)), np.argmax(ascending > 0, axis=1)] / np.float32(TIE_RATIO)
+        return np.sort(np.column_stack([nearest, ring_edges(ascending, grid)]), axis=1)
+
+    return np.concatenate(
+        list(map_sorted(pool.resources.workers, centres, pool.sketch.matrix, edges_of, "Rings", metric))
+    )
+
+
+def _count_rings(
+    centres: np.ndarray, edges: np.ndarray, step: int, metric: Metric, rows: Rows, words: np.ndarray
+) -> RingCounts:
+    counts = RingCounts(
+        np.zeros(edges.shape, np.int64),
+        np.zeros((len(edges), len(words), edges.shape[1], WORD), np.int32),
+        np.full(edges.shape, np.inf, np.float32),
+        np.full(edges.shape, -np.inf, np.float32),
+    )
+    for part in steps(len(rows), _SORTED_ROWS):
+        measure_from, part_words = metric(rows.matrix[part]), np.ascontiguousarray(words[:, part])
+        for tile in steps(len(centres), step):
+            squared = measure_from(centres[tile])
+            add_ring_counts(squared, sort_rows(squared), part_words, edges[tile], *(total[tile] for total in counts))
+    return counts
+
+
+def _merge(a: RingCounts, b: RingCounts) -> RingCounts:
+    extremes = np.minimum(a.nearest, b.nearest), np.maximum(a.farthest, b.farthest)
+    return RingCounts(a.inside + b.inside, a.current + b.current, *extremes)

@@ -1,0 +1,176 @@
+"""Conditions on single columns, such as "age is at least 60", cut without regard to sample."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlw_plugins.encoding.encoder import Encoder
+from mlw_plugins.runtime.jit import compiled
+from mlw_plugins.scans.limits import short_limits
+from mlw_plugins.storage import checks
+from mlw_plugins.storage.kinds import stored
+
+# A threshold falls in the widest gap between each two of these shares of a tail.
+_TAIL_SHARES = np.array([0.002, 0.006, 0.016, 0.04, 0.1, 0.22, 0.38, 0.5])
+_SPIKES = 3  # How many often repeated values of a numeric column get a condition of their own.
+_LEVELS = 256
+_SORTED_CELLS = 2**20
+
+
+@stored("conditions")
+@dataclass(frozen=True, eq=False)
+class Conditions:
+    """Each says ``low <= reading <= high`` of one column or, where ``low`` is NaN, that it is missing."""
+
+    column: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.column)
+
+    def __getitem__(self, which: np.ndarray) -> "Conditions":
+        return Conditions(self.column[which], self.low[which], self.high[which])
+
+    def bits(self, readings: np.ndarray) -> np.ndarray:
+        """For each condition, the rows that meet it, 64 to a word."""
+        return _bits(readings, self.column, self.low, self.high)
+
+    def met_by(self, readings: np.ndarray) -> np.ndarray:
+        """Whether each row meets all the conditions."""
+        bits = np.bitwise_and.reduce(self.bits(readings)).view(np.uint8)
+        return np.unpackbits(bits, count=len(readings), bitorder="little").view(bool)
+
+    def _facts(self) -> checks.Facts:
+        yield "column", checks.are_indices(self.column, np.inf)
+        for name in ("low", "high"):
+            yield name, checks.is_array(getattr(self, name), np.float64, len(self.column), finite=False)
+
+
+def cut_conditions(encoder: Encoder, shuffled: np.ndarray) -> tuple[Conditions, np.ndarray]:
+    """Conditions for every column that varies, and each one's grade.
+
+    Grade 0 is a column's coarsest description, and each higher grade is finer.
+    """
+    used = encoder.used
+    head = shuffled[: max(512, _SORTED_CELLS // max(1, len(used)))][:, used].T
+    ordered = np.sort(np.where(np.isfinite(head), head, np.nan), axis=1)
+    is_category = np.isin(used, encoder.categories)
+    found = np.empty((len(used) * (2 * len(_TAIL_SHARES) + _SPIKES + 1) + _LEVELS * is_category.sum(), 5))
+    n_found = _cut_all(np.ascontiguousarray(ordered), is_category, encoder.spreads[used], _TAIL_SHARES, found, 0)
+    place, low, high, beyond, grade = found[:n_found].T
+    column = used[place.astype(np.int64)]
+    return Conditions(column, *short_limits(encoder.columns, column, low, high, beyond)), grade.astype(np.int64)
+
+
+@compiled
+def _cut_all(
+    ordered: np.ndarray,
+    is_category: np.ndarray,
+    spreads: np.ndarray,
+    shares: np.ndarray,
+    found: np.ndarray,
+    n_found: int,
+) -> int:
+    for j in range(len(ordered)):
+        size = ordered.shape[1]
+        while size and np.isnan(ordered[j, size - 1]):
+            size -= 1
+        values, tolerance = ordered[j, :size], 1e-6 * spreads[j]
+        n_found = _note(found, n_found, j, np.nan, np.nan, np.nan, _grade(1 - size / ordered.shape[1]))
+        if is_category[j]:
+            tolerance = 0.25
+        elif size:
+            for sign in range(1, -2, -2):
+                n_found = _cut_tail(values, sign, tolerance, shares, found, n_found, j)
+        n_found = _cut_levels(values, tolerance, is_category[j], found, n_found, j)
+    return n_found
+
+
+@compiled
+def _note(found: np.ndarray, at: int, column: int, low: float, high: float, beyond: float, grade: int) -> int:
+    """``low`` and ``high`` are the outermost values that are held, and ``beyond`` is the next after a tail."""
+    found[at, 0], found[at, 1], found[at, 2], found[at, 3], found[at, 4] = column, low, high, beyond, grade
+    return at + 1
+
+
+@compiled
+def _grade(share: float) -> int:
+    return 0 if share >= 0.1 else 1 if share >= 0.03 else 2 if share >= 0.015 else 3
+
+
+@compiled
+def _cut_tail(
+    values: np.ndarray, sign: int, tolerance: float, shares: np.ndarray, found: np.ndarray, n_found: int, column: int
+) -> int:
+    """Thresholds for the lower tail of ascending values, or for the upper one if ``sign`` is -1."""
+    size, cut = len(values), 0
+    first = 0 if sign == 1 else size - 1
+    for k in range(len(shares) - 1):
+        widest, at = tolerance, 0
+        for i in range(max(cut + 1, int(shares[k] * size)), size):
+            # Past a run of ties the next gap serves, unless it would leave most rows in the tail.
+            if i > shares[k + 1] * size and (at or i > 0.6 * size):
+                break
+            gap = sign * (values[first + sign * i] - values[first + sign * (i - 1)])
+            if gap > 1.001 * widest:  # Among evenly spaced values, rounding must not pick the gap.
+                widest, at = gap, i
+        if at:
+            cut, last = at, values[first + sign * (at - 1)]
+            share = cut / size
+            grade = 0 if k == 5 or (share > 0.22 and k < 5) else 1 if 0.1 < share <= 0.22 else 2 if share > 0.04 else 3
+            low, high = (-np.inf, last) if sign == 1 else (last, np.inf)
+            n_found = _note(found, n_found, column, low, high, values[first + sign * at], grade)
+    if cut == 0 and values[0] == values[size - 1]:  # Constant here, though not in all the rows.
+        last = values[0] - sign * 2 * tolerance * (values[0] != np.floor(values[0]))  # A fraction may be rounded.
+        low, high = (-np.inf, last) if sign == 1 else (last, np.inf)
+        n_found = _note(found, n_found, column, low, high, values[0], _grade(0.0))
+    return n_found
+
+
+@compiled
+def _cut_levels(
+    values: np.ndarray, tolerance: float, is_category: bool, found: np.ndarray, n_found: int, column: int
+) -> int:
+    """A category's commonest levels, or a number's often repeated values other than its extremes."""
+    size, n_runs, start = len(values), 0, 0
+    fewest, most = (1, _LEVELS) if is_category else (max(5, size // 100), _SPIKES)
+    starts, lengths = np.empty(size, np.int64), np.empty(size, np.int64)
+    for i in range(1, size + 1):
+        if i == size or values[i] > values[start] + tolerance:
+            if i - start >= fewest and (is_category or (start > 0 and i < size)):
+                starts[n_runs], lengths[n_runs] = start, i - start
+                n_runs += 1
+            start = i
+    for _ in range(min(most, n_runs)):
+        best = 0
+        for run in range(n_runs):
+            best = run if lengths[run] > lengths[best] else best
+        low, high = values[starts[best]], values[starts[best] + lengths[best] - 1]
+        grade = _grade(lengths[best] / size)
+        n_found = _note(found, n_found, column, low, high, np.nan, grade if is_category else max(2, grade))
+        lengths[best] = 0
+    return n_found
+
+
+@compiled
+def _bits(readings: np.ndarray, columns: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
+    size = len(readings)
+    bits, cells = np.empty((len(columns), (size + 63) // 64), np.uint64), np.empty(64)
+    for word in range(bits.shape[1]):
+        count, loaded = min(64, size - 64 * word), -1
+        for k in range(len(columns)):
+            if columns[k] != loaded:
+                loaded = columns[k]
+                for i in range(count):
+                    value = readings[64 * word + i, loaded]
+                    cells[i] = value if abs(value) < np.inf else np.nan
+            low, high, packed = lows[k], highs[k], np.uint64(0)
+            if np.isnan(low):
+                for i in range(count):
+                    packed |= np.uint64(cells[i] != cells[i]) << np.uint64(i)
+            else:
+                for i in range(count):
+                    packed |= np.uint64((cells[i] >= low) & (cells[i] <= high)) << np.uint64(i)
+            bits[k, word] = packed
+    return bits

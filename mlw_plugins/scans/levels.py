@@ -1,0 +1,83 @@
+"""Category columns with many levels, where each level alone is too rare to show anything."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from mlw_plugins.compute.counting import count_current
+from mlw_plugins.encoding.rows import Rows
+from mlw_plugins.permutation.labellings import Labellings
+from mlw_plugins.scans.pool import Pool
+
+LEAST_COUNTS = np.array([1, 2, 3, 5, 8, 20])  # A new level is one that only current rows have, at least this many.
+_COUNT_CELLS = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class LevelScan:
+    """One column's levels, in ascending order of their readings."""
+
+    column: int
+    readings: np.ndarray
+    sizes: np.ndarray
+    n_current: np.ndarray
+    chi_squares: np.ndarray  # By labelling, less their mean under chance.
+    spread: float  # Their standard deviation under chance.
+    new_rows: np.ndarray  # By least count and labelling: the rows in new levels.
+    effect_size: float
+
+
+def scan_levels(pool: Pool) -> list[LevelScan]:
+    """A scan of each column whose levels do not all have a coordinate."""
+    return pool.remember("levels", partial(_scan_all, pool))
+
+
+def _scan_all(pool: Pool) -> list[LevelScan]:
+    columns, scans = pool.source.encoder.columns, []
+    for at in pool.source.encoder.categories:
+        if columns[at].has_many_levels:
+            readings = np.concatenate(list(pool.map(partial(_column, at), "Levels")))
+            scans.append(_scan(int(at), np.nan_to_num(readings, nan=-1), pool.labellings))
+    return scans
+
+
+def _column(at: int, rows: Rows) -> np.ndarray:
+    return rows.readings[:, at].copy()
+
+
+def _scan(column: int, readings: np.ndarray, labellings: Labellings) -> LevelScan:
+    levels, codes, sizes = np.unique(readings, return_inverse=True, return_counts=True)
+    n_current = np.bincount(codes, labellings.words[0] & 1).astype(np.int64)
+    # Values that occur once say nothing apart, so they are counted as one more level, the first.
+    order = np.argsort(np.where(sizes[codes] > 1, codes, -1), kind="stable")
+    masses = np.append(np.count_nonzero(sizes == 1), sizes[sizes > 1])
+    stops, (m, n) = np.cumsum(masses), labellings.sizes
+    share, step = (n / (m + n)).astype(np.float32), max(1, _COUNT_CELLS // labellings.count)
+    chi_squares, new_rows, votes = np.zeros(len(n)), np.zeros((len(LEAST_COUNTS), len(n))), np.zeros(min(len(n), 32))
+    for first in range(0, len(masses), step):
+        part, start = slice(first, first + step), stops[first] - masses[first]
+        counts = count_current(labellings.words, order[start : stops[part][-1]], stops[part] - start)
+        counts = np.diff(counts[:, : len(n)], axis=0, prepend=0).astype(np.float32)
+        mass = masses[part, None].astype(np.float32)
+        # Each row's product with itself is left out, as it is noise where one sample is much the smaller.
+        products = np.square(counts - mass * share) - counts * (1 - 2 * share) - mass * share**2
+        chi_squares += (products / np.maximum(mass, 1)).sum(axis=0, dtype=np.float64) / (share * (1 - share))
+        new = np.where(counts == mass, counts, 0)
+        if not first:
+            new_rows[0], new[0] = counts[0], 0
+        new_rows += (masses[part] >= LEAST_COUNTS[:, None]).astype(np.float32) @ new
+        votes += _left_out_votes(counts[:, :32], mass, m[:32], n[:32])
+    # Rows of one group vouch for each other, and as much under the permutations.
+    chance = max(0.0, float(votes[1:].mean())) if len(votes) > 1 else 0.0
+    spread = float(np.sqrt(2 * np.sum(1 - 1 / np.maximum(masses, 1)))) or 1.0
+    effect_size = max(0.0, float(votes[0]) - chance) / max(1 - chance, 0.5)
+    return LevelScan(column, levels, sizes, n_current, chi_squares, spread, new_rows, effect_size)
+
+
+def _left_out_votes(current: np.ndarray, mass: np.ndarray, m: np.ndarray, n: np.ndarray) -> np.ndarray:
+    """A lower estimate of total variation: each row's sample is guessed from the other rows of its level."""
+    reference = mass - current
+    for_current = np.sign((current - 1) * m - reference * n)
+    for_reference = np.sign((reference - 1) * n - current * m)
+    return ((current * for_current).sum(axis=0) / n + (reference * for_reference).sum(axis=0) / m) / 2

@@ -1,0 +1,129 @@
+"""Both samples pooled: what every method and every explanation works on."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mlw_plugins.common.notes import Notes
+from mlw_plugins.encoding.pooled import PooledSamples
+from mlw_plugins.encoding.rows import Rows
+from mlw_plugins.permutation.labellings import WORD, Labellings, random_stream
+from mlw_plugins.permutation.schemes import Design, TooFewError
+from mlw_plugins.runtime.runners import Combine, Resources, add_parts
+from mlw_plugins.scans.blocks import BlockFunction, Blocks, block_tasks, held_blocks, streamed_blocks
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """Rows of both samples, with the labellings under which statistics are computed.
+
+    ``sketch`` holds rows drawn and ordered at random, without regard to sample. Every choice that
+    is not redone in each permutation must come from it. An ``exact`` pool's sketch is the whole
+    pool, in the pool's order. Any other pool is read in blocks, in the order given, and its
+    statistics take time linear in the rows.
+    """
+
+    source: PooledSamples
+    design: Design
+    resources: Resources
+    notes: Notes
+    ids: np.ndarray
+    sketch: Rows
+    exact: bool
+    n_labellings: int
+    explained: bool  # Whether regions will be sought, so that a method should scan them on its way.
+    name: str = "all"
+    thinned: "Pool | None" = None
+    _memo: dict[Any, Any] = field(default_factory=dict, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def tested(self) -> "Pool":
+        """The rows on which every p-value rests: all of these, unless groups were thinned."""
+        return self if self.thinned is None else self.thinned
+
+    def widened(self, n_held: int) -> "Pool":
+        """A pool of every row, to be described but not permuted, whose ``tested`` is this one."""
+        if len(self) == (n_rows := self.source.n_rows):
+            return self
+        sketch = self.rows(self.rng("every row").choice(n_rows, n_held, replace=False))
+        return self._with(sketch.ids if self.exact else np.arange(n_rows), sketch, 1, "every row", self)
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        return random_stream(self.design.seed, f"{self.name} {purpose}")
+
+    def remember(self, key: Any, make: Callable[[], Any]) -> Any:
+        """Work that a method and the explanation both need is done once."""
+        if key not in self._memo:
+            self._memo[key] = make()
+        return self._memo[key]
+
+    @cached_property
+    def is_current(self) -> np.ndarray:
+        return self.ids >= self.source.n_reference
+
+    @cached_property
+    def labellings(self) -> Labellings:
+        scheme, count = self.design.scheme, self.n_labellings
+        if count > 1:
+            self.notes.warnings.extend(scheme.check(self.ids, self.is_current, self.design.alpha))
+        words = scheme.draw(self.ids, self.is_current, -(-count // WORD), self.rng("labellings"))
+        return Labellings.of(self.is_current, words, count)
+
+    def rows(self, ids: np.ndarray) -> Rows:
+        """The rows with these distinct ids, in that order."""
+        held = self._sketch_order[np.searchsorted(self.sketch.ids, ids, sorter=self._sketch_order) % len(self.sketch)]
+        return self.sketch[held] if np.array_equal(self.sketch.ids[held], ids) else self.source.rows(ids)
+
+    def split(self, share: float) -> tuple["Pool", "Pool"]:
+        """A training part with ``share`` of each sample, which has no permutations, and the part to test."""
+        training = self.random_ranks("split") < share
+        for part, size in (("training", training), ("test", ~training)):
+            if min(np.count_nonzero(size & self.is_current), np.count_nonzero(size & ~self.is_current)) < 2:
+                raise TooFewError(
+                    f"split={share} leaves a sample with fewer than two {part} rows. "
+                    "Use more rows or groups, a split nearer 0.5, or a method without a split."
+                )
+        return self._subset(training, "training", 1), self._subset(~training, "test", self.n_labellings)
+
+    def random_ranks(self, purpose: str) -> np.ndarray:
+        """For each row, a number in (0, 1) that is spread evenly within each sample and shared by a group."""
+        units = self.design.scheme.units(self.ids)
+        current_rows = np.bincount(units, weights=self.is_current)
+        kinds = (current_rows > 0).astype(np.int8) + (current_rows == np.bincount(units))
+        ranks, rng = np.empty(len(kinds)), self.rng(purpose)
+        for kind in range(3):
+            members = np.flatnonzero(kinds == kind)
+            ranks[members] = (rng.permutation(len(members)) + 0.5) / max(1, len(members))
+        return ranks[units]
+
+    def fold(self, function: BlockFunction, stage: str, combine: Combine = add_parts) -> Any:
+        """Combine ``function(rows, label words)`` over all blocks; by default, add up tuples of arrays.
+
+        The function may run on another machine, so it must not refer to the pool.
+        """
+        return self.resources.runner.fold(block_tasks(self._blocks, function, self.labellings.words), combine, stage)
+
+    def map(self, function: Callable[[Rows], Any], stage: str) -> Iterator[Any]:
+        """``function(rows)`` for each block, in the pool's order. It must not refer to the pool either."""
+        return self.resources.runner.map(block_tasks(self._blocks, function), stage)
+
+    @cached_property
+    def _sketch_order(self) -> np.ndarray:
+        return np.argsort(self.sketch.ids)
+
+    def _subset(self, kept: np.ndarray, name: str, n_labellings: int) -> "Pool":
+        sketch = self.sketch[kept if self.exact else np.isin(self.sketch.ids, self.ids[kept])]
+        return self._with(self.ids[kept], sketch, n_labellings, name)
+
+    def _with(self, ids: np.ndarray, sketch: Rows, count: int, name: str, thinned: "Pool | None" = None) -> "Pool":
+        return replace(self, ids=ids, sketch=sketch, n_labellings=count, name=name, thinned=thinned, _memo={})
+
+    @cached_property
+    def _blocks(self) -> Blocks:
+        return held_blocks(self.sketch) if self.exact else streamed_blocks(self.source, self.ids, self.resources)

@@ -1,0 +1,119 @@
+"""The search for rules, on one column or on two, whose rows come from one sample more than the other."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from mlw_plugins.compute.likelihood import entropy_table, raise_records, signed_log_ratios
+from mlw_plugins.compute.simd import count_ones, tally
+from mlw_plugins.encoding.rows import Rows
+from mlw_plugins.permutation.labellings import WORD
+from mlw_plugins.runtime.jit import compiled
+from mlw_plugins.scans.conditions import Conditions, cut_conditions
+from mlw_plugins.scans.pool import Pool
+
+_MOST_PAIRS = 8192
+_MOST_PAIRED_COLUMNS = 256  # Wider rows are images or embeddings, where two columns say little.
+_COUNT_CELLS = 2**22
+
+
+@dataclass(frozen=True, eq=False)
+class RuleScan:
+    """Rule k holds where both conditions of ``parts[k]`` do. The first rules name one condition twice."""
+
+    conditions: Conditions
+    parts: np.ndarray
+    evidence: np.ndarray  # Observed, for each rule; negative where current rows are under-represented.
+    single_records: np.ndarray  # For each labelling, the best rule on one column.
+    pair_records: np.ndarray
+
+
+def scan_rules(pool: Pool) -> RuleScan:
+    return pool.remember("rules", partial(_scan, pool))
+
+
+def choose_rules(pool: Pool) -> tuple[Conditions, np.ndarray]:
+    """The conditions and the parts of a `RuleScan`."""
+    return pool.remember("rule parts", partial(_choose, pool))
+
+
+def _choose(pool: Pool) -> tuple[Conditions, np.ndarray]:
+    conditions, grades = cut_conditions(pool.source.encoder, pool.sketch.readings)
+    singles = np.arange(len(conditions)).repeat(2).reshape(-1, 2)
+    return conditions, np.concatenate([singles, _choose_pairs(conditions, grades, pool.sketch.readings)])
+
+
+def _scan(pool: Pool) -> RuleScan:
+    conditions, parts = choose_rules(pool)
+    labellings, table = pool.labellings, entropy_table(len(pool))
+    evidence, records = np.zeros(len(parts)), np.zeros((2, len(labellings.n_current)))
+    step = _COUNT_CELLS // len(labellings.n_current)
+    for start in range(0, len(parts), step):
+        batch = parts[start : start + step]
+        inside, current = pool.fold(partial(_count_block, conditions, batch), "Columns")
+        _raise_all(batch, inside, current, len(pool), labellings.n_current, table, records)
+        n_current = int(labellings.n_current[0])
+        evidence[start : start + step] = signed_log_ratios(
+            inside, current[:, 0].astype(np.int64), len(pool), n_current, table
+        )
+    return RuleScan(conditions, parts, evidence, *records[:, : labellings.count])
+
+
+def _choose_pairs(conditions: Conditions, grades: np.ndarray, shuffled: np.ndarray) -> np.ndarray:
+    """Pairs of the finest grade that fits the limit or, failing that, the most dependent coarse ones."""
+    if len(np.unique(conditions.column)) > _MOST_PAIRED_COLUMNS:
+        return np.empty((0, 2), np.int64)
+    for grade in (2, 1, 0):
+        chosen = np.flatnonzero(grades <= grade)
+        if len(chosen) * (len(chosen) - 1) <= 2 * _MOST_PAIRS:
+            break
+    first, second = np.triu_indices(len(chosen), 1)
+    apart = conditions.column[chosen[first]] != conditions.column[chosen[second]]
+    first, second = first[apart], second[apart]
+    if len(first) > _MOST_PAIRS:
+        met = np.unpackbits(conditions[chosen].bits(shuffled[:2048]).view(np.uint8), axis=1).astype(np.float32)
+        met -= met.mean(axis=1, keepdims=True)
+        met /= np.linalg.norm(met, axis=1, keepdims=True) + 1e-9
+        kept = np.sort(np.argsort(-np.abs((met @ met.T)[first, second]), kind="stable")[:_MOST_PAIRS])
+        first, second = first[kept], second[kept]
+    return np.column_stack([chosen[first], chosen[second]])
+
+
+def _count_block(conditions: Conditions, parts: np.ndarray, rows: Rows, words: np.ndarray) -> tuple[np.ndarray, ...]:
+    return _count(conditions.bits(rows.readings), parts, words)
+
+
+@compiled
+def _count(bits: np.ndarray, parts: np.ndarray, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    inside, current = np.empty(len(parts), np.int64), np.empty((len(parts), len(words) * WORD), np.int32)
+    members, gathered = np.empty(words.shape[1] + 4, np.int32), np.empty(words.shape[1], np.uint32)
+    one = np.uint64(1)
+    for k in range(len(parts)):
+        first, second, n_members = bits[parts[k, 0]], bits[parts[k, 1]], 0
+        for word in range(len(first)):
+            left = first[word] & second[word]
+            at, n_members = n_members, n_members + count_ones(left)
+            while at < n_members:
+                for _ in range(4):  # Writing past the end is cheaper than mispredicting it.
+                    members[np.uint64(at)] = 64 * word + count_ones((left - one) & ~left)
+                    left &= left - one
+                    at += 1
+        inside[k] = n_members
+        for w in range(len(words)):
+            tally(words[w], members, inside[k:], 1, gathered, current[k, w * WORD :])
+    return inside, current
+
+
+@compiled
+def _raise_all(
+    parts: np.ndarray,
+    inside: np.ndarray,
+    current: np.ndarray,
+    size: int,
+    n_current: np.ndarray,
+    table: np.ndarray,
+    records: np.ndarray,
+) -> None:
+    for k in range(len(parts)):
+        raise_records(inside[k], current[k], size, n_current, table, records[int(parts[k, 0] != parts[k, 1])])

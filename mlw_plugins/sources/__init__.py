@@ -1,0 +1,1 @@
+"""Containers, files and folders as batches of rows."""

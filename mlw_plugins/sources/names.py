@@ -1,0 +1,39 @@
+"""Finding columns by name."""
+
+from collections.abc import Hashable, Sequence
+
+import pandas as pd
+
+from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.words import quoted
+from mlw_plugins.sources.spelling import folded
+
+
+def match_columns(table: pd.DataFrame, names: Sequence[Hashable]) -> list[Hashable | None]:
+    """The table's label for each name: spelt the same or, failing that, differing only by case or outer spaces."""
+    exact = {str(label): label for label in table.columns}
+    wanted = set(map(str, names))
+    if wanted <= exact.keys():
+        return [exact[str(name)] for name in names]
+    loose: dict[str, list[Hashable]] = {}
+    for text, label in exact.items():
+        if text not in wanted:  # Or "a" would stand in for both "a" and "A".
+            loose.setdefault(folded(text), []).append(label)
+    unambiguous = {key: labels[0] for key, labels in loose.items() if len(labels) == 1}
+    return [exact.get(str(name), unambiguous.get(folded(str(name)))) for name in names]
+
+
+def find_columns(table: pd.DataFrame, names: Sequence[Hashable], where: str) -> list[Hashable]:
+    """Like ``match_columns``, but every name must be there."""
+    check_unique_names(table, where)
+    labels = match_columns(table, names)
+    if absent := [name for name, label in zip(names, labels, strict=True) if label is None]:
+        raise InputError(f"No column {quoted(absent)} in {where}. Choose among {quoted(table.columns, 20)}.")
+    return labels
+
+
+def check_unique_names(table: pd.DataFrame, where: str) -> None:
+    names = pd.Index([str(label) for label in table.columns])
+    if names.has_duplicates:
+        repeated = quoted(names[names.duplicated()].unique())
+        raise InputError(f"More than one column is named {repeated} in {where}. Rename or drop the repeats.")

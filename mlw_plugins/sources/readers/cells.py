@@ -1,0 +1,121 @@
+"""Text as numbers and dates. Arrow converts them, since pandas 2 rounds long codes and crashes on some hex ids."""
+
+import io
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from mlw_plugins.common.checks import check_choice, check_count
+from mlw_plugins.common.errors import InputError
+from mlw_plugins.sources.arrow import from_arrow
+
+_GAPS = [*pyarrow.csv.ConvertOptions().null_values, "None", "<NA>"]
+
+
+@dataclass(frozen=True)
+class TextFormat:
+    """The keywords of `open_file`."""
+
+    separator: str | None
+    decimal: str | None
+    thousands: str | None
+    date_format: str | None
+    encoding: str
+    skip_rows: int
+    header: bool | None
+    sheet: str | None
+
+    def __post_init__(self) -> None:
+        if self.separator is not None and not re.fullmatch(r"[\t !#-~]", str(self.separator)):
+            raise InputError(f"separator is {self.separator!r}. Use one ASCII character, such as ';'.")
+        check_choice("decimal", self.decimal, (None, ".", ","))
+        check_choice("thousands", self.thousands, (None, ",", ".", " ", "'"))
+        check_choice("header", self.header, (None, True, False))
+        check_count("skip_rows", self.skip_rows, least=0)
+        if self.thousands == self.decimal_mark:
+            raise InputError(f"decimal and thousands are both {self.thousands!r}. Give two different marks.")
+        try:
+            io.TextIOWrapper(io.BytesIO(), self.encoding or "")
+        except (LookupError, TypeError) as error:
+            raise InputError(f"encoding is {self.encoding!r}. Use a name such as 'cp1252' or 'utf-16'.") from error
+
+    @property
+    def decimal_mark(self) -> str:
+        return self.decimal or ("," if self.thousands == "." else ".")
+
+
+def typed(table: pa.Table, path: Path, form: TextFormat) -> pd.DataFrame:
+    columns = dict(zip(table.column_names, table.columns, strict=True))
+    for name, cells in columns.items():
+        if cells.type == pa.large_string():  # Not a partition.
+            cells = pc.if_else(pc.is_in(cells, pa.array(_GAPS, cells.type)), None, cells)
+            is_marked = form.thousands or form.decimal == ","
+            columns[name] = _converted(_respelt(cells, f"Column {name!r} of {path}", form) if is_marked else cells)
+    frame = from_arrow(pa.table(columns), path)
+    if form.header is False:
+        frame = frame.rename(columns=lambda name: int(name) if name.isdecimal() else name)
+    return with_dates(frame.set_index("").rename_axis(None) if "" in frame else frame, form.date_format)
+
+
+def _share(cells: pa.ChunkedArray, pattern: str) -> float:
+    return pc.mean(pc.match_substring_regex(cells, f"^({pattern})$")).as_py() or 0
+
+
+def _converted(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    def are(pattern: str) -> bool:
+        return _share(cells.drop_null()[:100], pattern) == 1 == _share(cells, pattern)
+
+    is_whole = are(r"[-+]?\d+")  # Those beyond 64 bits stay text, which is exact.
+    for kind in ("int64", "uint64") if is_whole else ("bool",) if are("(?i)true|false") else ("float64",):
+        with suppress(pa.ArrowInvalid):
+            return (pc.utf8_ltrim(cells, "+") if is_whole else cells).cast(kind)
+    return cells
+
+
+def _respelt(cells: pa.ChunkedArray, place: str, form: TextFormat) -> pa.ChunkedArray:
+    """Apply the marks cell by cell, so that a word does not stop them and 1.2.2024 is left alone."""
+    gap = {None: "\0", " ": r"\pZ", "'": "['\u2019]"}.get(form.thousands) or f"[{form.thousands}]"
+    number = rf"[-+{chr(0x2212)}(]?(\d{{1,3}}({gap}\d{{3}})+|\d*)([{form.decimal_mark}]\d+)?([eE][-+]?\d+)?[-)]?"
+    share = _share(cells, number)
+    if form.decimal_mark == "," and _share(cells, rf"{number}|[-+]?\d*\.\d+") > max(share, 0.79):
+        raise InputError(
+            f"{place} has points in its numbers, but the decimal mark is a comma. "
+            "If they group thousands, set thousands='.'; if they are decimal points, set decimal='.'."
+        )
+    if share < 0.8 and _share(cells.unique(), number) <= 0.5:
+        return cells
+    plain = pc.replace_substring(pc.replace_substring_regex(cells, gap, ""), form.decimal_mark, ".")
+    return pc.if_else(pc.match_substring_regex(cells, f"^({number})$"), plain, cells)
+
+
+def with_dates(frame: pd.DataFrame, date_format: str | None) -> pd.DataFrame:
+    for name, cells in list(frame.items()):
+        # Of whole numbers, only 20240201 and the like: "%Y" alone would fit many counts.
+        if not date_format or not (cells.dtype.kind == "O" or (cells.dtype.kind == "i" and cells.min() > 10**7)):
+            continue
+        texts = cells.astype("string").str.strip().replace("", None)
+        try:
+            dates = pd.to_datetime(texts, format=date_format, errors="coerce", utc="%z" in date_format)
+        except (ValueError, re.error) as error:
+            raise InputError(f"date_format is {date_format!r} ({error}). Use a form such as '%d/%m/%Y'.") from error
+        if not dates.count():
+            continue
+        try:
+            times, unread = dates.array.as_unit("us").copy(), (dates.isna() & texts.notna()).to_numpy()
+            for at in unread.nonzero()[0]:  # pandas 2 stops at the year 2262.
+                times[at] = datetime.strptime(texts.iloc[at], date_format)
+            frame[name] = times
+        except ValueError as error:
+            if cells.dtype.kind != "i":
+                raise InputError(
+                    f"date_format={date_format!r} fits only {dates.count()} of the {texts.count()} values in column "
+                    f"{name!r}. Check the order of day and month."
+                ) from error
+    return frame

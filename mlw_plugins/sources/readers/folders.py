@@ -1,0 +1,95 @@
+"""A folder's parts as one table."""
+
+import json
+import os
+import re
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+
+from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.words import quoted
+from mlw_plugins.sources.arrow import plain_type, reading
+
+_LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata/*.metadata.json*": "an Iceberg"}
+_LABELS = re.compile(r"__(index_level_\d+|null_dask_index)__")
+
+Partition = dict[str, pa.Array]  # Columns that folder names spell, as in year=2024, each with its one value.
+
+
+def list_parts(folder: Path) -> list[Path]:
+    visited, paths = list(folder.resolve().parents), []
+    for root, inner, names in os.walk(folder, onerror=_stop, followlinks=True):
+        visited.append(Path(root))
+        inner[:] = [name for name in inner if name[0] not in "._" or "=" in name]
+        paths += [Path(root, name) for name in names if not name.startswith((".", "_", "~$"))]
+    for kind in (kind for root in visited for log, kind in _LOGS.items() if any(root.glob(log))):
+        raise InputError(
+            f"{folder} holds files of {kind} table, among which are rows that were deleted or replaced. "
+            "Read the table with its own library and pass the DataFrame, or export it as Parquet."
+        )
+    if not (paths := sorted((path for path in paths if path.stat().st_size), key=str)):
+        raise InputError(f"The folder {folder} holds no Parquet file, nor any other. Name one that holds a table.")
+    return paths
+
+
+def _stop(error: OSError) -> None:
+    raise error
+
+
+def partitions(folder: Path, paths: list[Path]) -> list[Partition]:
+    keys = [dict(name.split("=", 1) for name in path.relative_to(folder).parts[:-1] if "=" in name) for path in paths]
+    columns = {}
+    for name in dict.fromkeys(name for own in keys for name in own):
+        texts = [own.get(name, "").replace("__HIVE_DEFAULT_PARTITION__", "") for own in keys]
+        read = int if all(re.fullmatch(r"(-?\d{1,18})?", text) for text in texts) else unquote
+        columns[unquote(name)] = pa.array([read(text) if text else None for text in texts]).dictionary_encode()
+    return [{name: values.take([at]) for name, values in columns.items()} for at in range(len(paths))]
+
+
+def shared_schema(schemas: list[pa.Schema], paths: list[Path], keys: list[Partition], may_differ: bool) -> pa.Schema:
+    types: dict[str, list[pa.DataType]] = {}
+    for schema, path in zip(schemas, paths, strict=True):
+        if repeated := {name for name in schema.names if len(schema.get_all_field_indices(name)) > 1}:
+            raise InputError(f"More than one column is named {quoted(sorted(repeated))} in {path}. Rename them.")
+        odd = sorted(name for name in {*schema.names} ^ {*schemas[0].names} if not _LABELS.fullmatch(name))
+        if odd and not may_differ:
+            raise InputError(
+                f"Only one of {paths[0]} and {path} has the column {quoted(odd)}. "
+                "Keep only one table's files in the folder."
+            )
+        for field in schema:
+            types.setdefault(field.name, []).append(plain_type(field.type))
+    types = {name: own for name, own in types.items() if len(own) == len(paths) or not _LABELS.fullmatch(name)}
+    spelt = [(name, value.type) for name, value in keys[0].items() if name not in types]  # Polars stores them too.
+    with reading(paths[0], "read"):
+        notes = schemas[0].pandas_metadata
+        for column in notes["columns"] if notes else ():  # The first part's pandas types may not fit the others.
+            if len(set(types.get(column.get("field_name"), ()))) != 1:
+                column.update(numpy_type="object", pandas_type="object")
+    fields = [*((name, _common_type(set(own))) for name, own in types.items()), *spelt]
+    return pa.schema(fields, notes and {"pandas": json.dumps(notes)})
+
+
+def _common_type(types: set[pa.DataType]) -> pa.DataType:
+    if len(types := types - {pa.null()} or types) == 1:
+        return types.pop()
+    types = {kind.value_type if pa.types.is_dictionary(kind) else kind for kind in types}
+    if all(pa.types.is_timestamp(kind) or pa.types.is_date(kind) for kind in types):
+        return pa.timestamp("us", "UTC" if any(getattr(kind, "tz", None) for kind in types) else None)
+    try:
+        return pa.unify_schemas([pa.schema({"": kind}) for kind in types], promote_options="permissive").types[0]
+    except pa.ArrowException:
+        return pa.large_string()  # Numbers that turn into text are drift to report.
+
+
+def conform(table: pa.Table, schema: pa.Schema, partition: Partition) -> pa.Table:
+    columns = dict(zip(table.column_names, table.columns, strict=True))
+    with reading("A part", "joined to the others", "Give each column one type."):
+        for name, kind in zip(schema.names, schema.types, strict=True):
+            if name not in columns:
+                columns[name] = partition.get(name, pa.nulls(1, kind)).take(np.zeros(len(table), int))
+            columns[name] = columns[name].cast(plain_type(columns[name].type)).cast(kind, safe=False)
+        return pa.table([columns[name] for name in schema.names], schema=schema)

@@ -1,0 +1,64 @@
+"""A sample as the user gave it, beside the features on which it is compared."""
+
+import os
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlw_plugins.common.errors import InputError
+from mlw_plugins.sources.base import InMemory, Mapped, Raw, Source, as_features, as_raw, count_rows
+from mlw_plugins.sources.files import open_file
+from mlw_plugins.sources.names import find_columns, match_columns
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str
+    given: Source
+    features: Source
+
+    @property
+    def n_rows(self) -> int:
+        return self.given.n_rows
+
+    def columns(self, names: Sequence[Hashable], option: str, *, optional: bool = False) -> pd.DataFrame:
+        """Whole columns of the user's table, under the names by which ``option`` asked for them."""
+        head = self.given.take(np.arange(1))
+        if not isinstance(head, pd.DataFrame):
+            raise InputError(f"{option} names columns, but {self.name} is not a table. Pass a DataFrame.")
+        if optional:  # Targets often arrive later than the rows that they belong to.
+            names = [name for name, label in zip(names, match_columns(head, names), strict=True) if label is not None]
+        return self.given.columns(find_columns(head, names, self.name)).set_axis(list(names), axis=1)
+
+
+def open_sample(data: Any, name: str, preprocess: Callable[[Any], Any] | None, *, allow_empty: bool = False) -> Sample:
+    """Check a sample and, if it is in memory, preprocess it once."""
+    if data is None:
+        raise InputError(f"{name.capitalize()} is None. Drift is a difference between two samples, so pass both.")
+    if isinstance(data, str | os.PathLike):
+        data = open_file(data)
+    given = data if isinstance(data, Source) else InMemory(as_raw(data, name))
+    if not given.n_rows:
+        if allow_empty:
+            return Sample(name, given, given)
+        raise InputError(f"{name.capitalize()} is empty. Pass at least one row, and preferably dozens.")
+    prepare = partial(_prepare, name=name, preprocess=preprocess)
+    if isinstance(given, InMemory):
+        return Sample(name, given, InMemory(prepare(given.raw)))
+    return Sample(name, given, Mapped(given, prepare))
+
+
+def _prepare(raw: Raw, name: str, preprocess: Callable[[Any], Any] | None) -> Raw:
+    if preprocess is None:
+        return as_features(raw, name)
+    features = as_features(as_raw(preprocess(raw), "What preprocess returned"), name)
+    if count_rows(features) != count_rows(raw):
+        raise InputError(
+            f"preprocess turned {count_rows(raw)} rows of {name} into {count_rows(features)}. "
+            "Return one row for each row, so that landmarks can point at yours."
+        )
+    return features

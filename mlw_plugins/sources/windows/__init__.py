@@ -1,0 +1,1 @@
+"""Rows cut into windows, by count or by time."""

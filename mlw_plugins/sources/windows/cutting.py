@@ -1,0 +1,129 @@
+"""Cutting rows into windows, by count or by the calendar."""
+
+import re
+from dataclasses import dataclass
+from datetime import timedelta
+from itertools import pairwise
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlw_plugins.common.checks import check_count
+from mlw_plugins.common.errors import InputError
+
+MOST_WINDOWS = 10_000
+
+# pandas' own aliases change between its versions, and its "M" and "W" mark a period's end.
+_UNITS = {
+    ("s", "second"): ("seconds", 1),
+    ("min", "minute"): ("seconds", 60),
+    ("h", "hour"): ("seconds", 3600),
+    ("d", "day"): ("days", 1),
+    ("w", "week"): ("weeks", 1),
+    ("M", "month"): ("months", 1),
+    ("q", "quarter"): ("months", 3),
+    ("y", "year"): ("months", 12),
+}
+SECONDS = {"seconds": 1, "days": 86_400, "weeks": 604_800, "months": 2_629_746}
+
+
+@dataclass(frozen=True)
+class Length:
+    """A window's length: ``count`` rows, seconds, days, weeks or months."""
+
+    unit: str
+    count: int
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    label: str
+    start: Any
+    end: Any
+    positions: np.ndarray  # In time order.
+
+
+def read_length(window: Any) -> Length:
+    if isinstance(window, Integral):
+        check_count("window", window)
+        return Length("rows", int(window))
+    if isinstance(window, timedelta | np.timedelta64) and (seconds := round(pd.Timedelta(window).total_seconds())) > 0:
+        return Length("seconds", seconds) if seconds % 86_400 else Length("days", seconds // 86_400)
+    if isinstance(window, str) and (match := re.fullmatch(r"([1-9]\d*)? ?([a-zA-Z]+)", window.strip())):
+        word = match[2].lower()
+        for (letter, name), (unit, size) in _UNITS.items():
+            if letter in (match[2], word) or word in (name, f"{name}s"):
+                return Length(unit, size * int(match[1] or 1))
+    raise InputError(
+        f"window is {window!r}. Use a number of rows, or a period such as '15min', '6h', 'day', '2 weeks' or 'month'."
+    )
+
+
+def cut_rows(n_rows: int, times: pd.Index | None, length: Length, show_times: bool) -> list[Cut]:
+    """Windows in time order. Rows without a time are in none, and a period without rows is an empty one."""
+    if times is None:
+        return _by_count(np.arange(n_rows), None, length.count)
+    known = np.flatnonzero(times.notna())
+    if not len(known):
+        raise InputError("Every time is missing. Name another column with time=, or leave it out and cut by count.")
+    order = known[times[known].argsort(kind="stable")]
+    ordered = times[order]
+    if length.unit == "rows":
+        return _by_count(order, ordered if show_times and isinstance(times, pd.DatetimeIndex) else None, length.count)
+    if not isinstance(ordered, pd.DatetimeIndex):
+        raise InputError(
+            "The times are plain numbers, which have no calendar. Give time_format=, such as 's' or 'ms' for "
+            "time since 1970 or '%Y%m%d', or cut by count."
+        )
+    borders = _borders(ordered[0], ordered[-1], length)
+    stops = ordered.searchsorted(borders.as_unit(ordered.unit))
+    spelling = {"months": "%Y-%m", "seconds": "%Y-%m-%d %H:%M" + (":%S" if length.count % 60 else "")}
+    return [
+        Cut(start.strftime(spelling.get(length.unit, "%Y-%m-%d")), start, end, order[first:stop])
+        for (start, end), (first, stop) in zip(pairwise(borders), pairwise(stops), strict=True)
+    ]
+
+
+def _by_count(order: np.ndarray, times: pd.DatetimeIndex | None, size: int) -> list[Cut]:
+    _check_number(len(order) / size, f"{len(order):,} rows")
+    cuts = []
+    for first in range(0, len(order), size):
+        stop = min(first + size, len(order))
+        if times is None:
+            cuts.append(Cut(f"rows {first}-{stop - 1}", first, stop, order[first:stop]))
+        else:
+            cuts.append(Cut(f"{times[first]:%Y-%m-%d %H:%M}", times[first], times[stop - 1], order[first:stop]))
+    return cuts
+
+
+def _borders(first: pd.Timestamp, last: pd.Timestamp, length: Length) -> pd.DatetimeIndex:
+    """From the start of the period that holds ``first`` to the end of the one that holds ``last``."""
+    about = (last - first).total_seconds() / (SECONDS[length.unit] * length.count)
+    _check_number(about, f"The times from {first:%Y-%m} to {last:%Y-%m}")
+    start = first.tz_localize(None).normalize()
+    if length.unit == "seconds":  # Elapsed time, so that a change of the clocks neither merges nor skips an hour.
+        midnight, step = _localised(pd.DatetimeIndex([start]), first)[0], pd.Timedelta(seconds=length.count)
+        borders = pd.date_range(midnight + (first - midnight) // step * step, periods=int(about) + 3, freq=step)
+    else:
+        if length.unit == "weeks":
+            start -= pd.Timedelta(days=start.weekday())
+        elif length.unit == "months":
+            start = start.replace(day=1, month=start.month - (start.month - 1) % np.gcd(length.count, 12))
+        offset = pd.DateOffset(**{length.unit: length.count})
+        borders = _localised(pd.date_range(start, periods=int(about) + 4, freq=offset), first)
+    return borders[: np.count_nonzero(borders <= last) + 1]
+
+
+def _localised(wall_clock: pd.DatetimeIndex, like: pd.Timestamp) -> pd.DatetimeIndex:
+    earlier = np.ones(len(wall_clock), dtype=bool)
+    return wall_clock.tz_localize(like.tz, ambiguous=earlier, nonexistent="shift_forward")
+
+
+def _check_number(about: float, subject: str) -> None:
+    if about > MOST_WINDOWS:
+        raise InputError(
+            f"{subject} make about {about:,.0f} windows, and the limit is {MOST_WINDOWS:,}. "
+            "Use a longer window, or pass fewer rows."
+        )

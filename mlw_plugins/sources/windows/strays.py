@@ -1,0 +1,41 @@
+"""Rows whose time is a placeholder or a slip, such as 1970-01-01, and which would stretch the timeline."""
+
+import numpy as np
+import pandas as pd
+
+from mlw_plugins.sources.windows.cutting import MOST_WINDOWS, SECONDS, Length
+
+_NEAR, _FAR = 10, 1000  # Windows.
+_ANOTHER_AGE = 20 * 12 * SECONDS["months"]
+_MOST_NAMED = 3
+
+
+def find_strays(times: pd.Index, length: Length, min_rows: int) -> np.ndarray:
+    """Whether each row is cut off, by a long gap, from the first or the last period with enough rows."""
+    strays, known = np.zeros(len(times), dtype=bool), np.flatnonzero(times.notna())
+    if length.unit == "rows" or not isinstance(times, pd.DatetimeIndex) or not len(known):
+        return strays
+    order, step = known[times[known].argsort()], SECONDS[length.unit] * length.count
+    at = times[order].as_unit("s").asi8 / step
+    nearby = np.searchsorted(at, at + 1) - np.searchsorted(at, at - 1, side="right")
+    is_solid = nearby >= max(min_rows, np.median(nearby) / 20)
+
+    # Many rows can share one placeholder, so a minority from another age counts for nothing.
+    ages = np.cumsum(np.diff(at, prepend=at[0]) > min(max(_ANOTHER_AGE / step, _NEAR), MOST_WINDOWS))
+    sizes = np.bincount(ages)
+    solid = np.flatnonzero(is_solid & (3 * sizes[ages] > sizes.max()))
+    if not len(solid):
+        return strays
+    first, last, gaps = solid[0], solid[-1], np.diff(at)
+    # The newest rows may follow a real outage, which should show as skipped windows.
+    before = np.flatnonzero(gaps[:first] > _NEAR)
+    after = last + np.flatnonzero(gaps[last:] > np.clip(at[last] - at[first], _NEAR, _FAR))
+    strays[order[: before.max(initial=-1) + 1]] = strays[order[after.min(initial=len(at)) + 1 :]] = True
+    return strays
+
+
+def name_strays(cells: pd.Series, strays: np.ndarray, quote: bool) -> str:
+    rows = np.flatnonzero(strays)
+    named = [f"row {row}" + (f" ({str(cells.iloc[row])[:40]})" if quote else "") for row in rows[:_MOST_NAMED]]
+    more = f" and {len(rows) - len(named):,} more" if len(rows) > len(named) else ""
+    return f"Left out, as dated far from the other rows: {', '.join(named)}{more}. Correct the times, or drop the rows."
