@@ -73,7 +73,7 @@ class Inputs:
     @property
     def places(self) -> np.ndarray:
         """The candidates' places in the pool."""
-        return np.arange(len(self.pool)) if self.pool.exact else self.candidates.ids
+        return np.arange(len(self.pool)) if self.pool.exact else np.searchsorted(self.pool.ids, self.candidates.ids)
 
 
 Compute = Callable[[Inputs], Evidence | None]  # None where the kind does not apply to the data.

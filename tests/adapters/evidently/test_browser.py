@@ -1,0 +1,151 @@
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from datetime import datetime
+
+import pytest
+from evidently.metrics.embeddings import EmbeddingsDrift
+from evidently.ui.workspace import Workspace
+from playwright.sync_api import expect, sync_playwright
+
+from mlw_evidently import LandmarkDrift, LandmarkDriftMethod, LandmarkDriftPreset, landmark_panels, save_report
+from mlw_plugins import MLW, detect
+from tests.adapters.evidently.helpers import HOSTILE, drifted, embedded, hostile, run, unchanged
+
+pytestmark = pytest.mark.slow
+PATIENCE = 240  # Seconds, for a busy machine.
+PLOT = ".js-plotly-plot"
+WITHOUT_PLUGIN = """
+import sys
+sys.modules["mlw_evidently"] = sys.modules["mlw_plugins"] = None
+from evidently.cli import app
+app()
+"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    expect.set_options(timeout=1000 * PATIENCE)
+    with sync_playwright() as playwright:
+        # No name resolves, so nothing but a file or a loopback address can be reached.
+        offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=[offline])
+
+
+@pytest.fixture
+def page(browser):
+    """A page that fails its test on a console error, or on a request for anything but itself."""
+    page, problems = browser.new_page(viewport={"width": 1280, "height": 900}), []
+    page.set_default_timeout(1000 * PATIENCE)
+    own = ("data:", "blob:", "http://127.0.0.1:")
+    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+    page.on("pageerror", lambda error: problems.append(error.message))
+    page.on("request", lambda r: r.is_navigation_request() or r.url.startswith(own) or problems.append(r.url))
+    yield page
+    page.close()
+    assert not problems
+
+
+def show(page, snapshot, tmp_path):
+    snapshot.save_html(str(tmp_path / "report.html"))
+    page.goto((tmp_path / "report.html").as_uri())
+
+
+def expand(page):
+    page.locator("tbody button").first.click()
+
+
+def test_a_landmark_expands_and_hostile_text_stays_text(page, tmp_path):
+    show(page, run(LandmarkDrift(describe=[HOSTILE[3]]), *hostile(), include_tests=True), tmp_path)
+    expect(page.locator(f"{PLOT} .scatterlayer .point")).to_have_count(401)
+    expect(page.locator(f"{PLOT} .barlayer .point")).to_have_count(3)
+    assert any(HOSTILE[2][:20] in tick for tick in page.locator(".ytick").all_text_contents())
+
+    expand(page)
+    tabs = page.locator("td").get_by_role("tab")
+    expect(tabs).to_have_count(6)
+    nearest = page.locator("td table")
+    expect(nearest).to_contain_text("document.title")
+    assert all(text in nearest.inner_text().replace("\u200b", "") for text in HOSTILE[1:])
+    for at in range(2, 6):
+        tabs.nth(at).click()
+        expect(page.locator(f"td {PLOT} .point").first).to_be_attached()
+        assert page.locator(f"td {PLOT}").bounding_box()["height"] < 400
+    assert page.locator("img, b, strong, tspan[style*=bold]").count() == 0
+
+    page.get_by_role("tab", name="Tests").click()
+    expect(page.get_by_text("The p-value is 0.005")).to_be_visible()
+    assert page.title() != "ran"
+
+
+def test_thumbnails_draw_and_the_section_fits_a_narrow_window(page, tmp_path):
+    page.set_viewport_size({"width": 800, "height": 900})
+    snapshot = run(LandmarkDrift(), *embedded())
+    show(page, snapshot, tmp_path)
+    expect(page.locator(f"{PLOT} image")).to_have_count(6 * len(snapshot.dict()["metrics"][0]["findings"][:3]))
+    expand(page)
+    expect(page.locator(f"td {PLOT} image")).to_have_count(11)
+    assert page.locator(PLOT).last.bounding_box()["width"] < 800
+
+
+def test_a_saved_page_fits_a_phone(page, tmp_path):
+    save_report(detect(*drifted()), *drifted(), tmp_path / "page.html")
+    page.set_viewport_size({"width": 400, "height": 800})
+    page.goto((tmp_path / "page.html").as_uri())
+    expect(page.locator(f"{PLOT} .main-svg").first).to_be_visible()
+    for part in (page.get_by_text("Drift is detected"), page.locator(PLOT).first):
+        assert part.bounding_box()["x"] + part.bounding_box()["width"] < 400
+
+
+@pytest.fixture
+def service(tmp_path):
+    """A real `evidently ui`, in a process that cannot import this project, and its project's address."""
+    workspace = Workspace.create(str(tmp_path / "workspace"))
+    project = workspace.create_project("Customers")
+    for panel in landmark_panels():
+        project.dashboard.add_panel(panel)
+    preset, entries = LandmarkDriftPreset(method=MLW(p=1), min_effect=0.01), []
+    for day, tables in enumerate([unchanged(), drifted()], start=1):
+        snapshot = run(preset, tables, include_tests=True, timestamp=datetime(2025, 3, day))
+        latest = workspace.add_run(project.id, snapshot)
+        entries.append(snapshot.dict()["metrics"][0])
+    tables, definition = embedded(30)
+    stock = EmbeddingsDrift(embeddings_name="meaning", drift_method=LandmarkDriftMethod())
+    workspace.add_run(project.id, run(stock, [rows.filter(regex=r"e\d") for rows in tables], definition))
+
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    arguments = ["ui", "--workspace", str(tmp_path / "workspace"), "--host", "127.0.0.1", "--port", str(port)]
+    with subprocess.Popen([sys.executable, "-c", WITHOUT_PLUGIN, *arguments], cwd=tmp_path) as server:
+        try:
+            for _ in range(5 * PATIENCE):
+                assert server.poll() is None
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.2)
+            yield f"http://127.0.0.1:{port}/projects/{project.id}", latest.id, entries
+        finally:
+            server.kill()
+
+
+def test_the_ui_shows_the_dashboard_and_the_section_without_the_plugin(page, service):
+    project, report, entries = service
+    answers = []
+    page.on("response", lambda answer: answer.url.endswith("/data_series_batch") and answers.append(answer))
+    page.goto(project)
+    expect(page.locator("path.MuiLineElement-root")).to_have_count(2)
+    lines = {line["metric_type"]: line["values"] for answer in answers for line in answer.json()["series"]}
+    assert lines == {
+        "evidently:metric_v2:LandmarkDrift": [entry["p_value"] for entry in entries],
+        "evidently:metric_v2:LandmarkEffectSize": [entry["effect_size"] for entry in entries],
+    }
+
+    page.goto(f"{project}/reports/{report}")
+    expect(page.get_by_text("Drift is detected")).to_be_visible()
+    expand(page)
+    expect(page.get_by_text("Typical in reference")).to_be_visible()
+    page.get_by_role("tab", name="age", exact=True).click()
+    expect(page.locator(f"td {PLOT} .barlayer .point").first).to_be_attached()
