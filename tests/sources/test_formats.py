@@ -359,3 +359,11 @@ def test_a_damaged_file_gives_rows_or_our_own_error(tmp_path, name):
         assert isinstance(rows, pd.DataFrame)
         n_read += 1
     assert n_read > 0 or name not in ("rows.txt", "lines", "columns.json")  # Binary files seldom survive.
+
+
+@pytest.mark.parametrize("name", ["bell\x07\x08", "\x01start", "width; cm"])
+@pytest.mark.parametrize("n_rows", [1, 2, 30])
+def test_an_odd_character_in_a_name_leaves_a_comma_file_readable(tmp_path, name, n_rows):
+    table = pd.DataFrame({name: np.arange(n_rows) + 0.5, "level": "plain"})
+    table.to_csv(tmp_path / "rows.csv", index=False)
+    assert open_file(tmp_path / "rows.csv").take(np.arange(n_rows)).to_dict() == table.to_dict()

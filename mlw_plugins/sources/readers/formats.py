@@ -116,7 +116,7 @@ def _decoded(content: bytes, path: Path, encoding: str) -> bytes:
             f"{path} is not {encoding.removesuffix('-sig')} text. Name its encoding: encoding='cp1252' and "
             "encoding='utf-16' are common for files saved on Windows. If it is not text, its format is unknown."
         ) from error
-    if re.match(rb"[^\n]*[\0-\x08]", text):
+    if re.match(rb"[^\n]*\0", text):  # Other control characters do occur in users' text.
         raise InputError(f"{path} is binary, in an unknown format. {_CURE} If it is UTF-16, set encoding='utf-16-le'.")
     if re.match(rb"\s*(<[?!]|<(html|table)\b|<\w+[^<>,;\t]*>\s*<|```)", text[:4096]):
         raise InputError(f"{path} holds XML, HTML or Markdown. {_CURE}")
