@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from benchmarks import tiny
 from benchmarks.timing import machine, median_seconds, parser, print_table
 from mlw_plugins import Detector
 
@@ -31,7 +32,7 @@ def main() -> None:
     arguments.add_argument("--rows", type=int, nargs="+", default=[200, 1000], help="in each sample")
     arguments.add_argument("--columns", type=int, default=32)
     arguments.add_argument("--repeats", type=int, default=41)
-    settings = arguments.parse_args()
+    settings = tiny.parse(arguments, rows=[60], columns=4, repeats=1)
 
     from alibi_detect.cd import MMDDrift
 

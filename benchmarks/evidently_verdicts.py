@@ -5,6 +5,7 @@ import pandas as pd
 from evidently import Report
 from evidently.presets import DataDriftPreset
 
+from benchmarks import tiny
 from benchmarks.timing import parser, print_table
 from mlw_evidently import LandmarkDrift
 
@@ -55,7 +56,7 @@ def main() -> None:
     arguments = parser(__doc__, needs_data=False)
     arguments.add_argument("--trials", type=int, default=10)
     arguments.add_argument("--rows", type=int, default=2000, help="in each sample")
-    options = arguments.parse_args()
+    options = tiny.parse(arguments, trials=1, rows=30)
 
     rows = []
     for name, (make, changed) in PROBLEMS.items():

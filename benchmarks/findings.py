@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from tqdm import tqdm
 
-from benchmarks import timing
+from benchmarks import timing, tiny
 from mlw_plugins import DriftResult, detect
 
 WIDTH = 10
@@ -29,21 +29,23 @@ def main() -> None:
     parser = timing.parser(__doc__, needs_data=False)
     parser.add_argument("--trials", type=int, default=50)
     parser.add_argument("--jobs", type=int)
-    arguments = parser.parse_args()
+    arguments = tiny.parse(parser, trials=1)
     trials, jobs, table = arguments.trials, arguments.jobs, []
 
     def report(case: str, measure: str, values: list[float]) -> None:
         table.append([case, measure, len(values), f"{np.mean(values):.3f}"])
 
-    right = [clusters_found(result, 60) == [0, 1, 2] for result in with_clusters(2000, 3, 60, trials, jobs)]
-    report("three clusters of 3%, 2,000 rows", "exactly one finding in each", right)
-    for rows in (1000, 10_000):
+    few, many = (200, 400) if arguments.tiny else (1000, 10_000)
+    size = 6 * few // 100
+    right = [clusters_found(result, size) == [0, 1, 2] for result in with_clusters(2 * few, 3, size, trials, jobs)]
+    report(f"three clusters of 3%, {2 * few:,} rows", "exactly one finding in each", right)
+    for rows in (few, many):
         case, results = f"one cluster of 10%, {rows:,} rows", list(with_clusters(rows, 1, rows // 10, trials, jobs))
         report(case, "a finding elsewhere", [any(clusters_found(result, rows // 10)) for result in results])
         report(case, "mean effect size", [result.effect_size for result in results])
-    results = list(with_clusters(1000, 0, 0, 4 * trials, jobs))
-    report("no drift, 1,000 rows", "any finding", [bool(result.findings) for result in results])
-    report("no drift, 1,000 rows", "mean effect size", [result.effect_size for result in results])
+    results = list(with_clusters(few, 0, 0, 4 * trials, jobs))
+    report(f"no drift, {few:,} rows", "any finding", [bool(result.findings) for result in results])
+    report(f"no drift, {few:,} rows", "mean effect size", [result.effect_size for result in results])
     timing.print_table(["case", "measure", "trials", "value"], table)
 
 

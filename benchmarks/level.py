@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from benchmarks import datasets, timing
+from benchmarks import datasets, timing, tiny
 from mlw_plugins import detect
 
 Rows = Callable[[np.random.Generator, int, Path], Any]
@@ -31,7 +31,7 @@ KINDS: dict[str, tuple[Rows, int, int, bool]] = {
 def main() -> None:
     parser = timing.parser(__doc__)
     parser.add_argument("--trials", type=int, default=400, help="for each kind")
-    arguments = parser.parse_args()
+    arguments = tiny.parse(parser, trials=2)
     p_values = np.empty((len(KINDS), arguments.trials))
     for k, (make, m, n, linear) in enumerate(KINDS.values()):
         for trial in tqdm(range(arguments.trials), disable=None):

@@ -5,36 +5,36 @@ from functools import partial
 import numpy as np
 from tqdm import tqdm
 
-from benchmarks import problems, timing
+from benchmarks import problems, timing, tiny
 from mlw_plugins import detect
 
-ROWS = 5000
-
-# The nine problems' kinds of drift, weakened until neither form is sure to find them.
+# The nine problems' kinds of drift, weakened until neither form is sure to find them at 5,000 rows.
 HARD: dict[str, problems.Problem] = {
-    "mean": partial(problems.mean, rows=ROWS, shift=0.019),
-    "spread": partial(problems.spread, rows=ROWS, factor=1.009),
-    "correlation": partial(problems.correlation, rows=ROWS, rho=0.11),
-    "blobs": partial(problems.blobs, rows=ROWS, rho=0.25),
-    "small-cluster": partial(problems.small_cluster, rows=ROWS, size=14),
+    "mean": partial(problems.mean, shift=0.019),
+    "spread": partial(problems.spread, factor=1.009),
+    "correlation": partial(problems.correlation, rho=0.11),
+    "blobs": partial(problems.blobs, rho=0.25),
+    "small-cluster": partial(problems.small_cluster, size=14),
 }
 
 
-def no_drift(rng: np.random.Generator, trial: int) -> np.ndarray:
+def no_drift(rng: np.random.Generator, trial: int, rows: int) -> np.ndarray:
     """Continuous and tied rows by turns."""
-    return rng.normal(size=(2, ROWS, 3)) if trial % 2 else rng.poisson(1, size=(2, ROWS, 3))
+    return rng.normal(size=(2, rows, 3)) if trial % 2 else rng.poisson(1, size=(2, rows, 3))
 
 
 def main() -> None:
     parser = timing.parser(__doc__, needs_data=False)
     parser.add_argument("--trials", type=int, default=60)
+    parser.add_argument("--rows", type=int, default=5000, help="in each sample")
     parser.add_argument("--jobs", type=int)
-    arguments = parser.parse_args()
+    arguments = tiny.parse(parser, trials=1, rows=150)
+    hard = {name: partial(problem, rows=arguments.rows) for name, problem in HARD.items()}
     test = partial(detect, explain=False, n_jobs=arguments.jobs)
 
     rows = []
-    for name in HARD:
-        draws = (problems.draw(HARD, name, trial, None) for trial in tqdm(range(arguments.trials), disable=None))
+    for name in hard:
+        draws = (problems.draw(hard, name, trial, None) for trial in tqdm(range(arguments.trials), disable=None))
         found = [
             [test(*draw[:2], seed=k, approximate=flag).is_drift for flag in (False, True)]
             for k, draw in enumerate(draws)
@@ -46,7 +46,7 @@ def main() -> None:
 
     trials = range(3 * arguments.trials)
     alarms = sum(
-        test(*no_drift(np.random.default_rng(k), k), seed=k, approximate=True).is_drift
+        test(*no_drift(np.random.default_rng(k), k, arguments.rows), seed=k, approximate=True).is_drift
         for k in tqdm(trials, disable=None)
     )
     print(

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from scipy.spatial.distance import cdist, pdist
 
-from benchmarks import peers, problems
+from benchmarks import peers, problems, tiny
 from benchmarks.timing import machine, median_seconds, parser, print_table
 from mlw_plugins import MMLW, detect
 
@@ -57,7 +57,7 @@ def main() -> None:
     options.add_argument("--higgs-rows", type=int, default=10_000)
     options.add_argument("--mnist-rows", type=int, default=2000)
     options.add_argument("--repeats", type=int, default=5)
-    arguments = options.parse_args()
+    arguments = tiny.parse(options, higgs_rows=100, mnist_rows=60, repeats=1)
     rng = np.random.default_rng(0)
     higgs = problems.higgs(rng, 0, arguments.data, rows=arguments.higgs_rows)[:2]
     mnist = problems.mnist_share(rng, 0, arguments.data, rows=arguments.mnist_rows, share=0.05)[:2]

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy.signal import lfilter
 
+from benchmarks import tiny
 from benchmarks.timing import parser, print_table
 from mlw_plugins import METHODS, detect, monitor
 
@@ -83,12 +84,12 @@ def dependent_rates(draw: Callable[[np.random.Generator], Pair], method: str, tr
     return [tally(ignored), tally(given), tally(planted)]
 
 
-def window_rates(rolling: bool, method: str, trials: int) -> list[str]:
-    """Fifty windows of 50 rows after a reference of 100. The planted drift moves 15 rows of one window by 3."""
+def window_rates(rolling: bool, method: str, trials: int, n_windows: int) -> list[str]:
+    """Windows of 50 rows after a reference of 100. The planted drift moves 15 rows of one window by 3."""
     uncorrected, corrected, found = [], [], []
     for trial in range(trials):
         rng = np.random.default_rng(trial)
-        rows, changed = rng.normal(size=(2600, 3)), int(rng.integers(2, 52))
+        rows, changed = rng.normal(size=(100 + 50 * n_windows, 3)), int(rng.integers(2, 2 + n_windows))
         common = {"window": 50, "reference": 2, "rolling": rolling, "method": method, "seed": trial, **QUIET}
         result = monitor(rows, **common)
         corrected.append(result.is_drift)
@@ -121,17 +122,17 @@ def bikes(folder: Path, method: str, figure: Path | None) -> None:
 
 def main() -> None:
     arguments = parser(__doc__, needs_data=False)
-    arguments.add_argument("part", choices=[*DEPENDENT, "fixed", "rolling", "bikes"])
+    arguments.add_argument("part", nargs="?", default="series", choices=[*DEPENDENT, "fixed", "rolling", "bikes"])
     arguments.add_argument("--trials", type=int, default=400)
     arguments.add_argument("--method", choices=list(METHODS), default="fused")
     arguments.add_argument("--data", type=Path, help="for bikes, the folder described in docs/benchmarks.md")
     arguments.add_argument("--figure", type=Path, help="for bikes, where to save the timeline")
-    given = arguments.parse_args()
+    given = tiny.parse(arguments, trials=1, part="users")
     if given.part in DEPENDENT:
         rows = [[name, *dependent_rates(f, given.method, given.trials)] for name, f in DEPENDENT[given.part].items()]
         print_table(["rows", "false alarms, ignored", "false alarms, given", "planted drift found"], rows)
     elif given.part != "bikes":
-        rates = window_rates(given.part == "rolling", given.method, given.trials)
+        rates = window_rates(given.part == "rolling", given.method, given.trials, 4 if given.tiny else 50)
         print_table(["reference", "any p at most 0.05", "any alarm", "planted drift found"], [[given.part, *rates]])
     elif given.data is None:
         arguments.error("bikes needs --data")

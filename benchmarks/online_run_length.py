@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import datasets, timing
+from benchmarks import datasets, timing, tiny
 from mlw_plugins import OnlineDetector
 
 Draw = Callable[[np.random.Generator, int], Any]
@@ -20,7 +20,7 @@ RUN_TIME_CASES = [  # Rows, reference size, window_size and ert.
     ("Adult", 1000, 20, 200),
     ("MNIST", 1000, 20, 200),
 ]
-DELAY_REFERENCE, DELAY_WINDOW, DELAY_ERT = 1000, 20, 200
+DELAY_CASE, TINY_CASE = (1000, 20, 200), (250, 5, 50)  # Reference size, window_size and ert.
 
 
 def sources(folder: Path) -> dict[str, Draw]:
@@ -61,8 +61,8 @@ def peer(reference: Any, ert: float, window_size: int, seed: int) -> tuple[Calla
     return lambda row: bool(detector.predict(row)["data"]["is_drift"]), detector.reset_state
 
 
-def run_time_rows(folder: Path, n_references: int, n_runs: int):
-    for case, (name, n_rows, window_size, ert) in enumerate(RUN_TIME_CASES):
+def run_time_rows(folder: Path, n_references: int, n_runs: int, cases: list[tuple]):
+    for case, (name, n_rows, window_size, ert) in enumerate(cases):
         means = []
         for seed in range(n_references):
             rows = sources(folder)[name](np.random.default_rng([case, seed]), n_rows + n_runs * ert)
@@ -105,19 +105,19 @@ def delay(alarms: Callable[[Any], bool], reset: Callable[[], None], before: Any,
     return next((at for at, row in enumerate(after, start=1) if alarms(row)), len(after))
 
 
-def delay_rows(folder: Path, n_references: int, n_runs: int):
+def delay_rows(folder: Path, n_references: int, n_runs: int, n_rows: int, window_size: int, ert: int):
     for case, (name, (draw, changes)) in enumerate(drifts(folder).items()):
         found: dict[str, dict[Callable, list]] = {change: {ours: [], peer: []} for change in ("none", *changes)}
         for seed in range(n_references):
             for make in (ours, peer):
                 rng = np.random.default_rng([100 + case, seed])  # Both see the same rows.
-                rows = draw(rng, DELAY_REFERENCE + n_runs * (DELAY_ERT + DELAY_WINDOW)).astype(np.float32)
-                reference, quiet, leads = np.split(rows, np.cumsum([DELAY_REFERENCE, n_runs * DELAY_ERT]))
-                detector = make(reference, DELAY_ERT, DELAY_WINDOW, seed)
+                rows = draw(rng, n_rows + n_runs * (ert + window_size)).astype(np.float32)
+                reference, quiet, leads = np.split(rows, np.cumsum([n_rows, n_runs * ert]))
+                detector = make(reference, ert, window_size, seed)
                 found["none"][make].append(mean_run_time(*detector, quiet))
                 for change, drifted in changes.items():
                     for lead in np.split(leads, n_runs):
-                        after = drifted(rng, 5 * DELAY_ERT).astype(np.float32)
+                        after = drifted(rng, 5 * ert).astype(np.float32)
                         found[change][make].append(delay(*detector, lead, after))
         for change, by_detector in found.items():
             kept = [[value for value in values if value is not None] for values in by_detector.values()]
@@ -129,13 +129,15 @@ def main() -> None:
     parser.add_argument("--references", type=int, default=30, help="references for each row of a table")
     parser.add_argument("--runs", type=int, default=30, help="runs for each reference")
     parser.add_argument("--only", choices=["run-time", "delay"])
-    given = parser.parse_args()
+    given = tiny.parse(parser, references=2, runs=3)
     sizes = given.data, given.references, given.runs
+    cases = [(name, *TINY_CASE) for name in sources(given.data)] if given.tiny else RUN_TIME_CASES
     if given.only != "delay":
         header = "rows", "reference", "window", "ert", "mean run time", "ratio"
-        timing.print_table(header, run_time_rows(*sizes))
+        timing.print_table(header, run_time_rows(*sizes, cases))
     if given.only != "run-time":
-        timing.print_table(("rows", "drift", "OnlineDetector", "MMDDriftOnline"), delay_rows(*sizes))
+        delays = delay_rows(*sizes, *(TINY_CASE if given.tiny else DELAY_CASE))
+        timing.print_table(("rows", "drift", "OnlineDetector", "MMDDriftOnline"), delays)
 
 
 if __name__ == "__main__":

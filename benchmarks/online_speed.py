@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import timing
+from benchmarks import timing, tiny
 from mlw_plugins import OnlineDetector
 
 ERT, WINDOW = 200, 20
@@ -19,12 +19,12 @@ def feed(take: Any, rows: np.ndarray) -> None:
         take(row)
 
 
-def speed_rows(n_rows: int):
+def speed_rows(n_rows: int, cases: list[tuple[int, int]]):
     from alibi_detect.cd import MMDDriftOnline
 
     from mlw_alibi import MLWDriftOnline
 
-    for n_reference, width in CASES:
+    for n_reference, width in cases:
         rows = np.random.default_rng(0).normal(size=(n_reference + n_rows, width)).astype(np.float32)
         reference, stream = rows[:n_reference], rows[n_reference:]
         takes = {
@@ -55,14 +55,14 @@ def main() -> None:
     parser = timing.parser(__doc__, needs_data=False)
     parser.add_argument("--rows", type=int, default=1000, help="rows in each timed pass")
     parser.add_argument("--memory", type=int, metavar="ROWS", help="instead, follow memory over this many rows")
-    given = parser.parse_args()
+    given = tiny.parse(parser, rows=20)
     print(timing.machine(), end="\n\n")
     if given.memory:
         timing.print_table(("rows", "resident MiB"), memory_rows(given.memory))
     else:
         names = "MMDDriftOnline", "MLWDriftOnline", "OnlineDetector"
         header = "reference", "columns", *(f"{name} rows/s" for name in names), *(f"{name} gain" for name in names[1:])
-        timing.print_table(header, speed_rows(given.rows))
+        timing.print_table(header, speed_rows(given.rows, [(300, 3)] if given.tiny else CASES))
 
 
 if __name__ == "__main__":

@@ -20,12 +20,12 @@ class Labelled(NamedTuple):
 def _parts(folder: Path, dataset: str) -> tuple[Labelled, Labelled, Labelled]:
     """Images for the classifier, the reference and the current sample. Outputs on training images would drift."""
     if dataset == "MNIST":
-        (images, labels), sizes = datasets.mnist(folder), [20_000]
+        (images, labels), cuts = datasets.mnist(folder), [1 / 3]
     else:
         with np.load(folder / "cifar10.npz") as file:
-            images, labels, sizes = file["images"].reshape(-1, 3072), file["labels"], [4000, 7000]
+            images, labels, cuts = file["images"].reshape(-1, 3072), file["labels"], [0.4, 0.7]
     order = np.random.default_rng(0).permutation(len(labels))
-    parts = [(images[part], labels[part]) for part in np.split(order, sizes)]
+    parts = [(images[part], labels[part]) for part in np.split(order, [round(cut * len(order)) for cut in cuts])]
     if dataset == "MNIST":
         parts.append(datasets.mnist(folder, "test"))
     training, first, second = (Labelled(rows / np.float32(255), labels) for rows, labels in parts)

@@ -9,7 +9,7 @@ import numpy as np
 from tqdm import trange
 
 from benchmarks import paper_figures as paper
-from benchmarks import problems
+from benchmarks import problems, tiny
 from benchmarks.paper_images import changed_share, sources
 from benchmarks.problems import Draw
 from benchmarks.timing import parser, print_table
@@ -72,7 +72,9 @@ def tables_2_and_4(arguments: Namespace) -> None:
     names, rows = list(paper.OVER_POWER[200]), []
     # The paper may count one half of a split, so twice its smaller size is tried too.
     for size, stated in (200, 200), (400, 200), (500, 500):
-        draw = partial(changed_share, pair=sources(arguments.data, "MNIST", "pixels"), rows=size, share=0.235)
+        draw = partial(
+            changed_share, pair=sources(arguments.data, "MNIST", "pixels"), rows=n_rows(size, arguments), share=0.235
+        )
         power, accuracy = measure(f"over {size}", draw, names, arguments.trials, arguments)
         theirs = [*paper.OVER_POWER[stated].values(), *paper.OVER_ACCURACY[stated].values()]
         rows.append([f"{size} ({stated})", *beside([*power, *accuracy[:3]], theirs)])
@@ -85,12 +87,19 @@ def tables_5_and_6(arguments: Namespace) -> None:
     for (dataset, representation, size), theirs in paper.KNOCKOUT.items():
         is_costly = size == 2000 or (dataset, representation) == ("CIFAR-10", "pixels")
         trials = fewer(arguments.trials) if is_costly else arguments.trials
-        draw = partial(changed_share, pair=sources(arguments.data, dataset, representation), rows=size, share=0.05)
+        draw = partial(
+            changed_share,
+            pair=sources(arguments.data, dataset, representation),
+            rows=n_rows(size, arguments),
+            share=0.05,
+        )
         ours = np.concatenate(measure(f"{dataset} {representation} {size}", draw, UNSPLIT, trials, arguments))
         rows.append([f"{dataset} {representation}", size, trials, *beside(ours, theirs)])
     print_table(["data", "rows", "trials", *UNSPLIT, *(f"{name} landmark" for name in UNSPLIT)], rows)
 
-    draw = partial(changed_share, pair=sources(arguments.data, "MNIST", "pixels"), rows=1000, share=0.1)
+    draw = partial(
+        changed_share, pair=sources(arguments.data, "MNIST", "pixels"), rows=n_rows(1000, arguments), share=0.1
+    )
     trials = fewer(arguments.trials)
     alarms = measure("unchanged", draw, UNSPLIT, trials, arguments)[0]
     print(f"MNIST's training and test pixels with no class changed, 1,000 rows, {trials} trials:", end=" ")
@@ -106,11 +115,15 @@ def table_7(arguments: Namespace) -> None:
     rows = []
     for size in arguments.higgs:
         trials = fewer(arguments.trials) if size > 2000 else arguments.trials
-        draw = partial(problems.higgs, folder=arguments.data, rows=2 * size)
+        draw = partial(problems.higgs, folder=arguments.data, rows=n_rows(2 * size, arguments))
         power = measure(f"higgs {size}", draw, list(paper.HIGGS), trials, arguments, n_permutations=300)[0]
         theirs = [figures[paper.HIGGS_COLUMNS.index(size)] for figures in paper.HIGGS.values()]
         rows.append([size, trials, *beside(power, theirs)])
     print_table(["size", "trials", *paper.HIGGS], rows)
+
+
+def n_rows(stated: int, arguments: Namespace) -> int:
+    return 40 if arguments.tiny else stated
 
 
 def fewer(trials: int) -> int:
@@ -127,7 +140,7 @@ def main() -> None:
     options.add_argument("--trials", type=int, default=100, help="costly settings get half as many")
     options.add_argument("--higgs", type=int, nargs="+", choices=paper.HIGGS_COLUMNS, default=[1000, 2000, 3000])
     options.add_argument("--jobs", type=int, help="threads; by default, one for each core")
-    arguments = options.parse_args()
+    arguments = tiny.parse(options, trials=1, higgs=[1000])
     for table in dict.fromkeys(TABLES[number] for number in arguments.tables):
         table(arguments)
 

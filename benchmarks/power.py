@@ -1,6 +1,7 @@
 """Power, landmark accuracy and an ablation of the default method, on the same draws for every method."""
 
 import json
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from benchmarks import peers, problems, timing
+from benchmarks import peers, problems, timing, tiny
 from benchmarks.more_problems import ADULT, SECOND
 from mlw_plugins import Fused, detect
 from mlw_plugins.permutation.significance import p_value
@@ -103,7 +104,8 @@ def main() -> None:
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--log", type=Path, default=Path("output/power.jsonl"), help="lets a long run be resumed")
     parser.add_argument("--only-logged", action="store_true", help="report the trials in the log, and run none")
-    arguments = parser.parse_args()
+    # Trials on stand-ins must not enter a real log, and MMDDrift takes a minute on Higgs.
+    arguments = tiny.parse(parser, trials=1, log=Path(os.devnull), methods=METHODS[:3])
     arguments.log.parent.mkdir(exist_ok=True)
 
     tables: dict[str, dict[tuple[str, str], list[Any]]] = defaultdict(lambda: defaultdict(list))

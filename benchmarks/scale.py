@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import peers, timing
+from benchmarks import peers, timing, tiny
 from mlw_plugins import MLW, detect
 
 CLUSTER_SHARE = 0.005
@@ -72,9 +72,12 @@ def plot(table: list[list[object]], path: Path) -> None:
 def main() -> None:
     parser = timing.parser(__doc__, needs_data=False)
     parser.add_argument("--plot", type=Path)
-    arguments = parser.parse_args()
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as process:
-        table = [process.submit(measure, *case).result() for case in CASES]
+    arguments = tiny.parse(parser)
+    if arguments.tiny:  # Starting a process would take longer than its case.
+        table = [measure(name, 200, 32) for name in dict.fromkeys(case[0] for case in CASES)]
+    else:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as process:
+            table = [process.submit(measure, *case).result() for case in CASES]
     print(timing.machine(), "\n")
     timing.print_table(
         ["test", "rows a side", "columns", "seconds", "input, MiB", "peak, MiB", "landmark in the cluster"], table

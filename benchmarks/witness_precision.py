@@ -5,7 +5,7 @@ from scipy.spatial.distance import pdist
 from sklearn.metrics.pairwise import rbf_kernel
 from tqdm import trange
 
-from benchmarks import problems
+from benchmarks import problems, tiny
 from benchmarks.timing import parser, print_table
 from mlw_plugins import max_sliced_bures
 
@@ -39,7 +39,7 @@ def main() -> None:
     options.add_argument("--trials", type=int, default=30, help="the digit cycles by trial")
     options.add_argument("--rows", type=int, default=500)
     options.add_argument("--jobs", type=int, help="threads; by default, one for each core")
-    arguments = options.parse_args()
+    arguments = tiny.parse(options, trials=1, rows=60)
 
     cells: dict[str, list[str]] = {}
     for setting, (name, share) in enumerate(SHARES.items()):

@@ -1,17 +1,85 @@
-"""Benchmarks that need no data and no peer still run, with one trial each."""
+"""Every benchmark runs its own main at a tiny size, on synthetic data, and prints whole tables."""
 
 import importlib
+import re
 import sys
+from pathlib import Path
 
 import pytest
 
+from benchmarks import tiny
+
+ROOT = Path(__file__).parents[1]
+HOSTS = ("alibi_detect", "evidently", "torch")
+RUNNABLE = sorted(path.stem for path in (ROOT / "benchmarks").glob("*.py") if "__main__" in path.read_text("utf-8"))
+
+# A command, and a pattern that its output must hold. A benchmark that is not listed is run all the same.
+EXPECTED = {
+    "alibi_overhead": r"\| MaxSlicedBuresDrift \| [\d.]+ \| [\d.]+ \| [+-][\d.]+% ",
+    "evidently_verdicts": r"\| flipped correlation (\| [01] of 1 ){4}(?s:.*)\| 3000 \| \d+ \|",
+    "findings": r"\| one cluster of 10%, 400 rows \| mean effect size \| 1 \| 0\.(0[5-9]|1[0-4])",
+    "level": r"\| all \| 12 \| 0\.[0-3]",
+    "linear_power": r"\| small-cluster \|(?s:.*)raised \d alarms in 3\.",
+    "methods_speed": r"\| MMLW, linear form \|(?s:.*)\| linear Bures, explained \|",
+    "monitoring": r"\| half of the users return (\| [01]\.000 \([01] of 1\) ){3}",
+    "monitoring series": r"\| AR\(1\), blocks of 100 \| 1\.000 ",
+    "monitoring sizes": r"\| half return, 1 to 30 rows",
+    "monitoring rolling": r"\| rolling \|.*\| 1\.000 \(1 of 1\) \|\n",
+    "monitoring bikes --figure bikes.png": r"\| 2011-04 \|",
+    "online_run_length": r"\| Adult \| 250 \| 5 \| 50 \| \d+ ± (?s:.*)\| half are 7s \| [\d.]+ ± ",
+    "online_speed": r"\| 300 \| 3 (\| [\d,]+ ){3}",
+    "online_speed --memory 1000": r"\| 1,000 \| [\d.]+ \|",
+    "paper_tables": r"\| MMLW, power \|(?s:.*)Tables 2(?s:.*)\| CIFAR-10 softmax \| 2000 \|(?s:.*)\| 1000 \| 1 \|",
+    "power": r"\| problem \| fused \| mlw \| mmd \|(?s:.*)\| higgs \|(?s:.*)without a component",
+    "power --set second --methods MMDDrift KSDrift": r"\| problem \| MMDDrift \| KSDrift \|(?s:.*)\| dearer-fares \|",
+    "power --set adult --methods fused": r"a right column among the first three(?s:.*)\| new-category \| 1\.00 \|",
+    "scale --plot scale.png": r"\| default \| 200 \| 32 \|(?s:.*)\| MMDDrift \| 200 \|",
+    "witness_precision": r"\| MMD, half the bandwidth (\| [\d.]+ ± [\d.]+ ){3}",
+}
+COMMANDS = [*EXPECTED, *sorted(set(RUNNABLE) - {command.split()[0] for command in EXPECTED})]
+
+# These take no --tiny. The first is small on the stand-ins; the others fix their sizes, so they are only imported.
+ON_STAND_INS, FULL_SIZE_ONLY = {"real_tables"}, {"speed", "stages"}
+
+
+def tables(output):
+    blocks = re.findall(r"(?:^\|.*\|\n)+", output, flags=re.MULTILINE)
+    return [[line[2:-2].split(" | ") for line in block.splitlines()] for block in blocks]
+
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("name", "arguments", "last_row"),
-    [("paper_tables", "--data unused --tables 1", "| MMLW, power |"), ("monitoring", "users", "| half of the users")],
-)
-def test_a_benchmark_prints_its_table(name, arguments, last_row, monkeypatch, capsys):
-    monkeypatch.setattr(sys, "argv", [name, "--trials", "1", *arguments.split()])
-    importlib.import_module(f"benchmarks.{name}").main()
-    assert capsys.readouterr().out.strip().splitlines()[-1].startswith(last_row)
+@pytest.mark.parametrize("command", [command for command in COMMANDS if command not in FULL_SIZE_ONLY])
+def test_a_benchmark_prints_its_tables(command, monkeypatch, capsys, tmp_path):
+    name, *arguments = command.split()
+    size = ["--data", str(tiny.stand_ins())] if name in ON_STAND_INS else ["--tiny"]
+    monkeypatch.syspath_prepend(ROOT)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", [name, *arguments, *size])
+    try:
+        importlib.import_module(f"benchmarks.{name}").main()
+    except ModuleNotFoundError as error:
+        if error.name not in HOSTS:
+            raise
+        pytest.skip(f"{error.name} is not installed")
+
+    output = capsys.readouterr().out
+    assert tables(output), output
+    for header, rule, *rows in tables(output):
+        assert set(rule) == {"---"}
+        assert {len(row) for row in rows} == {len(header)}, output
+        assert "nan" not in {word for row in rows for cell in row for word in cell.split()}, output
+    assert re.search(EXPECTED.get(command, r"\d"), output), output
+    assert [path.name for path in tmp_path.iterdir()] == [word for word in arguments if word.endswith(".png")]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", sorted(FULL_SIZE_ONLY))
+def test_a_benchmark_of_fixed_size_imports(name):
+    assert callable(importlib.import_module(f"benchmarks.{name}").main)
+
+
+def test_the_docs_name_only_benchmarks_that_run():
+    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    named = {name for page in pages for name in re.findall(r"-m benchmarks\.([a-z_]+)", page.read_text("utf-8"))}
+    assert named
+    assert named <= set(RUNNABLE)
