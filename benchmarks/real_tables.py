@@ -3,11 +3,11 @@
 No drift is the right verdict, apart from one table in twenty by chance.
 """
 
-import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -30,13 +30,13 @@ def compare_halves(path: Path, folder: Path) -> list[object]:
     return [path.name, f"{len(table):,}", compared, result.p_value, left_out(result.warnings)]
 
 
-def left_out(warnings: Sequence[str]) -> str:
+def left_out(warnings: Sequence[Any]) -> str:
     kinds = defaultdict(list)
     for warning in warnings:
-        if match := re.match(r"Column '(.*)' is left out: it looks like (.*?)\.", warning):
-            kinds[match[2]].append(match[1])
-        elif match := re.match(r"Left out for being (\w+) .*?: (.*)\.", warning):
-            kinds[match[1]].append(match[2].replace("'", ""))
+        if warning.code == "form-only":
+            kinds[warning.fields["kind"]].append(warning.fields["name"])
+        elif warning.code in ("constant", "empty"):
+            kinds[warning.code].append(warning.fields["names"].replace("'", ""))
     return "; ".join(f"{', '.join(names)} ({kind})" for kind, names in kinds.items())
 
 

@@ -1,6 +1,7 @@
 """Drift detection with an exact p-value and the landmark rows that show the drift."""
 
 from mlw_plugins.common.errors import InputError, MissingExtraError, require
+from mlw_plugins.common.notes import Setting, worded
 from mlw_plugins.common.plain import to_plain
 from mlw_plugins.common.words import printable, share_text, value_text
 from mlw_plugins.explain.described import Described
@@ -44,6 +45,7 @@ __all__ = [
     "OnlineResult",
     "Options",
     "Projection",
+    "Setting",
     "SliceDistance",
     "Storable",
     "StorageError",
@@ -63,4 +65,5 @@ __all__ = [
     "share_text",
     "to_plain",
     "value_text",
+    "worded",
 ]

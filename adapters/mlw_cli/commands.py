@@ -4,12 +4,9 @@ from typing import Any
 
 import click
 
-from mlw_cli.parameters import INPUT, OUTPUT, SHARED, Command, output, section
-
-NO_DRIFT, DRIFT, FAILED = 0, 1, 2
+from mlw_cli.parameters import INPUT, OUTPUT, SHARED, WINDOW_OPTIONS, Command, output
 
 _EPILOG = "Exit status: 0 for no drift, 1 for drift, 2 for any failure."
-_window = section("Windows")
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}, epilog=_EPILOG)
@@ -44,16 +41,7 @@ def compare(**given: Any) -> int:
     epilog=_EPILOG,
     params=[
         click.Argument(["data"], type=INPUT),
-        _window("--window", "SIZE", "A number of rows, or a period such as 6h, day, '2 weeks' or month."),
-        _window("--time", "COLUMN", "The column of times. Without it, rows are taken in the order given."),
-        _window("--time-format", "FORMAT", "For times that are not year first; or s, ms, us or ns since 1970."),
-        _window("--timezone", "ZONE", "The zone in which days begin."),
-        _window("--reference", "PATH", "Compare each window with this file.", type=INPUT),
-        _window("--reference-windows", "N", "Or with the first N windows, by default 1.", type=click.IntRange(1)),
-        _window("--rolling", None, "Or with the N windows just before it.", is_flag=True),
-        _window("--horizon", "N", "--alpha is the chance of any false alarm in N windows; by default, all.", type=int),
-        _window("--min-rows", "N", "Skip windows with fewer rows, by default 10.", type=int),
-        _window("--latest", None, "Exit with 1 only if the last tested window drifted.", is_flag=True),
+        *WINDOW_OPTIONS,
         output("--table", "PATH", "Write a row for each window, as CSV.", type=OUTPUT),
         *SHARED,
     ],

@@ -10,7 +10,8 @@ from typing import NoReturn
 import click
 
 from mlw_cli import interrupts
-from mlw_cli.commands import FAILED, command
+from mlw_cli.commands import command
+from mlw_cli.status import FAILED
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:

@@ -6,7 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, redirect_stdout, suppress
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -14,7 +14,6 @@ from typing import Any, ClassVar
 import click
 
 from mlw_cli import interrupts
-from mlw_cli.commands import DRIFT, FAILED, NO_DRIFT
 from mlw_cli.exporting import Exporters
 from mlw_cli.messages import OutputError, show_error
 from mlw_cli.methods import make_method
@@ -22,6 +21,7 @@ from mlw_cli.outputs import check_outputs, replacing
 from mlw_cli.parameters import CSV_OPTIONS
 from mlw_cli.progress import working
 from mlw_cli.report import comparison_report, show, timeline_report
+from mlw_cli.status import DRIFT, FAILED, NO_DRIFT
 from mlw_cli.tables import scored_rows, write_csv
 from mlw_plugins import InputError, Options, detect, monitor, open_file, require
 
@@ -39,11 +39,11 @@ class Job(ABC):
     def __init__(self, given: Mapping[str, Any]) -> None:
         self.given = given
         self.paths: list[Path] = [given[name] for name in self.samples if given[name]]
-        self.keywords = self._stated(*(option.name for option in fields(Options))) | {
+        keywords = self._stated(*(option.name for option in fields(Options))) | {
             "method": make_method(given["method"], given["method_settings"] or {}),
             "include_values": not given["no_values"],
         }
-        Options.from_keywords(self.keywords)
+        self.options = Options(**keywords)
         self.formats = [self._csv_format(at) for at in range(len(self.paths))]
         self.outputs: dict[str, Path] = self._stated(*self.files)
         self.prints_json = self.outputs.get("json") == _STDOUT and bool(self.outputs.pop("json"))
@@ -54,7 +54,7 @@ class Job(ABC):
         with ExitStack() as cleanup:
             exporters = Exporters(self.given, cleanup)
             if self.given["scheduler"]:
-                self.keywords["client"] = cleanup.enter_context(_connect(self.given["scheduler"]))
+                self.options = replace(self.options, client=cleanup.enter_context(_connect(self.given["scheduler"])))
             status = self._round(exporters)
             with suppress(KeyboardInterrupt):  # The ordinary way to end a run that goes on.
                 while self.given["serve"] or self.given["every"]:
@@ -65,7 +65,7 @@ class Job(ABC):
             return status
 
     @abstractmethod
-    def test(self, keywords: dict[str, Any]) -> Any:
+    def test(self, options: Options) -> Any:
         """The result for ``sources``."""
 
     @abstractmethod
@@ -105,7 +105,7 @@ class Job(ABC):
         with working("Reading", self.given["progress"]):
             self.sources = [open_file(path, **form) for path, form in zip(self.paths, self.formats, strict=True)]
         with working("Testing", self.given["progress"]) as progress:
-            result = self.test(self.keywords | {"progress": progress})
+            result = self.test(replace(self.options, progress=progress))
         stdout, steps = sys.stdout, list[Callable[[Any], object]]()
         steps.append(lambda result: show(self.report(result), sys.stderr if self.prints_json else stdout))
         if self.prints_json:
@@ -149,8 +149,8 @@ class Comparison(Job):
     samples = "reference", "current"
     files = "json", "scores", "plot", "html"
 
-    def test(self, keywords: dict[str, Any]) -> Any:
-        return detect(*self.sources, **keywords)
+    def test(self, options: Options) -> Any:
+        return detect(self.sources[0], self.sources[1], options=options)
 
     def report(self, result: Any) -> Iterator[Any]:
         return comparison_report(result, self.paths)
@@ -168,14 +168,14 @@ class Monitoring(Job):
     samples = "reference", "data"
     files = "json", "table", "plot"
 
-    def test(self, keywords: dict[str, Any]) -> Any:
+    def test(self, options: Options) -> Any:
         given, window = self.given, self.given["window"]
         return monitor(
             self.sources[-1],
             window=int(window) if window.isdecimal() else window,
             reference=self.sources[0] if given["reference"] else given["reference_windows"] or 1,
             **self._stated("time", "time_format", "timezone", "rolling", "horizon", "min_rows"),
-            **keywords,
+            options=options,
         )
 
     def report(self, result: Any) -> Iterator[Any]:

@@ -1,51 +1,43 @@
 """The library's errors and warnings, in the command's words."""
 
-import re
 import shlex
 import traceback
-from ast import literal_eval
 
 import click
 
-from mlw_cli.commands import command
-from mlw_plugins import InputError, MissingExtraError, printable
+from mlw_cli.parameters import SHARED, WINDOW_OPTIONS
+from mlw_plugins import METHODS, InputError, MissingExtraError, Setting, printable, worded
 
-_FLAGS = {
-    parameter.name: parameter.opts[0]
-    for subcommand in command.commands.values()
-    for parameter in subcommand.params
-    if isinstance(parameter, click.Option)
-}
-_QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
-_KEYWORD = re.compile(
-    rf"(?<![\w/\\.-])(?:{_QUOTED}"  # Users' names and paths stay as they are.
-    rf"|column_types=\{{(?P<column>{_QUOTED}): '(?P<type>\w+)'\}}"
-    rf"|(?P<name>[a-z_]+)(?:=\[?(?P<value>{_QUOTED}|True|False|\d+(?:\.\d+)?(?:e-\d+)?)?\]?|(?=[ ,]|\.( |$))))"
-)
-_ONLY_IN_PYTHON = re.compile(
-    r"embed it with preprocess=, or | or preprocess=|, convert it with pandas\.to_datetime,"
-    r"|, and approximations .*(?=\.)"
-)
+_OPTIONS = {option.name: option for option in (*SHARED, *WINDOW_OPTIONS)}
+_METHOD_SETTINGS = {name for kind in METHODS.values() for name in vars(kind())}
+
+
+def flag(setting: Setting) -> str:
+    """Return a setting as it is typed in a shell: ``skip_rows=2`` becomes ``--skip-rows 2``."""
+    name, value = setting
+    if (option := _OPTIONS.get(name)) is None:
+        is_settable = name in _METHOD_SETTINGS and value is not None
+        return f"--set {name}={'' if value is ... else _word(value)}" if is_settable else str(setting)
+    if value is None or value is ...:
+        return option.opts[0]
+    if option.is_flag:
+        return (option.opts if value else option.secondary_opts or [f"no {option.opts[0]}"])[0]
+    if isinstance(value, dict):
+        value = [f"{key}={item}" for key, item in value.items()]
+    elif isinstance(value, list):  # These are read as a line of CSV.
+        value = ['"' + text.replace('"', '""') + '"' if {*text} & {*',"'} else text for text in map(str, value)]
+    elif isinstance(value, bool):
+        value = "yes" if value else "no"
+    return " ".join(f"{option.opts[0]} {_word(item)}" for item in (value if isinstance(value, list) else [value]))
+
+
+def _word(value: object) -> str:
+    return shlex.quote(f"{value:g}" if isinstance(value, float) else str(value))
 
 
 def reworded(message: str) -> str:
-    """``skip_rows=2`` becomes ``--skip-rows 2``."""
-    return printable(_KEYWORD.sub(_as_flag, _ONLY_IN_PYTHON.sub("", message)))
-
-
-def _as_flag(match: re.Match[str]) -> str:
-    if match["column"]:
-        return "--type " + shlex.quote(f"{literal_eval(match['column'])}={match['type']}")
-    name, value = match["name"], match["value"]
-    # A word such as "columns" is a keyword only before an equals sign, or as the subject of a complaint.
-    is_subject = match.start() == 0 and match.string[match.end() :].startswith((" is ", " names "))
-    if name not in _FLAGS or not ("=" in match[0] or "_" in name or is_subject):
-        return match[0]
-    if value in ("True", "False"):
-        if name == "header":
-            return f"--header {'yes' if value == 'True' else 'no'}"
-        return _FLAGS[name] if value == "True" else match[0]
-    return f"{_FLAGS[name]} {shlex.quote(str(literal_eval(value)))}" if value else _FLAGS[name]
+    """Return a warning or an error's message with flags for options, and safe to print."""
+    return printable(worded(message, flag))
 
 
 class OutputError(Exception):
@@ -54,7 +46,7 @@ class OutputError(Exception):
 
 def show_error(error: BaseException) -> None:
     if isinstance(error, InputError):
-        click.echo(f"Error: {reworded(str(error))}", err=True)
+        click.echo(f"Error: {reworded(error.args[0])}", err=True)
     elif isinstance(error, MemoryError):
         click.echo("Error: memory ran out. Set --memory, or save large files as Parquet.", err=True)
     elif isinstance(error, MissingExtraError | OutputError | OSError):

@@ -1,4 +1,4 @@
-"""The options that both subcommands take. Each is stored under the name of the keyword that it sets."""
+"""The subcommands' options. Each is stored under the name of the keyword that it sets."""
 
 import csv
 import re
@@ -71,9 +71,21 @@ def section(heading: str) -> Callable[..., Option]:
 
 output, _test, _column = section("Output"), section("The test"), section("Columns")
 _csv = section("CSV and Excel files (once for both files, or twice with the reference's first)")
-_export, _run = section("Exporters"), section("Running")
+_window, _export, _run = section("Windows"), section("Exporters"), section("Running")
 _LIST = {"multiple": True, "callback": _names}
 
+WINDOW_OPTIONS = [
+    _window("--window", "SIZE", "A number of rows, or a period such as 6h, day, '2 weeks' or month."),
+    _window("--time", "COLUMN", "The column of times. Without it, rows are taken in the order given."),
+    _window("--time-format", "FORMAT", "For times that are not year first; or s, ms, us or ns since 1970."),
+    _window("--timezone", "ZONE", "The zone in which days begin."),
+    _window("--reference", "PATH", "Compare each window with this file.", type=INPUT),
+    _window("--reference-windows", "N", "Or with the first N windows, by default 1.", type=click.IntRange(1)),
+    _window("--rolling", None, "Or with the N windows just before it.", is_flag=True),
+    _window("--horizon", "N", "--alpha is the chance of any false alarm in N windows; by default, all.", type=int),
+    _window("--min-rows", "N", "Skip windows with fewer rows, by default 10.", type=int),
+    _window("--latest", None, "Exit with 1 only if the last tested window drifted.", is_flag=True),
+]
 CSV_OPTIONS = [
     _csv("--separator", "CHAR", "By default , ; | or tab, whichever fits.", multiple=True),
     _csv("--decimal", "CHAR", "The decimal mark, by default a point.", multiple=True),

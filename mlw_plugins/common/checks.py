@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection
 from numbers import Integral, Real
 
-from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.errors import bad_value
 
 
 def check_count(name: str, value: object, *, also: Collection[str | None] = (), least: int = 1) -> None:
@@ -12,19 +12,19 @@ def check_count(name: str, value: object, *, also: Collection[str | None] = (), 
     if isinstance(value, str | None) and value in also:
         return
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        others = "".join(f" or {word!r}" for word in also)
-        raise InputError(f"{name} is {value!r}. Use a whole number of at least {least}{others}.")
+        others = "".join("[[ or None]]" if word is None else f" or {word!r}" for word in also)
+        raise bad_value(name, value, f"Use a whole number of at least {least}{others}.")
 
 
 def check_share(name: str, value: object) -> None:
     """Accept a number strictly between 0 and 1."""
     if not is_number(value) or not 0 < value < 1:  # type: ignore[operator]
-        raise InputError(f"{name} is {value!r}. Use a number strictly between 0 and 1.")
+        raise bad_value(name, value, "Use a number strictly between 0 and 1.")
 
 
 def check_choice(name: str, value: object, choices: Collection[str | bool | None]) -> None:
     if not isinstance(value, str | bool | None) or value not in choices:
-        raise InputError(f"{name} is {value!r}. Use one of {', '.join(map(repr, choices))}.")
+        raise bad_value(name, value, f"Use one of {', '.join(map(repr, choices))}.".replace("None, ", "[[None, ]]"))
 
 
 def is_number(value: object) -> bool:

@@ -1,6 +1,7 @@
 """Warnings and errors as data, so that each door can name an option in its own terms."""
 
-from collections.abc import Callable, Iterator
+from ast import literal_eval
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from string import Formatter
 from typing import Any, NamedTuple
@@ -21,34 +22,74 @@ class _InPython(str):
     """Advice that only Python can follow."""
 
 
+Parts = tuple[str | Setting, ...]
+_PART_TYPES = {"text": str, "python": _InPython, "option": Setting}  # These tags are in users' files.
+
+
 class Note(str):
-    """Its own text in Python's terms. Other doors use `worded`."""
+    """Its own text in Python's terms. Other doors use `worded`. ``fields`` are its values, as they are written."""
 
     code: str
-    cause: tuple[str | Setting, ...]
-    cure: tuple[str | Setting, ...]
+    cause: Parts
+    cure: Parts
+    fields: dict[str, str]
 
 
 def note(code: str, cause: str, cure: str = "", /, **values: Any) -> Note:
-    """Fill two templates, which must not be made from users' text.
+    """Return the note that fills two templates, which must not be made from users' text.
 
     A field that ``values`` lacks is an option: ``{groups}`` reads "groups=", and ``{groups:name}`` reads "groups".
+    ``{header=False}`` is an option with that value, and ``{alpha=}`` one whose value is in ``values``.
     A value may be a `Setting` or another note. Text between ``[[`` and ``]]`` is for Python alone.
     """
-    parts = tuple(_parts(cause, values)), tuple(_parts(cure, values))
-    made = Note(" ".join(filter(None, ("".join(map(str, half)) for half in parts))))
-    made.code, made.cause, made.cure = code, *parts
-    return made
+    fields = {name: str(value) for name, value in values.items()}
+    return _assembled(code, _parts(cause, values), _parts(cure, values), fields)
+
+
+def prefixed(prefix: str, text: str) -> str:
+    """Return ``text`` after the plain ``prefix``. A note keeps its code and its cure."""
+    if not isinstance(text, Note):
+        return prefix + text
+    return _assembled(text.code, (prefix, *text.cause), text.cure, text.fields)
+
+
+def joined(texts: Iterable[str]) -> Note:
+    """Return the texts with spaces between them, their options still being data."""
+    return _assembled("several", [part for text in texts for part in (" ", *_whole(text))][1:], (), {})
 
 
 def worded(text: str, spell: Callable[[Setting], str]) -> str:
-    """A note for a door that spells options otherwise. Plain text stays as it is."""
+    """Return a warning or an error's message with each option as ``spell`` writes it. Plain text stays as it is."""
     parts = (part for part in _whole(text) if not isinstance(part, _InPython))
     return "".join(spell(part) if isinstance(part, Setting) else part for part in parts)
 
 
-def _whole(text: str) -> tuple[str | Setting, ...]:
-    return (*text.cause, " " * bool(text.cure), *text.cure) if isinstance(text, Note) else (text,)
+def split_note(whole: Note) -> list[Any]:
+    """Return a note as plain values, from which `join_note` makes it again."""
+
+    def tagged(part: str | Setting) -> list[Any]:
+        if isinstance(part, Setting):
+            return ["option", *(item for item in part if item is not ...)]
+        return ["python" if isinstance(part, _InPython) else "text", str(part)]
+
+    return [whole.code, list(map(tagged, whole.cause)), list(map(tagged, whole.cure)), whole.fields]
+
+
+def join_note(code: str, cause: list[Any], cure: list[Any], fields: dict[str, str]) -> Note:
+    """Return the note that `split_note` took apart."""
+    halves = [[_PART_TYPES[tag](*rest) for tag, *rest in half] for half in (cause, cure)]
+    return _assembled(str(code), halves[0], halves[1], dict(fields))
+
+
+def _assembled(code: str, cause: Iterable[Any], cure: Iterable[Any], fields: dict[str, str]) -> Note:
+    halves = tuple(filter(None, cause)), tuple(filter(None, cure))
+    made = Note(" ".join("".join(map(str, half)) for half in halves if half))
+    made.code, (made.cause, made.cure), made.fields = code, halves, fields
+    return made
+
+
+def _whole(text: str) -> Parts:
+    return (*text.cause, " " * bool(text.cause and text.cure), *text.cure) if isinstance(text, Note) else (text,)
 
 
 def _parts(template: str, values: dict[str, Any]) -> Iterator[str | Setting]:
@@ -60,8 +101,12 @@ def _parts(template: str, values: dict[str, Any]) -> Iterator[str | Setting]:
             yield text
             if name is None:
                 continue
-            value = values.get(name, Setting(name, None if spec else ...))
-            if isinstance(value, Setting | Note):
+            option, equals, literal = name.partition("=")
+            if equals:
+                yield Setting(option, literal_eval(literal) if literal else values[option])
+            elif spec == "name":
+                yield Setting(name, None)
+            elif isinstance(value := values.get(name, Setting(name)), Setting | Note):
                 yield from _whole(value) if isinstance(value, Note) else [value]
             else:
                 yield format(repr(value) if conversion else value, spec or "")

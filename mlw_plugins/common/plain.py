@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mlw_plugins.common.notes import Note
+
 
 def to_plain(value: Any) -> Any:
-    """NaN, infinity and pandas' missing values become None; anything that JSON lacks becomes its text."""
+    """Return JSON types. NaN, infinity and pandas' missing values become None; what JSON lacks, its text."""
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "mM":
         value = value.tolist()
     if value is None or value is pd.NA or value is pd.NaT:
@@ -18,7 +20,7 @@ def to_plain(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, str | int):
-        return value
+        return str(value) if isinstance(value, Note) else value
     if is_dataclass(value) and not isinstance(value, type):
         return {item.name: to_plain(getattr(value, item.name)) for item in fields(value)}
     if isinstance(value, Mapping):

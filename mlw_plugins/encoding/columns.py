@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.errors import input_error
 from mlw_plugins.sources.spelling import DATE, NUMBER, TOKEN, cell_text, folded, parse_clocks, parse_numbers, text_forms
 from mlw_plugins.storage import checks
 from mlw_plugins.storage.kinds import stored
@@ -165,9 +165,10 @@ def _seconds(cells: pd.Series) -> np.ndarray:
         days = texts[unread].str.extract(r"^(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?)")[0].fillna("?")
         seconds[unread] = days.to_numpy(dtype=str).astype("datetime64[s]").astype(np.int64)
     except ValueError as error:
-        raise InputError(
+        raise input_error(
             f"Column {cells.name!r} has dates that are not written year first (2024-02-01), so their order is "
-            "ambiguous. Give the file's date_format=, convert it with pandas.to_datetime, or leave it out."
+            "ambiguous.",
+            "Give the file's {date_format}[[, convert it with pandas.to_datetime,]] or leave it out.",
         ) from error
     return seconds
 
@@ -177,9 +178,9 @@ def factorize(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     try:
         codes, values = pd.factorize(cells)
     except (TypeError, NotImplementedError) as error:
-        raise InputError(
-            f"Column {cells.name!r} holds lists or other containers. Spread it over several columns, "
-            f"or leave it out with exclude=[{cells.name!r}]."
+        cure = "Spread it over several columns, or leave it out with {exclude=}."
+        raise input_error(
+            f"Column {cells.name!r} holds lists or other containers.", cure, exclude=[cells.name]
         ) from error
     # As a Python float, a float32 0.1 would be spelt 0.10000000149.
     values = values.to_numpy() if values.dtype == np.float32 else values.tolist()

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.notes import note
 from mlw_plugins.common.words import quoted
 from mlw_plugins.encoding.columns import OWN_COORDINATE_LEVELS, Column
 from mlw_plugins.encoding.precision import ROUNDING
@@ -19,6 +20,7 @@ _SCALING_CELLS = 2**20
 _CENTRE_CELLS = 2**16  # Centring only protects precision, so a few rows give a good enough median.
 _LINEAR_SPREADS = 3.0  # Scaled values grow logarithmically beyond this, so that no outlier dominates.
 _LARGEST_COORDINATE = 1e15  # Squares must stay finite in float32.
+_FILLED = "Missing values in {names} are filled with the median, and being missing is compared too."
 
 
 @stored("encoder")
@@ -86,7 +88,7 @@ class Encoder:
 
 
 def fit_encoder(schema: Schema, shuffled: np.ndarray, scale: bool | None, complete: bool) -> tuple[Encoder, list[str]]:
-    """Fit to pooled readings in random order, which are all the rows if ``complete``."""
+    """Return the encoder and its warnings, from pooled readings in random order: all the rows, if ``complete``."""
     is_table = isinstance(schema, TableSchema)
     scaled = is_table if scale is None else scale
     lowest, highest = np.full(shuffled.shape[1], np.inf), np.full(shuffled.shape[1], -np.inf)
@@ -111,16 +113,17 @@ def fit_encoder(schema: Schema, shuffled: np.ndarray, scale: bool | None, comple
     categories = np.flatnonzero(is_category & (varies | gappy))
     encoder = Encoder(schema, scaled, unit, centres, spreads, numbers, np.flatnonzero(gappy & ~is_category), categories)
 
-    notes = {
-        "Infinite values are treated as missing in {}.": n_infinite > 0,
-        "Missing values in {} are filled with the median, and being missing is compared too.": gappy & ~is_category,
-        "Left out for being missing in every row of both samples: {}.": ~gappy & ~varies & (n_missing > 0),
-        "Left out for being constant in both samples: {}.": ~varies & (n_missing == 0),
-    }
+    is_constant = ~varies & (n_missing == 0)
+    notes = [
+        ("infinite", "Infinite values are treated as missing in {names}.", n_infinite > 0),
+        ("filled", _FILLED, gappy & ~is_category),
+        ("empty", "Left out for being missing in every row of both samples: {names}.", ~gappy & ~varies & ~is_constant),
+        ("constant", "Left out for being constant in both samples: {names}.", is_constant),
+    ]
     has_values = np.array([column.rest != "form" for column in schema.columns] if is_table else True)
     return encoder, [
-        text.format(quoted(encoder.columns[at].name for at in np.flatnonzero(which & has_values)))
-        for text, which in notes.items()
+        note(code, text, names=quoted(encoder.columns[at].name for at in np.flatnonzero(which & has_values)))
+        for code, text, which in notes
         if (which & has_values).any()
     ]
 

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.errors import InputError, input_error
+from mlw_plugins.common.notes import note
 from mlw_plugins.encoding import bookkeeping
 from mlw_plugins.encoding.columns import FORMS, Column, as_numbers, factorize, form_column, holds_numbers, level_key
 from mlw_plugins.encoding.precision import common_precision
@@ -21,12 +22,13 @@ from mlw_plugins.sources.spelling import BOOLEANS, are_dates, misspelt_numbers, 
 
 _MOST_NAMED_LEVELS = 2**14  # The others are still told apart, by their hashes.
 _EXACT_INTEGERS = 2.0**53
+_AS_WRITTEN = "To compare the cells as they are written, set {column_types=}."
 
 Inferred = tuple[Column, str | None]
 
 
 def infer_column(name: str, parts: Sequence[pd.Series], stated: str | None, keep: bool, sampled: float) -> Inferred:
-    """The column, and a warning that says what was assumed.
+    """Return the column, and a warning that says what was assumed.
 
     ``stated`` is the user's type for it, ``keep`` is whether the user named it, and ``sampled`` is the
     share of all rows that ``parts`` hold.
@@ -71,15 +73,18 @@ def _infer_from_texts(cells: "_Cells", stated: str | None) -> Inferred:
     if stated == "numeric" or (not declared and (not n_odd or few_words or strays)):
         if n_odd and not is_number.any():
             raise InputError(f"Column {name!r} is typed numeric but holds no number. Make it 'categorical'.")
-        column, note = cells.numeric(values)
+        column, warning = cells.numeric(values)
         if column.form != "number" or not n_odd:
-            return column, note
+            return column, warning
         kinds = "text, whose form is compared" if is_word.any() else "missing"
-        note = f"Column {name!r} is read as numbers, and its {n_odd} other cells as {kinds}. {_as_written(name)}"
-        return replace(column, is_mixed=bool(is_word.any())), note
-    column, note = cells.text()
+        cause = "Column {name!r} is read as numbers, and its {n} other cells as {kinds}."
+        warning = note(
+            "mixed-cells", cause, _AS_WRITTEN, name=name, n=n_odd, kinds=kinds, column_types={name: "categorical"}
+        )
+        return replace(column, is_mixed=bool(is_word.any())), warning
+    column, warning = cells.text()
     is_mixed = column.has_many_levels and is_number.any() and n_odd > 0
-    return replace(column, is_mixed=bool(is_mixed)), note
+    return replace(column, is_mixed=bool(is_mixed)), warning
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,24 +144,24 @@ class _Cells:
         tally: Counter[str] = Counter()
         for text in self.texts.tolist():
             tally[spellings.setdefault(level_key(text), text) if fold else text] += self._tally[text]
-        note = (
-            f"In column {self.name!r}, values that differ only in letter case, spacing or a final full stop "
-            f"count as one. {_as_written(self.name)}"
-        )
+        cause = "In column {name!r}, values that differ only in letter case, spacing or a final full stop count as one."
+        warning = note("merged-levels", cause, _AS_WRITTEN, name=self.name, column_types={self.name: "categorical"})
         column = Column(self.name, "category", tuple(_by_count(tally)[:_MOST_NAMED_LEVELS]), rest="hash")
-        return column, note if len(tally) < len(self.texts) else None
+        return column, warning if len(tally) < len(self.texts) else None
 
     def form_only(self, kind: str, span: tuple[float, float] | None = None) -> Inferred:
         if kind in ("a timestamp", "a row counter"):
-            column, cure = form_column(self.name, date_span=span), "numeric"
+            column, stated = form_column(self.name, date_span=span), "numeric"
         else:
             common = self.texts[: bookkeeping.count_common(self.counts, self.sampled)]
-            column, cure = form_column(self.name, common.tolist(), hex_length=self.hex_length), "categorical"
+            column, stated = form_column(self.name, common.tolist(), hex_length=self.hex_length), "categorical"
         watched = "gaps and form" if len(column.levels) == len(FORMS) else "gaps, form and often repeated values"
-        return self.with_usual(column), (
-            f"Column {self.name!r} is left out: it looks like {kind}. Only its {watched} are compared. To include it, "
-            f"{'embed it with preprocess=, or ' * (kind == 'free text')}set column_types={{{self.name!r}: {cure!r}}}."
+        cause = f"Column {{name!r}} is left out: it looks like {{kind}}. Only its {watched} are compared."
+        cure = (
+            "To include it, " + "[[embed it with {preprocess}, or ]]" * (kind == "free text") + "set {column_types=}."
         )
+        warning = note("form-only", cause, cure, name=self.name, kind=kind, column_types={self.name: stated})
+        return self.with_usual(column), warning
 
     def with_usual(self, column: Column) -> Column:
         readings = np.concatenate([column.read(part) for part in self.parts])
@@ -173,16 +178,15 @@ def _is_unordered(dtype: Any) -> bool:
     return isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered
 
 
-def _as_written(name: str) -> str:
-    return f"To compare the cells as they are written, set column_types={{{name!r}: 'categorical'}}."
-
-
 def _refuse_misspelt_numbers(name: str, texts: np.ndarray, is_number: np.ndarray) -> None:
     """As categories, ids or gaps, these would give a wrong answer without a sign."""
     if found := misspelt_numbers(texts, is_number):
         shape, has_unit = found
-        cure = "Remove the unit" if has_unit else "Give the file's marks with decimal= and thousands=, or convert them"
-        raise InputError(f"Column {name!r} holds numbers written like {shape!r}. {cure}. {_as_written(name)}")
+        marks = "Give the file's marks with {decimal} and {thousands}, or convert them"
+        cure = f"{'Remove the unit' if has_unit else marks}. {_AS_WRITTEN}"
+        raise input_error(
+            f"Column {name!r} holds numbers written like {shape!r}.", cure, column_types={name: "categorical"}
+        )
 
 
 def _by_count(tally: Counter[str]) -> list[str]:

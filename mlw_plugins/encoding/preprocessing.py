@@ -7,11 +7,18 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from mlw_plugins.common.notes import note
 from mlw_plugins.sources.base import Raw, as_features, select
 from mlw_plugins.sources.samples import Sample, open_sample
 
 _ROWS, _CELLS = 512, 2**21
 _CLEAR = 5.0  # Standard errors.
+ERASED_DRIFT = note(
+    "erased-drift",
+    "The raw rows differ, and what {preprocess:name} returns for a row depends on the rest of its batch, which can "
+    "erase drift.",
+    "Fit any scaler or vectoriser once, on the reference, and only apply it in {preprocess:name}.",
+)
 
 
 def erases_drift(reference: Sample, current: Sample, preprocess: Callable[[Any], Any]) -> bool:

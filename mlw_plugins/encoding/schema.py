@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.errors import InputError, input_error, unknown_columns
+from mlw_plugins.common.notes import joined, note
 from mlw_plugins.common.words import quoted
 from mlw_plugins.encoding.columns import FORMS, OWN_COORDINATE_LEVELS, Column, form_column, rounded
 from mlw_plugins.encoding.inference import infer_column
@@ -94,7 +95,7 @@ def fit_schema(reference: Raw, current: Raw, selection: Selection, sampled: floa
     layout = tuple(map(str, tables[0].columns if tables else range(math.prod(reference.shape[1:]))))
     schema, warnings = _fit_table(_as_table(reference, layout), _as_table(current, layout), selection, sampled)
     if len(tables) == 1:
-        warnings.insert(0, "Only one sample has column names, so the columns are matched by position.")
+        warnings.insert(0, note("unnamed", "Only one sample has column names, so the columns are matched by position."))
     return schema, warnings
 
 
@@ -158,17 +159,16 @@ def _fit_table(
     columns, warnings, is_usable = [], [], False
     for label, twin in pairs:
         parts = [reference[label], current[twin]]
-        column, note = infer_column(str(label), parts, stated.get(label), selection.columns is not None, sampled)
+        column, warning = infer_column(str(label), parts, stated.get(label), selection.columns is not None, sampled)
         columns += [column, form_column(column.name)] if column.is_mixed else [column]
-        warnings += [note] if note else []
+        warnings += [warning] if warning else []
         is_usable = is_usable or _is_informative(column, parts)
     if not is_usable:
-        raise InputError(" ".join(["There is no usable column.", *(warnings or ["Keep at least one."])]))
+        raise InputError(joined(["There is no usable column.", *(warnings or ["Keep at least one."])]))
     if pooled := [column.name for column in columns if column.has_many_levels]:
-        warnings.append(
-            f"In distances, all but the {OWN_COORDINATE_LEVELS} commonest levels are pooled in {quoted(pooled, 100)}. "
-            "Only the fused method tests every level."
-        )
+        cause = "In distances, all but the {n} commonest levels are pooled in {names}."
+        cure = "Only the fused method tests every level."
+        warnings.append(note("pooled-levels", cause, cure, n=OWN_COORDINATE_LEVELS, names=quoted(pooled, 100)))
     return TableSchema(tuple(columns), tuple(map(str, reference.columns))), warnings
 
 
@@ -188,7 +188,7 @@ def _pair_columns(
     check_unique_names(current, "the current data")
     found = zip(match_columns(reference, selection.exclude), match_columns(current, selection.exclude), strict=True)
     if unknown := [name for name, labels in zip(selection.exclude, found, strict=True) if labels == (None, None)]:
-        raise InputError(f"exclude names {quoted(unknown)}, which neither sample has. Check the spelling.")
+        raise unknown_columns("exclude", quoted(unknown))
 
     def compared(table: pd.DataFrame, where: str) -> list[Hashable]:
         chosen = table.columns if selection.columns is None else find_columns(table, selection.columns, where)
@@ -204,5 +204,5 @@ def _pair_columns(
     }
     if any(lonely.values()):
         causes = "; ".join(f"{quoted(names)} only in {where}" for where, names in lonely.items() if names)
-        raise InputError(f"The samples' columns differ: {causes}. Rename them, or leave them out with exclude=.")
+        raise input_error(f"The samples' columns differ: {causes}.", "Rename them, or leave them out with {exclude}.")
     return list(zip(labels, twins, strict=True))

@@ -1,6 +1,6 @@
 """The two-sample tests, one to a file, and the table of their names."""
 
-from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.errors import bad_value
 from mlw_plugins.methods.base import Method
 from mlw_plugins.methods.bures.method import MaxSlicedBures
 from mlw_plugins.methods.fused.method import Fused
@@ -21,6 +21,6 @@ def as_method(method: str | Method) -> Method:
         return method
     if isinstance(method, str) and method.lower() in METHODS:
         return METHODS[method.lower()]()
-    raise InputError(
-        f"method is {method!r}. Use one of {', '.join(map(repr, METHODS))}, or an instance such as MLW(p=1)."
+    raise bad_value(
+        "method", method, f"Use one of {', '.join(map(repr, METHODS))}[[, or an instance such as MLW(p=1)]]."
     )

@@ -8,6 +8,7 @@ import numpy as np
 
 from mlw_plugins.common.checks import check_choice, check_count, check_share, is_number
 from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.notes import note
 from mlw_plugins.compute.kernels import (
     KERNEL_NAMES,
     CustomKernel,
@@ -104,8 +105,7 @@ def make_kernel(
         return RadialKernel(kernel, (max(median_distance(shuffled), 1e-15),))
     sigmas = np.atleast_1d(sigma) / encoder.unit
     if sigmas.min() < 1e-6 or sigmas.max() > 1e6:
-        raise InputError(
-            f"sigma={sigma} is out of all proportion to rows that lie about {encoder.unit:.3g} apart, so no drift "
-            "could be seen. Give sigma in the data's units, or leave it out to use the median distance."
-        )
+        cause = "{sigma}{given} is out of all proportion to rows that lie about {unit:.3g} apart,"
+        cure = "Give sigma in the data's units, or leave it out to use the median distance."
+        raise InputError(note("bad-value", cause + " so no drift could be seen.", cure, given=sigma, unit=encoder.unit))
     return RadialKernel(kernel, tuple(sigmas.tolist()))

@@ -7,6 +7,7 @@ import numpy as np
 
 from mlw_plugins.common.checks import check_choice
 from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.notes import note
 from mlw_plugins.compute.kernels import Distances, Kernel, KernelFunction
 from mlw_plugins.methods.base import Method, Outcome, Sigma, best_of, check_kernel, check_search, pool_kernel
 from mlw_plugins.permutation.labellings import unpack
@@ -53,10 +54,8 @@ class ME1(Method):
         if not self.paired:
             return super().scheme(sizes, grouped)
         if grouped or sizes[0] != sizes[1]:
-            raise InputError(
-                f"ME1(paired=True) needs equal sizes and no groups; the samples have {sizes[0]} and {sizes[1]} rows. "
-                "Use paired=False."
-            )
+            cause = "[[ME1(]]{paired=True}[[)]] needs equal sizes and no groups; the samples have {n} and {m} rows."
+            raise InputError(note("unpaired", cause, "Use {paired=False}.", n=sizes[0], m=sizes[1]))
         return Pairs(sizes[0])
 
     def test(self, pool: Pool) -> Outcome:

@@ -7,16 +7,25 @@ rows stay in the test with their own label, for they resemble the rows that leav
 import numpy as np
 from scipy import special
 
+from mlw_plugins.common.notes import note
 from mlw_plugins.permutation.schemes import Groups
 
 _STRATUM_COST = 3  # In groups. Each stratum takes arrangements away, which few groups cannot spare.
 _BY_CHANCE = 0.01
+_THINNED = (
+    "{n:,} of {total:,} rows are left out of the p-values, because groups trade places only at equal sizes. "
+    "Shares and scores count every row. A change in the groups' sizes is not tested."
+)
+_UNMATCHED = (
+    "{n:,} groups are in one sample only and have none to trade places with in the other, so a drift in them alone "
+    "is not found."
+)
 
 
 def balance(
     codes: np.ndarray, n_reference: int, alpha: float, rng: np.random.Generator
 ) -> tuple[Groups, np.ndarray, list[str]]:
-    """The scheme, the ascending ids of the rows to test, and warnings. Only the groups' sizes are looked at."""
+    """Return the scheme, the ascending ids of the rows to test, and warnings. Only the groups' sizes are used."""
     is_current = np.arange(len(codes)) >= n_reference
     parts = 2 * codes + is_current
     counts = np.bincount(parts, minlength=2 * codes.max() + 2)
@@ -41,22 +50,17 @@ def balance(
 
     warnings = scheme.check(ids, is_current[ids], alpha)
     if left_out := len(codes) - len(ids):
-        warnings.append(
-            f"{left_out:,} of {len(codes):,} rows are left out of the p-values, because groups trade places only at "
-            "equal sizes. Shares and scores count every row. A change in the groups' sizes is not tested."
-        )
+        warnings.append(note("thinned-groups", _THINNED, n=left_out, total=len(codes)))
     if unmatched := int(np.count_nonzero(~is_mixed)):
-        warnings.append(
-            f"{unmatched:,} groups are in one sample only and have none to trade places with in the other, so a "
-            "drift in them alone is not found. To test them, compare them with the other sample by themselves."
-        )
+        cure = "To test them, compare them with the other sample by themselves."
+        warnings.append(note("unmatched-groups", _UNMATCHED, cure, n=unmatched))
     return scheme, ids, warnings
 
 
 def _stratum_floors(sizes: np.ndarray, is_new: np.ndarray) -> np.ndarray:
     """The smallest size in each stratum, to which its groups are thinned.
 
-    A range of sizes is cut where that saves the most, a group being worth the root of its rows. The gain is
+    A range of sizes is cut where that saves the most, a group counting as the root of its rows. The gain is
     blind to the samples: matching them rank by rank would raise false alarms wherever size goes with content.
     """
     distinct, which = np.unique(sizes, return_inverse=True)
@@ -68,7 +72,7 @@ def _stratum_floors(sizes: np.ndarray, is_new: np.ndarray) -> np.ndarray:
         low, high = ranges.pop()
         cuts, total, n_new = np.arange(low + 1, high), below[high] - below[low], new_below[high] - new_below[low]
         lower, lower_new = below[cuts] - below[low], new_below[cuts] - new_below[low]
-        gains = _worth(lower, distinct[low]) + _worth(total - lower, distinct[cuts]) - _worth(total, distinct[low])
+        gains = _weight(lower, distinct[low]) + _weight(total - lower, distinct[cuts]) - _weight(total, distinct[low])
         for size, new in ((lower, lower_new), (total - lower, n_new - lower_new)):
             gains[_is_scarce(new, size, n_new, total) | _is_scarce(size - new, size, total - n_new, total)] = 0
         if gains.max(initial=0) > 0:
@@ -79,7 +83,7 @@ def _stratum_floors(sizes: np.ndarray, is_new: np.ndarray) -> np.ndarray:
     return np.sort(np.array(floors, np.int64))
 
 
-def _worth(n_groups: np.ndarray, size: np.ndarray) -> np.ndarray:
+def _weight(n_groups: np.ndarray, size: np.ndarray) -> np.ndarray:
     return np.maximum(n_groups - _STRATUM_COST, 0) * np.sqrt(size)
 
 

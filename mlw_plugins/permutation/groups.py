@@ -7,10 +7,17 @@ import numpy as np
 import pandas as pd
 
 from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.notes import note
 from mlw_plugins.sources.samples import Sample
 from mlw_plugins.sources.spelling import cell_text
 
 _LOOK_ROWS = 500
+SERIAL_ROWS = note(
+    "serial-rows",
+    "Consecutive rows resemble each other.",
+    "If they are only sorted, no harm is done; if they are a time series or come in groups, false alarms are likely, "
+    "so give {block_length} or {groups}.",
+)
 
 
 def group_codes(samples: Sequence[Sample], labels: Sequence[Any]) -> np.ndarray:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.notes import note
 from mlw_plugins.permutation.labellings import choose_words, draw_seeds
 
 
@@ -15,6 +16,8 @@ class TooFewError(InputError):
 
 
 class Scheme(ABC):
+    _refuses_too_few = False
+
     @abstractmethod
     def units(self, ids: np.ndarray) -> np.ndarray:
         """A code from 0 for each row. Rows with one code depend on each other, so no split parts them."""
@@ -31,10 +34,16 @@ class Scheme(ABC):
         """Warn, or raise `TooFewError`, if no p-value can reach ``alpha``."""
         if (smallest := self.smallest_p_value(ids, is_current)) <= alpha:
             return []
-        return [self._too_few(ids, f"no p-value can fall below about {smallest:.2g}, which is above alpha={alpha:g}.")]
+        cause = "With only {units} to permute, no p-value can fall below about {smallest:.2g}, which is above {alpha=}."
+        units, cure = self._shortage(ids)
+        warning = note("too-few-to-permute", cause, cure, units=units, smallest=smallest, alpha=alpha)
+        if self._refuses_too_few:
+            raise TooFewError(warning)
+        return [warning]
 
-    def _too_few(self, ids: np.ndarray, cause: str) -> str:
-        return f"With only {len(ids)} rows to permute, {cause} Use more rows."
+    def _shortage(self, ids: np.ndarray) -> tuple[str, str]:
+        """What there is too little of, and the template of the cure."""
+        return f"{len(ids)} rows", "Use more rows."
 
 
 @dataclass(frozen=True)
@@ -64,6 +73,7 @@ class Pairs(Scheme):
     """The i-th rows of two samples of ``size`` rows swap labels, or do not."""
 
     size: int
+    _refuses_too_few = True
 
     def units(self, ids: np.ndarray) -> np.ndarray:
         return np.unique(ids % self.size, return_inverse=True)[1]
@@ -75,8 +85,8 @@ class Pairs(Scheme):
     def smallest_p_value(self, ids: np.ndarray, is_current: np.ndarray) -> float:
         return _chance_of_repeat([], len(ids) // 2)
 
-    def _too_few(self, ids: np.ndarray, cause: str) -> str:
-        raise TooFewError(f"With only {len(ids) // 2} pairs to permute, {cause} Use more rows, or paired=False.")
+    def _shortage(self, ids: np.ndarray) -> tuple[str, str]:
+        return f"{len(ids) // 2} pairs", "Use more rows, or {paired=False}."
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +98,7 @@ class Groups(Scheme):
 
     codes: np.ndarray  # By row id.
     strata: np.ndarray | None = None  # By code.
+    _refuses_too_few = True
 
     def units(self, ids: np.ndarray) -> np.ndarray:
         return np.unique(self.codes[ids], return_inverse=True)[1]
@@ -105,11 +116,9 @@ class Groups(Scheme):
         _, shared, is_new, strata = self._layout(ids, is_current)
         return _chance_of_repeat([is_new[members] for members in strata], int(shared.sum()))
 
-    def _too_few(self, ids: np.ndarray, cause: str) -> str:
-        raise TooFewError(
-            f"With only {len(np.unique(self.codes[ids]))} groups or blocks to permute, {cause} "
-            "Use more rows, smaller groups, a shorter block_length or a method without a split."
-        )
+    def _shortage(self, ids: np.ndarray) -> tuple[str, str]:
+        cure = "Use more rows, smaller groups, a shorter {block_length:name} or a method without a split."
+        return f"{len(np.unique(self.codes[ids]))} groups or blocks", cure
 
     def _layout(
         self, ids: np.ndarray, is_current: np.ndarray

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mlw_plugins.common.notes import note
 from mlw_plugins.encoding.rows import Reader
 from mlw_plugins.explain.changes import exchanged_gaps
 from mlw_plugins.explain.contrast import fit_contrast
@@ -50,7 +51,8 @@ def assemble(pool: Pool, outcome: Outcome, described: Sequence[pd.DataFrame], op
         result = _bare(result, pool, outcome, options)
     warnings = list(dict.fromkeys(pool.notes.warnings))
     if pool.notes.approximations:
-        warnings.append("The linear form was used: the level is exact, and approximations lists what is not.")
+        cause = "The linear form was used: the level is exact[[, and approximations lists what is not]]."
+        warnings.append(note("linear-form", cause))
     return replace(result, warnings=warnings, approximations=list(dict.fromkeys(pool.notes.approximations)))
 
 
@@ -134,8 +136,8 @@ def _notes(pool: Pool, scan: RuleScan, found: Sequence[Place]) -> dict[Located, 
     said = {place.located.region.text(pool.source.encoder.columns) for place in found}
     notes: dict[Located, list[str]] = {}
     for name, located in homes.items():
-        if note := exchanged_gaps(pool, scan, name, said):
-            notes.setdefault(located, []).append(note)
+        if text := exchanged_gaps(pool, scan, name, said):
+            notes.setdefault(located, []).append(text)
     return notes
 
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mlw_plugins.common.errors import InputError
-from mlw_plugins.encoding.preprocessing import erases_drift
+from mlw_plugins.common.errors import InputError, input_error, unknown_columns
+from mlw_plugins.encoding.preprocessing import ERASED_DRIFT, erases_drift
 from mlw_plugins.methods import Method, as_method
 from mlw_plugins.permutation.groups import block_codes, group_codes
 from mlw_plugins.pipelines.assembly import assemble
@@ -122,22 +122,19 @@ def _compare(reference: Sample, current: Any, current_groups: Any, options: Opti
     set_aside: list[Hashable] = [*options.describe, *([options.groups] if _is_name(options.groups) else [])]
     for name in options.describe:
         if not any(name in table for table in described):
-            raise InputError(f"describe names {name!r}, which neither sample has. Check the spelling.")
+            raise unknown_columns("describe", repr(name))
     with single_blas_thread():
         pool = make_pool(samples, groups, set_aside, options)
         result = assemble(pool, as_method(options.method).test(pool.tested), described, options)
     if options.preprocess is not None and not result.is_drift and erases_drift(*samples, options.preprocess):
-        result.warnings.append(
-            "The raw rows differ, and what preprocess returns for a row depends on the rest of its batch, which can "
-            "erase drift. Fit any scaler or vectoriser once, on the reference, and only apply it in preprocess."
-        )
+        result.warnings.append(ERASED_DRIFT)
     return result
 
 
 def _groups(samples: tuple[Sample, Sample], current_groups: Any, options: Options) -> np.ndarray | None:
     has_labels = options.groups is not None and not _is_name(options.groups)
     if has_labels != (current_groups is not None):
-        raise InputError("Only one sample has group labels. Give groups= to both Detector() and its detect().")
+        raise input_error("Only one sample has group labels.", "Give {groups} to both Detector() and its detect().")
     if has_labels:
         return group_codes(samples, [options.groups, current_groups])
     if options.groups is not None:

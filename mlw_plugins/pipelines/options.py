@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from mlw_plugins.common.checks import check_choice, check_count, check_share, is_number
-from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.errors import InputError, bad_value
+from mlw_plugins.common.notes import note
 from mlw_plugins.encoding.columns import COLUMN_TYPES
 from mlw_plugins.methods import Method, as_method
 from mlw_plugins.permutation.significance import default_permutations, fewest_permutations
@@ -111,21 +112,22 @@ class Options:
         for column, kind in (self.column_types or {}).items():
             check_choice(f"column_types[{column!r}]", kind, COLUMN_TYPES)
         if not is_number(self.min_effect) or not 0 <= self.min_effect <= 1:
-            raise InputError(f"min_effect is {self.min_effect!r}. Use a share of the rows, from 0 to 1.")
+            raise bad_value("min_effect", self.min_effect, "Use a share of the rows, from 0 to 1.")
         if self.preprocess is not None and not callable(self.preprocess):
             raise InputError(f"preprocess is a {type(self.preprocess).__name__}. Pass a function of a sample.")
         self._check_together()
 
     def _check_together(self) -> None:
         if self.permutations < (fewest := fewest_permutations(self.alpha)):
-            raise InputError(
-                f"With n_permutations={self.permutations}, no p-value can reach alpha={self.alpha:g}. "
-                f"Use at least {fewest}, or leave n_permutations out."
-            )
+            cause = "With {n_permutations=}, no p-value can reach {alpha=}."
+            cure = f"Use at least {fewest}, or leave {{n_permutations:name}} out."
+            raise InputError(note("too-few", cause, cure, n_permutations=self.permutations, alpha=float(self.alpha)))
         if self.groups is not None and self.block_length is not None:
-            raise InputError("groups and block_length each say what to permute. Give only one of them.")
+            cause = "{groups:name} and {block_length:name} each say what to permute."
+            raise InputError(note("conflict", cause, "Give only one of them."))
         if self.describe and not self.explain:
-            raise InputError("describe summarises regions, which explain=False skips. Drop one of the two.")
+            cause = "{describe:name} summarises regions, which {explain=False} skips."
+            raise InputError(note("conflict", cause, "Drop one of the two."))
 
     @property
     def permutations(self) -> int:

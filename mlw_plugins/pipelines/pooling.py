@@ -4,15 +4,15 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from mlw_plugins.common.errors import InputError
-from mlw_plugins.common.notes import Notes
+from mlw_plugins.common.errors import InputError, input_error
+from mlw_plugins.common.notes import Notes, note
 from mlw_plugins.encoding.encoder import fit_encoder
 from mlw_plugins.encoding.pooled import PooledSamples, pooled_readings, take_rows
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.encoding.schema import Selection, fit_schema
 from mlw_plugins.methods import as_method
 from mlw_plugins.permutation.balance import balance
-from mlw_plugins.permutation.groups import leading_ids, looks_serial
+from mlw_plugins.permutation.groups import SERIAL_ROWS, leading_ids, looks_serial
 from mlw_plugins.permutation.labellings import random_stream
 from mlw_plugins.permutation.schemes import Design, Groups, Scheme
 from mlw_plugins.pipelines.options import Options
@@ -75,10 +75,7 @@ def make_pool(
             "Every row was then counted, with distances grouped in rings."
         )
     if groups is None and any(looks_serial(pool.rows(leading).matrix) for leading in leading_ids(samples)):
-        pool.notes.warnings.append(
-            "Consecutive rows resemble each other. If they are only sorted, no harm is done; if they are a time "
-            "series or come in groups, false alarms are likely, so give block_length= or groups=."
-        )
+        pool.notes.warnings.append(SERIAL_ROWS)
     return pool.widened(n_held)
 
 
@@ -96,13 +93,15 @@ def _scheme(
 def _is_exact(n_rows: int, options: Options) -> bool:
     every_candidate = as_method(options.method).needs_every_candidate
     if every_candidate and options.approximate:
-        raise InputError("n_candidates=None tries every row, which approximate=True rules out. Drop one of the two.")
+        cause = "{n_candidates}None tries every row, which {approximate=True} rules out."
+        raise InputError(note("conflict", cause, "Drop one of the two."))
     if options.approximate is None and not every_candidate:
         return n_rows <= EXACT_ROWS
     if not options.approximate and n_rows > MOST_EXACT_ROWS:
-        cure = "Use n_candidates='auto'" if every_candidate else "Leave approximate out"
-        raise InputError(
-            f"Comparing each of {n_rows:,} rows with every other would take too long; the limit is "
-            f"{MOST_EXACT_ROWS:,}. {cure}, for a test in linear time whose level is still exact."
+        cure = "Use {n_candidates='auto'}" if every_candidate else "Leave {approximate:name} out"
+        raise input_error(
+            f"Comparing each of {n_rows:,} rows with every other would take too long; "
+            f"the limit is {MOST_EXACT_ROWS:,}.",
+            cure + ", for a test in linear time whose level is still exact.",
         )
     return not options.approximate

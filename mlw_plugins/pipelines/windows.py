@@ -10,6 +10,7 @@ import numpy as np
 
 from mlw_plugins.common.checks import check_choice, check_count
 from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.notes import joined, note, prefixed
 from mlw_plugins.methods import Method, as_method
 from mlw_plugins.permutation.schemes import TooFewError
 from mlw_plugins.permutation.significance import default_permutations, fewest_permutations
@@ -100,7 +101,7 @@ def monitor(
         cells = time_cells(sample, time)
         times, beyond = read_times(cells, time_format, timezone, settings.include_values)
         if missing := int(times.isna().sum() - beyond.sum()):
-            warnings.append(f"{missing:,} rows have no time, and are left out.")
+            warnings.append(note("missing-times", "{n:,} rows have no time, and are left out.", n=missing))
         if (strays := beyond | find_strays(times, length, min_rows)).any():
             warnings.append(name_strays(cells, strays, settings.include_values))
             times = times.where(~strays)
@@ -111,16 +112,16 @@ def monitor(
     first = next((at for at, cut in enumerate(cuts) if len(cut.positions) >= min_rows), 0) if leading else 0
     plan = _Plan(sample, base, cuts, range(first, first + leading), rolling, min_rows)
     if len(cuts) <= plan.leading.stop:
+        cause = f"The data fills {len(cuts) - first} window(s) and the reference takes {leading},"
         raise InputError(
-            f"The data fills {len(cuts) - first} window(s) and the reference takes {leading}, which leaves none to "
-            f"test. Use a shorter window, or pass more rows. {' '.join(warnings)}".strip()
+            joined([cause, "which leaves none to test. Use a shorter window, or pass more rows.", *warnings])
         )
     horizon = int(horizon or max(1, sum(len(cut.positions) >= min_rows for cut in cuts[plan.leading.stop :])))
     tests = plan.run(_corrected(settings, horizon))
     windows = list(with_progress(tests, len(cuts), "Windows", settings.progress))
     if not any(window.result for window in windows):
         fullest = max(windows[plan.leading.stop :], key=lambda window: window.n_rows)
-        raise InputError(f"No window could be tested. For {fullest.label}: {fullest.note}")
+        raise InputError(prefixed(f"No window could be tested. For {fullest.label}: ", fullest.note or ""))
     involved = [] if settings.preprocess else list(dict.fromkeys(name for w in windows for name in w.columns))
     spelling = calendar_columns(sample, involved, times)
     return MonitorResult(
@@ -147,24 +148,23 @@ def _leading_windows(reference: Any, rolling: bool) -> int:
         check_count("reference", reference)
         return int(reference)
     if rolling:
-        raise InputError("rolling=True takes the reference from the data. Make reference a number of windows.")
+        cause = "{rolling=True} takes the reference from the data."
+        raise InputError(note("conflict", cause, "Make {reference:name} a number of windows."))
     return 0
 
 
 def _corrected(options: Options, horizon: int) -> Options:
     """Bonferroni's correction holds however the tests depend on each other, as they do through their reference."""
     level, given = options.alpha / horizon, options.n_permutations
-    cause = f"alpha={options.alpha:g} over {horizon:,} windows holds each to {level:.2g}"
-    fewest = fewest_permutations(level)
+    cause, fewest = f"{{alpha=}} over {horizon:,} windows holds each to {level:.2g}, which ", fewest_permutations(level)
     if given is not None and given < fewest:
-        raise InputError(
-            f"{cause}, which n_permutations={given} cannot reach. Use at least {fewest}, or a shorter horizon."
-        )
+        cause += "{n_permutations=} cannot reach."
+        cure = f"Use at least {fewest}, or a shorter horizon."
+        raise InputError(note("too-few", cause, cure, alpha=float(options.alpha), n_permutations=int(given)))
     if given is None and default_permutations(level) > _MOST_DEFAULT_PERMUTATIONS:
-        raise InputError(
-            f"{cause}, which would take {default_permutations(level):,} permutations. Use longer windows or a "
-            f"shorter horizon, or set n_permutations to at least {fewest}."
-        )
+        cause += f"would take {default_permutations(level):,} permutations."
+        cure = f"Use longer windows or a shorter horizon, or set {{n_permutations:name}} to at least {fewest}."
+        raise InputError(note("too-many", cause, cure, alpha=float(options.alpha)))
     return replace(options, alpha=level)
 
 
@@ -194,8 +194,8 @@ class _Plan:
                 yield window
                 continue
             before = self.reference_positions(max(number, self.leading.stop))
-            if note := self._too_few({"The window": window.n_rows, "Its reference": len(before)}):
-                yield replace(window, note=note)
+            if reason := self._too_few({"The window": window.n_rows, "Its reference": len(before)}):
+                yield replace(window, note=reason)
                 continue
             if detector is None or self.rolling:
                 groups = options.groups if base_labels is None else base_labels[before]
@@ -205,9 +205,10 @@ class _Plan:
             try:
                 window = replace(window, result=screened(detector, rows, groups))
             except TooFewError as error:  # One window with too few groups must not cost the others their tests.
-                window = replace(window, note=str(error))
+                window = replace(window, note=error.args[0])
             except InputError as error:  # To skip this one would hide the very window in which something broke.
-                raise InputError(f"{error} This arose in comparing {window.label} with its reference.") from error
+                where = f"This arose in comparing {window.label} with its reference."
+                raise InputError(joined([error.args[0], where])) from error
             yield window
 
     def regions(self, windows: Sequence[Window], options: Options) -> list[TrackedRegion]:
@@ -220,7 +221,7 @@ class _Plan:
     def _too_few(self, sizes: Mapping[str, int]) -> str | None:
         for subject, size in sizes.items():
             if size < self.min_rows:
-                return f"{subject} has {size} rows, and min_rows is {self.min_rows}."
+                return note("too-few-rows", f"{subject} has {size} rows, and {{min_rows:name}} is {self.min_rows}.")
         return None
 
     def _group_labels(self, groups: Any) -> tuple[np.ndarray | None, np.ndarray | None]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
 
+from mlw_plugins.common.notes import note, prefixed
 from mlw_plugins.common.words import printable, share_text
 from mlw_plugins.encoding.columns import column_label
 
@@ -51,7 +52,8 @@ def calendar_hint(columns: Sequence[str]) -> str:
 
 def calendar_note(columns: Sequence[str]) -> list[str]:
     names = ", ".join(map(repr, columns))
-    return [f"Columns that only spell the time hide other drift. Leave out {names} with exclude=."] if columns else []
+    cause, cure = "Columns that only spell the time hide other drift.", "Leave out {names} with {exclude}."
+    return [note("calendar-columns", cause, cure, names=names)] if columns else []
 
 
 def window_notes(windows: Sequence["Window"]) -> list[str]:
@@ -65,7 +67,7 @@ def window_notes(windows: Sequence["Window"]) -> list[str]:
     for texts in kinds.values():
         where, last = "every tested window" if len(texts) == len(tested) > 1 else _runs(list(texts)), [*texts][-1]
         figures = f", with the figures of {last.label}" if len(set(texts.values())) > 1 else ""
-        notes.append(f"In {where}{figures}: {texts[last]}")
+        notes.append(prefixed(f"In {where}{figures}: ", texts[last]))
     return notes
 
 

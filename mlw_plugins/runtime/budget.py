@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.notes import note
 
 MIB = 2**20
 RING_TILE_BYTES = 10 * MIB
@@ -58,11 +59,12 @@ def plan_memory(memory: int, n_jobs: int, *, n_rows: int, n_held: int, n_columns
         per_job += 20 * min(2**22, n_columns * min(65_536, n_rows // 4)) + RING_TILE_BYTES
     spare = memory - fixed - per_job
     if spare < 0:
-        raise InputError(
+        cause = (
             f"{n_rows:,} rows of {n_columns:,} columns with {n_labellings - 1:,} permutations need about "
-            f"{(fixed + per_job) / MIB:,.0f} MiB, and the budget is {memory / MIB:,.0f} MiB. Raise memory_budget, "
-            "lower n_permutations, or reduce the columns with columns= or preprocess=."
+            f"{(fixed + per_job) / MIB:,.0f} MiB, and the budget is {memory / MIB:,.0f} MiB."
         )
+        cure = "Raise {memory_budget:name}, lower {n_permutations:name}, or reduce the columns with {columns}"
+        raise InputError(note("memory-budget", cause, cure + "[[ or {preprocess}]]."))
     n_jobs = min(n_jobs, 1 + spare // 2 // per_job)
     spare -= (n_jobs - 1) * per_job
     # Counts are held by each job, by the one that waits, and by the running totals.

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.notes import note
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.scans.graph import anchor_graph, neighbour_graph
 from mlw_plugins.scans.pool import Pool
@@ -18,10 +19,9 @@ def choose_candidates(pool: Pool, n_candidates: int | str | None = "auto") -> Ro
     """A random few if a number is given; otherwise every row of an exact pool, or a cover of a large one."""
     if n_candidates is not None and not isinstance(n_candidates, str):
         if n_candidates > len(pool.sketch) and not pool.exact:
-            raise InputError(
-                f"n_candidates={n_candidates} is more than the {len(pool.sketch)} rows from which the linear form "
-                "draws them. Ask for fewer, use 'auto', or set approximate=False."
-            )
+            cause = "{n_candidates=} is more than the {most} rows from which the linear form draws them."
+            cure = "Ask for fewer, use 'auto', or set {approximate=False}."
+            raise InputError(note("too-many", cause, cure, n_candidates=int(n_candidates), most=len(pool.sketch)))
         return pool.sketch[:n_candidates]
     return pool.sketch if pool.exact else pool.remember("cover", partial(_cover_pool, pool))
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mlw_plugins.common.notes import Notes
+from mlw_plugins.common.notes import Notes, note
 from mlw_plugins.encoding.pooled import PooledSamples
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.permutation.labellings import WORD, Labellings, random_stream
@@ -85,10 +85,9 @@ class Pool:
         training = self.random_ranks("split") < share
         for part, size in (("training", training), ("test", ~training)):
             if min(np.count_nonzero(size & self.is_current), np.count_nonzero(size & ~self.is_current)) < 2:
-                raise TooFewError(
-                    f"split={share} leaves a sample with fewer than two {part} rows. "
-                    "Use more rows or groups, a split nearer 0.5, or a method without a split."
-                )
+                cause = "{split=} leaves a sample with fewer than two {part} rows."
+                cure = "Use more rows or groups, a split nearer 0.5, or a method without a split."
+                raise TooFewError(note("too-few-to-split", cause, cure, split=share, part=part))
         return self._subset(training, "training", 1), self._subset(~training, "test", self.n_labellings)
 
     def random_ranks(self, purpose: str) -> np.ndarray:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from mlw_plugins.common.notes import Note
 from mlw_plugins.storage.archive import Contents, StorageError
 from mlw_plugins.storage.checks import MOST_ITEMS, check
 from mlw_plugins.storage.kinds import KINDS, kind_named
@@ -37,8 +36,6 @@ class Packer:
         """``field`` is the nearest name that the value is kept under."""
         if value is None or type(value) in (bool, int, str) or (type(value) is float and math.isfinite(value)):
             return value
-        if isinstance(value, Note):
-            return str(value)
         if isinstance(value, list):
             return [self.pack(item, field) for item in value]
         if type(value) in KINDS or _is_plain_array(value):

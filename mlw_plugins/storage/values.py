@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from mlw_plugins.common.notes import Note, join_note, split_note
 from mlw_plugins.storage.archive import plain_dtype
 
 
@@ -147,6 +148,7 @@ def _table(names: pd.Index, index: pd.Index, columns: list[list[Any]]) -> pd.Dat
 # The first form that fits is used, so a subclass comes before its base.
 FORMS = (
     Form("numpy-scalar", np.generic, lambda v: [v.dtype.str, v.tobytes()], _scalar),
+    Form("note", Note, split_note, join_note),
     Form("float", float, _text, float),
     Form("tuple", tuple, list, lambda *items: items),
     Form("dict", dict, lambda v: [list(v), list(v.values())], lambda k, v: dict(zip(k, v, strict=True))),

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy.stats import binom
 
-from mlw_plugins import METHODS, InputError, detect
+from mlw_plugins import METHODS, Detector, InputError, Options, detect, monitor
 from tests.encoding.cases import CASES, arrays, drifted_tables, same_tables, table
 
 
@@ -133,3 +133,24 @@ def test_sorting_by_class_changes_neither_level_nor_power():
     powers = [alarms(draw(0.65, order), 150) for order in (np.sort, np.array)]
     assert min(powers) > 75
     assert abs(powers[0] - powers[1]) <= 15
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        lambda before, after, **given: detect(before, after, **given),
+        lambda before, after, **given: Detector(before, **given).detect(after),
+        lambda before, after, **given: monitor(after, window=len(after), reference=before, **given).tested[0].result,
+    ],
+    ids=["detect", "Detector", "monitor"],
+)
+def test_an_options_object_stands_for_its_keywords_which_overrule_it(run):
+    keywords = {"method": "mlw", "alpha": 0.1, "n_permutations": 29, "seed": 3, "columns": [0, 2], "explain": False}
+    options = Options(**keywords)
+    assert run(*arrays(), options=options).to_dict() == run(*arrays(), **keywords).to_dict()
+    result = run(*arrays(), options=options, alpha=0.2, n_permutations=39)
+    assert (result.method.name, result.alpha, result.n_permutations, result.seed) == ("mlw", 0.2, 39, 3)
+    with pytest.raises(InputError, match="Pass an Options"):
+        run(*arrays(), options=keywords)
+    with pytest.raises(TypeError, match="Did you mean 'exclude'"):
+        run(*arrays(), options=options, exclud=[1])

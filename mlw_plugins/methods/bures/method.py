@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 
 from mlw_plugins.common.checks import check_choice, check_count, check_share
-from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.errors import InputError, input_error
+from mlw_plugins.common.notes import note
 from mlw_plugins.compute.bures_solvers import SOLVERS
 from mlw_plugins.compute.kernels import KernelFunction, RadialKernel
 from mlw_plugins.encoding.rows import Rows
@@ -30,6 +31,9 @@ from mlw_plugins.scans.pool import Pool
 _MOST_KERNEL_ROWS = 8192  # The sketch holds all of these, even in the linear form.
 _MOST_OUTLIERS = 8  # So few rows, once split, could hardly be significant alone.
 _OUTLIER_RADII = 2.0
+_PULLED_IN = (
+    "{n} of the rows lay far beyond all the others, and the Bures test pulled them in, since they could hide a drift."
+)
 
 
 @dataclass(frozen=True)
@@ -82,9 +86,10 @@ class MaxSlicedBures(Method):
         if self.kernel is not None:
             check_kernel(self, self.kernel, self.sigma)
         elif self.sigma is not None:
-            raise InputError("sigma has no effect without a kernel. Add kernel='gaussian', or leave sigma out.")
+            raise input_error("sigma has no effect without a kernel.", "Add {kernel='gaussian'}, or leave sigma out.")
         if self.n_fourier_features is not None and not isinstance(self.kernel, str):
-            raise InputError("n_fourier_features approximates a named kernel. Use kernel='gaussian' or 'laplacian'.")
+            cure = "Use {kernel='gaussian'} or 'laplacian'."
+            raise input_error("n_fourier_features approximates a named kernel.", cure)
         if (self.n_fourier_features or 0) > MOST_DIMENSIONS:
             raise InputError(f"n_fourier_features is {self.n_fourier_features:,}. Use at most {MOST_DIMENSIONS:,}.")
 
@@ -124,15 +129,17 @@ def check_kernel_size(method: MaxSlicedBures, n_rows: int, training_share: float
         return
     most_rows = min(_MOST_KERNEL_ROWS, int(MOST_DIMENSIONS / training_share))
     if method.n_fourier_features is None and n_rows > most_rows:
-        raise InputError(
+        raise input_error(
             f"The exact kernel form of max-sliced Bures takes at most {most_rows:,} pooled rows, and there are "
-            f"{n_rows:,}. Set n_fourier_features, to 512 for example, with kernel='gaussian' or 'laplacian'."
+            f"{n_rows:,}.",
+            "Set n_fourier_features, to 512 for example, with {kernel='gaussian'} or 'laplacian'.",
         )
     needed = BYTES_PER_ENTRY * (method.n_fourier_features or training_share * n_rows) ** 2
     if needed > memory_budget:
-        raise InputError(
+        raise input_error(
             f"Max-sliced Bures with these settings needs about {needed / MIB:,.0f} MiB, and the budget is "
-            f"{memory_budget / MIB:,.0f} MiB. Raise memory_budget, or set a smaller n_fourier_features."
+            f"{memory_budget / MIB:,.0f} MiB.",
+            "Raise {memory_budget:name}, or set a smaller n_fourier_features.",
         )
 
 
@@ -153,10 +160,7 @@ def _outlier_limit(pool: Pool) -> OutlierLimit | None:
     n_outside = np.count_nonzero(lengths > outliers.limit)
     if not n_outside or not outliers.radius:
         return None
-    pool.notes.warnings.append(
-        f"{n_outside} of the rows lay far beyond all the others, and the Bures test pulled them in, "
-        "since they could hide a drift."
-    )
+    pool.notes.warnings.append(note("outliers", _PULLED_IN, n=n_outside))
     return outliers
 
 

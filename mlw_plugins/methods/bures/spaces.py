@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy import linalg
 
-from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.errors import input_error
 from mlw_plugins.compute.kernels import Kernel, RadialKernel
 from mlw_plugins.encoding.encoder import Encoder
 from mlw_plugins.encoding.schema import TableSchema
@@ -76,9 +76,10 @@ def linear_space(pool: Pool, offset: np.ndarray, outliers: OutlierLimit | None =
     """With more columns than rows, the best slice lies in the span of the rows, which is then searched instead."""
     encoder, dimensions = pool.source.encoder, min(len(offset), len(pool), MOST_DIMENSIONS)
     if (needed := BYTES_PER_ENTRY * dimensions**2) > (spare := pool.resources.budget.spare):
-        raise InputError(
+        raise input_error(
             f"Slicing in {dimensions:,} dimensions needs about {needed / MIB:,.0f} MiB, and the budget has "
-            f"{spare / MIB:,.0f} MiB left. Reduce the columns, or give detect a larger memory_budget."
+            f"{spare / MIB:,.0f} MiB left.",
+            "Reduce the columns, or give [[detect ]]a larger {memory_budget:name}.",
         )
     features = partial(linear_features, encoder, offset, outliers)
     if dimensions == len(offset):

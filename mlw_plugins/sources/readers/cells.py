@@ -13,7 +13,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from mlw_plugins.common.checks import check_choice, check_count
-from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.errors import InputError, bad_value, input_error
+from mlw_plugins.common.notes import note
 from mlw_plugins.sources.arrow import from_arrow
 
 _GAPS = [*pyarrow.csv.ConvertOptions().null_values, "None", "<NA>"]
@@ -34,17 +35,18 @@ class TextFormat:
 
     def __post_init__(self) -> None:
         if self.separator is not None and not re.fullmatch(r"[\t !#-~]", str(self.separator)):
-            raise InputError(f"separator is {self.separator!r}. Use one ASCII character, such as ';'.")
+            raise bad_value("separator", self.separator, "Use one ASCII character, such as ';'.")
         check_choice("decimal", self.decimal, (None, ".", ","))
         check_choice("thousands", self.thousands, (None, ",", ".", " ", "'"))
         check_choice("header", self.header, (None, True, False))
         check_count("skip_rows", self.skip_rows, least=0)
         if self.thousands == self.decimal_mark:
-            raise InputError(f"decimal and thousands are both {self.thousands!r}. Give two different marks.")
+            cause = "{decimal:name} and {thousands:name} are both {mark!r}."
+            raise InputError(note("conflict", cause, "Give two different marks.", mark=self.thousands))
         try:
             io.TextIOWrapper(io.BytesIO(), self.encoding or "")
         except (LookupError, TypeError) as error:
-            raise InputError(f"encoding is {self.encoding!r}. Use a name such as 'cp1252' or 'utf-16'.") from error
+            raise bad_value("encoding", self.encoding, "Use a name such as 'cp1252' or 'utf-16'.") from error
 
     @property
     def decimal_mark(self) -> str:
@@ -85,9 +87,9 @@ def _respelt(cells: pa.ChunkedArray, place: str, form: TextFormat) -> pa.Chunked
     number = rf"[-+{chr(0x2212)}(]?(\d{{1,3}}({gap}\d{{3}})+|\d*)([{form.decimal_mark}]\d+)?([eE][-+]?\d+)?[-)]?"
     share = _share(cells, number)
     if form.decimal_mark == "," and _share(cells, rf"{number}|[-+]?\d*\.\d+") > max(share, 0.79):
-        raise InputError(
-            f"{place} has points in its numbers, but the decimal mark is a comma. "
-            "If they group thousands, set thousands='.'; if they are decimal points, set decimal='.'."
+        raise input_error(
+            f"{place} has points in its numbers, but the decimal mark is a comma.",
+            "If they group thousands, set {thousands='.'}; if they are decimal points, set {decimal='.'}.",
         )
     if share < 0.8 and _share(cells.unique(), number) <= 0.5:
         return cells
@@ -104,7 +106,8 @@ def with_dates(frame: pd.DataFrame, date_format: str | None) -> pd.DataFrame:
         try:
             dates = pd.to_datetime(texts, format=date_format, errors="coerce", utc="%z" in date_format)
         except (ValueError, re.error) as error:
-            raise InputError(f"date_format is {date_format!r} ({error}). Use a form such as '%d/%m/%Y'.") from error
+            cause, cure = "{date_format:name} is {given!r} ({error}).", "Use a form such as '%d/%m/%Y'."
+            raise InputError(note("bad-value", cause, cure, given=date_format, error=error)) from error
         if not dates.count():
             continue
         try:
@@ -114,8 +117,7 @@ def with_dates(frame: pd.DataFrame, date_format: str | None) -> pd.DataFrame:
             frame[name] = times
         except ValueError as error:
             if cells.dtype.kind != "i":
-                raise InputError(
-                    f"date_format={date_format!r} fits only {dates.count()} of the {texts.count()} values in column "
-                    f"{name!r}. Check the order of day and month."
-                ) from error
+                fit = f"{dates.count()} of the {texts.count()} values in column {name!r}"
+                cause, cure = "{date_format=} fits only {fit}.", "Check the order of day and month."
+                raise InputError(note("unread-dates", cause, cure, date_format=date_format, fit=fit)) from error
     return frame

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 
-from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.errors import InputError, input_error
 from mlw_plugins.common.words import quoted
 from mlw_plugins.sources.arrow import plain_type, reading
 
@@ -26,9 +26,9 @@ def list_parts(folder: Path) -> list[Path]:
         inner[:] = [name for name in inner if name[0] not in "._" or "=" in name]
         paths += [Path(root, name) for name in names if not name.startswith((".", "_", "~$"))]
     for kind in (kind for root in visited for log, kind in _LOGS.items() if any(root.glob(log))):
-        raise InputError(
-            f"{folder} holds files of {kind} table, among which are rows that were deleted or replaced. "
-            "Read the table with its own library and pass the DataFrame, or export it as Parquet."
+        raise input_error(
+            f"{folder} holds files of {kind} table, among which are rows that were deleted or replaced.",
+            "Read the table with its own library and [[pass the DataFrame, or ]]export it as Parquet.",
         )
     if not (paths := sorted((path for path in paths if path.stat().st_size), key=str)):
         raise InputError(f"The folder {folder} holds no Parquet file, nor any other. Name one that holds a table.")

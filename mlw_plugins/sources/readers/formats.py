@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.errors import InputError, input_error
 from mlw_plugins.sources.arrow import from_arrow, reading
 from mlw_plugins.sources.base import InMemory, Source
 from mlw_plugins.sources.readers import cells, folders, grids, parquet, records
@@ -112,12 +112,14 @@ def _decoded(content: bytes, path: Path, encoding: str) -> bytes:
     try:
         text = io.TextIOWrapper(io.BytesIO(content), encoding).read().replace("\ufeff", "").encode()
     except UnicodeError as error:
-        raise InputError(
-            f"{path} is not {encoding.removesuffix('-sig')} text. Name its encoding: encoding='cp1252' and "
-            "encoding='utf-16' are common for files saved on Windows. If it is not text, its format is unknown."
+        raise input_error(
+            f"{path} is not {encoding.removesuffix('-sig')} text.",
+            "Name its encoding: {encoding='cp1252'} and {encoding='utf-16'} are common for files saved on Windows. "
+            "If it is not text, its format is unknown.",
         ) from error
     if re.match(rb"[^\n]*\0", text):  # Other control characters do occur in users' text.
-        raise InputError(f"{path} is binary, in an unknown format. {_CURE} If it is UTF-16, set encoding='utf-16-le'.")
+        cure = _CURE + " If it is UTF-16, set {encoding='utf-16-le'}."
+        raise input_error(f"{path} is binary, in an unknown format.", cure)
     if re.match(rb"\s*(<[?!]|<(html|table)\b|<\w+[^<>,;\t]*>\s*<|```)", text[:4096]):
         raise InputError(f"{path} holds XML, HTML or Markdown. {_CURE}")
     return text

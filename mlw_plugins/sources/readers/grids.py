@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from mlw_plugins.common.errors import InputError, require
+from mlw_plugins.common.errors import InputError, input_error, require
 from mlw_plugins.common.words import quoted
 from mlw_plugins.sources.arrow import reading
 from mlw_plugins.sources.readers.cells import TextFormat
@@ -49,16 +49,17 @@ def read_csv(content: bytes, path: Path, form: TextFormat, is_named: bool) -> pa
     head = _head(rows(separator))
     is_lone = not form.separator and len(head) > 2 and len(head[0][1]) == 1
     if is_lone and evenness(" ")[0] == len(head) and any(map(_NUMBER, head[-1][1][0].split())):
-        raise InputError(f"Spaces seem to divide {path}. Set separator=' ', or separator=',' if it has one column.")
+        cure = "Set {separator=' '}, or {separator=','} if it has one column."
+        raise input_error(f"Spaces seem to divide {path}.", cure)
     if is_lone and not is_named and not _NUMBER(head[-1][1][0]):  # Any text at all would pass for one column.
-        raise InputError(f"{path} is in an unknown format. If it is a table of one column, set separator=','.")
+        raise input_error(f"{path} is in an unknown format.", "If it is a table of one column, set {separator=','}.")
     _check_header(head, path, form)
     if separator == ";" and not (form.decimal or form.thousands):  # A sign of a locale in which 1.234 is whole.
         pointed = [cell for _, cells in head[1:] for cell in cells if re.fullmatch(r"[-+]?\d*\.\d+", cell)]
         if pointed and all(re.fullmatch(r"[-+]?[1-9]\d{0,2}\.\d{3}", cell) for cell in pointed):
-            raise InputError(
-                f"{path} has numbers like 1.234, which can be read in two ways. "
-                "Set decimal='.' if the point is a decimal mark, or thousands='.' if it groups thousands."
+            raise input_error(
+                f"{path} has numbers like 1.234, which can be read in two ways.",
+                "Set {decimal='.'} if the point is a decimal mark, or {thousands='.'} if it groups thousands.",
             )
     # Arrow takes neither padding nor uneven rows, and cannot name a line. The csv module does, more slowly.
     grid, names = None, [str(at) for at in range(len(head[0][1]))]
@@ -83,7 +84,7 @@ def read_excel(content: bytes, path: Path, form: TextFormat) -> pa.Table:
         sizes = {name: sheet.height * sheet.width for name, sheet in sheets.items()}
         tables = [name for name in sheets if 10 * sizes[name] >= max(sizes.values())]  # The others hold notes.
         if form.sheet not in sheets and (form.sheet is not None or len(tables) > 1):
-            raise InputError(f"{path} has the sheets {quoted(list(sheets))}. Name one, as in sheet={tables[0]!r}.")
+            raise input_error(f"{path} has the sheets {quoted(sheets)}.", "Name one, as in {sheet=}.", sheet=tables[0])
         values = sheets[form.sheet or tables[0]].to_python(skip_empty_area=False)
     rows = [
         (line, [cell_text(cell).replace(".", form.decimal_mark if type(cell) is float else ".") for cell in cells])
@@ -108,10 +109,10 @@ def _grid(rows: Iterator[Row], first: Row, path: Path, form: TextFormat) -> pa.T
     while block := list(islice(rows, 10_000)):
         for line, cells in block:
             if len(cells) != width and _used(cells) and (len(cells) < least or _used(cells) > width):
-                raise InputError(
-                    f"Line {line} of {path} has {len(cells)} fields, and line {first[0]} has {width}. If it is cut "
-                    "off or is a note, remove it; if a value holds the separator, put the value in quotes; if the "
-                    "fields are divided otherwise, set separator=."
+                raise input_error(
+                    f"Line {line} of {path} has {len(cells)} fields, and line {first[0]} has {width}.",
+                    "If it is cut off or is a note, remove it; if a value holds the separator, put the value in "
+                    "quotes; if the fields are divided otherwise, set {separator}.",
                 )
         kept = (cells for line, cells in block if line >= first[0] and (len(cells) == width or _used(cells)))
         if even := [(cells + [""] * (width - len(cells)))[:width] for cells in kept]:
@@ -132,23 +133,25 @@ def _check_header(head: list[Row], path: Path, form: TextFormat) -> None:
     named, filled = list(filter(None, names)), [at for at in range(1, width) if columns[at]]
     if not all(names[at] for at in filled):  # The first may lack a name: that is how pandas and R write an index.
         below = (line for (line, _), row in zip(head[1:], rows, strict=True) if all(row[at] for at in filled))
-        raise InputError(
-            f"Line {head[0][0]} of {path} names {len(named)} of its {width} columns. If it is a title above the "
-            f"header, set skip_rows={next(below, head[1][0]) - 1}; if it is data, set header=False; otherwise name "
-            "every column, or check separator=."
+        raise input_error(
+            f"Line {head[0][0]} of {path} names {len(named)} of its {width} columns.",
+            "If it is a title above the header, set {skip_rows=}; if it is data, set {header=False}; otherwise name "
+            "every column, or check {separator}.",
+            skip_rows=next(below, head[1][0]) - 1,
         )
     like_numbers = [_NUMBER(names[at]) for at in numeric if names[at]]
     is_data = all(like_numbers) if like_numbers else sum(map(list.__contains__, columns, names)) > width / 2
     if is_data and named != [str(at) for at in range(len(named))]:  # As pandas writes an array.
-        raise InputError(
-            f"Line {head[0][0]} of {path} looks like data, not like column names. If the file has no header, "
-            "set header=False; if these are the names, set header=True."
+        raise input_error(
+            f"Line {head[0][0]} of {path} looks like data, not like column names.",
+            "If the file has no header, set {header=False}; if these are the names, set {header=True}.",
         )
     words = [not _VALUE(rows[0][at]) and columns[at].count(rows[0][at]) == 1 for at in numeric if rows[0][at]]
     if len(words) > 1 and all(words):
-        raise InputError(
-            f"Line {head[1][0]} of {path} has words where the rows below have numbers. If it is the header, "
-            f"set skip_rows={head[1][0] - 1}; if it holds units, remove it; if it is data, set header=True."
+        raise input_error(
+            f"Line {head[1][0]} of {path} has words where the rows below have numbers.",
+            "If it is the header, set {skip_rows=}; if it holds units, remove it; if it is data, set {header=True}.",
+            skip_rows=head[1][0] - 1,
         )
 
 

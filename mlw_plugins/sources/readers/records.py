@@ -17,7 +17,7 @@ def read_json(text: str, path: Path, is_lines: bool) -> pa.Table:
             document, at = decoder.raw_decode(text, at)
             documents.append(document)
     is_whole = len(documents) == 1 and not (is_lines and isinstance(documents[0], dict))
-    rows: list[Any] | None = _rows(documents[0]) if is_whole else documents
+    rows = _rows(documents[0]) if is_whole else documents
     if rows and all(isinstance(row, list) and all(isinstance(cell, dict) for cell in row) for row in rows):
         rows = [record for batch in rows for record in batch]
     if rows and all(isinstance(row, list) and len(row) == len(rows[0]) for row in rows):
@@ -50,7 +50,7 @@ def _rows(document: Any) -> list[Any] | None:
 
 
 def _columns(rows: list[dict[Any, Any]], prefix: str) -> dict[str, pa.Array]:
-    columns = {}
+    columns: dict[str, pa.Array] = {}
     for name in dict.fromkeys(name for row in rows for name in row):
         values = [row.get(name) for row in rows]
         if set(map(type, values)) - {type(None)} == {dict}:

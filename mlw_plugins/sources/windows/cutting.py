@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from mlw_plugins.common.checks import check_count
-from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.errors import InputError, bad_value, input_error
 
 MOST_WINDOWS = 10_000
 
@@ -56,9 +56,8 @@ def read_length(window: Any) -> Length:
         for (letter, name), (unit, size) in _UNITS.items():
             if letter in (match[2], word) or word in (name, f"{name}s"):
                 return Length(unit, size * int(match[1] or 1))
-    raise InputError(
-        f"window is {window!r}. Use a number of rows, or a period such as '15min', '6h', 'day', '2 weeks' or 'month'."
-    )
+    cure = "Use a number of rows, or a period such as '15min', '6h', 'day', '2 weeks' or 'month'."
+    raise bad_value("window", window, cure)
 
 
 def cut_rows(n_rows: int, times: pd.Index | None, length: Length, show_times: bool) -> list[Cut]:
@@ -67,15 +66,17 @@ def cut_rows(n_rows: int, times: pd.Index | None, length: Length, show_times: bo
         return _by_count(np.arange(n_rows), None, length.count)
     known = np.flatnonzero(times.notna())
     if not len(known):
-        raise InputError("Every time is missing. Name another column with time=, or leave it out and cut by count.")
+        raise input_error(
+            "Every time is missing.", "Name another column with {time}, or leave it out and cut by count."
+        )
     order = known[times[known].argsort(kind="stable")]
     ordered = times[order]
     if length.unit == "rows":
         return _by_count(order, ordered if show_times and isinstance(times, pd.DatetimeIndex) else None, length.count)
     if not isinstance(ordered, pd.DatetimeIndex):
-        raise InputError(
-            "The times are plain numbers, which have no calendar. Give time_format=, such as 's' or 'ms' for "
-            "time since 1970 or '%Y%m%d', or cut by count."
+        raise input_error(
+            "The times are plain numbers, which have no calendar.",
+            "Give {time_format}, such as 's' or 'ms' for time since 1970 or '%Y%m%d', or cut by count.",
         )
     borders = _borders(ordered[0], ordered[-1], length)
     stops = ordered.searchsorted(borders.as_unit(ordered.unit))

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from mlw_plugins.common.notes import note
 from mlw_plugins.sources.windows.cutting import MOST_WINDOWS, SECONDS, Length
 
 _NEAR, _FAR = 10, 1000  # Windows.
@@ -35,7 +36,9 @@ def find_strays(times: pd.Index, length: Length, min_rows: int) -> np.ndarray:
 
 
 def name_strays(cells: pd.Series, strays: np.ndarray, quote: bool) -> str:
+    """Return the warning that lists the rows that are left out. ``quote`` lets it show their cells."""
     rows = np.flatnonzero(strays)
     named = [f"row {row}" + (f" ({str(cells.iloc[row])[:40]})" if quote else "") for row in rows[:_MOST_NAMED]]
     more = f" and {len(rows) - len(named):,} more" if len(rows) > len(named) else ""
-    return f"Left out, as dated far from the other rows: {', '.join(named)}{more}. Correct the times, or drop the rows."
+    cause, cure = "Left out, as dated far from the other rows: {rows}.", "Correct the times, or drop the rows."
+    return note("stray-times", cause, cure, rows=", ".join(named) + more)

@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.errors import InputError, bad_value, input_error
+from mlw_plugins.common.notes import Setting, note
 from mlw_plugins.sources.samples import Sample
 from mlw_plugins.sources.spelling import parse_numbers
 
 EPOCH_UNITS = ("s", "ms", "us", "ns")
 _MOST_FAR_DATES = 1000
+_CURE = "Correct them, or give {time_format}, such as '%d/%m/%Y %H:%M', '%m/%d/%Y', or 's' for seconds since 1970."
 _ENDS_IN_ZONE = r"\d[T ]\d[\d:.,]* ?(?:Z|[+-]\d\d(?::?\d\d)?)$"
 
 
@@ -19,9 +21,8 @@ def time_cells(sample: Sample, time: Any) -> pd.Series:
     if time is None:
         index = getattr(getattr(sample.given, "raw", None), "index", None)
         if not isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
-            raise InputError(
-                "The rows have no times. Name their column with time=, or cut by count, as in window=1000."
-            )
+            cure = "Name their column with {time}, or cut by count, as in {window=1000}."
+            raise input_error("The rows have no times.", cure)
         return pd.Series(index)
     if np.isscalar(time):
         return sample.columns([time], "time").iloc[:, 0].reset_index(drop=True)
@@ -49,9 +50,9 @@ def read_times(
     years = (times.tz_convert(None) if times.tz else times).year
     beyond = beyond | (years <= 1) | (years >= 9999)
     if 2 * beyond.sum() > len(cells):
-        raise InputError(
-            f"{beyond.sum():,} of {len(cells):,} times lie beyond the calendar, the first in row {beyond.argmax()}. "
-            "Correct them, or check the unit in time_format=."
+        raise input_error(
+            f"{beyond.sum():,} of {len(cells):,} times lie beyond the calendar, the first in row {beyond.argmax()}.",
+            "Correct them, or check the unit in {time_format}.",
         )
     return _in_zone(times.where(~beyond), timezone), beyond
 
@@ -62,7 +63,7 @@ def _in_zone(times: pd.DatetimeIndex, timezone: str | None) -> pd.DatetimeIndex:
     try:
         return (times.tz_localize("UTC") if times.tz is None else times).tz_convert(timezone)
     except (KeyError, ValueError, TypeError) as error:
-        raise InputError(f"timezone is {timezone!r}. Use an IANA name, such as 'Europe/London'.") from error
+        raise bad_value("timezone", timezone, "Use an IANA name, such as 'Europe/London'.") from error
 
 
 def _parse(cells: pd.Series, time_format: str | None, quote: bool) -> tuple[pd.DatetimeIndex, np.ndarray]:
@@ -82,15 +83,14 @@ def _parse(cells: pd.Series, time_format: str | None, quote: bool) -> tuple[pd.D
             # Only year-first dates are read unaided: 01/02/2024 is a different day in different countries.
             times = pd.to_datetime(texts, format=time_format or "ISO8601", utc=True, errors="coerce")
         except ValueError as error:
-            raise InputError(f"time_format is {time_format!r}: {error}. Use one like '%d/%m/%Y %H:%M'.") from error
+            cause, cure = "{time_format:name} is {given!r}: {error}.", "Use one like '%d/%m/%Y %H:%M'."
+            raise InputError(note("bad-value", cause, cure, given=time_format, error=error)) from error
         beyond = texts.isin(_out_of_bounds(texts[times.isna() & given], time_format)).to_numpy(dtype=bool)
     if len(unread := np.flatnonzero(times.isna().to_numpy() & given & ~beyond)):
         example = f" ({texts.iloc[unread[0]][:40]!r})" if quote else ""
-        cause = f"do not fit time_format={time_format!r}" if time_format else "are not written like 2024-01-31 09:30"
-        raise InputError(
-            f"{len(unread):,} times {cause}, the first in row {unread[0]}{example}. Correct them, or give "
-            "time_format=, such as '%d/%m/%Y %H:%M', '%m/%d/%Y', or 's' for seconds since 1970."
-        )
+        fault = "do not fit {given}" if time_format else "are not written like 2024-01-31 09:30"
+        cause = f"{len(unread):,} times {fault}, the first in row {unread[0]}{{example}}."
+        raise InputError(note("unread-dates", cause, _CURE, given=Setting("time_format", time_format), example=example))
     return pd.DatetimeIndex(times) if zoned else pd.DatetimeIndex(times).tz_localize(None), beyond
 
 

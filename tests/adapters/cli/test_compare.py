@@ -1,14 +1,12 @@
 import csv
 import json
 import os
-import shlex
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from mlw_cli.messages import reworded
 from mlw_plugins import METHODS, MLW, DriftResult, detect
 from tests.encoding.cases import HOSTILE, arrays, cases, check, drifted_tables, table
 
@@ -110,14 +108,6 @@ def test_the_flags_that_errors_name_cure_a_foreign_file(run):
         assert (done.status, named in done.err) == (2, True)
         flags += cure.split()
     assert run("compare", "a.csv", "foreign.csv", "--json", "-", *flags).out == run(*DRIFT, "--json", "-").out
-
-
-def test_rewording_spares_users_names_and_quotes_for_the_shell():
-    assert reworded("Column 'min_rows' of /data/n_jobs.csv: set header=False.") == (
-        "Column 'min_rows' of /data/n_jobs.csv: set --header no."
-    )
-    name = "it's $HOME"
-    assert shlex.split(reworded(f"column_types={{{name!r}: 'numeric'}}")) == ["--type", f"{name}=numeric"]
 
 
 def test_scores_line_up_with_the_rows(run):

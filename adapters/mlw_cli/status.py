@@ -1,0 +1,3 @@
+"""The exit statuses."""
+
+NO_DRIFT, DRIFT, FAILED = 0, 1, 2
