@@ -10,6 +10,7 @@ _WORDS = {"none": None, "true": True, "false": False}
 
 
 def make_method(name: str | None, settings: Mapping[str, str]) -> Method:
+    """Return the named method, or the default one, with settings that are given as text."""
     kind: Any = type(Options().method) if name is None else METHODS.get(name.lower())
     if kind is None:
         raise InputError(f"There is no method {name!r}. Choose among {', '.join(METHODS)}.")
@@ -32,6 +33,7 @@ def _value(text: str) -> Any:
 
 
 def list_methods() -> str:
+    """Return the text that lists each method with its default settings."""
     lines = []
     for name, kind in METHODS.items():
         defaults: Any = kind()

@@ -60,7 +60,7 @@ class Command(click.Command):
 
 
 def section(heading: str) -> Callable[..., Option]:
-    """Defaults are None, which leaves each to the library."""
+    """Return a maker of options under this heading. Defaults are None, which leaves each to the library."""
 
     def option(declarations: str, metavar: str | None, text: str, **settings: Any) -> Option:
         settings = settings if settings.get("multiple") else {"default": None, **settings}

@@ -10,7 +10,7 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TaskID, TimeElapse
 
 @contextmanager
 def working(title: str, wanted: bool | None) -> Iterator[bool | Callable[[str, int, int], None]]:
-    """Gives the library's ``progress`` option. On a terminal a spinner turns even while nothing reports."""
+    """Yield the library's ``progress`` option. On a terminal a spinner turns even while nothing reports."""
     if wanted is False or not sys.stderr.isatty():
         yield bool(wanted)
         return

@@ -28,4 +28,5 @@ def check_choice(name: str, value: object, choices: Collection[str | bool | None
 
 
 def is_number(value: object) -> bool:
+    """Whether a value is a finite number, and not a boolean."""
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)

@@ -29,6 +29,7 @@ def _words(name: str) -> str:
 
 
 def is_id_name(name: str) -> bool:
+    """Whether a column is named like an id or an index."""
     return bool(_ID_NAME.search(_words(name)))
 
 

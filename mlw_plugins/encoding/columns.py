@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mlw_plugins.common.errors import input_error
+from mlw_plugins.sources.dates import parse_dates
 from mlw_plugins.sources.spelling import DATE, NUMBER, TOKEN, cell_text, folded, parse_clocks, parse_numbers, text_forms
 from mlw_plugins.storage import checks
 from mlw_plugins.storage.kinds import stored
@@ -134,19 +135,23 @@ def column_label(name: str) -> str:
 
 
 def level_key(text: str) -> str:
+    """The text that all spellings of one level share."""
     return folded(text).removesuffix(".")
 
 
 def rounded(values: np.ndarray, precision: str) -> np.ndarray:
+    """The values as float64, after rounding to that precision."""
     with np.errstate(over="ignore"):
         return np.ascontiguousarray(values.astype(precision, copy=False), dtype=np.float64)
 
 
 def holds_numbers(cells: pd.Series) -> bool:
+    """Whether the cells' type is a number, a boolean or a duration."""
     return cells.dtype.kind in "biufm"
 
 
 def as_numbers(cells: pd.Series) -> np.ndarray:
+    """The cells as float64, with durations in seconds and NaN for gaps."""
     if cells.dtype.kind == "m":
         cells = cells.dt.total_seconds()
     return cells.to_numpy(dtype=np.float64, na_value=np.nan)
@@ -157,19 +162,18 @@ def _seconds(cells: pd.Series) -> np.ndarray:
         own = cells if isinstance(cells.dtype, np.dtype) else cells.dt.tz_convert(None) if cells.dt.tz else cells
         times = own.to_numpy(dtype=f"datetime64[{own.dt.unit}]", na_value=np.datetime64("NaT", "s"))
         return (times - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-    # Only ISO 8601 is safe: 01/02/2024 could be read one way in each sample.
     texts = cells.astype("string").str.strip()
-    seconds = _seconds(pd.to_datetime(texts, utc=True, format="ISO8601", errors="coerce"))
+    seconds = _seconds(parse_dates(texts, None))
     unread = np.isnan(seconds) & texts.str.contains(r"\d").fillna(False).to_numpy(dtype=bool)
-    try:  # Before pandas 3, a year such as 9999 is out of range.
-        days = texts[unread].str.extract(r"^(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?)")[0].fillna("?")
-        seconds[unread] = days.to_numpy(dtype=str).astype("datetime64[s]").astype(np.int64)
-    except ValueError as error:
+    if unread.any():  # A date may go on in words, such as " UTC".
+        starts = texts[unread].str.extract(r"^(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?)")[0]
+        seconds[unread] = _seconds(parse_dates(starts, None))
+    if np.isnan(seconds[unread]).any():
         raise input_error(
             f"Column {cells.name!r} has dates that are not written year first (2024-02-01), so their order is "
             "ambiguous.",
             "Give the file's {date_format}[[, convert it with pandas.to_datetime,]] or leave it out.",
-        ) from error
+        )
     return seconds
 
 

@@ -41,6 +41,7 @@ def take_rows(samples: Sequence[Sample], ids: np.ndarray) -> tuple[list[Raw], li
 
 
 def pooled_readings(read: Callable[[Raw], np.ndarray], parts: list[Raw], places: list[np.ndarray]) -> np.ndarray:
+    """The readings of the parts from `take_rows`, in the order of its ids."""
     first, second = map(read, parts)
     readings = np.empty((len(places[0]) + len(places[1]), first.shape[1]))
     readings[places[0]], readings[places[1]] = first[: len(places[0])], second[: len(places[1])]

@@ -11,7 +11,7 @@ ROUNDING = 1e-13  # The relative error that arithmetic, or a spreadsheet's 15 di
 
 
 def narrowest_float(dtypes: Sequence[Any]) -> str:
-    """Both samples are rounded alike, or 0.1 as float32 would drift from 0.1 as float64."""
+    """The name of the narrowest float among the types. At any wider, 0.1 as float32 would drift from 0.1."""
     sizes = [getattr(dtype, "itemsize", 8) for dtype in dtypes if getattr(dtype, "kind", "") == "f"]
     return f"float{8 * min([8, *sizes])}"
 

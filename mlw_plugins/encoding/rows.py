@@ -32,6 +32,7 @@ class Rows:
 
 
 def encode_rows(encoder: Encoder, raw: Raw, ids: np.ndarray) -> Rows:
+    """The `Rows` that a user's rows become, under these ids."""
     readings = encoder.schema.read(raw)
     return Rows(ids, readings, encoder.encode(readings))
 

@@ -198,11 +198,11 @@ def _pair_columns(
     labels, others = compared(reference, "the reference"), compared(current, "the current data")
     twins = match_columns(current, labels)
     paired = set(twins)
-    lonely = {
+    unmatched = {
         "the reference": [label for label, twin in zip(labels, twins, strict=True) if twin is None],
         "the current data": [label for label in others if label not in paired],
     }
-    if any(lonely.values()):
-        causes = "; ".join(f"{quoted(names)} only in {where}" for where, names in lonely.items() if names)
+    if any(unmatched.values()):
+        causes = "; ".join(f"{quoted(names)} only in {where}" for where, names in unmatched.items() if names)
         raise input_error(f"The samples' columns differ: {causes}.", "Rename them, or leave them out with {exclude}.")
     return list(zip(labels, twins, strict=True))

@@ -24,11 +24,7 @@ def group_codes(samples: Sequence[Sample], labels: Sequence[Any]) -> np.ndarray:
     """A code for each row of both samples; equal labels get the same code, whatever their type."""
     codes, texts = [], list[str]()
     for sample, values in zip(samples, labels, strict=True):
-        if np.ndim(values) != 1 or len(values) != sample.n_rows:
-            raise InputError(
-                f"groups has shape {np.shape(values)} for the {sample.n_rows} rows of {sample.name}. "
-                "Give one label a row."
-            )
+        check_labels(sample, values)
         own, distinct = pd.factorize(pd.Series(values))
         if (own < 0).any():
             raise InputError(
@@ -39,8 +35,14 @@ def group_codes(samples: Sequence[Sample], labels: Sequence[Any]) -> np.ndarray:
     return np.unique(np.array(texts, dtype=object), return_inverse=True)[1][np.concatenate(codes)]
 
 
+def check_labels(sample: Sample, labels: Any) -> None:
+    if np.ndim(labels) != 1 or len(labels) != sample.n_rows:
+        cause = f"groups has shape {np.shape(labels)} for the {sample.n_rows} rows of {sample.name}."
+        raise InputError(f"{cause} Give one label a row.")
+
+
 def block_codes(samples: Sequence[Sample], length: int) -> np.ndarray:
-    """Consecutive blocks within each sample. A remainder is shared out, so no block is shorter than ``length``."""
+    """Each row's block within its sample. A remainder is shared out, so no block is shorter than ``length``."""
     codes, start = [], 0
     for sample in samples:
         n_blocks = max(1, sample.n_rows // length)
@@ -50,7 +52,7 @@ def block_codes(samples: Sequence[Sample], length: int) -> np.ndarray:
 
 
 def leading_ids(samples: Sequence[Sample]) -> list[np.ndarray]:
-    """Enough consecutive rows of each sample to judge serial dependence."""
+    """The ids of enough consecutive rows of each sample to judge serial dependence."""
     starts = 0, samples[0].n_rows
     return [start + np.arange(min(sample.n_rows, _LOOK_ROWS)) for start, sample in zip(starts, samples, strict=True)]
 

@@ -31,7 +31,10 @@ class _Track:
 def track_regions(
     windows: Sequence[Window], data: Source, reference: Source, reference_positions: Mapping[int, np.ndarray]
 ) -> list[TrackedRegion]:
-    """Both sources are preprocessed already, and may be one. The positions are each tested window's reference."""
+    """Return the distinct regions among the windows' findings, each with its share of every window.
+
+    Both sources are preprocessed already, and may be one. The positions are each tested window's reference.
+    """
     findings = [(finding, window) for window in windows if window.result for finding in window.result.findings]
     tracks: list[_Track] = []
     # The strongest finding goes first, because its border is the best known.

@@ -12,6 +12,7 @@ from mlw_plugins.common.checks import check_choice, check_count
 from mlw_plugins.common.errors import InputError
 from mlw_plugins.common.notes import joined, note, prefixed
 from mlw_plugins.methods import Method, as_method
+from mlw_plugins.permutation.groups import check_labels
 from mlw_plugins.permutation.schemes import TooFewError
 from mlw_plugins.permutation.significance import default_permutations, fewest_permutations
 from mlw_plugins.pipelines.batch import Detector
@@ -123,7 +124,7 @@ def monitor(
         fullest = max(windows[plan.leading.stop :], key=lambda window: window.n_rows)
         raise InputError(prefixed(f"No window could be tested. For {fullest.label}: ", fullest.note or ""))
     involved = [] if settings.preprocess else list(dict.fromkeys(name for w in windows for name in w.columns))
-    spelling = calendar_columns(sample, involved, times)
+    calendar = calendar_columns(sample, involved, times)
     return MonitorResult(
         method=as_method(settings.method),
         alpha=float(settings.alpha),
@@ -131,8 +132,8 @@ def monitor(
         rolling=rolling,
         windows=windows,
         regions=plan.regions(windows, settings),
-        warnings=[*warnings, *calendar_note(spelling), *window_notes(windows)],
-        _calendar_columns=spelling,
+        warnings=[*warnings, *calendar_note(calendar), *window_notes(windows)],
+        _calendar_columns=calendar,
     )
 
 
@@ -231,12 +232,8 @@ class _Plan:
         if not self.leading and len(groups) != 2:
             raise InputError("groups is neither a column name nor a pair. Pass (reference_labels, data_labels).")
         pair = [np.asarray(labels, dtype=object) for labels in ((groups, groups) if self.leading else groups)]
-        for sample, labels in zip((self.base, self.sample), pair, strict=True):
-            if labels.shape != (sample.n_rows,):
-                raise InputError(
-                    f"groups has shape {labels.shape} for the {sample.n_rows} rows of {sample.name}. "
-                    "Give one label a row."
-                )
+        check_labels(self.base, pair[0])
+        check_labels(self.sample, pair[1])
         return pair[0], pair[1]
 
 

@@ -4,7 +4,6 @@ import io
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 
 import pandas as pd
@@ -16,6 +15,7 @@ from mlw_plugins.common.checks import check_choice, check_count
 from mlw_plugins.common.errors import InputError, bad_value, input_error
 from mlw_plugins.common.notes import note
 from mlw_plugins.sources.arrow import from_arrow
+from mlw_plugins.sources.dates import parse_dates
 
 _GAPS = [*pyarrow.csv.ConvertOptions().null_values, "None", "<NA>"]
 
@@ -53,13 +53,16 @@ class TextFormat:
         return self.decimal or ("," if self.thousands == "." else ".")
 
 
-def typed(table: pa.Table, path: Path, form: TextFormat) -> pd.DataFrame:
+def infer_types(table: pa.Table, path: Path, form: TextFormat) -> pd.DataFrame:
+    """Return a table of text as a DataFrame of numbers, booleans, dates and text."""
     columns = dict(zip(table.column_names, table.columns, strict=True))
     for name, cells in columns.items():
         if cells.type == pa.large_string():  # Not a partition.
             cells = pc.if_else(pc.is_in(cells, pa.array(_GAPS, cells.type)), None, cells)
             is_marked = form.thousands or form.decimal == ","
-            columns[name] = _converted(_respelt(cells, f"Column {name!r} of {path}", form) if is_marked else cells)
+            columns[name] = _converted(
+                _without_marks(cells, f"Column {name!r} of {path}", form) if is_marked else cells
+            )
     frame = from_arrow(pa.table(columns), path)
     if form.header is False:
         frame = frame.rename(columns=lambda name: int(name) if name.isdecimal() else name)
@@ -81,7 +84,7 @@ def _converted(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return cells
 
 
-def _respelt(cells: pa.ChunkedArray, place: str, form: TextFormat) -> pa.ChunkedArray:
+def _without_marks(cells: pa.ChunkedArray, place: str, form: TextFormat) -> pa.ChunkedArray:
     """Apply the marks cell by cell, so that a word does not stop them and 1.2.2024 is left alone."""
     gap = {None: "\0", " ": r"\pZ", "'": "['\u2019]"}.get(form.thousands) or f"[{form.thousands}]"
     number = rf"[-+{chr(0x2212)}(]?(\d{{1,3}}({gap}\d{{3}})+|\d*)([{form.decimal_mark}]\d+)?([eE][-+]?\d+)?[-)]?"
@@ -98,26 +101,21 @@ def _respelt(cells: pa.ChunkedArray, place: str, form: TextFormat) -> pa.Chunked
 
 
 def with_dates(frame: pd.DataFrame, date_format: str | None) -> pd.DataFrame:
+    """Return the table, with dates in each column that is written in the format."""
     for name, cells in list(frame.items()):
         # Of whole numbers, only 20240201 and the like: "%Y" alone would fit many counts.
         if not date_format or not (cells.dtype.kind == "O" or (cells.dtype.kind == "i" and cells.min() > 10**7)):
             continue
         texts = cells.astype("string").str.strip().replace("", None)
         try:
-            dates = pd.to_datetime(texts, format=date_format, errors="coerce", utc="%z" in date_format)
+            dates = parse_dates(texts, date_format)
         except (ValueError, re.error) as error:
             cause, cure = "{date_format:name} is {given!r} ({error}).", "Use a form such as '%d/%m/%Y'."
             raise InputError(note("bad-value", cause, cure, given=date_format, error=error)) from error
-        if not dates.count():
-            continue
-        try:
-            times, unread = dates.array.as_unit("us").copy(), (dates.isna() & texts.notna()).to_numpy()
-            for at in unread.nonzero()[0]:  # pandas 2 stops at the year 2262.
-                times[at] = datetime.strptime(texts.iloc[at], date_format)
-            frame[name] = times
-        except ValueError as error:
-            if cells.dtype.kind != "i":
-                fit = f"{dates.count()} of the {texts.count()} values in column {name!r}"
-                cause, cure = "{date_format=} fits only {fit}.", "Check the order of day and month."
-                raise InputError(note("unread-dates", cause, cure, date_format=date_format, fit=fit)) from error
+        if 0 < dates.count() == texts.count():
+            frame[name] = dates.dt.as_unit("us").dt.tz_convert("UTC" if "%z" in date_format.lower() else None).array
+        elif dates.count() and cells.dtype.kind != "i":
+            fit = f"{dates.count()} of the {texts.count()} values in column {name!r}"
+            cause, cure = "{date_format=} fits only {fit}.", "Check the order of day and month."
+            raise InputError(note("unread-dates", cause, cure, date_format=date_format, fit=fit))
     return frame

@@ -20,6 +20,7 @@ Partition = dict[str, pa.Array]  # Columns that folder names spell, as in year=2
 
 
 def list_parts(folder: Path) -> list[Path]:
+    """The sorted paths of the files under a folder, without hidden and empty ones."""
     visited, paths = list(folder.resolve().parents), []
     for root, inner, names in os.walk(folder, onerror=_stop, followlinks=True):
         visited.append(Path(root))
@@ -40,6 +41,7 @@ def _stop(error: OSError) -> None:
 
 
 def partitions(folder: Path, paths: list[Path]) -> list[Partition]:
+    """The columns that the folders above each part spell."""
     keys = [dict(name.split("=", 1) for name in path.relative_to(folder).parts[:-1] if "=" in name) for path in paths]
     columns = {}
     for name in dict.fromkeys(name for own in keys for name in own):
@@ -50,6 +52,7 @@ def partitions(folder: Path, paths: list[Path]) -> list[Partition]:
 
 
 def shared_schema(schemas: list[pa.Schema], paths: list[Path], keys: list[Partition], may_differ: bool) -> pa.Schema:
+    """The schema that fits every part, with the partitions' columns."""
     types: dict[str, list[pa.DataType]] = {}
     for schema, path in zip(schemas, paths, strict=True):
         if repeated := {name for name in schema.names if len(schema.get_all_field_indices(name)) > 1}:
@@ -86,6 +89,7 @@ def _common_type(types: set[pa.DataType]) -> pa.DataType:
 
 
 def conform(table: pa.Table, schema: pa.Schema, partition: Partition) -> pa.Table:
+    """The part with the schema's columns and types."""
     columns = dict(zip(table.column_names, table.columns, strict=True))
     with reading("A part", "joined to the others", "Give each column one type."):
         for name, kind in zip(schema.names, schema.types, strict=True):

@@ -43,6 +43,7 @@ _CURE = "Save it as CSV, Excel, JSON, Arrow, Parquet or .npy."
 
 
 def open_path(path: Path, form: cells.TextFormat) -> Source:
+    """Return the rows of a file or a folder, in whichever format it has."""
     paths = folders.list_parts(path) if path.is_dir() else [path]
     partitions = folders.partitions(path, paths)
     if all(_starts_as(part, "Parquet") for part in paths):
@@ -63,7 +64,7 @@ def open_path(path: Path, form: cells.TextFormat) -> Source:
     schema = folders.shared_schema([table.schema for table in tables], paths, partitions, may_differ=kind == "JSON")
     table = pa.concat_tables(map(folders.conform, tables, [schema] * len(tables), partitions))
     if kind in ("CSV", "Excel"):
-        return InMemory(cells.typed(table, path, form))
+        return InMemory(cells.infer_types(table, path, form))
     return InMemory(cells.with_dates(from_arrow(table, path), form.date_format if kind == "JSON" else None))
 
 

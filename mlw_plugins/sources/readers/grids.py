@@ -28,6 +28,8 @@ _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE).fullmatch
 
 
 def read_csv(content: bytes, path: Path, form: TextFormat, is_named: bool) -> pa.Table:
+    """Return the cells as text. ``is_named`` says whether the file's suffix is one for text."""
+
     def rows(separator: str) -> Iterator[Row]:
         lines = islice(io.TextIOWrapper(io.BytesIO(content), "utf-8"), form.skip_rows, None)
         reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True), form.skip_rows + 1
@@ -77,6 +79,7 @@ def read_csv(content: bytes, path: Path, form: TextFormat, is_named: bool) -> pa
 
 
 def read_excel(content: bytes, path: Path, form: TextFormat) -> pa.Table:
+    """Return the cells of the chosen sheet as text."""
     calamine = require("python_calamine", "excel")
     with reading(path, "read as Excel"):
         book = calamine.load_workbook(io.BytesIO(content))

@@ -108,7 +108,7 @@ class ParquetSource:
 
 
 def open_parquet(paths: list[Path], partitions: list[Partition]) -> ParquetSource:
-    """Only the files' footers are read here."""
+    """Return the files as one source. Only their footers are read here."""
     files, schemas, n_rows = [], [], 0
     for path, partition in zip(paths, partitions, strict=True):
         with reading(path, "read as Parquet"), _open(path) as file:

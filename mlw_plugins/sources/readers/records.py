@@ -11,6 +11,7 @@ from mlw_plugins.sources.arrow import reading
 
 
 def read_json(text: str, path: Path, is_lines: bool) -> pa.Table:
+    """Return the records as a table, with a column for each key of a nested object."""
     with reading(path, "read as JSON", "Correct it there."):
         documents, at, decoder = [], 0, json.JSONDecoder()
         while (at := json.decoder.WHITESPACE.match(text, at).end()) < len(text):  # type: ignore[attr-defined]

@@ -39,10 +39,10 @@ def calendar_columns(sample: Sample, names: Sequence[str], times: pd.Index | Non
     ]
     pairs = [(np.asarray(field, dtype=np.int64), np.asarray(cycle)) for field, cycle in fields]
     table = sample.columns(names, "time", optional=True).iloc[rows]
-    return [name for name in table if any(_spells(name, table[name], *pair) for pair in pairs)]
+    return [name for name in table if any(_is_calendar_field(name, table[name], *pair) for pair in pairs)]
 
 
-def _spells(name: str, cells: pd.Series, field: np.ndarray, cycle: np.ndarray) -> bool:
+def _is_calendar_field(name: str, cells: pd.Series, field: np.ndarray, cycle: np.ndarray) -> bool:
     """A value that changes on one day, and stays, is a function of the date too, so more is asked than that."""
     values = pd.factorize(cells.astype(str))[0]
     by_field = pd.DataFrame({"value": values, "cycle": cycle}).groupby(field).nunique()

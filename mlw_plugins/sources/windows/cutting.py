@@ -46,6 +46,7 @@ class Cut:
 
 
 def read_length(window: Any) -> Length:
+    """The `Length` that a user's ``window`` stands for."""
     if isinstance(window, Integral):
         check_count("window", window)
         return Length("rows", int(window))

@@ -7,7 +7,7 @@ from mlw_plugins.common.notes import note
 from mlw_plugins.sources.windows.cutting import MOST_WINDOWS, SECONDS, Length
 
 _NEAR, _FAR = 10, 1000  # Windows.
-_ANOTHER_AGE = 20 * 12 * SECONDS["months"]
+_ERA_GAP = 20 * 12 * SECONDS["months"]
 _MOST_NAMED = 3
 
 
@@ -19,15 +19,15 @@ def find_strays(times: pd.Index, length: Length, min_rows: int) -> np.ndarray:
     order, step = known[times[known].argsort()], SECONDS[length.unit] * length.count
     at = times[order].as_unit("s").asi8 / step
     nearby = np.searchsorted(at, at + 1) - np.searchsorted(at, at - 1, side="right")
-    is_solid = nearby >= max(min_rows, np.median(nearby) / 20)
+    is_dense = nearby >= max(min_rows, np.median(nearby) / 20)
 
-    # Many rows can share one placeholder, so a minority from another age counts for nothing.
-    ages = np.cumsum(np.diff(at, prepend=at[0]) > min(max(_ANOTHER_AGE / step, _NEAR), MOST_WINDOWS))
-    sizes = np.bincount(ages)
-    solid = np.flatnonzero(is_solid & (3 * sizes[ages] > sizes.max()))
-    if not len(solid):
+    # Many rows can share one placeholder, so a minority from another era counts for nothing.
+    eras = np.cumsum(np.diff(at, prepend=at[0]) > min(max(_ERA_GAP / step, _NEAR), MOST_WINDOWS))
+    sizes = np.bincount(eras)
+    dense = np.flatnonzero(is_dense & (3 * sizes[eras] > sizes.max()))
+    if not len(dense):
         return strays
-    first, last, gaps = solid[0], solid[-1], np.diff(at)
+    first, last, gaps = dense[0], dense[-1], np.diff(at)
     # The newest rows may follow a real outage, which should show as skipped windows.
     before = np.flatnonzero(gaps[:first] > _NEAR)
     after = last + np.flatnonzero(gaps[last:] > np.clip(at[last] - at[first], _NEAR, _FAR))

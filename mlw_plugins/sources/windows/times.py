@@ -7,17 +7,17 @@ import pandas as pd
 
 from mlw_plugins.common.errors import InputError, bad_value, input_error
 from mlw_plugins.common.notes import Setting, note
+from mlw_plugins.sources.dates import parse_dates
 from mlw_plugins.sources.samples import Sample
 from mlw_plugins.sources.spelling import parse_numbers
 
 EPOCH_UNITS = ("s", "ms", "us", "ns")
-_MOST_FAR_DATES = 1000
 _CURE = "Correct them, or give {time_format}, such as '%d/%m/%Y %H:%M', '%m/%d/%Y', or 's' for seconds since 1970."
 _ENDS_IN_ZONE = r"\d[T ]\d[\d:.,]* ?(?:Z|[+-]\d\d(?::?\d\d)?)$"
 
 
 def time_cells(sample: Sample, time: Any) -> pd.Series:
-    """The cells that ``time`` names or holds; with None, the table's index."""
+    """Return the cells that ``time`` names or holds; with None, the table's index."""
     if time is None:
         index = getattr(getattr(sample.given, "raw", None), "index", None)
         if not isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
@@ -34,9 +34,8 @@ def time_cells(sample: Sample, time: Any) -> pd.Series:
 def read_times(
     cells: pd.Series, time_format: str | None, timezone: str | None, quote: bool
 ) -> tuple[pd.Index, np.ndarray]:
-    """A DatetimeIndex or, for numbers without a format, the numbers. ``quote`` lets an error show a cell.
-
-    Also marks the rows at the ends of the calendar, such as 9999-12-31, which are given no time.
+    """Return a DatetimeIndex or, for numbers without a format, the numbers. Also a mask of the rows at
+    the ends of the calendar, such as 9999-12-31, which are given no time. ``quote`` lets an error show a cell.
     """
     beyond = np.zeros(len(cells), dtype=bool)
     if isinstance(cells.dtype, pd.PeriodDtype):
@@ -80,31 +79,16 @@ def _parse(cells: pd.Series, time_format: str | None, quote: bool) -> tuple[pd.D
     else:
         zoned = _has_zone(texts[given], time_format)
         try:
-            # Only year-first dates are read unaided: 01/02/2024 is a different day in different countries.
-            times = pd.to_datetime(texts, format=time_format or "ISO8601", utc=True, errors="coerce")
+            times, beyond = parse_dates(texts, time_format), np.zeros(len(texts), dtype=bool)
         except ValueError as error:
             cause, cure = "{time_format:name} is {given!r}: {error}.", "Use one like '%d/%m/%Y %H:%M'."
             raise InputError(note("bad-value", cause, cure, given=time_format, error=error)) from error
-        beyond = texts.isin(_out_of_bounds(texts[times.isna() & given], time_format)).to_numpy(dtype=bool)
     if len(unread := np.flatnonzero(times.isna().to_numpy() & given & ~beyond)):
         example = f" ({texts.iloc[unread[0]][:40]!r})" if quote else ""
         fault = "do not fit {given}" if time_format else "are not written like 2024-01-31 09:30"
         cause = f"{len(unread):,} times {fault}, the first in row {unread[0]}{{example}}."
         raise InputError(note("unread-dates", cause, _CURE, given=Setting("time_format", time_format), example=example))
     return pd.DatetimeIndex(times) if zoned else pd.DatetimeIndex(times).tz_localize(None), beyond
-
-
-def _out_of_bounds(unread: pd.Series, time_format: str | None) -> list[str]:
-    """Well-written dates that pandas 2, which counts nanoseconds, cannot hold."""
-    found = []
-    for text in unread.unique()[:_MOST_FAR_DATES]:
-        try:
-            pd.to_datetime([text], format=time_format or "ISO8601", utc=True)
-        except pd.errors.OutOfBoundsDatetime:
-            found.append(text)
-        except ValueError:
-            pass
-    return found
 
 
 def _has_zone(texts: pd.Series, time_format: str | None) -> bool:
