@@ -3,7 +3,8 @@
 from mlw_plugins.common.errors import InputError, MissingExtraError, require
 from mlw_plugins.common.notes import Setting, worded
 from mlw_plugins.common.plain import to_plain
-from mlw_plugins.common.words import printable, share_text, value_text
+from mlw_plugins.common.words import printable, quoted, share_text, value_text
+from mlw_plugins.encoding.columns import column_label
 from mlw_plugins.explain.described import Described
 from mlw_plugins.explain.features import Feature
 from mlw_plugins.explain.projection import Projection
@@ -15,6 +16,8 @@ from mlw_plugins.pipelines.online import OnlineDetector
 from mlw_plugins.pipelines.options import Options
 from mlw_plugins.pipelines.sliced_distance import SliceDistance, max_sliced_bures, max_sliced_frechet
 from mlw_plugins.pipelines.windows import monitor
+from mlw_plugins.present.pictures import as_pictures
+from mlw_plugins.present.view import Cell, Finding, Series, Table, View
 from mlw_plugins.results.drift import DriftResult, Landmark
 from mlw_plugins.results.online import OnlineResult
 from mlw_plugins.results.timeline import MonitorResult, TrackedRegion, Window
@@ -29,10 +32,12 @@ __all__ = [
     "MLW",
     "MMD",
     "MMLW",
+    "Cell",
     "Described",
     "Detector",
     "DriftResult",
     "Feature",
+    "Finding",
     "Fused",
     "InputError",
     "Landmark",
@@ -45,12 +50,17 @@ __all__ = [
     "OnlineResult",
     "Options",
     "Projection",
+    "Series",
     "Setting",
     "SliceDistance",
     "Storable",
     "StorageError",
+    "Table",
     "TrackedRegion",
+    "View",
     "Window",
+    "as_pictures",
+    "column_label",
     "detect",
     "fewest_permutations",
     "load",
@@ -60,6 +70,7 @@ __all__ = [
     "monitor",
     "open_file",
     "printable",
+    "quoted",
     "require",
     "save",
     "share_text",

@@ -1,26 +1,25 @@
 """Results on a terminal. Users' text is only ever wrapped in `Text`, which rich does not read as markup."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
 
 from rich import box
 from rich.console import Console, RenderableType
 from rich.padding import Padding
-from rich.table import Column, Table
+from rich.table import Column
+from rich.table import Table as Grid
 from rich.text import Text
 
-from mlw_cli.messages import reworded
-from mlw_plugins import DriftResult, Landmark, MonitorResult, printable, value_text
+from mlw_cli.messages import flag
+from mlw_plugins import Cell, DriftResult, MonitorResult, Table, View, printable
 
 _WIDEST = 110
-_MOST_COLUMNS = 5
 _MOST_WINDOWS = 60
-_LONGEST_CELL = 60
 _LONGEST_LINE = 1000
-_TELLING = 0.3
 _BAR = 24
-_STATUS_STYLES = {"drift": "red", "small drift": "yellow", "reference": "dim", "skipped": "dim"}
+_STYLES = {"alarm": "red", "caution": "yellow", "quiet": "green", "faint": "dim", "": ""}
 
 
 def show(parts: Iterable[RenderableType], stream: TextIO) -> None:
@@ -36,97 +35,55 @@ def show(parts: Iterable[RenderableType], stream: TextIO) -> None:
 
 
 def comparison_report(result: DriftResult, paths: Sequence[Path]) -> Iterator[RenderableType]:
-    verdict, *lines = result.summary().splitlines()
-    yield _text(verdict, f"bold {'red' if result.is_drift else 'yellow' if result.is_significant else 'green'}")
-    yield _text(
-        f"{result.n_reference:,} rows of {paths[0]} against {result.n_current:,} of {paths[1]}; "
-        f"method {result.method.name}, {result.n_permutations:,} permutations.",
-        "dim",
-    )
-    numbered = {finding.summary(): (number, finding) for number, finding in enumerate(result.findings, start=1)}
-    features: list[RenderableType] = []
-    for line in lines:
-        if not line.startswith(" "):  # An indented line belongs to the finding above it.
-            yield from features
-            features = []
-        if line in numbered:
-            number, finding = numbered[line]
-            yield Text.assemble("\n", (f"Finding {number}. ", "bold"), _text(line))
-            features = list(_features(finding))
-        elif not line.startswith("Most involved"):
-            yield Text.assemble("" if line.startswith(" ") else "\n", _text(line))
-    yield from features
-    if result.is_drift:
-        yield from _columns(result)
-    yield from _notes([*result.warnings, *result.approximations])
-
-
-def _text(value: object, style: str = "", longest: int = _LONGEST_LINE) -> Text:
-    """Shortened in the middle, since a note ends with its cure, and long names often differ only at the end."""
-    text, half = printable(value), (longest - 3) // 2
-    return Text(text if len(text) <= longest else f"{text[:half]}...{text[-half:]}", style)
-
-
-def _cell(value: object) -> Text:
-    return _text(value, longest=_LONGEST_CELL)
-
-
-def _table(*headings: str) -> Table:
-    """A heading that starts with > is set to the right."""
-    columns = [Column(h.lstrip(">"), justify="right" if h[:1] == ">" else "left", overflow="fold") for h in headings]
-    return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="dim")
-
-
-def _indented(table: Table) -> Padding:
-    return Padding(table, (1, 0, 0, 2), expand=False)
-
-
-def _features(finding: Landmark) -> Iterator[RenderableType]:
-    telling = [item for item in finding.features[:_MOST_COLUMNS] if item.score >= _TELLING and item.inside is not None]
-    if telling:
-        table = _table("Column", ">In these rows", ">Elsewhere")
-        for item in telling:
-            table.add_row(
-                _cell(item.name),
-                _cell(value_text(item.inside, spread=item.spread)),
-                _cell(value_text(item.elsewhere, spread=item.spread)),
-            )
-        yield _indented(table)
-
-
-def _columns(result: DriftResult) -> Iterator[RenderableType]:
-    scores = list(result.features.items())[:_MOST_COLUMNS]
-    if scores and (best := scores[0][1]) > 0:
-        table = _table("Column", ">Evidence", "")
-        for name, score in scores:
-            if score > best / 3:  # Every column has a little evidence by chance.
-                table.add_row(_cell(name), f"{score:.1f}", Text("#" * round(_BAR * score / best), "red"))
-        yield Text("\nColumns most involved", "bold")
-        yield _indented(table)
-
-
-def _notes(notes: Sequence[str]) -> Iterator[RenderableType]:
-    if notes:
-        yield Text()
-    for note in notes:
-        yield Text.assemble(("Note: ", "yellow"), _text(reworded(note)))
+    return _report(result.view(flag, sources=paths))
 
 
 def timeline_report(result: MonitorResult) -> Iterator[RenderableType]:
-    verdict, *lines = result.summary().splitlines()
-    yield _text(verdict, f"bold {'red' if result.is_drift else 'green'}")
-    yield from map(_text, lines)
-    table = _table("Window", ">Rows", "Verdict", ">p", ">Effect", "Columns")
-    for window in result.windows[-_MOST_WINDOWS:]:
-        test, style = window.result, _STATUS_STYLES.get(window.status, "")
-        table.add_row(
-            _text(window.label),
-            f"{window.n_rows:,}",
-            Text(window.status, style),
-            f"{test.p_value:.2g}" if test else "",
-            f"{test.effect_size:.2f}" if test and test.effect_size is not None else "",
-            _text(reworded(window.note), "dim") if window.note else Text(", ").join(map(_cell, window.columns)),
-        )
-    yield _indented(table)
-    cut = [f"Only the last {_MOST_WINDOWS} windows are listed; --table writes them all."]
-    yield from _notes([*cut * (len(result.windows) > _MOST_WINDOWS), *result.warnings])
+    view = result.view(flag)
+    windows, *others = view.tables
+    if len(windows.rows) > _MOST_WINDOWS:
+        cut = f"Only the last {_MOST_WINDOWS} windows are listed; --table writes them all."
+        windows = replace(windows, rows=windows.rows[-_MOST_WINDOWS:])
+        view = replace(view, tables=[windows, *others], warnings=[cut, *view.warnings])
+    return _report(view)
+
+
+def _report(view: View) -> Iterator[RenderableType]:
+    yield _text(view.verdict, f"bold {_STYLES[view.tone]}")
+    if view.setting:
+        yield _text(view.setting, "dim")
+    yield from map(_text, view.sentences)
+    if view.no_findings:
+        yield Text.assemble("\n", _text(view.no_findings))
+    for finding in view.findings:
+        yield Text.assemble("\n", (f"Finding {finding.number}. ", "bold"), _text(finding.sentence))
+        yield from (_text(f"  {remark}") for remark in finding.remarks)
+        yield from _tables(finding.features)
+    yield from _tables(view.columns, *view.tables)
+    if notes := [*view.warnings, *view.approximations]:
+        yield Text()
+        yield from (Text.assemble(("Note: ", "yellow"), _text(note)) for note in notes)
+
+
+def _tables(*tables: Table | None) -> Iterator[RenderableType]:
+    for table in filter(None, tables):
+        if table.title:
+            yield Text.assemble("\n", _text(table.title, "bold"))
+        columns = [
+            Column(_text(header), justify="right" if at in table.numeric else "left", overflow="fold")
+            for at, header in enumerate(table.headers)
+        ]
+        grid = Grid(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="dim")
+        for row in table.rows:
+            grid.add_row(*map(_cell, row))
+        yield Padding(grid, (1, 0, 0, 2), expand=False)
+
+
+def _cell(cell: Cell) -> Text:
+    return _text(" ".join(filter(None, ["#" * round(_BAR * (cell.bar or 0)), cell.text])), _STYLES[cell.tone])
+
+
+def _text(value: str, style: str = "") -> Text:
+    """Shortened in the middle, since a note ends with its cure."""
+    text, half = printable(value), (_LONGEST_LINE - 3) // 2
+    return Text(text if len(text) <= _LONGEST_LINE else f"{text[:half]}...{text[-half:]}", style)

@@ -10,11 +10,10 @@ from evidently.legacy.renderers.html_widgets import DetailsPartInfo, table_data
 
 from mlw_evidently import figures
 from mlw_evidently.samples import Samples, read_numbers
-from mlw_evidently.text import cell_text, column_text, plain
+from mlw_evidently.text import cell_text, plain
 from mlw_evidently.thumbnails import thumbnail
-from mlw_plugins import DriftResult, Feature, Landmark, share_text
+from mlw_plugins import DriftResult, Finding, column_label, share_text
 
-_TELLING = 0.3  # The least feature score that is worth a mention.
 _MOST_VALUES, _MOST_ACROSS, _MOST_PLOTS = 12, 6, 3
 _SENTENCE = 240
 
@@ -26,38 +25,33 @@ class Details:
         self._samples, self._shown = samples, result.include_values
         self.sentences = samples.sentences(result.features) if self._shown else []
         self.has_pictures = self._shown and samples.has_pictures
+        self.are_thinned = self._shown and samples.are_thinned
         self._columns = [name for name in samples.columns if name not in self.sentences]
         # A list of sentences is column 0, and so is the first coordinate of its embedding.
+        # Pixels and the coordinates of an embedding, which tell a reader nothing, are not among these.
         self.tested = [n for n in samples.columns if n in result.features and (n != "0" or n not in self.sentences)]
         self._numbers, self._levels = cache(samples.numbers), cache(partial(_levels, samples))
 
-    def is_shown(self, feature: Feature) -> bool:
-        """Pixels and the coordinates of an embedding tell a reader nothing."""
-        return feature.name in self.tested
-
-    def telling(self, finding: Landmark) -> list[Feature]:
-        return [feature for feature in finding.features if feature.score >= _TELLING and self.is_shown(feature)]
-
-    def label(self, finding: Landmark) -> str:
+    def label(self, finding: Finding) -> str:
         return self._labels(finding.sample, [finding.position])[0]
 
-    def sentence(self, finding: Landmark) -> str:
+    def sentence(self, finding: Finding) -> str:
         return cell_text(self._samples.table(finding.sample, [finding.position], self.sentences).iloc[0, 0])
 
-    def tiles(self, finding: Landmark, sample: str) -> list[figures.Tile]:
+    def tiles(self, finding: Finding, sample: str) -> list[figures.Tile]:
         """The nearest pictures in a sample, after the landmark's own if it comes from there."""
-        positions = _nearest(finding, sample)
+        positions = finding.nearest[sample]
         pictures, labels = self._samples[sample].pictures(positions), self._labels(sample, positions)
         return [
             figures.Tile(thumbnail(picture), label, sample == finding.sample and position == finding.position)
             for picture, label, position in zip(pictures, labels, positions, strict=True)
         ]
 
-    def parts(self, finding: Landmark) -> list[DetailsPartInfo]:
+    def parts(self, finding: Finding) -> list[DetailsPartInfo]:
         """The tabs, the most useful first."""
         if not self._shown:
             return [DetailsPartInfo(title, widget) for title, widget in self._without_values(finding)]
-        telling = list(dict.fromkeys(feature.name for feature in self.telling(finding)))
+        telling = list(finding.telling)
         names = list(dict.fromkeys([*telling, *self.tested, *self._columns]))[:_MOST_VALUES]
         row = self._samples.table(finding.sample, [finding.position], names).iloc[0]
         tabs = [("Values", self._values(finding, row))] if names else []
@@ -66,7 +60,7 @@ class Details:
             nearest = ("Nearest rows", self._nearest_rows(finding, across))
             tabs.insert(0 if self.sentences else 1, nearest)
         if self.has_pictures:
-            strips = [(f"Nearest {sample} images", self.tiles(finding, sample)) for sample in _own_first(finding)]
+            strips = [(f"Nearest {sample} images", self.tiles(finding, sample)) for sample in finding.nearest]
             tabs.insert(0, ("Nearest images", figures.gallery(strips)))
         tabs += self._plots(row[telling[:_MOST_PLOTS]])
         return [DetailsPartInfo(plain(title), widget) for title, widget in tabs]
@@ -75,11 +69,11 @@ class Details:
         labels = self._samples[sample].labels(positions) if self._shown else [f"row {at}" for at in positions]
         return [f"{sample} {label}" for label in labels]
 
-    def _values(self, finding: Landmark, row: pd.Series) -> BaseWidgetInfo:
-        scores = {feature.name: f"{feature.score:.2f}" for feature in self.telling(finding)}
+    def _values(self, finding: Finding, row: pd.Series) -> BaseWidgetInfo:
+        scores = {name: score.text for name, score in finding.telling.items()}
         header = ["Column", "Landmark", "Typical in reference", "Usual range in reference", "Sets it apart (0 to 1)"]
         rows = [
-            [column_text(name), self._cell(name, value), *self._typical(name), scores.get(name, "")]
+            [column_label(name), self._cell(name, value), *self._typical(name), scores.get(name, "")]
             for name, value in row.items()
         ]
         width = len(header) if scores else -1
@@ -98,11 +92,10 @@ class Details:
         shares = self._levels(name)[0].value_counts(normalize=True)
         return (f"{shares.index[0]} ({share_text(shares.iloc[0])})" if shares.iloc[0] > 0.01 else ""), ""
 
-    def _nearest_rows(self, finding: Landmark, names: Sequence[str]) -> BaseWidgetInfo:
+    def _nearest_rows(self, finding: Finding, names: Sequence[str]) -> BaseWidgetInfo:
         lengths = [_SENTENCE if name in self.sentences[:1] else 40 for name in names]
-        rows = [["Row", *(plain(column_text(name), 30) for name in names)]]
-        for sample in _own_first(finding):
-            positions = _nearest(finding, sample)
+        rows = [["Row", *(plain(column_label(name), 30) for name in names)]]
+        for sample, positions in finding.nearest.items():
             cells = self._samples.table(sample, positions, names).to_numpy()
             for label, values in zip(self._labels(sample, positions), cells, strict=True):
                 texts = map(plain, map(self._cell, names, values), lengths)
@@ -114,7 +107,7 @@ class Details:
     def _plots(self, row: pd.Series) -> Iterator[tuple[str, BaseWidgetInfo]]:
         plotted = {}
         for name, cell in row.items():
-            title, numbers = plain(column_text(name), 24), self._numbers(name)
+            title, numbers = plain(column_label(name), 24), self._numbers(name)
             if numbers is None:
                 yield title, figures.level_bars(name, self._levels(name), cell_text(cell).strip())
                 continue
@@ -126,21 +119,12 @@ class Details:
             titles, columns, values = zip(*list(plotted.values())[:2], strict=True)
             yield " and ".join(titles), figures.pair(list(plotted)[:2], columns, values)
 
-    def _without_values(self, finding: Landmark) -> Iterator[tuple[str, BaseWidgetInfo]]:
-        if scores := [(plain(column_text(f.name)), f"{f.score:.2f}") for f in self.telling(finding)]:
+    def _without_values(self, finding: Finding) -> Iterator[tuple[str, BaseWidgetInfo]]:
+        if scores := [(plain(column_label(name)), score.text) for name, score in finding.telling.items()]:
             yield "Columns", table_data(column_names=["Column", "Sets it apart (0 to 1)"], data=scores)
-        rows = [(sample, ", ".join(map(str, _nearest(finding, sample)))) for sample in _own_first(finding)]
+        rows = [(sample, ", ".join(map(str, positions))) for sample, positions in finding.nearest.items()]
         yield "Nearest rows", table_data(column_names=["Sample", "Positions, the nearest first"], data=rows)
 
 
 def _levels(samples: Samples, name: str) -> list[pd.Series]:
     return [cells.astype(object).map(cell_text).str.strip() for cells in samples.cells(name)]
-
-
-def _own_first(finding: Landmark) -> tuple[str, str]:
-    return ("current", "reference") if finding.sample == "current" else ("reference", "current")
-
-
-def _nearest(finding: Landmark, sample: str) -> list[int]:
-    neighbours = finding.current_neighbours if sample == "current" else finding.reference_neighbours
-    return [finding.position, *neighbours] if sample == finding.sample else neighbours

@@ -1,6 +1,6 @@
 """The plots, as Plotly's plain JSON: its Figure class would add a 7 kB template to each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +10,8 @@ from evidently.legacy.options.color_scheme import ColorOptions
 from evidently.legacy.renderers.html_widgets import plotly_data
 
 from mlw_evidently.samples import Numbers
-from mlw_evidently.text import MISSING, column_text, plot_text
-from mlw_plugins import DriftResult, share_text, to_plain
+from mlw_evidently.text import MISSING, plot_text
+from mlw_plugins import Finding, Series, column_label, share_text, to_plain
 
 _COLORS = {"reference": ColorOptions().get_reference_data_color(), "current": ColorOptions().get_current_data_color()}
 # Current dots are drawn last, so the reference's are larger, to show from behind them, and lighter, for dark mode.
@@ -35,30 +35,28 @@ class Tile(NamedTuple):
     is_landmark: bool = False
 
 
-def sample_map(result: DriftResult, captions: Sequence[str]) -> BaseWidgetInfo:
-    assert result.projection is not None
-    places = {"reference": result.projection.reference, "current": result.projection.current}
-    traces = [_points(name, *np.round(points, 2).T) for name, points in places.items()]
-    if result.findings:
-        x, y = np.round([finding.map_point for finding in result.findings], 2).T
-        numbers = [str(number + 1) for number in range(len(x))]
+def sample_map(series: Series, findings: Sequence[Finding], captions: Sequence[str]) -> BaseWidgetInfo:
+    traces = [_points(name, *np.round(points, 2).T) for name, points in series.values.items()]
+    if findings:
+        x, y = np.round([finding.map_point for finding in findings], 2).T
+        numbers = [str(finding.number) for finding in findings]
         hover = [plot_text(caption, 90) for caption in captions]
         traces.append(_landmarks(x, y) | {"text": numbers, "hovertext": hover, "hoverinfo": "text"})
     return _figure(traces, xaxis=_UNMARKED, yaxis=_UNMARKED)
 
 
-def ranking(scores: Mapping[str, float]) -> BaseWidgetInfo:
-    places = list(range(len(scores)))
+def ranking(series: Series) -> BaseWidgetInfo:
+    scores, places = series.values, list(range(len(series.values)))
     bars = {"type": "bar", "orientation": "h", "x": np.round(list(scores.values()), 1), "y": places, "hoverinfo": "x"}
-    names = {"tickvals": places, "ticktext": [f"{plot_text(column_text(name), 24)} " for name in scores]}
+    names = {"tickvals": places, "ticktext": [f"{plot_text(name, 24)} " for name in scores]}
     return _figure(
         [bars | {"marker": {"color": _COLORS["current"]}}],
         yaxis=names | {"range": [max(len(scores), 5) - 0.5, -0.5], "zeroline": False, "showgrid": False},
     )
 
 
-def pixel_ranking(scores: np.ndarray) -> BaseWidgetInfo:
-    colors = [[0, "#E5ECF6"], [1, _COLORS["current"]]]
+def pixel_ranking(series: Series) -> BaseWidgetInfo:
+    scores, colors = series.values["scores"], [[0, "#E5ECF6"], [1, _COLORS["current"]]]
     heat = {"type": "heatmap", "z": np.round(scores, 1), "zmin": 0, "colorscale": colors, "hoverinfo": "z"}
     return _figure(
         [heat | {"colorbar": {"thickness": 12, "outlinewidth": 0}}],
@@ -75,7 +73,7 @@ def histogram(name: str, numbers: Numbers, landmark: float) -> BaseWidgetInfo:
     low, high = _span(pooled, landmark, None if numbers.form == "number" else 3600)
     whole = high - low <= 2 * _BINS and bool((pooled == np.round(pooled)).all())
     edges = np.arange(np.floor(low) - 0.5, high + 1) if whole else np.linspace(low, high, _BINS + 1)
-    axis: dict[str, Any] = {"title": {"text": plot_text(column_text(name), 60)}}
+    axis: dict[str, Any] = {"title": {"text": plot_text(column_label(name), 60)}}
     if numbers.form != "number":
         # Bins of whole days or hours hold as many dates, or as many full hours, as each other.
         unit = next((unit for unit in (86_400, 3600, 60) if high - low > 4 * unit), 1)
@@ -104,7 +102,7 @@ def level_bars(name: str, cells: Sequence[pd.Series], landmark: str) -> BaseWidg
     shown = shares.reindex(levels, fill_value=0).to_numpy().T
     axis = {"tickvals": list(range(len(levels))), "ticktext": [plot_text(level or MISSING, 20) for level in levels]}
     traces = [_bars(sample, part) for sample, part in zip(_COLORS, shown, strict=True)]
-    return _distribution(traces, axis | {"title": {"text": plot_text(column_text(name), 60)}}, levels.index(landmark))
+    return _distribution(traces, axis | {"title": {"text": plot_text(column_label(name), 60)}}, levels.index(landmark))
 
 
 def pair(names: Sequence[str], numbers: Sequence[Sequence[np.ndarray]], landmark: Sequence[float]) -> BaseWidgetInfo:
@@ -114,7 +112,7 @@ def pair(names: Sequence[str], numbers: Sequence[Sequence[np.ndarray]], landmark
         pooled = np.concatenate(parts)
         low, high = _span(pooled[np.isfinite(pooled)], value)
         margin, digits = (high - low) / 15, 2 - int(np.floor(np.log10(high - low)))
-        axes.append({"title": {"text": plot_text(column_text(name), 40)}, "range": [low - margin, high + margin]})
+        axes.append({"title": {"text": plot_text(column_label(name), 40)}, "range": [low - margin, high + margin]})
         rounded.append([[round(number, digits) for number in part[:_PAIR_ROWS].tolist()] for part in parts])
     traces = [_points(sample, x, y) for sample, x, y in zip(_COLORS, *rounded, strict=True)]
     return _figure([*traces, _landmarks([landmark[0]], [landmark[1]])], height=340, xaxis=axes[0], yaxis=axes[1])

@@ -13,24 +13,22 @@ from evidently.legacy.renderers.html_widgets import (
 )
 
 from mlw_evidently.details import Details
-from mlw_evidently.text import column_text, plain
-from mlw_plugins import Described, Landmark, share_text
+from mlw_evidently.text import plain
+from mlw_plugins import Finding, column_label
 
-_MOST_DESCRIBED = 3
 # Evidently makes the whole page as wide as its widest table, so this one must be able to get narrow.
 _CELL = {"padding": "12px 0 12px 8px"}
 _PROSE = {"minWidth": 120, "overflowWrap": "anywhere"}
 _STYLES = {"landmark": _PROSE | {"minWidth": 90}, "sentence": _PROSE, "traits": _PROSE}
 
 
-def findings_table(findings: Sequence[Landmark], details: Details, budget: int) -> BaseWidgetInfo:
+def findings_table(findings: Sequence[Finding], details: Details, budget: int) -> BaseWidgetInfo:
     """``budget`` is the bytes of JSON that all the expanded rows may take."""
-    described = [column.name for column in findings[0].described[:_MOST_DESCRIBED]]
     titles = {"landmark": "Landmark", "sentence": "Text", "traits": "What sets these rows apart"}
     titles |= {"direction": "Change", "reference": "Reference share", "current": "Current share"}
-    titles |= {f"described{at}": plain(column_text(name), 30) for at, name in enumerate(described)}
+    titles |= {f"described{at}": plain(column_label(name), 30) for at, name in enumerate(findings[0].described)}
     titles |= {"p_value": "p-\u2060value"}  # A word joiner keeps it on one line.
-    cells = [_cells(at + 1, finding, details) for at, finding in enumerate(findings)]
+    cells = [_cells(finding, details) for finding in findings]
     tabs = _within(budget, [details.parts(finding) for finding in findings])
     table = rich_table_data(
         title="Where the data drifted",
@@ -43,44 +41,16 @@ def findings_table(findings: Sequence[Landmark], details: Details, budget: int) 
     return table
 
 
-def traits(finding: Landmark, details: Details) -> str:
-    telling = details.telling(finding)
-    if finding.rule and finding.features and details.is_shown(finding.features[0]):
-        return finding.rule
-    return ", ".join(feature.summary() for feature in telling[:3])
-
-
-def _change(finding: Landmark) -> str:
-    if finding.direction == "over":
-        return "More" if finding.reference_share else "New"
-    return "Fewer" if finding.current_share else "Gone"
-
-
-def _cells(number: int, finding: Landmark, details: Details) -> dict[str, str]:
-    assert finding.reference_share is not None
-    assert finding.current_share is not None
+def _cells(finding: Finding, details: Details) -> dict[str, str]:
     return {
-        "landmark": f"#{number}: {plain(details.label(finding))}",
+        "landmark": f"#{finding.number}: {plain(details.label(finding))}",
         "sentence": plain(details.sentence(finding), 160) if details.sentences else "",
-        "traits": plain(". ".join([traits(finding, details), *finding.notes]).removeprefix(". "), 600),
-        "direction": f"{'▲' if finding.direction == 'over' else '▼'}\u00a0{_change(finding)}",
-        "reference": share_text(finding.reference_share),
-        "current": share_text(finding.current_share),
-        "p_value": f"{finding.p_value:.2g}",
-        **{
-            f"described{at}": plain(_described(column), 240)
-            + "; gaps aside" * (column.has_gaps and bool(column.figures()))
-            for at, column in enumerate(finding.described[:_MOST_DESCRIBED])
-        },
+        "traits": plain(finding.explanation, 600),
+        "direction": finding.change.text,
+        **{sample: share.text for sample, share in finding.shares.items()},
+        "p_value": finding.p_value.text,
+        **{f"described{at}": plain(text, 240) for at, text in enumerate(finding.described.values())},
     }
-
-
-def _described(column: Described) -> str:
-    measure = "mean {}" if column.level is None else "{} are “{}”"
-    return "; ".join(
-        f"{sample}: {measure.format(inside, plain(column.level, 30))}" + (f" ({outside} elsewhere)" if outside else "")
-        for sample, (inside, outside) in column.figures().items()
-    )
 
 
 def _within(budget: int, tabs: Sequence[Sequence[DetailsPartInfo]]) -> list[list[DetailsPartInfo]]:

@@ -15,7 +15,7 @@ from evidently.core.metric_types import (
 )
 from evidently.core.report import Context
 
-from mlw_evidently.section import TITLE, section, verdict
+from mlw_evidently.section import TITLE, section
 from mlw_evidently.selection import Columns
 from mlw_evidently.settings import Settings
 from mlw_evidently.text import plain
@@ -93,10 +93,12 @@ class LandmarkDriftCalculation(SingleValueCalculation[LandmarkDrift]):
 
     def _default_test(self, result: DriftResult, title: str) -> MetricTestResult:
         """Made here, as the stock ValueDrift's is: a bound test sees only the p-value, and not ``min_effect``."""
+        view = result.view()
+        figures = f"The p-value is {view.counters['p-value'].text}; the threshold is {result.alpha:g}."
         return MetricTestResult(
             id="drift",
             name=plain(title, 160),
-            description=f"{verdict(result)} The p-value is {result.p_value:.2g}; the threshold is {result.alpha:g}.",
+            description=f"{view.headline} {figures}",
             status=TestStatus.FAIL if result.is_drift else TestStatus.SUCCESS,
             metric_config=self.to_metric_config(),
             test_config={},

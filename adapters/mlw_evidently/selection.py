@@ -10,9 +10,10 @@ from evidently.core.datasets import infer_column_type
 
 from mlw_evidently.samples import Sample, Samples, first_cell, twin_names
 from mlw_evidently.settings import Settings
-from mlw_plugins import InputError
+from mlw_plugins import InputError, quoted
 
 _FEATURES = {ColumnType.Numerical, ColumnType.Categorical}
+_MOST_LISTED = 12
 _TIMES = {ColumnType.Datetime, ColumnType.Date}
 
 
@@ -103,7 +104,8 @@ class Columns:
         samples = Samples(earlier, later, embedded, categories)
         notes = self._notes([*tested, *watched])
         if forms := [name for name in watched if types.get(name) == "form"]:
-            notes.append(f"Only the gaps and the form of these ids, times and texts are compared: {_listed(forms)}.")
+            listed = quoted(forms, _MOST_LISTED)
+            notes.append(f"Only the gaps and the form of these ids, times and texts are compared: {listed}.")
         return Selection(reference, current, options, samples, notes)
 
     def _tested(self, with_embeddings: bool) -> list[str]:
@@ -117,7 +119,7 @@ class Columns:
             raise InputError(f"The data definition has {absent[0]!r} in an embedding, but the data has no such column.")
         if not (tested := [name for name in dict.fromkeys(names) if name not in settings.exclude]):
             raise InputError(
-                f"There is no usable column among {_listed(list(self._types))}: ids, timestamps, text, targets, "
+                f"There is no usable column among {quoted(self._types, _MOST_LISTED)}: ids, timestamps, text, targets, "
                 "predictions and excluded columns are left out. Name some in columns=, or define embeddings."
             )
         return tested
@@ -145,7 +147,7 @@ class Columns:
         accounted = {*tested, *settings.exclude, *settings.describe, *self._outcomes, settings.groups, settings.images}
         names = [name for name, kinds in self._types.items() if kinds & guessed and name not in accounted]
         cure = "To compare one, give its type in column_types=; for text, define embeddings."
-        return [f"Timestamps, text and lists are left out: {_listed(names)}. {cure}"] if names else []
+        return [f"Timestamps, text and lists are left out: {quoted(names, _MOST_LISTED)}. {cure}"] if names else []
 
     def _check_names(self) -> None:
         settings = self._settings
@@ -155,8 +157,8 @@ class Columns:
         for option, names in named.items():
             if absent := [name for name in names or [] if name not in self._types]:
                 raise InputError(
-                    f"{option} names {_listed(absent)}, which neither dataset has. "
-                    f"Choose among {_listed(list(self._types))}."
+                    f"{option} names {quoted(absent, _MOST_LISTED)}, which neither dataset has. "
+                    f"Choose among {quoted(self._types, _MOST_LISTED)}."
                 )
         if settings.images and not all(settings.images in table for table in self._tables):
             raise InputError(f"images names {settings.images!r}, which only one dataset has. Add it to the other.")
@@ -217,7 +219,3 @@ def _bookkeeping(definition: DataDefinition) -> list[str | None]:
     ids = [name for task in definition.ranking or [] for name in (task.user_id, task.item_id)]
     service = definition.service_columns.dict().values() if definition.service_columns else []
     return [definition.id_column, definition.timestamp, *ids, *service]
-
-
-def _listed(names: list[str], most: int = 12) -> str:
-    return ", ".join(map(repr, names[:most])) + (f" and {len(names) - most} more" if len(names) > most else "")

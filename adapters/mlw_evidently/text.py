@@ -31,15 +31,6 @@ def cell_text(value: object, spread: float | None = None) -> str:
     return value_text(float(value), 4, spread=spread) if isinstance(value, float | np.floating) else str(value)
 
 
-def column_text(name: str) -> str:
-    """An array's columns are named by position, which alone would read as a value."""
-    return f"column {name}" if name.replace(",", "").isdigit() else name
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def _shortened(text: object, longest: int) -> str:
     line = printable(" ".join(str(text)[: 4 * longest].split()))
     return line if len(line) <= longest else f"{line[: longest - 1]}…"

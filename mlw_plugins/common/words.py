@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable
 import numpy as np
 
 LONGEST_NAME = 80  # Of a column or a level, in a sentence.
+LONGEST_CELL = 60  # Of the same in a table.
 _READS_AS_A_RULE = re.compile(r'^(missing$|(above|below|at least|at most|from) |")| and .* is ')
 
 
@@ -18,6 +19,15 @@ def printable(text: object) -> str:
 def abridged(text: str, longest: int = LONGEST_NAME) -> str:
     """The middle is cut out, since long names often differ only at the end."""
     return text if len(text) <= longest else f"{text[: longest - longest // 3 - 1]}…{text[-(longest // 3) :]}"
+
+
+def shortened(text: object, longest: int) -> str:
+    """Users' text on one short line."""
+    return abridged(printable(text), longest)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def level_text(level: str) -> str:

@@ -2,46 +2,46 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 from mlw_plugins.common.notes import note, prefixed
-from mlw_plugins.common.words import printable, share_text
+from mlw_plugins.common.words import counted, printable, share_text
 from mlw_plugins.encoding.columns import column_label
-
-if TYPE_CHECKING:
-    from mlw_plugins.results.timeline import MonitorResult, TrackedRegion, Window
+from mlw_plugins.present.comparison import name_columns
+from mlw_plugins.present.protocols import Region, Timeline, Window
 
 _MOST_LISTED = 5
 _COUNTS = re.compile(r"\d[\d,]*(?= (?:of|rows|groups)\b)")
 
 
-def verdict(result: "MonitorResult") -> str:
-    tested = _count(len(result.tested), "tested window")
-    return f"Drift in {len(result.alarms)} of {tested}" if result.is_drift else f"No alarm in {tested}"
+def verdicts(result: Timeline) -> tuple[str, str]:
+    """With the windows that raised an alarm, and as a headline above charts that show them."""
+    tested = counted(len(result.tested), "tested window")
+    count = f"Drift in {len(result.alarms)} of {tested}" if result.alarms else f"No alarm in {tested}"
+    against = "the windows before it" if result.rolling else "a fixed reference"
+    return f"{count}{f': {_runs(result.alarms)}' if result.alarms else ''}.", f"{count}, each against {against}"
 
 
-def narrate(result: "MonitorResult") -> str:
-    lines = [f"{verdict(result)}{f': {_runs(result.alarms)}' if result.is_drift else ''}."]
-    lines += [describe_region(region, result) for region in result.regions[:_MOST_LISTED]]
-    if columns := Counter(name for window in result.alarms for name in window.columns).most_common(3):
-        lines.append(f"Most involved: {', '.join(column_label(name) for name, _ in columns)}.")
-    if result._calendar_columns:
-        lines.append(f"{calendar_hint(result._calendar_columns)} Leave them out with exclude=.")
+def narrate(result: Timeline, calendar_columns: Sequence[str]) -> Iterator[str]:
+    """The sentences that follow the verdict."""
+    yield from (describe_region(region, result) for region in result.regions[:_MOST_LISTED])
+    if columns := Counter(name for window in result.alarms for name in window.columns):
+        yield name_columns(name for name, _ in columns.most_common())
+    if calendar_columns:
+        yield note("calendar-columns", "{hint}", "Leave them out with {exclude}.", hint=calendar_hint(calendar_columns))
     if small := [window for window in result.windows if window.status == "small drift"]:
-        lines.append(f"The drift is real but small, below min_effect, in {_runs(small)}.")
+        yield note("small-drift", "The drift is real but small, below {min_effect:name}, in {runs}.", runs=_runs(small))
     if skipped := [window for window in result.windows if window.status == "skipped"]:
-        lines.append(f"Not tested: {_runs(skipped)}. For {skipped[-1].label}: {skipped[-1].note}")
-    lines.append(f"Each p-value is held to {result.level:.2g}. {promise(result)}")
-    return "\n".join(map(printable, lines))
+        yield prefixed(f"Not tested: {_runs(skipped)}. For {skipped[-1].label}: ", skipped[-1].note or "")
+    yield f"Each p-value is held to {result.level:.2g}. {promise(result)}"
 
 
-def promise(result: "MonitorResult") -> str:
+def promise(result: Timeline) -> str:
     """What the correction guarantees, and on what condition."""
     is_serial = any("Consecutive rows resemble" in warning for warning in result.warnings)
     return (
-        f"If rows or groups are independent, the chance of any false alarm in {_count(result.horizon, 'window')} is "
+        f"If rows or groups are independent, the chance of any false alarm in {counted(result.horizon, 'window')} is "
         f"at most {result.alpha:g}{'; but here consecutive rows resemble each other' * is_serial}."
     )
 
@@ -56,7 +56,7 @@ def calendar_note(columns: Sequence[str]) -> list[str]:
     return [note("calendar-columns", cause, cure, names=names)] if columns else []
 
 
-def window_notes(windows: Sequence["Window"]) -> list[str]:
+def window_notes(windows: Sequence[Window]) -> list[str]:
     """The tests' warnings, each once and with its windows. Those that differ only in their counts are one."""
     tested = [window for window in windows if window.result]
     kinds: dict[str, dict[Window, str]] = {}
@@ -71,36 +71,32 @@ def window_notes(windows: Sequence["Window"]) -> list[str]:
     return notes
 
 
-def course(region: "TrackedRegion", result: "MonitorResult") -> str:
+def course(region: Region, result: Timeline) -> str:
     """When a region's drift began, and what it does in the last tested window."""
     began, last = result.windows[region.began].label, result.tested[-1].label
     endings = {"new": " and is new", "gone": f" and is gone in {last}"}
     return f"drift began in {began}" + endings.get(region.trend, f", and the gap is {region.trend} in {last}")
 
 
-def describe_region(region: "TrackedRegion", result: "MonitorResult") -> str:
+def describe_region(region: Region, result: Timeline) -> str:
     last, first_found = result.tested[-1], result.windows[region.found_in[0]]
     shown = dict.fromkeys([first_found, result.windows[region.window], last])
     shares = ", ".join(f"{share_text(region.shares[window.number])} of {window.label}" for window in shown)
     return printable(
-        f"Region {region.number} ({region.name}) was found in {_count(len(region.found_in), 'window')}. "
+        f"Region {region.number} ({region.name}) was found in {counted(len(region.found_in), 'window')}. "
         f"Its {course(region, result)}: "
         f"{share_text(region.reference_share)} of the reference, {shares}."
     )
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _runs(windows: Sequence["Window"]) -> str:
+def _runs(windows: Sequence[Window]) -> str:
     """Labels, with consecutive windows as one range."""
     runs = [[window for _, window in run] for _, run in groupby(enumerate(windows), lambda at: at[1].number - at[0])]
     more = sum(map(len, runs[_MOST_LISTED:]))
     return ", ".join(map(_range, runs[:_MOST_LISTED])) + (f" and {more} more" if more else "")
 
 
-def _range(run: Sequence["Window"]) -> str:
+def _range(run: Sequence[Window]) -> str:
     if isinstance(run[0].start, int):
         return f"rows {run[0].start}-{run[-1].end - 1}"
     return run[0].label if len(run) == 1 else f"{run[0].label} to {run[-1].label}"

@@ -16,8 +16,11 @@ from mlw_plugins.explain.features import Feature
 from mlw_plugins.explain.projection import Projection
 from mlw_plugins.explain.regions import Region, suits
 from mlw_plugins.methods import Method
-from mlw_plugins.present.notebook import result_html
-from mlw_plugins.present.summary import describe_landmark, summarise
+from mlw_plugins.present.comparison import comparison_view
+from mlw_plugins.present.findings import describe_landmark
+from mlw_plugins.present.notebook import as_html
+from mlw_plugins.present.plots.result import plot_result
+from mlw_plugins.present.view import Spell, View
 from mlw_plugins.sources.dask import from_dask
 from mlw_plugins.storage import checks, load_as, save
 from mlw_plugins.storage.kinds import stored
@@ -204,9 +207,17 @@ class DriftResult(_Saveable):
             raise InputError(_NOT_EXPLAINED)
         return np.concatenate([np.zeros(0), *map(self._contrast.scores, self._reader.blocks(from_dask(rows, None)))])
 
+    def view(self, spell: Spell = None, **samples: Any) -> View:
+        """The words, tables and series that every output draws.
+
+        ``spell`` writes an option that a note names, if not as a Python keyword. The other keywords say what is known
+        of the samples: ``sources``, ``columns``, ``embeddings`` and ``picture_shape``.
+        """
+        return comparison_view(self, spell, **samples)
+
     def summary(self) -> str:
         """The verdict and the findings in plain sentences, one to a line."""
-        return summarise(self)
+        return self.view().text()
 
     def to_dict(self, *, row_scores: bool = False) -> dict[str, Any]:
         """Strict JSON values; with ``row_scores``, a score for every row too."""
@@ -240,12 +251,10 @@ class DriftResult(_Saveable):
 
     def plot(self) -> "Figure":
         """A map of both samples, each finding's shares, and the statistic against its null distribution."""
-        from mlw_plugins.present.plots.result import plot_result
-
-        return plot_result(self)
+        return plot_result(self.view())
 
     def _repr_html_(self) -> str:
-        return result_html(self)
+        return as_html(self.view())
 
     def _facts(self) -> checks.Facts:
         yield from checks.shares(self, "p_value", "alpha", "effect_size", "min_effect")

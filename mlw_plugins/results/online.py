@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from mlw_plugins.common.words import printable
-from mlw_plugins.encoding.columns import column_label
+from mlw_plugins.present.comparison import online_view
+from mlw_plugins.present.view import Spell, View
 from mlw_plugins.results.drift import Landmark
 
 DICT_FORMAT = 1
@@ -34,14 +34,13 @@ class OnlineResult:
     landmark: Landmark | None = None
     features: dict[str, float] = field(default_factory=dict)
 
+    def view(self, spell: Spell = None) -> View:
+        """The words that every output draws. They name no option, so ``spell`` changes nothing."""
+        return online_view(self.time, self.landmark, self.features)
+
     def summary(self) -> str:
         """The verdict in plain sentences."""
-        rows = "1 row" if self.time == 1 else f"{self.time:,} rows"
-        if self.landmark is None:
-            return f"No drift detected after {rows}."
-        names = ", ".join(map(column_label, list(self.features)[:3]))
-        involved = f" Most involved: {names}." if names else ""
-        return printable(f"Drift detected after {rows}. {self.landmark.summary()}{involved}")
+        return self.view().text(" ")
 
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON values."""

@@ -8,7 +8,11 @@ import pandas as pd
 
 from mlw_plugins.common.plain import to_plain
 from mlw_plugins.methods import Method
-from mlw_plugins.present.narration import describe_region, narrate
+from mlw_plugins.present.comparison import most_involved
+from mlw_plugins.present.narration import describe_region
+from mlw_plugins.present.plots.timeline import plot_timeline
+from mlw_plugins.present.timeline import timeline_view
+from mlw_plugins.present.view import Spell, View
 from mlw_plugins.results.drift import DriftResult, Landmark
 
 if TYPE_CHECKING:
@@ -65,9 +69,7 @@ class Window:
     @property
     def columns(self) -> list[str]:
         """Up to three columns that are most involved, if there is drift."""
-        scores = self.result.features if self.result is not None and self.is_drift else {}
-        best = max(scores.values(), default=0)
-        return [name for name, score in scores.items() if score > best / 3][:3]
+        return most_involved(self.result.features) if self.result and self.is_drift else []
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -150,9 +152,13 @@ class MonitorResult:
         """Whether any window raised an alarm."""
         return bool(self.alarms)
 
+    def view(self, spell: Spell = None) -> View:
+        """The words, tables and series that every output draws. ``spell`` is as in `DriftResult.view`."""
+        return timeline_view(self, spell, self._calendar_columns)
+
     def summary(self) -> str:
         """The alarms and the regions in plain sentences, one to a line."""
-        return narrate(self)
+        return self.view().text()
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each window, with each region's share of it in ``region_1`` and so on."""
@@ -175,9 +181,7 @@ class MonitorResult:
 
     def plot(self) -> "Figure":
         """The timeline: each window's effect size and p-value, and each region's share."""
-        from mlw_plugins.present.plots.timeline import plot_timeline
-
-        return plot_timeline(self)
+        return plot_timeline(self.view())
 
     def _record(self, window: Window) -> dict[str, Any]:
         return {

@@ -1,11 +1,12 @@
 """Real results of every shape that a figure or a notebook must show."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pandas as pd
 
-from mlw_plugins import detect
+from mlw_plugins import Cell, Table, detect
 
 MARKUP = r"<b>$\nope{$</b>"
 LONG_NAME = "WIDE_" * 60 + "end"
@@ -89,3 +90,17 @@ CASES = {
 @cache
 def result_of(case):
     return CASES[case]()
+
+
+ADDED_TEXTS = "First <b> of all.", "Further <b> tests", "Tested <b>", "cell <b>", "0.25"
+
+
+def with_additions(result, monkeypatch):
+    """The result, with a sentence and a table in its view that no door has heard of."""
+    sentence, title, header, text, number = ADDED_TEXTS
+    table = Table(title, [header, "p"], [[Cell(text), Cell(number, 0.25, bar=0.5)]], (1,), "One test failed.")
+    view = type(result).view
+    monkeypatch.setattr(
+        type(result), "view", lambda *args, **kw: replace(view(*args, **kw), sentences=[sentence], tables=[table])
+    )
+    return result

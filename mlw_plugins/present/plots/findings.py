@@ -5,71 +5,65 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mlw_plugins.common.words import share_text
-from mlw_plugins.encoding.columns import column_label
-from mlw_plugins.present.captions import CURRENT_COLOUR, REFERENCE_COLOUR, finding_caption, shorten
+from mlw_plugins.common.words import shortened
+from mlw_plugins.present.pictures import as_pictures
 from mlw_plugins.present.plots.style import FAINT, INK, TEXT_SIZE, Sheet, badge, tidy
-from mlw_plugins.present.plots.thumbnails import thumbnails
-from mlw_plugins.present.summary import traits
+from mlw_plugins.present.view import COLOURS, Finding, Series
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from mlw_plugins.results.drift import Landmark
-
 _HEADING = 0.35  # In inches, like all places here.
 _BARS_LEFT = 6.0
-_MOST_COLUMNS = 5
 
 
-def findings_height(findings: Sequence["Landmark"]) -> float:
-    return _HEADING + len(findings) * _row_height(thumbnails(findings)) + 0.2
+def findings_height(findings: Sequence[Finding]) -> float:
+    return _HEADING + len(findings) * _row_height(as_pictures([finding.row for finding in findings])) + 0.2
 
 
 def _row_height(images: list[np.ndarray]) -> float:
     return 0.85 if images else 0.52
 
 
-def draw_findings(sheet: Sheet, top: float, findings: Sequence["Landmark"]) -> None:
-    images = thumbnails(findings)
+def draw_findings(sheet: Sheet, top: float, findings: Sequence[Finding]) -> None:
+    images = as_pictures([finding.row for finding in findings])
     step, left = _row_height(images), 1.55 if images else 0.65
     sheet.write(0.3, top + 0.15, "Findings", size=10, weight="bold")
     sheet.write(_BARS_LEFT, top + 0.15, "Share of each sample in the region", size=10, weight="bold")
     for at, finding in enumerate(findings):
         middle = top + _HEADING + (at + 0.5) * step
-        sheet.figure.text(*sheet.point(0.41, middle), str(at + 1), **badge())
+        sheet.figure.text(*sheet.point(0.41, middle), str(finding.number), **badge())
         if images:
             frame = sheet.axes(0.65, middle - 0.375, 0.75, 0.75)
             frame.imshow(images[at], cmap="gray", vmin=0, vmax=1, origin="upper", aspect="equal")
             frame.set_axis_off()
         # A few single pixels say nothing that the picture does not.
-        words = "" if images else traits(finding)
-        title = f"{finding_caption(finding)} (p = {finding.p_value:.2g})"
+        words = "" if images else finding.traits
+        title = f"{finding.title} (p = {finding.p_value.text})"
         sheet.write(left, middle - (0.09 if words else 0), title, until=_BARS_LEFT - 0.2)
         sheet.write(left, middle + 0.1, words, until=_BARS_LEFT - 0.2, size=TEXT_SIZE - 1, colour=FAINT)
 
     axes = sheet.axes(_BARS_LEFT, top + _HEADING, sheet.width - _BARS_LEFT - 0.3, len(findings) * step)
     thickness, middles = 0.16 / step, np.arange(len(findings)) + 0.5
-    for name, colour, shift in (("reference", REFERENCE_COLOUR, -0.55), ("current", CURRENT_COLOUR, 0.55)):
-        shares = [getattr(finding, f"{name}_share") for finding in findings]
-        bars = axes.barh(middles + shift * thickness, shares, thickness, color=colour)
-        axes.bar_label(bars, [f"{share_text(s)} {name}" for s in shares], padding=4, size=TEXT_SIZE - 1, color=INK)
+    for (name, colour), shift in zip(COLOURS.items(), (-0.55, 0.55), strict=True):
+        shares = [finding.shares[name] for finding in findings]
+        bars = axes.barh(middles + shift * thickness, [share.value for share in shares], thickness, color=colour)
+        axes.bar_label(bars, [f"{share.text} {name}" for share in shares], padding=4, size=TEXT_SIZE - 1, color=INK)
     _frame_bars(axes, len(findings))
 
 
-def draw_columns(sheet: Sheet, top: float, scores: dict[str, float]) -> None:
-    involved = [(name, score) for name, score in scores.items() if score > 0][:_MOST_COLUMNS]
-    step = 0.26
-    sheet.write(0.3, top + 0.15, "No findings: the drift is diffuse", size=10, weight="bold")
-    sheet.write(0.3, top + _HEADING + step / 2, "No single region differs significantly.", colour=FAINT)
+def draw_diffuse(sheet: Sheet, top: float, series: Series) -> None:
+    involved, step = series.values, 0.26
+    sheet.write(0.3, top + 0.15, series.title, size=10, weight="bold")
+    sheet.write(0.3, top + _HEADING + step / 2, series.caption, colour=FAINT)
     if not involved:
         return
-    sheet.write(_BARS_LEFT, top + 0.15, "Columns most involved (log likelihood ratio)", size=10, weight="bold")
+    sheet.write(_BARS_LEFT, top + 0.15, series.axis, size=10, weight="bold")
     names_end = _BARS_LEFT + 1.7
-    for at, (name, _) in enumerate(involved):
-        sheet.write(_BARS_LEFT, top + _HEADING + (at + 0.5) * step, shorten(column_label(name), 22), until=names_end)
+    for at, name in enumerate(involved):
+        sheet.write(_BARS_LEFT, top + _HEADING + (at + 0.5) * step, shortened(name, 22), until=names_end)
     axes = sheet.axes(names_end + 0.1, top + _HEADING, sheet.width - names_end - 0.4, len(involved) * step)
-    bars = axes.barh(np.arange(len(involved)) + 0.5, [score for _, score in involved], 0.6, color="#bdbdbd")
+    bars = axes.barh(np.arange(len(involved)) + 0.5, list(involved.values()), 0.6, color="#bdbdbd")
     axes.bar_label(bars, fmt="{:,.1f}", padding=4, size=TEXT_SIZE - 1, color=INK)
     _frame_bars(axes, len(involved))
 

@@ -5,37 +5,35 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mlw_plugins.common.words import value_text
-from mlw_plugins.present.captions import CURRENT_COLOUR
 from mlw_plugins.present.plots.style import FAINT, INK, TEXT_SIZE, tidy
+from mlw_plugins.present.view import COLOURS, Series
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from mlw_plugins.results.drift import DriftResult
 
 _BINS = 25
 _FAR = 1.0  # A statistic this many of the null's ranges beyond it would squash the histogram.
 
 
-def draw_null(axes: "Axes", result: "DriftResult") -> None:
+def draw_null(axes: "Axes", series: Series) -> None:
     from matplotlib.ticker import MaxNLocator
 
-    null, observed = result.null_distribution, result.statistic
+    ((name, null),), mark, threshold = series.values.items(), series.marks["observed"], series.marks["threshold"]
+    observed, is_significant = mark.value, mark.tone == "alarm"
     low, high = float(null.min()), float(null.max())
     if np.isclose(low, high, rtol=1e-6, atol=0):
-        margin = abs(observed - high) if result.is_significant else abs(high) or 1
+        margin = abs(observed - high) if is_significant else abs(high) or 1
         low, high = low - margin, high + margin
     span = high - low
     is_far = observed > high + _FAR * span
     place = high + 0.4 * span if is_far else observed
     limits = min(low, place) - 0.06 * span, max(high, place) + 0.1 * span
 
-    counts, _, _ = axes.hist(null, _BINS, range=(low, high), color="#bdbdbd", rwidth=0.9, label="Shuffled samples")
-    axes.axvline(result.threshold, 0, 0.76, color=INK, linestyle="--", linewidth=1, label=_threshold_label(result))
-    label = f"Observed: {value_text(observed)} (p = {result.p_value:.2g})"
-    axes.axvline(place, 0, 0.76, color=CURRENT_COLOUR if result.is_significant else INK, linewidth=2, label=label)
+    counts, _, _ = axes.hist(null, _BINS, range=(low, high), color="#bdbdbd", rwidth=0.9, label=name)
+    axes.axvline(threshold.value, 0, 0.76, color=INK, linestyle="--", linewidth=1, label=threshold.text)
+    axes.axvline(place, 0, 0.76, color=COLOURS["current"] if is_significant else INK, linewidth=2, label=mark.text)
     axes.set(xlim=limits, ylim=(0, np.max(counts) / 0.74), yticks=[])
-    axes.set_xlabel("Statistic", color=FAINT, size=TEXT_SIZE - 1)
+    axes.set_xlabel(series.axis, color=FAINT, size=TEXT_SIZE - 1)
     axes.legend(loc="upper left", frameon=False, fontsize=TEXT_SIZE - 1, labelcolor=INK, borderaxespad=0, borderpad=0)
     tidy(axes, keep=("bottom",))
 
@@ -48,20 +46,7 @@ def draw_null(axes: "Axes", result: "DriftResult") -> None:
     axes.set_xticks(list(labels), labels.values())
 
 
-def _threshold_label(result: "DriftResult") -> str:
-    return f"Threshold: {value_text(result.threshold)} (alpha = {result.alpha:g})"
-
-
 def _break_axis(axes: "Axes", at: float) -> None:
     gap = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-    axes.text(
-        at,
-        0,
-        "//",
-        transform=axes.get_xaxis_transform(),
-        ha="center",
-        va="center",
-        color=FAINT,
-        size=TEXT_SIZE + 1,
-        bbox=gap,
-    )
+    style = {"ha": "center", "va": "center", "color": FAINT, "size": TEXT_SIZE + 1, "bbox": gap}
+    axes.text(at, 0, "//", style, transform=axes.get_xaxis_transform())

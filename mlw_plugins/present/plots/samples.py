@@ -1,33 +1,30 @@
 """The map of both samples, with the findings numbered on it."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mlw_plugins.present.captions import CURRENT_COLOUR, REFERENCE_COLOUR
 from mlw_plugins.present.plots.style import FAINT, INK, TEXT_SIZE, badge, tidy
+from mlw_plugins.present.view import COLOURS, Finding, Series
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from mlw_plugins.results.drift import DriftResult
 
 _TIE_SPREAD = 0.015  # Of the map's extent.
 _BADGE_DISTANCES = (0.35, 0.6)  # In inches, like the clearance.
 _BADGE_CLEARANCE = 0.3
 
 
-def draw_map(axes: "Axes", result: "DriftResult") -> None:
-    assert result.projection is not None
-    reference, current = result.projection.reference, result.projection.current
-    rng = np.random.default_rng(0)
-    points = _spread_ties(np.concatenate([reference, current]), rng)
-    colours = np.repeat([REFERENCE_COLOUR, CURRENT_COLOUR], [len(reference), len(current)])
+def draw_map(axes: "Axes", series: Series, findings: Sequence[Finding]) -> None:
+    samples, rng = [series.values[name] for name in COLOURS], np.random.default_rng(0)
+    points = _spread_ties(np.concatenate(samples), rng)
+    colours = np.repeat(list(COLOURS.values()), list(map(len, samples)))
     order = rng.permutation(len(points))  # The sample drawn last would seem to be everywhere.
     across, up = points[order].T
     axes.scatter(across, up, c=colours[order], s=10 if len(points) > 300 else 20, alpha=0.5, linewidths=0)
 
-    places = np.array([finding.map_point for finding in result.findings]).reshape(-1, 2)
+    places = np.array([finding.map_point for finding in findings]).reshape(-1, 2)
     axes.scatter(places[:, 0], places[:, 1], s=70, facecolors="none", edgecolors=INK, linewidths=1.2)
     axes.margins(0.08)
     axes.autoscale_view()
@@ -35,11 +32,9 @@ def draw_map(axes: "Axes", result: "DriftResult") -> None:
 
     axes.set(xticks=[], yticks=[])
     tidy(axes, keep=("left", "right", "top", "bottom"))
-    note = f"{len(points):,} random rows. " if len(points) < result.n_reference + result.n_current else ""
-    note += "The axes have no units" + (", and show the first findings best." if len(places) > 2 else ".")
-    axes.set_xlabel(note, color=FAINT, size=TEXT_SIZE - 1, loc="left")
-    for name, colour in (("Reference", REFERENCE_COLOUR), ("Current", CURRENT_COLOUR)):
-        axes.scatter([], [], color=colour, s=20, label=name)
+    axes.set_xlabel(series.axis, color=FAINT, size=TEXT_SIZE - 1, loc="left")
+    for name, colour in COLOURS.items():
+        axes.scatter([], [], color=colour, s=20, label=name.title())
     style = {"frameon": False, "fontsize": TEXT_SIZE, "labelcolor": INK, "handletextpad": 0, "columnspacing": 1}
     axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0.4, **style)
 

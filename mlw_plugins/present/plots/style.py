@@ -8,7 +8,6 @@ from mlw_plugins.common.words import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 INK = "#1a1a1a"
 FAINT = "#666666"
@@ -19,14 +18,6 @@ LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 _MARGIN = 0.3
 _MOST_CHARACTERS = 400  # More than any line holds.
-
-
-def new_figure(width: float, height: float, **options: Any) -> "Figure":
-    """A white figure, sized in inches, that shows in a notebook and leaves pyplot's state alone."""
-    require("matplotlib", "plot")
-    from mlw_plugins.present.plots.figure import DisplayableFigure
-
-    return DisplayableFigure((width, height), facecolor="white", **options)
 
 
 def tidy(axes: "Axes", keep: tuple[str, ...] = ("left", "bottom")) -> None:
@@ -45,10 +36,17 @@ def badge() -> dict[str, Any]:
 
 
 class Sheet:
-    """A figure on which things are placed in inches from the top left, and text is cut to fit."""
+    """A figure on which things are placed in inches from the top left, and text is cut to fit.
+
+    It is white, shows in a notebook and leaves pyplot's state alone.
+    """
 
     def __init__(self, width: float, height: float) -> None:
-        self.figure = new_figure(width, height, layout="none")
+        require("matplotlib", "plot")
+        from mlw_plugins.present.plots.figure import DisplayableFigure
+
+        # The stubs lack "none", which keeps a user's layout engine off.
+        self.figure = DisplayableFigure((width, height), facecolor="white", layout="none")  # type: ignore[arg-type]
         self.width, self.height = width, height
 
     def point(self, left: float, top: float) -> tuple[float, float]:

@@ -53,8 +53,8 @@ def test_outcomes_are_described_inside_the_region(unlabelled):
     task = BinaryClassification(target="truth", prediction_probas="guess")
     snapshot = run(LandmarkDrift(), tables, {"id_column": "key", "classification": [task]})
     row = findings(widgets(snapshot))[0]
-    assert row["described0"].startswith("mean 0.9 (0.1")
-    assert unlabelled == 1 or row["described1"].startswith("100.0% are “7”")
+    assert row["described0"].startswith("current: mean 0.9 (0.1")
+    assert unlabelled == 1 or row["described1"].startswith("current: 100.0% are “7”")
     assert row["landmark"].startswith("#1: current id ")
 
 

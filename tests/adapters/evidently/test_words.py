@@ -7,6 +7,7 @@ import pytest
 from mlw_evidently import save_report
 from mlw_plugins import detect, share_text
 from tests.adapters.evidently.helpers import customers, drifted, findings, page_widgets
+from tests.present.cases import ADDED_TEXTS, with_additions
 
 
 @pytest.fixture
@@ -73,3 +74,8 @@ def test_free_text_with_new_gaps_is_named_and_still_shown_as_text(first_row):
     assert finding.rule.startswith("comment is ")
     assert row["tabs"]["Nearest rows"]["header"].count("comment") == 1
     assert row["sentence"]
+
+
+def test_an_added_sentence_and_table_reach_the_page(tmp_path, monkeypatch):
+    save_report(with_additions(detect(*drifted()), monkeypatch), *drifted(), tmp_path / "page.html")
+    assert all(text in str(page_widgets(tmp_path / "page.html")) for text in ADDED_TEXTS)

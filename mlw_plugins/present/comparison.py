@@ -1,0 +1,193 @@
+"""The view of one comparison, and of an online detector's verdict."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+
+from mlw_plugins.common.words import LONGEST_CELL, abridged, counted, share_text, shortened, value_text
+from mlw_plugins.encoding.columns import column_label
+from mlw_plugins.present.findings import describe_landmark, finding_views
+from mlw_plugins.present.pictures import pixel_scores
+from mlw_plugins.present.protocols import Comparison, Landmark
+from mlw_plugins.present.view import Cell, Finding, Series, Spell, Table, View, spelt
+
+_MOST_NAMED, _MOST_LISTED, _MOST_RANKED, _MOST_PICTURED = 3, 5, 12, 3
+_MEASURABLE, _SMALL = 0.001, 0.02  # Effect sizes.
+
+
+def comparison_view(
+    result: Comparison,
+    spell: Spell = None,
+    *,
+    sources: Sequence[object] = (),
+    columns: Collection[str] | None = None,
+    embeddings: Mapping[str, str] | None = None,
+    picture_shape: tuple[int, ...] | None = None,
+) -> View:
+    """The keywords are what a door may know of the samples, and a result does not.
+
+    ``sources`` names the two samples. ``columns`` are those that mean something to a reader, as pixels and
+    coordinates do not. ``embeddings`` maps each coordinate to its embedding's name.
+    """
+    is_explained = result.is_drift and result.effect_size is not None and result.current_scores is not None
+    is_diffuse = is_explained and not result.findings
+    series = dict(_test_series(result))
+    if is_explained:
+        series |= _column_series(result.features, columns, embeddings or {}, picture_shape)
+    if is_diffuse:
+        scores = {column_label(name): s for name, s in islice(result.features.items(), _MOST_LISTED) if s > 0}
+        series["diffuse"] = Series(
+            "No findings: the drift is diffuse",
+            scores,
+            caption="No single region differs significantly.",
+            axis="Columns most involved (log likelihood ratio)",
+        )
+    findings = finding_views(result.findings, columns)
+    if findings:
+        series["pictures"] = _gallery(findings)
+    verdict, headline = _verdicts(result)
+    return View(
+        verdict=verdict,
+        headline=headline,
+        tone="alarm" if result.is_drift else "caution" if result.is_significant else "quiet",
+        setting=_setting(result, sources),
+        counters=_counters(result),
+        footnotes=list(_footnotes(result)),
+        findings=findings,
+        no_findings="The drift is diffuse: no single region differs significantly." * is_diffuse,
+        columns=_columns_table(result.features) if is_explained else None,
+        series=series,
+        warnings=spelt(result.warnings, spell),
+        approximations=spelt(result.approximations, spell),
+    )
+
+
+def online_view(n_rows: int, landmark: Landmark | None, columns: Iterable[str]) -> View:
+    """There is a ``landmark`` on an alarm."""
+    verdict = f"{'Drift' if landmark else 'No drift'} detected after {counted(n_rows, 'row')}."
+    sentences = [describe_landmark(landmark), name_columns(columns)] if landmark else []
+    tone = "alarm" if landmark else "quiet"
+    return View(verdict=verdict, headline=verdict, tone=tone, sentences=list(filter(None, sentences)))
+
+
+def most_involved(scores: Mapping[str, float], most: int = _MOST_NAMED) -> list[str]:
+    """Every column has a little evidence by chance, so only those near the best count."""
+    best = max(scores.values(), default=0)
+    return [name for name, score in scores.items() if score > best / 3][:most]
+
+
+def name_columns(names: Iterable[str]) -> str:
+    listed = ", ".join(abridged(column_label(name)) for name in islice(names, _MOST_NAMED))
+    return listed and f"Most involved: {listed}."
+
+
+def _verdicts(result: Comparison) -> tuple[str, str]:
+    """With its figures, and as a headline above counters that hold them."""
+    test, effect = f"p = {_beside(result.p_value, result.alpha)}", result.effect_size
+    if not result.is_significant:
+        return (
+            f"No drift detected ({test}, above alpha = {result.alpha:g}).",
+            "Drift is NOT detected. The samples differ no more than chance would explain.",
+        )
+    if effect is None:
+        return f"Drift detected ({test}).", "Drift is detected."
+    size = (
+        f"roughly {share_text(effect)} of the rows changed" if effect >= _MEASURABLE else "it is too slight to measure"
+    )
+    if not result.is_drift:
+        below = f"effect size {_beside(effect, result.min_effect)}, below min_effect = {result.min_effect:g}"
+        return (
+            f"No alarm: the drift is real ({test}) but small ({below}).",
+            f"No alarm. The drift is real, but under the minimum effect of {share_text(result.min_effect)}: {size}.",
+        )
+    where = "" if result.projection is None else ", with no one region standing out"
+    if count := len(result.findings):
+        where = f", and {counted(count, 'landmark')} show{'s' * (count == 1)} where"
+    verdict = f"Drift {'is real but small' if effect < _SMALL else 'detected'} ({test}): {size}."
+    if effect < _MEASURABLE:
+        verdict = f"Drift detected ({test}), but too small for its size to be measured."
+    return verdict, f"Drift is detected: {size}{where}."
+
+
+def _beside(value: float, limit: float) -> str:
+    """Two digits, or as many as leave the value on its own side of the limit."""
+    texts = (f"{value:.{digits}g}" for digits in range(2, 18))
+    return next(text for text in texts if (float(text) > limit, float(text) < limit) == (value > limit, value < limit))
+
+
+def _setting(result: Comparison, sources: Sequence[object]) -> str:
+    test = f"method {result.method.name}, {result.n_permutations:,} permutations"
+    if sources:
+        return f"{result.n_reference:,} rows of {sources[0]} against {result.n_current:,} of {sources[1]}; {test}."
+    return f"{result.n_reference:,} reference rows, {result.n_current:,} current rows; {test}"
+
+
+def _counters(result: Comparison) -> dict[str, Cell]:
+    return {
+        "p-value": Cell(_beside(result.p_value, result.alpha), result.p_value),
+        "Effect Size": Cell(
+            "n/a" if result.effect_size is None else share_text(result.effect_size), result.effect_size
+        ),
+        "Landmarks": Cell(str(len(result.findings)), len(result.findings)),
+        "Current Rows": Cell(f"{result.n_current:,}", result.n_current),
+    }
+
+
+def _footnotes(result: Comparison) -> Iterator[str]:
+    yield (
+        f"{counted(result.n_current, 'current row')} against {counted(result.n_reference, 'reference row')}, by the "
+        f"{result.method.name} test with {result.n_permutations:,} permutations, so the smallest possible p-value is "
+        f"{1 / (result.n_permutations + 1):.2g}. Drift needs a p-value of at most {result.alpha:g}. The effect size "
+        "is an estimate of the share of rows that changed."
+    )
+    if not result.include_values:
+        yield "Cell values are withheld, and rows are named by their positions."
+
+
+def _columns_table(scores: Mapping[str, float]) -> Table | None:
+    names, best = most_involved(scores, _MOST_LISTED), max(scores.values(), default=0)
+    rows = [
+        [Cell(shortened(name, LONGEST_CELL), name), Cell(f"{s:.1f}", s), Cell("", s, "alarm", bar=s / best)]
+        for name, s in zip(names, map(scores.__getitem__, names), strict=True)
+    ]
+    return Table("Columns most involved", ["Column", "Evidence", ""], rows, (1,), name_columns(names)) if rows else None
+
+
+def _test_series(result: Comparison) -> Iterator[tuple[str, Series]]:
+    observed = f"Observed: {value_text(result.statistic)} (p = {_beside(result.p_value, result.alpha)})"
+    marks = {
+        "observed": Cell(observed, result.statistic, "alarm" * result.is_significant),
+        "threshold": Cell(f"Threshold: {value_text(result.threshold)} (alpha = {result.alpha:g})", result.threshold),
+    }
+    null = {"Shuffled samples": result.null_distribution}
+    yield "null", Series("The statistic, and what chance alone gives", null, marks, axis="Statistic")
+    if result.projection is not None:
+        points = {"reference": result.projection.reference, "current": result.projection.current}
+        drawn = sum(map(len, points.values()))
+        axis = f"{drawn:,} random rows. " if drawn < result.n_reference + result.n_current else ""
+        axis += "The axes have no units" + (", and show the first findings best." if len(result.findings) > 2 else ".")
+        caption = "Each dot is a row, and similar rows lie close together."
+        yield "map", Series("Map of both samples", points, caption=caption, axis=axis)
+
+
+def _gallery(findings: Sequence[Finding]) -> Series:
+    """The first findings by heading, for a door that has their rows' pictures."""
+    words = {"over": "more", "under": "fewer"}
+    strips = {f"#{f.number}: {words[f.change.value]} images like these": f for f in findings[:_MOST_PICTURED]}
+    return Series("What the drifted rows look like", strips)
+
+
+def _column_series(
+    scores: Mapping[str, float],
+    columns: Collection[str] | None,
+    embeddings: Mapping[str, str],
+    shape: tuple[int, ...] | None,
+) -> dict[str, Series]:
+    if shape and all(name.count(",") == len(shape) - 1 for name in scores):
+        caption = "The redder a pixel, the stronger the evidence that it drifted."
+        return {"pixels": Series("Pixels most involved", {"scores": pixel_scores(scores, shape)}, caption=caption)}
+    ranked: dict[str, float] = {}
+    for name, score in scores.items():
+        if len(ranked) < _MOST_RANKED and (columns is None or name in columns or name in embeddings):
+            ranked.setdefault(column_label(embeddings.get(name, name)), score)  # An embedding ranks as its best column.
+    caption = "Each column's evidence, alone or paired with another."
+    return {"columns": Series("Columns most involved", ranked, caption=caption)} if len(ranked) > 1 else {}

@@ -1,0 +1,89 @@
+"""A landmark in words, and a finding's part of the view."""
+
+from collections.abc import Collection, Sequence
+
+from mlw_plugins.common.words import LONGEST_CELL, printable, share_text, shortened, value_text
+from mlw_plugins.encoding.columns import OTHER
+from mlw_plugins.explain.described import Described
+from mlw_plugins.explain.features import Feature
+from mlw_plugins.present.protocols import Landmark
+from mlw_plugins.present.view import Cell, Finding, Table
+
+_TELLING = 0.3  # The least feature score that is worth a mention.
+_MOST_TRAITS, _MOST_FEATURES, _MOST_DESCRIBED = 3, 5, 3
+
+
+def describe_landmark(landmark: Landmark) -> str:
+    row = f"{landmark.sample} row {landmark.position}"
+    if landmark.reference_share is None or landmark.current_share is None:
+        return f"The current data has {'more' if landmark.direction == 'over' else 'fewer'} rows like {row}."
+    words = "".join(_traits(landmark, landmark.features))
+    return printable(
+        f"Rows like {row}{f' ({words})' if words else ''} are {share_text(landmark.current_share)} of the current "
+        f"data and {share_text(landmark.reference_share)} of the reference (p = {landmark.p_value:.2g})."
+    )
+
+
+def finding_views(findings: Sequence[Landmark], columns: Collection[str] | None) -> list[Finding]:
+    largest = max((share or 0 for f in findings for share in (f.reference_share, f.current_share)), default=0)
+    return [_finding(number, finding, largest, columns) for number, finding in enumerate(findings, start=1)]
+
+
+def _finding(number: int, mark: Landmark, largest: float, columns: Collection[str] | None) -> Finding:
+    features = [feature for feature in mark.features if columns is None or feature.name in columns]
+    lead, traits = _traits(mark, features)
+    shares = {"reference": mark.reference_share or 0, "current": mark.current_share or 0}
+    more, arrow, change = ("More", "▲", "New") if mark.direction == "over" else ("Fewer", "▼", "Gone")
+    has_label = mark.row_id is not None and str(mark.row_id) != str(mark.position)
+    nearest = {"reference": mark.reference_neighbours, "current": mark.current_neighbours}
+    return Finding(
+        number=number,
+        sentence=describe_landmark(mark),
+        remarks=[*mark.notes, *(line for column in mark.described for line in column.summary().splitlines())],
+        title=f"{more} rows like {mark.sample} row {mark.position}",
+        index=f" (index {shortened(mark.row_id, 40)})" if has_label else "",
+        traits=lead + traits,
+        explanation=". ".join(filter(None, [traits, *mark.notes])),
+        change=Cell(f"{arrow}\u00a0{more if all(shares.values()) else change}", mark.direction),
+        shares={sample: Cell(share_text(share), share, bar=share / largest) for sample, share in shares.items()},
+        p_value=Cell(f"{mark.p_value:.2g}", mark.p_value),
+        described={column.name: _described(column) for column in mark.described[:_MOST_DESCRIBED]},
+        telling={feature.name: Cell(f"{feature.score:.2f}", feature.score) for feature in _telling(features)},
+        features=_features_table(features),
+        sample=mark.sample,
+        position=mark.position,
+        nearest={mark.sample: [mark.position, *nearest.pop(mark.sample)], **nearest},
+        row=mark.row,
+        map_point=mark.map_point,
+    )
+
+
+def _telling(features: Sequence[Feature]) -> list[Feature]:
+    return [feature for feature in features if feature.score >= _TELLING]
+
+
+def _traits(landmark: Landmark, features: list[Feature]) -> tuple[str, str]:
+    """Words to lead in, and the region's rule or else the few of ``features`` that do most to set it apart."""
+    if landmark.rule and features[:1] == landmark.features[:1]:  # The rule's own column comes first.
+        return "", landmark.rule
+    telling = _telling(features[:_MOST_TRAITS])
+    lead = "set apart by " if telling and telling[0].inside in (None, OTHER) else ""
+    return lead, ", ".join(feature.summary() for feature in telling)
+
+
+def _features_table(features: Sequence[Feature]) -> Table | None:
+    rows = [
+        [Cell(shortened(value_text(v, spread=f.spread), LONGEST_CELL), v) for v in (f.name, f.inside, f.elsewhere)]
+        for f in _telling(features[:_MOST_FEATURES])
+        if f.inside is not None
+    ]
+    return Table("", ["Column", "In these rows", "Elsewhere"], rows, numeric=(1, 2)) if rows else None
+
+
+def _described(column: Described) -> str:
+    measure = "mean {}" if column.level is None else "{} are “{}”"
+    parts = [
+        f"{sample}: {measure.format(inside, shortened(column.level, 30))}" + f" ({outside} elsewhere)" * bool(outside)
+        for sample, (inside, outside) in column.figures().items()
+    ]
+    return "; ".join([*parts, "gaps aside"] if parts and column.has_gaps else parts)

@@ -1,0 +1,64 @@
+"""The view of a timeline."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from mlw_plugins.common.words import LONGEST_CELL, shortened
+from mlw_plugins.present.narration import calendar_hint, course, narrate, promise, verdicts
+from mlw_plugins.present.protocols import Timeline, Window
+from mlw_plugins.present.view import Cell, Series, Spell, Table, View, spelt
+
+_MOST_REGIONS = 4
+_TONES = {"drift": "alarm", "small drift": "caution", "reference": "faint", "skipped": "faint"}
+
+
+def timeline_view(result: Timeline, spell: Spell, calendar_columns: Sequence[str]) -> View:
+    verdict, headline = verdicts(result)
+    headers = ["Window", "Rows", "Verdict", "p", "Effect", "Columns"]
+    return View(
+        verdict=verdict,
+        headline=headline,
+        tone="alarm" if result.alarms else "quiet",
+        footnotes=[promise(result), *[shortened(calendar_hint(calendar_columns), 130)] * bool(calendar_columns)],
+        sentences=spelt(list(narrate(result, calendar_columns)), spell),
+        tables=[Table("", headers, [_row(window, spell) for window in result.windows], numeric=(1, 3, 4))],
+        series=dict(_series(result)),
+        warnings=spelt(result.warnings, spell),
+    )
+
+
+def _row(window: Window, spell: Spell) -> list[Cell]:
+    p_value, effect = (window.result.p_value, window.result.effect_size) if window.result else (None, None)
+    columns = Cell(", ".join(shortened(name, LONGEST_CELL) for name in window.columns), window.columns)
+    return [
+        Cell(window.label, window.start),
+        Cell(f"{window.n_rows:,}", window.n_rows),
+        Cell(window.status, window.status, _TONES.get(window.status, "")),
+        Cell("" if p_value is None else f"{p_value:.2g}", p_value),
+        Cell("" if effect is None else f"{effect:.2f}", effect),
+        Cell(spelt([window.note], spell)[0], tone="faint") if window.note else columns,
+    ]
+
+
+def _series(result: Timeline) -> Iterator[tuple[str, Series]]:
+    """The axis of windows, and then each chart along it, whose ``y`` is NaN where a window has none."""
+    windows = result.windows
+    labels = [f"row {w.start:,}" if isinstance(w.start, int) else w.label for w in windows]
+    yield "windows", Series("", {"label": labels, "status": [window.status for window in windows]})
+    sizes, p_values = np.array(
+        [(w.result.effect_size, w.result.p_value) if w.result else (None, None) for w in windows], dtype=float
+    ).T
+    tests = [window.result for window in windows if window.result]
+    if all(test.effect_size is not None for test in tests):
+        marks = {"limit": Cell(f"min_effect {least:g}", least)} if (least := tests[0].min_effect) else {}
+        yield "effect_size", Series("Effect size: roughly the share of rows that changed", {"y": sizes}, marks)
+    yield "p_value", Series("p-value", {"y": p_values}, {"limit": Cell(f"level {result.level:.2g}", result.level)})
+    for region in result.regions[:_MOST_REGIONS]:
+        ending = course(region, result)
+        title = f"Region {region.number} ({shortened(region.name, max(20, 105 - len(ending)))}): {ending}"
+        marks = {
+            "found": Cell("region found here", region.found_in),
+            "reference": Cell("its share of the reference", region.reference_share),
+        }
+        yield f"region {region.number}", Series(title, {"y": region.shares}, marks)
