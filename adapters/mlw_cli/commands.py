@@ -1,5 +1,7 @@
 """The subcommands. They import the library only once they run, so that --help answers at once."""
 
+import gc
+from functools import cache
 from typing import Any
 
 import click
@@ -7,6 +9,18 @@ import click
 from mlw_cli.parameters import INPUT, OUTPUT, SHARED, WINDOW_OPTIONS, Command, output
 
 _EPILOG = "Exit status: 0 for no drift, 1 for drift, 2 for any failure."
+
+
+@cache
+def _jobs() -> Any:
+    """The libraries' objects live to the end. To search them for garbage would take a quarter of a short run."""
+    gc.disable()
+    try:
+        import mlw_cli.jobs as jobs
+    finally:
+        gc.freeze()
+        gc.enable()
+    return jobs
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}, epilog=_EPILOG)
@@ -31,9 +45,7 @@ def compare(**given: Any) -> int:
 
     Each is a CSV, Excel, JSON, Arrow, Parquet or .npy file, or a folder of parts.
     """
-    from mlw_cli.jobs import Comparison
-
-    return Comparison(given).run()
+    return _jobs().Comparison(given).run()
 
 
 @command.command(
@@ -55,9 +67,7 @@ def monitor(**given: Any) -> int:
         raise click.UsageError("Missing option '--window'. Try --window 1000, or --window day --time COLUMN.")
     if given["reference"] and (given["reference_windows"] or given["rolling"]):
         raise click.UsageError("--reference names a file, so --reference-windows and --rolling do not apply.")
-    from mlw_cli.jobs import Monitoring
-
-    return Monitoring(given).run()
+    return _jobs().Monitoring(given).run()
 
 
 @command.command()

@@ -4,9 +4,6 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, SpinnerColumn, TaskID, TimeElapsedColumn
-
 
 @contextmanager
 def working(title: str, wanted: bool | None) -> Iterator[bool | Callable[[str, int, int], None]]:
@@ -14,6 +11,9 @@ def working(title: str, wanted: bool | None) -> Iterator[bool | Callable[[str, i
     if wanted is False or not sys.stderr.isatty():
         yield bool(wanted)
         return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, SpinnerColumn, TaskID, TimeElapsedColumn
+
     columns = SpinnerColumn(), "{task.description}", BarColumn(), TimeElapsedColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as display:
         display.add_task(title, total=None)

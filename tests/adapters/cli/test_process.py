@@ -36,6 +36,12 @@ def test_help_needs_no_numerical_library_and_a_broken_install_is_not_drift():
     assert without(["numpy"], "compare", "a.csv", "same.csv").returncode == 2
 
 
+def test_a_plain_comparison_needs_no_slow_import():
+    slow = ["scipy.stats", "scipy.optimize", "kneed", "tqdm", "rich.progress", "pyarrow.dataset", "pyarrow.parquet"]
+    done = without(slow, "compare", "a.csv", "same.csv")
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 @pytest.mark.parametrize(
     ("module", "flag", "extra"), [("evidently", "--html", "evidently"), ("matplotlib", "--plot", "plot")]
 )
