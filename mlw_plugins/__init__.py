@@ -21,8 +21,11 @@ from mlw_plugins.present.view import Cell, Finding, Series, Table, View
 from mlw_plugins.results.drift import DriftResult, Landmark
 from mlw_plugins.results.online import OnlineResult
 from mlw_plugins.results.timeline import MonitorResult, TrackedRegion, Window
+from mlw_plugins.runtime import metrics
+from mlw_plugins.sources import containers
 from mlw_plugins.sources.files import open_file
 from mlw_plugins.storage import Storable, StorageError, load, save
+from mlw_plugins.storage.atomic import replacing
 
 __version__ = "0.1.0"
 
@@ -61,16 +64,19 @@ __all__ = [
     "Window",
     "as_pictures",
     "column_label",
+    "containers",
     "detect",
     "fewest_permutations",
     "load",
     "max_sliced_bures",
     "max_sliced_frechet",
+    "metrics",
     "mlw_distance",
     "monitor",
     "open_file",
     "printable",
     "quoted",
+    "replacing",
     "require",
     "save",
     "share_text",

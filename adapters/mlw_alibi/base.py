@@ -3,25 +3,24 @@
 import threading
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
-from alibi_detect.base import BaseDetector, DriftConfigMixin, concept_drift_dict
+from alibi_detect.base import concept_drift_dict
 from alibi_detect.utils.warnings import deprecated_alias
 
-from mlw_alibi import config
-from mlw_alibi.kernels import KernelSetting
+from mlw_alibi.host import HostDetector
+from mlw_alibi.kernels import Rows
 from mlw_alibi.predictions import feature_scores, landmark_record
 from mlw_alibi.reference import Batch, check_update, updated
-from mlw_alibi.rows import Rows, as_rows, count, own_rows
-from mlw_alibi.settings import BACKENDS, checked_settings, enough_permutations, make_options, strict_level
-from mlw_plugins import DriftResult, InputError, Method, Options, Storable, StorageError, detect
+from mlw_alibi.settings import checked_settings, enough_permutations, make_options, strict_level
+from mlw_plugins import DriftResult, InputError, Method, Options, StorageError, containers, detect
 
 Self = TypeVar("Self", bound="BaseLandmarkDrift")
 
 
-class BaseLandmarkDrift(Storable, BaseDetector, DriftConfigMixin):
+class BaseLandmarkDrift(HostDetector):
     """A batch drift detector with the arguments of alibi-detect's ``MMDDrift``.
 
     They keep their positions and meanings. ``configure_kernel_from_x_ref`` is False by default, so the
@@ -59,30 +58,23 @@ class BaseLandmarkDrift(Storable, BaseDetector, DriftConfigMixin):
         data_type: str | None = None,
         **settings: Any,
     ) -> None:
-        super().__init__()
-        if str(backend).lower() not in BACKENDS:
-            raise InputError(f"backend is {backend!r}. Use one of {', '.join(map(repr, BACKENDS))}; none is needed.")
-        self.meta.update(detector_type="drift", online=False, data_type=data_type, backend=backend.lower())
+        super().__init__(backend, preprocess_fn, kernel, sigma)
+        self.meta.update(online=False, data_type=data_type)
         self.p_val, self.update_x_ref = p_val, check_update(update_x_ref)
         self.n_permutations = enough_permutations(n_permutations, p_val)
-        self.preprocess_fn, self.preprocess_at_init = preprocess_fn, preprocess_at_init
-        self.x_ref_preprocessed = x_ref_preprocessed
+        self.preprocess_at_init, self.x_ref_preprocessed = preprocess_at_init, x_ref_preprocessed
         self.last_result: DriftResult | None = None
-        self._lock = threading.RLock()
-        self._kernel = KernelSetting(kernel, sigma, backend.lower())
         labels = _labels(settings.pop("groups") if np.ndim(settings.get("groups", "")) else None)
         self._settings, self._reference = checked_settings(self._method, settings), Batch(None, None, labels)
         options = self.options  # Checks every argument, before any preprocessing.
 
-        rows = own_rows(x_ref, "x_ref")
-        self.n = count(rows)
-        self.input_shape = rows.shape[1:] if input_shape is None and hasattr(rows, "shape") else input_shape
+        rows = self._read_reference(x_ref, input_shape)
         if not self._holds_features:
             self._reference = Batch(rows, None, labels)
         elif x_ref_preprocessed:
             self._reference = Batch(rows, [None] * self.n, labels)
         else:
-            self._reference = Batch(own_rows(self._features(x_ref), "x_ref"), self._to_keep(rows), labels)
+            self._reference = Batch(self._features(x_ref, copied=True), self._to_keep(rows), labels)
         if configure_kernel_from_x_ref:
             self._kernel.configure_from(self._reference_features(), options)
 
@@ -101,11 +93,6 @@ class BaseLandmarkDrift(Storable, BaseDetector, DriftConfigMixin):
         main: dict[str, Any] = {"alpha": strict_level(self.p_val), "n_permutations": self.n_permutations}
         main |= {"preprocess": self.preprocess_fn, "groups": self._reference.groups}
         return make_options(self._method, main | self._kernel.keywords | self._settings)
-
-    @property
-    def _detector(self: Self) -> Self:
-        """Where code written for ``MMDDrift`` finds ``x_ref``, ``n`` and ``p_val``."""
-        return self
 
     def predict(
         self,
@@ -145,31 +132,30 @@ class BaseLandmarkDrift(Storable, BaseDetector, DriftConfigMixin):
         return {"data": data, "meta": dict(self.meta)}
 
     def score(self, x: Any, *, groups: Any = None) -> tuple[float, float, float]:
-        """The p-value, the distance, and the distance above which it is significant. The reference is not updated."""
+        """Return the p-value, the distance, and the distance above which it is significant. Nothing is updated."""
         result = self._test(x, groups, _without_explanation(self.options))[0]
         return result.p_value, result.statistic, result.threshold
 
     def detect(self, x: Any, *, groups: Any = None) -> DriftResult:
-        """The full result that ``predict`` would be based on. The reference is not updated."""
+        """Return the `DriftResult` that ``predict`` would be based on. The reference is not updated."""
         return self._test(x, groups, self.options)[0]
 
     def _test(self, x: Any, groups: Any, options: Options) -> tuple[DriftResult, Batch, Rows]:
         """Also returns ``x`` in the form in which it would join the reference, and the reference's features."""
-        rows, labels = as_rows(x, "x"), _labels(groups)
+        rows, labels = containers.as_rows(x, "x"), _labels(groups)
         with self._lock:
             reference = self._reference
             if (labels is None) != (reference.groups is None):
                 raise InputError("Only one sample has group labels. Give groups= to both the detector and predict().")
             features = self._reference_features(), rows if self.preprocess_fn is None else self._features(x)
-            keywords = {field.name: getattr(options, field.name) for field in fields(options)}
-            keywords["method"] = self._kernel.ready(options, *features)
+            options = replace(options, method=self._kernel.ready(options, *features))
             if labels is not None:
-                keywords["groups"] = reference.groups, labels
+                options = replace(options, groups=(reference.groups, labels))
             # The core is given the instances, so that landmarks show them and regions take them.
             known = {id(self.reference): features[0], id(rows): features[1]}
             if self.preprocess_fn is not None:
-                keywords["preprocess"] = _remembering(self.preprocess_fn, known)
-            result = detect(self.reference, rows, **keywords)
+                options = replace(options, preprocess=_cached(self.preprocess_fn, known))
+            result = detect(self.reference, rows, options=options)
             known.clear()
         batch = Batch(features[1], self._to_keep(rows), labels) if self._holds_features else Batch(rows, None, labels)
         return result, batch, features[0]
@@ -178,44 +164,25 @@ class BaseLandmarkDrift(Storable, BaseDetector, DriftConfigMixin):
     def _holds_features(self) -> bool:
         return self.preprocess_fn is not None and bool(self.preprocess_at_init or self.x_ref_preprocessed)
 
-    def _features(self, instances: Any) -> Rows:
-        assert self.preprocess_fn is not None
-        return as_rows(self.preprocess_fn(instances), "What preprocess_fn returned")
-
     def _reference_features(self) -> Rows:
         return self.x_ref if self.preprocess_fn is None or self._holds_features else self._features(self.x_ref)
 
     def _to_keep(self, instances: Rows) -> Rows:
         needed = self._settings.get("include_values", True) or self._settings.get("groups") is not None
-        return instances if needed else [None] * count(instances)
+        return instances if needed else [None] * containers.count_rows(instances)
 
     def _snapshot(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Arguments for the constructor, and what it could not work out from them."""
         with self._lock:
-            reference, n_seen = self._reference, self.n
-        arguments = {
-            "x_ref": reference.rows,
-            "backend": self.meta["backend"],
-            "p_val": self.p_val,
-            "x_ref_preprocessed": self._holds_features,
-            "preprocess_at_init": self.preprocess_at_init,
-            "update_x_ref": deepcopy(self.update_x_ref),
-            "preprocess_fn": self.preprocess_fn,
-            "kernel": self._kernel.kernel,
-            "sigma": self._kernel.sigma,
-            "n_permutations": self.n_permutations,
-            "input_shape": self.input_shape,
-            "data_type": self.meta["data_type"],
-            **{name: deepcopy(value) for name, value in self._settings.items() if not callable(value)},
-        }
-        state = {"n": n_seen, "instances": reference.instances, "groups": reference.groups}
+            arguments = self._arguments("p_val", "preprocess_at_init", "n_permutations")
+            state = {"n": self.n, "instances": self._reference.instances, "groups": self._reference.groups}
+        arguments |= {"x_ref_preprocessed": self._holds_features, "update_x_ref": deepcopy(self.update_x_ref)}
         return arguments, state | {"bandwidth_rows": self._kernel.fixed_rows}
 
     @classmethod
     def _restored(cls: type[Self], arguments: dict[str, Any], state: dict[str, Any]) -> Self:
         detector = cls(**arguments)
         if state:
-            _check_state(state, count(detector.x_ref))
+            _check_state(state, detector.n)
             detector.n = state["n"]
             detector._reference = Batch(detector.x_ref, state["instances"], state["groups"])
             detector._kernel.fixed_rows = state["bandwidth_rows"]
@@ -227,23 +194,13 @@ class BaseLandmarkDrift(Storable, BaseDetector, DriftConfigMixin):
 
     @classmethod
     def _from_state(cls: type[Self], state: dict[str, Any]) -> Self:
-        return cls._restored({name: value for name, value in state.items() if name != "state"}, state["state"])
+        return cls._restored(state, state.pop("state"))
 
     def __getstate__(self) -> dict[str, Any]:  # Like MMDDrift, it can be copied and pickled.
         return vars(self) | {"_lock": None, "last_result": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state, _lock=threading.RLock())
-
-    def get_config(self) -> dict[str, Any]:
-        """A new dict each time, for ``save_detector`` or ``from_config``."""
-        return config.to_config(self.meta, *self._snapshot())
-
-    @classmethod
-    def from_config(cls: type[Self], cfg: dict[str, Any]) -> Self:
-        detector = cls._restored(*config.from_config(cfg))
-        detector.meta["version_warning"] = (cfg.get("meta") or {}).get("version_warning", False)
-        return detector
 
 
 def _check_state(state: Any, n_rows: int) -> None:
@@ -264,7 +221,7 @@ def _without_explanation(options: Options) -> Options:
     return options if options.describe else replace(options, explain=False, min_effect=0.0)
 
 
-def _remembering(function: Callable[[Any], Any], known: dict[int, Rows]) -> Callable[[Any], Any]:
+def _cached(function: Callable[[Any], Any], known: dict[int, Rows]) -> Callable[[Any], Any]:
     def preprocess_fn(rows: Rows) -> Rows:
         return known[id(rows)] if id(rows) in known else function(rows)
 

@@ -70,15 +70,13 @@ def to_config(meta: Mapping[str, Any], arguments: Mapping[str, Any], state: Mapp
     for key in arguments:
         if not _is_plain(config.get(key)):
             config[key + _ENCODED] = [quote(json.dumps(config.pop(key)))]
-    file = io.BytesIO()
-    save(dict(state), file, include_values=True)
-    config[_STATE_KEY] = np.frombuffer(file.getvalue(), np.uint8)
+    config[_STATE_KEY] = pack(dict(state))
     return config | {"checksum": _checksum(config["x_ref"], config[_STATE_KEY])}
 
 
 def from_config(config: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The arguments and state that `to_config` was given. A hand-written config has no state."""
-    arguments = {key: _unrewritten(value) for key, value in config.items() if key not in ("name", "meta")}
+    arguments = {key: _without_folder(value) for key, value in config.items() if key not in ("name", "meta")}
     for key in [key for key in arguments if key.endswith(_ENCODED)]:
         arguments[key.removesuffix(_ENCODED)] = json.loads(unquote(arguments.pop(key)[0]))
     if isinstance(arguments["x_ref"], str):
@@ -96,6 +94,12 @@ def from_config(config: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, An
     return arguments, state
 
 
+def pack(value: Any) -> np.ndarray:
+    """The bytes that `save` would write."""
+    save(value, file := io.BytesIO(), include_values=True)
+    return np.frombuffer(file.getvalue(), np.uint8)
+
+
 def _is_plain(value: Any) -> bool:
     if isinstance(value, list | dict):
         return all(map(_is_plain, value))
@@ -108,8 +112,8 @@ def _checksum(rows: Any, packed: np.ndarray) -> str:
     return digest.hexdigest()
 
 
-def _unrewritten(value: Any) -> Any:
+def _without_folder(value: Any) -> Any:
     """The host turns any word that names a file beside the config into that file's path."""
     if isinstance(value, dict):
-        return {key: _unrewritten(item) for key, item in value.items()}
+        return {key: _without_folder(item) for key, item in value.items()}
     return Path(value).name if isinstance(value, str) and Path(value).exists() else value

@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import pdist
 
-from mlw_alibi.rows import Rows, count, dense, join, take
-from mlw_plugins import InputError, Options
+from mlw_plugins import InputError, Options, containers
+
+Rows = Any  # An array, a CSR matrix, a DataFrame, a Series or a list: whichever preprocess_fn expects.
 
 _BANDWIDTH_ROWS = 1000
 
@@ -52,12 +53,12 @@ class KernelSetting:
             return method
         if not _compared_as_given(reference, options):
             return replace(method, kernel=HostKernel(self.kernel, self._backend, (), np.dtype(np.float64)))
-        first = bandwidth_rows(take(reference, np.arange(1)), 0)
+        first = bandwidth_rows(containers.take(reference, [0]), 0)
         kernel = HostKernel(self.kernel, self._backend, first.shape[1:], first.dtype)
         if kernel.infers_sigma:
             rows = self.fixed_rows
             if rows is None:  # From both samples, blind to which is which.
-                rows = bandwidth_rows(join(reference, current), options.seed)
+                rows = bandwidth_rows(containers.join([reference, current]), options.seed)
             kernel(rows, rows, infer_sigma=True)
         return replace(method, kernel=kernel)
 
@@ -65,7 +66,7 @@ class KernelSetting:
 def _compared_as_given(features: Rows, options: Options) -> bool:
     if options.scale or options.columns or options.exclude or options.column_types:
         return False
-    return not isinstance(features, pd.DataFrame | pd.Series) and dense(features[:1]).dtype.kind in "biuf"
+    return not isinstance(features, pd.DataFrame | pd.Series) and containers.dense(features[:1]).dtype.kind in "biuf"
 
 
 def translate_kernel(kernel: Any, sigma: Any) -> tuple[Any, Any]:
@@ -79,14 +80,15 @@ def translate_kernel(kernel: Any, sigma: Any) -> tuple[Any, Any]:
         elif kernel.init_sigma_fn.__module__ == cls.__module__:
             kernel = None
     if callable(kernel) and sigma is not None:
-        warnings.warn("sigma has no effect on a kernel of your own. Set the bandwidth in the kernel.", stacklevel=5)
+        warnings.warn("sigma has no effect on a kernel of your own. Set the bandwidth in the kernel.", stacklevel=6)
         sigma = None
     return kernel or "gaussian", None if sigma is None else np.ravel(_as_numpy(sigma)).tolist()
 
 
 def bandwidth_rows(rows: Rows, seed: int | None) -> np.ndarray:
     """Enough random rows to set a bandwidth, with gaps filled as the core fills them."""
-    some = dense(take(rows, np.random.default_rng(seed).permutation(count(rows))[:_BANDWIDTH_ROWS]))
+    order = np.random.default_rng(seed).permutation(containers.count_rows(rows))
+    some = containers.dense(containers.take(rows, order[:_BANDWIDTH_ROWS]))
     some = some if some.dtype.kind == "f" else some.astype(np.float64)
     if np.isfinite(some).all():
         return some

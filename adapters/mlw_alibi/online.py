@@ -2,7 +2,6 @@
 
 import io
 import os
-import threading
 import time
 import warnings
 from collections import deque
@@ -14,15 +13,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from alibi_detect.base import BaseDetector, DriftConfigMixin
 from alibi_detect.saving.loading import STATE_PATH
 
 from mlw_alibi import config
-from mlw_alibi.kernels import KernelSetting
+from mlw_alibi.host import HostDetector
+from mlw_alibi.kernels import Rows
 from mlw_alibi.predictions import landmark_record
-from mlw_alibi.rows import Rows, as_rows, count, own_rows, take
-from mlw_alibi.settings import BACKENDS
-from mlw_plugins import MLW, InputError, OnlineDetector, OnlineResult, Options, Storable, StorageError, load, save
+from mlw_plugins import MLW, InputError, OnlineDetector, OnlineResult, Options, StorageError, containers, load, save
 
 _STATE_FILE = "state.mlw"
 _HISTORY = 10_000
@@ -30,7 +27,7 @@ _RUNS = 200, 2000  # Each is a whole stream, so fewer are needed than of the hos
 
 
 @config.register
-class MLWDriftOnline(Storable, BaseDetector, DriftConfigMixin, kind="alibi/mlw-online"):
+class MLWDriftOnline(HostDetector, kind="alibi/mlw-online"):
     """An online drift detector with the arguments, keys and state methods of alibi-detect's ``MMDDriftOnline``.
 
     ``n_bootstraps`` is the number of simulated streams, kept between 200 and 2,000. ``backend`` only decides
@@ -68,27 +65,24 @@ class MLWDriftOnline(Storable, BaseDetector, DriftConfigMixin, kind="alibi/mlw-o
         _checkpoint: dict[str, Any] | None = None,
         **settings: Any,
     ) -> None:
-        super().__init__()
-        _check_arguments(backend, n_bootstraps, preprocess_fn)
-        self.meta.update(detector_type="drift", online=True, data_type=data_type, backend=backend.lower())
+        super().__init__(backend, preprocess_fn, kernel, sigma)
+        if not isinstance(n_bootstraps, Integral) or int(n_bootstraps) < 1:
+            raise InputError(f"n_bootstraps is {n_bootstraps!r}. Use a whole number, such as 1000.")
+        self.meta.update(online=True, data_type=data_type)
         self.ert, self.window_size, self.n_bootstraps, self.verbose = ert, window_size, n_bootstraps, verbose
-        self.preprocess_fn, self.x_ref_preprocessed = preprocess_fn, x_ref_preprocessed
+        self.x_ref_preprocessed, self._settings = x_ref_preprocessed, deepcopy(settings)
         self.last_result: OnlineResult | None = None
-        self._lock, self._settings = threading.RLock(), deepcopy(settings)
         self._history: deque[tuple[float, float]] = deque(maxlen=_HISTORY)
         self._since = time.time_ns()  # When the stream last began, which dates a checkpoint.
         self._config_since = 0
 
-        rows = own_rows(x_ref, "x_ref")
-        self.n = count(rows)
-        self.input_shape = rows.shape[1:] if input_shape is None and hasattr(rows, "shape") else input_shape
+        rows = self._read_reference(x_ref, input_shape)
         # Where it can, the core preprocesses, so that a landmark shows the instance rather than its features.
         self._core_preprocesses = preprocess_fn is not None and not x_ref_preprocessed
-        self.x_ref = own_rows(self._features(rows), "x_ref") if self._core_preprocesses else rows
-        self._kernel = KernelSetting(kernel, sigma, backend.lower())
+        self.x_ref = self._features(rows, copied=True) if self._core_preprocesses else rows
         chosen = {name: settings[name] for name in settings.keys() & {"columns", "exclude", "column_types", "scale"}}
         options = Options(method=MLW(**self._kernel.keywords), **chosen)
-        self._method = self._kernel.ready(options, self.x_ref, take(self.x_ref, np.arange(1)))
+        self._method = self._kernel.ready(options, self.x_ref, containers.take(self.x_ref, [0]))
         if _checkpoint is None:
             self._core = self._calibrated(rows)
         else:
@@ -128,13 +122,8 @@ class MLWDriftOnline(Storable, BaseDetector, DriftConfigMixin, kind="alibi/mlw-o
     def drift_preds(self) -> np.ndarray:
         return np.greater(*self._past().T).astype(int)
 
-    @property
-    def _detector(self) -> "MLWDriftOnline":
-        """Where code written for ``MMDDriftOnline`` finds ``x_ref``, ``ert`` and ``drift_preds``."""
-        return self
-
     def predict(self, x_t: Any, return_test_stat: bool = True) -> dict[str, dict[str, Any]]:
-        """Add one instance to the window. ``data`` also has ``landmarks``: one on an alarm, and otherwise none."""
+        """Add one instance, and return the host's ``data`` and ``meta``. On an alarm, ``landmarks`` has one."""
         with self._lock:
             self.last_result = result = self._update(x_t)
             self._history.append((result.statistic, result.threshold))
@@ -174,28 +163,23 @@ class MLWDriftOnline(Storable, BaseDetector, DriftConfigMixin, kind="alibi/mlw-o
         else:
             self._resume(checkpoint)
 
-    def get_config(self) -> dict[str, Any]:
-        """A new dict each time, for ``save_detector`` or ``from_config``. It holds the state too."""
-        return config.to_config(self.meta, self._arguments(), self._checkpoint())
+    def _snapshot(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        arguments = self._arguments("ert", "window_size", "n_bootstraps", "verbose")
+        return arguments | {"x_ref_preprocessed": self.preprocess_fn is not None}, self._checkpoint()
 
     @classmethod
-    def from_config(cls, cfg: dict[str, Any]) -> "MLWDriftOnline":
-        arguments, checkpoint = config.from_config(cfg)
-        detector = cls(**arguments, _checkpoint=checkpoint or None)
-        detector._config_since = checkpoint.get("since", 0)
-        detector.meta["version_warning"] = (cfg.get("meta") or {}).get("version_warning", False)
+    def _restored(cls, arguments: dict[str, Any], state: dict[str, Any]) -> "MLWDriftOnline":
+        detector = cls(**arguments, _checkpoint=state or None)
+        detector._config_since = state.get("since", 0)
         return detector
 
     def _get_state(self) -> dict[str, Any]:
-        return self._arguments() | {"checkpoint": self._checkpoint()}
+        arguments, checkpoint = self._snapshot()
+        return arguments | {"checkpoint": checkpoint}
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> "MLWDriftOnline":
         return cls(_checkpoint=state.pop("checkpoint"), **state)
-
-    def _features(self, instances: Any) -> Rows:
-        assert self.preprocess_fn is not None
-        return as_rows(self.preprocess_fn(instances), "What preprocess_fn returned")
 
     def _update(self, x_t: Any) -> OnlineResult:
         if self.preprocess_fn is None or self._core_preprocesses:
@@ -207,23 +191,11 @@ class MLWDriftOnline(Storable, BaseDetector, DriftConfigMixin, kind="alibi/mlw-o
         with self._lock:
             return np.array(self._history).reshape(-1, 2)
 
-    def _arguments(self) -> dict[str, Any]:
-        names = "x_ref", "ert", "window_size", "preprocess_fn", "n_bootstraps", "verbose", "input_shape"
-        return {
-            **{name: getattr(self, name) for name in names},
-            **{name: self.meta[name] for name in ("backend", "data_type")},
-            **self._kernel.keywords,
-            **deepcopy(self._settings),
-            "x_ref_preprocessed": self.preprocess_fn is not None,
-        }
-
     def _checkpoint(self) -> dict[str, Any]:
         """The core goes in as bytes, so that reading the rest needs none of its functions."""
-        file = io.BytesIO()
         with self._lock:
-            self._core.save(file)
             return {
-                "core": np.frombuffer(file.getvalue(), np.uint8),
+                "core": config.pack(self._core),
                 "core_preprocesses": self._core_preprocesses,
                 "sizes": self._sizes(),
                 "history": self._past(),
@@ -255,12 +227,3 @@ def _checked(checkpoint: Any) -> dict[str, Any]:
             if isinstance(history, np.ndarray) and history.dtype == np.float64 and history.shape[1:] == (2,):
                 return dict(checkpoint)
     raise StorageError("The saved state is not a checkpoint of this class. Restore the file, or save it again.")
-
-
-def _check_arguments(backend: Any, n_bootstraps: Any, preprocess_fn: Any) -> None:
-    if str(backend).lower() not in BACKENDS:
-        raise InputError(f"backend is {backend!r}. Use one of {', '.join(map(repr, BACKENDS))}; none is needed.")
-    if not isinstance(n_bootstraps, Integral) or int(n_bootstraps) < 1:
-        raise InputError(f"n_bootstraps is {n_bootstraps!r}. Use a whole number, such as 1000.")
-    if preprocess_fn is not None and not callable(preprocess_fn):
-        raise InputError(f"preprocess_fn is a {type(preprocess_fn).__name__}. Pass a function of a batch.")

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlw_alibi.rows import Rows, dense
-from mlw_plugins import DriftResult, Landmark, to_plain
+from mlw_alibi.kernels import Rows
+from mlw_plugins import DriftResult, Landmark, containers, to_plain
 
 
 def landmark_record(landmark: Landmark) -> dict[str, Any]:
@@ -19,11 +19,9 @@ def landmark_record(landmark: Landmark) -> dict[str, Any]:
 
 def feature_scores(result: DriftResult, features: Rows) -> np.ndarray:
     """In the shape of one row of the reference's features, with 0 for a column that was not compared."""
-    if isinstance(features, pd.Series) or (isinstance(features, list) and isinstance(features[0], dict)):
-        features = pd.DataFrame(features)
-    if isinstance(features, pd.DataFrame):
-        return np.array([result.features.get(str(name), 0.0) for name in features.columns])
-    scores = np.zeros(dense(features[:1]).shape[1:] or (1,))
+    if isinstance(features, pd.DataFrame | pd.Series) or (isinstance(features, list) and isinstance(features[0], dict)):
+        return np.array([result.features.get(str(name), 0.0) for name in containers.as_table(features)])
+    scores = np.zeros(containers.dense(features[:1]).shape[1:] or (1,))
     # The core names an array's column by its index, such as "3,0,1", or by its flat position if it has types.
     for name, score in result.features.items():
         if "," in name:

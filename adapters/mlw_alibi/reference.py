@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlw_alibi.rows import Rows, count, join, take
-from mlw_plugins import InputError
+from mlw_alibi.kernels import Rows
+from mlw_plugins import InputError, containers
 
 UPDATES = ("last", "reservoir_sampling")
 
@@ -33,15 +33,14 @@ def check_update(update: Any) -> dict[str, int] | None:
 def updated(reference: Batch, batch: Batch, n_seen: int, update: Mapping[str, int], seed: int | None) -> Batch:
     """The reference after a batch, when ``n_seen`` instances came before it. Rows stay in order of arrival."""
     ((rule, size),) = update.items()
-    n_old, n_new = count(reference.rows), count(batch.rows)
+    n_old, n_new = containers.count_rows(reference.rows), containers.count_rows(batch.rows)
     if rule == "last" or n_old + n_new <= size:
         kept = np.arange(n_old + n_new)[-size:]
     else:
         # Seeded by the count, so that a restored detector draws as the original would have.
         kept = _reservoir(np.random.default_rng(None if seed is None else [seed, n_seen]), n_old, n_new, n_seen, size)
-    return Batch(
-        *(None if old is None else take(join(old, new), kept) for old, new in zip(reference, batch, strict=True))
-    )
+    pairs = zip(reference, batch, strict=True)
+    return Batch(*(None if old is None else containers.take(containers.join([old, new]), kept) for old, new in pairs))
 
 
 def _reservoir(rng: np.random.Generator, n_old: int, n_new: int, n_seen: int, size: int) -> np.ndarray:

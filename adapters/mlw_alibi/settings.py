@@ -12,8 +12,6 @@ import numpy as np
 
 from mlw_plugins import InputError, MaxSlicedBures, Method, Options, fewest_permutations
 
-BACKENDS = ("tensorflow", "pytorch", "keops")
-
 _OWN_ARGUMENTS = {"method", "alpha", "n_permutations", "preprocess", "client", "kernel", "sigma"}
 
 

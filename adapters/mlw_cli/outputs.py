@@ -1,15 +1,15 @@
 """Output files: checked before the work starts, and written whole or not at all."""
 
-import os
-import secrets
-import shutil
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
+import mlw_plugins
 from mlw_cli.interrupts import unfinished_files
 from mlw_cli.messages import OutputError
+
+replacing = partial(mlw_plugins.replacing, drafts=unfinished_files)
 
 
 def check_outputs(outputs: Mapping[str, Path], inputs: Sequence[Path]) -> None:
@@ -17,7 +17,7 @@ def check_outputs(outputs: Mapping[str, Path], inputs: Sequence[Path]) -> None:
     taken: dict[Path, str] = {}
     for flag, given in outputs.items():
         path = given.resolve()
-        if _is_device(given):
+        if given.exists() and not given.is_file():  # A pipe or a device replaces nothing.
             continue
         for source in inputs:
             if path.is_relative_to(source.resolve()) or (path.exists() and path.samefile(source)):
@@ -30,28 +30,3 @@ def check_outputs(outputs: Mapping[str, Path], inputs: Sequence[Path]) -> None:
             raise OutputError(
                 f"{flag} cannot write in the folder {given.parent}: {error.strerror}. Create it, or choose another."
             ) from error
-
-
-def _is_device(path: Path) -> bool:
-    """Pipes and the likes of /dev/null must be written to, never replaced."""
-    return path.exists() and not path.is_file()
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A path to write, which takes the place of ``path`` once it is complete."""
-    if _is_device(path):
-        yield path
-        return
-    path = path.resolve()
-    temporary = path.with_name(f".mlw-drift-{secrets.token_hex(8)}.tmp")
-    unfinished_files.add(temporary)
-    try:
-        if path.exists():
-            temporary.touch(0o600)
-            shutil.copymode(path, temporary)
-        yield temporary
-        os.replace(temporary, path)
-    finally:
-        temporary.unlink(missing_ok=True)
-        unfinished_files.discard(temporary)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlw_plugins import DriftResult, printable
+from mlw_plugins import DriftResult, containers, printable
 
 _BLOCK_ROWS = 20_000
 _WIDEST_ARRAY = 256
@@ -22,12 +22,12 @@ def write_csv(blocks: Iterable[pd.DataFrame], path: Path) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         for at, block in enumerate(blocks):
             safe = block.apply(
-                lambda cells: cells if cells.dtype.kind in "biufmM" else cells.astype(object).map(_inert)
+                lambda cells: cells if cells.dtype.kind in "biufmM" else cells.astype(object).map(_escaped)
             )
-            safe.rename(columns=_inert).to_csv(file, header=at == 0, index=False, lineterminator="\r\n")
+            safe.rename(columns=_escaped).to_csv(file, header=at == 0, index=False, lineterminator="\r\n")
 
 
-def _inert(cell: Any) -> Any:
+def _escaped(cell: Any) -> Any:
     if not isinstance(cell, str):
         return cell
     is_formula = _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
@@ -37,7 +37,7 @@ def _inert(cell: Any) -> Any:
 def scored_rows(result: DriftResult, sources: Sequence[Any]) -> Iterator[pd.DataFrame]:
     """Both samples in blocks: where each row is, its score, the first finding that holds it, and its values."""
     heads = [_values(source.take(np.arange(1))) for source in sources] if result.include_values else []
-    names, renamings = _shared_names(heads)
+    names = list(dict.fromkeys(name for head in heads for name in containers.align_columns(head, heads[0].columns)))
     has_labels = any(head.index.tolist() != [0] for head in heads)
     scores: Any = result.reference_scores, result.current_scores
     for at, (sample, source) in enumerate(zip(("reference", "current"), sources, strict=True)):
@@ -52,24 +52,15 @@ def scored_rows(result: DriftResult, sources: Sequence[Any]) -> Iterator[pd.Data
             for number, finding in reversed(list(enumerate(result.findings, start=1))):
                 block.loc[finding.contains(rows), "drift_finding"] = number
             if heads:
-                values = _values(rows).set_axis(renamings[at], axis=1).reset_index(drop=True).reindex(columns=names)
+                values = containers.align_columns(_values(rows), heads[0].columns)
+                values = values.reset_index(drop=True).reindex(columns=names)
                 block = block.join(values.rename(columns={name: f"{name}_input" for name in block.columns}))
             yield block
 
 
 def _values(rows: Any) -> pd.DataFrame:
     """Images and embeddings are of no use in a spreadsheet."""
-    if isinstance(rows, pd.DataFrame):
-        return rows
-    flat = np.asarray(rows).reshape(len(rows), -1)
-    return pd.DataFrame(flat if rows.ndim <= 2 and flat.shape[1] <= _WIDEST_ARRAY else flat[:, :0])
-
-
-def _shared_names(heads: Sequence[pd.DataFrame]) -> tuple[list[str], list[list[str]]]:
-    """The output's columns, and each sample's names in the reference's spelling."""
-    if not heads:
-        return [], []
-    first, second = ([str(name) for name in head.columns] for head in heads)
-    spare = {name.strip().casefold(): name for name in first if name not in second}
-    second = [name if name in first else spare.pop(name.strip().casefold(), name) for name in second]
-    return list(dict.fromkeys(first + second)), [first, second]
+    if not isinstance(rows, pd.DataFrame) and (rows.ndim > 2 or rows[:1].size > _WIDEST_ARRAY):
+        return pd.DataFrame(index=range(len(rows)))
+    table = containers.as_table(rows)
+    return table.set_axis([str(name) for name in table.columns], axis=1)

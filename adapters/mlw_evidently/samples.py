@@ -1,7 +1,6 @@
 """The two samples as the report reads them: a few rows at a time, whatever holds them."""
 
 import math
-import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -10,11 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from mlw_evidently.text import cell_text
 from mlw_evidently.thumbnails import is_picture
-from mlw_plugins import open_file
+from mlw_plugins import containers
+
+twin_names = containers.match_names
 
 _DRAWN_ROWS, _DRAWN_CELLS = 20_000, 4_000_000
 _WORDS = r"[^\W\d]{2}.*\s|[^\x00-\x7f]"  # Letters and a space, or a script that may have no spaces.
@@ -39,9 +39,8 @@ class Sample:
     """``image_column`` holds pictures or their files; without it, a column of pictures is looked for."""
 
     def __init__(self, name: str, data: Any, id_column: str | None = None, image_column: str | None = None) -> None:
-        self.name, self._data, self.id_column = name, _indexable(data), id_column
-        self.n_rows = _count(self._data)
-        first = self._take([0])
+        self.name, self._rows, self.id_column = name, containers.open_rows(_prepared(data), name), id_column
+        self.n_rows, first = containers.count_rows(self._rows), containers.take(self._rows, [0])
         self.picture_shape = first.shape[1:] if isinstance(first, np.ndarray) and is_picture(first[0]) else None
         objects = [name for name, dtype in self.drawn.dtypes.items() if pd.api.types.is_object_dtype(dtype)]
         self.image_column = image_column or next((n for n in objects if is_picture(first_cell(self.drawn[n]))), None)
@@ -60,32 +59,22 @@ class Sample:
 
     def table(self, positions: Sequence[int] | np.ndarray) -> pd.DataFrame:
         """These rows, with text for column names. Rows that are pictures have no columns."""
-        rows = self._take(positions)
-        if isinstance(rows, pd.DataFrame):
-            return rows.set_axis([str(name) for name in rows.columns], axis=1)
         if self.picture_shape:
             return pd.DataFrame(index=positions)
-        names = [",".join(map(str, index)) for index in np.ndindex(rows.shape[1:] or (1,))]
-        return pd.DataFrame(rows.reshape(len(rows), len(names)), index=positions, columns=names)
+        rows = containers.as_table(containers.take(self._rows, positions))
+        return rows.set_axis([str(name) for name in rows.columns], axis=1)
 
     def pictures(self, positions: Sequence[int]) -> list[Any]:
-        return list(self._take(positions) if self.picture_shape else self.table(positions)[self.image_column])
+        return list(
+            containers.take(self._rows, positions) if self.picture_shape else self.table(positions)[self.image_column]
+        )
 
     def labels(self, positions: Sequence[int]) -> list[str]:
         """What the user knows each row by: its id, or else its index label, or else its position."""
-        if not isinstance(self._data, pd.DataFrame):
-            return [f"row {position}" for position in positions]
-        if self.id_column in self._data:
-            return [f"id {cell_text(value)}" for value in self._data[self.id_column].iloc[list(positions)]]
-        index = self._data.index
-        return [f"row {index[position] if index.is_unique else position}" for position in positions]
-
-    def _take(self, positions: Sequence[int] | np.ndarray) -> Any:
-        at = np.asarray(positions, dtype=np.intp)
-        if hasattr(self._data, "n_rows"):  # An open file, which is read in order.
-            ascending, places = np.unique(at, return_inverse=True)
-            return _select(self._data.take(ascending), places)
-        return _select(self._data, at)
+        if self.id_column in self.drawn:
+            return [f"id {cell_text(value)}" for value in self.table(positions)[self.id_column]]
+        has_labels = isinstance(self._rows, pd.DataFrame) and self._rows.index.is_unique
+        return [f"row {self._rows.index[position] if has_labels else position}" for position in positions]
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,43 +157,11 @@ def _number(cell: Any) -> float:
     return number if math.isfinite(number) else math.nan
 
 
-def twin_names(reference: Collection[str], current: Collection[str]) -> dict[str, str]:
-    """Each reference column's name in the current data, where case and outer spaces may differ."""
-    loose = {name.strip().casefold(): name for name in current if name not in reference}
-    twins = {name: name if name in current else loose.get(name.strip().casefold()) for name in reference}
-    return {name: twin for name, twin in twins.items() if twin is not None}
-
-
 def first_cell(cells: pd.Series) -> Any:
     return next(iter(cells.dropna().head(1)), None)
 
 
-def _indexable(data: Any) -> Any:
-    if isinstance(data, str | os.PathLike):
-        data = open_file(data)
-    if hasattr(data, "compute"):  # Dask.
-        data = data.compute()
-    if hasattr(data, "to_pandas"):  # Polars and Arrow.
-        data = data.to_pandas()
-    if isinstance(data, pd.Series):
-        return data.to_frame()
-    if isinstance(data, pd.DataFrame) or hasattr(data, "n_rows"):
-        return data
-    if sparse.issparse(data):
-        return sparse.csr_matrix(data)
-    if isinstance(data, list | tuple) and isinstance(data[0], dict):
-        return pd.DataFrame(data)
+def _prepared(data: Any) -> Any:
     if isinstance(data, list | tuple) and (isinstance(data[0], str) or is_picture(data[0])):  # Sizes may differ.
-        return pd.Series(data, dtype=object, name="text" if isinstance(data[0], str) else "image").to_frame()
-    array = np.asarray(data.detach().cpu() if hasattr(data, "detach") else data)
-    return pd.DataFrame(array) if array.dtype.names else array
-
-
-def _count(data: Any) -> int:
-    return data.n_rows if hasattr(data, "n_rows") else data.shape[0]
-
-
-def _select(rows: Any, positions: np.ndarray) -> Any:
-    if isinstance(rows, pd.DataFrame):
-        return rows.iloc[positions]
-    return rows[positions].toarray() if sparse.issparse(rows) else np.asarray(rows[positions])
+        return pd.Series(data, dtype=object, name="text" if isinstance(data[0], str) else "image")
+    return data.compute() if hasattr(data, "compute") else data  # Dask would compute again for every few rows.

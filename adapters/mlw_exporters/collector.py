@@ -4,31 +4,13 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import pandas as pd
 
-from mlw_exporters.measures import MEANINGS, measures
-from mlw_plugins import DriftResult, InputError, MonitorResult, OnlineResult, Window, printable
-
-_PREFIX = "mlw_drift_"
-_MOST_COLUMNS = 10  # Each label value is a series, and an image has thousands of columns.
-_TOTALS = {
-    "tests": "Batches, windows or streamed rows tested.",
-    "alarms": "Tests that raised an alarm.",
-    "skipped": "Windows that could not be tested.",
-}
-_GAUGES = MEANINGS | {
-    "statistic": "An online detector's statistic.",
-    "threshold": "The value above which an online detector's statistic raises an alarm.",
-    "last_test_timestamp_seconds": "When the latest test was exported.",
-    "last_alarm_timestamp_seconds": "When the latest alarm was exported.",
-    "last_window_skipped": "1 if the newest window could not be tested, so that the verdict is an earlier one's.",
-    "column_score": "The evidence of each of the most involved columns, while there is an alarm.",
-    "region_share": "The share of each sample that lies in a region that drifted.",
-}
+from mlw_exporters.base import measures
+from mlw_plugins import DriftResult, InputError, MonitorResult, OnlineResult, Window, metrics
 
 
 class MonitorState:
@@ -40,8 +22,7 @@ class MonitorState:
         self.counted: set[tuple[str, str]] = set()  # Each window's label, with each total that it is in.
         self.gauges: dict[str, float] = {}
         self.status: dict[str, float] = {}  # The gauges that outlast a verdict.
-        self.columns: dict[str, float] = {}
-        self.shares: list[tuple[float | None, float | None]] = []
+        self.labelled: metrics.Series = {}
 
     def show(self, result: DriftResult | OnlineResult) -> None:
         self.totals.update(tests=1, alarms=int(result.is_drift))
@@ -66,18 +47,17 @@ class MonitorState:
         is_skipped = result.windows[-1].status == "skipped"
         if result.tested and (last := result.tested[-1]).result is not None:
             self._show_verdict(last.result, _end_time(last) if is_skipped else time.time())
-            self.shares = [(region.reference_share, float(region.shares[last.number])) for region in result.regions]
+            shares = [(region.reference_share, float(region.shares[last.number])) for region in result.regions]
+            self.labelled = metrics.labelled(last.result.features, last.result.is_drift, shares)
         self.status["last_window_skipped"] = is_skipped
 
     def _show_verdict(self, test: DriftResult | OnlineResult, seconds: float | None) -> None:
         if isinstance(test, DriftResult):
             self.gauges = measures(test)
-            self.shares = [(finding.reference_share, finding.current_share) for finding in test.findings]
         else:
             self.gauges = {"alarm": test.is_drift, "statistic": test.statistic, "threshold": test.threshold}
-            self.shares = []
-        scores = islice(test.features.items(), _MOST_COLUMNS if test.is_drift else 0)
-        self.columns = {printable(name): score for name, score in scores}
+        shares = [(finding.reference_share, finding.current_share) for finding in getattr(test, "findings", [])]
+        self.labelled = metrics.labelled(test.features, test.is_drift, shares)
         self.status["last_window_skipped"] = 0
         if seconds is not None:
             self.status["last_test_timestamp_seconds"] = seconds
@@ -85,17 +65,15 @@ class MonitorState:
             self.status["last_alarm_timestamp_seconds"] = time.time()
 
     def samples(self) -> Iterator[tuple[str, dict[str, str], float]]:
-        yield from ((name, {}, self.totals[name]) for name in _TOTALS)
+        yield from ((name, {}, self.totals[name]) for name in metrics.COUNTERS)
         yield from ((name, {}, value) for name, value in (self.gauges | self.status).items())
-        yield from (("column_score", {"column": name}, score) for name, score in self.columns.items())
-        for number, shares in enumerate(self.shares, start=1):
-            for sample, share in zip(("reference", "current"), shares, strict=True):
-                yield "region_share", {"region": str(number), "sample": sample}, share or 0.0
+        for (name, *labels), value in self.labelled.items():
+            yield name, dict(zip(metrics.LABELS[name], labels, strict=True)), value
 
 
 def _totals_of(window: Window) -> list[str]:
     applies = {"tests": window.result is not None, "alarms": window.is_drift, "skipped": window.status == "skipped"}
-    return [name for name in _TOTALS if applies[name]]
+    return [name for name in metrics.COUNTERS if applies[name]]
 
 
 def _end_time(window: Window) -> float | None:
@@ -112,13 +90,15 @@ class _Collector:
     def collect(self) -> list[Any]:
         from prometheus_client import Metric
 
-        families = {name: Metric(_PREFIX + name, meaning, "gauge") for name, meaning in _GAUGES.items()}
-        families |= {name: Metric(_PREFIX + name, meaning, "counter") for name, meaning in _TOTALS.items()}
+        families = {name: Metric(metrics.PREFIX + name, meaning, "gauge") for name, meaning in metrics.GAUGES.items()}
+        families |= {
+            name: Metric(metrics.PREFIX + name, meaning, "counter") for name, meaning in metrics.COUNTERS.items()
+        }
         for monitor, state in list(self.states.items()):
             with state.lock:
                 for name, labels, value in state.samples():
-                    suffix = "_total" if name in _TOTALS else ""
-                    families[name].add_sample(_PREFIX + name + suffix, {"monitor": monitor, **labels}, value)
+                    suffix = "_total" if name in metrics.COUNTERS else ""
+                    families[name].add_sample(families[name].name + suffix, {"monitor": monitor, **labels}, value)
         return list(families.values())
 
 

@@ -10,8 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from mlw_exporters.errors import ExportError
-from mlw_exporters.measures import Exportable, check_kind, measures
+from mlw_exporters.base import Exportable, ExportError, check_kind, measures
 from mlw_plugins import DriftResult, InputError, MonitorResult, Window, require, to_plain
 
 _PREFIX = "drift/"  # The run may be a model's own, with other metrics and artifacts.
@@ -109,7 +108,7 @@ class _Run:
     def next_step(self) -> int:
         return 1 + max([*self._history("p_value"), *self._history("skipped")], default=-1)
 
-    def note(self, values: Mapping[str, float], step: int, start: Any = None) -> None:
+    def add_metrics(self, values: Mapping[str, float], step: int, start: Any = None) -> None:
         from mlflow.entities import Metric
 
         when = int(1000 * (max(0.0, start.timestamp()) if isinstance(start, pd.Timestamp) else time.time()))
@@ -157,7 +156,7 @@ def _log(run: _Run, result: Exportable, step: int | None) -> None:
             values |= {f"region_{region.number}_share": float(region.shares[number]) for region in result.regions}
         elif test:
             run.attach(test, f"step-{number}")
-        run.note(values, number, starts.get(number))
+        run.add_metrics(values, number, starts.get(number))
     if isinstance(result, MonitorResult):
         run.attach(result, "timeline")
     run.replace_landmarks(tests)

@@ -1,12 +1,12 @@
 """The latest verdict as Prometheus metrics, on an endpoint or in a text file."""
 
 import os
+from importlib.resources import files
 from typing import Any
 
+from mlw_exporters.base import Exportable, ExportError, check_kind
 from mlw_exporters.collector import join_registry
-from mlw_exporters.errors import ExportError
-from mlw_exporters.measures import Exportable, check_kind
-from mlw_plugins import InputError, MonitorResult, OnlineResult, Window, printable, require
+from mlw_plugins import InputError, MonitorResult, OnlineResult, Window, printable, replacing, require
 
 
 class PrometheusExporter:
@@ -54,7 +54,8 @@ class PrometheusExporter:
     def write(self, path: str | os.PathLike[str]) -> None:
         """Replace a file in one step, for node_exporter's textfile collector, which reads those named *.prom."""
         try:
-            self._client.write_to_textfile(os.fspath(path), self.registry)
+            with replacing(path) as draft:
+                draft.write_bytes(self._client.generate_latest(self.registry))
         except OSError as error:
             raise ExportError(
                 f"Cannot write metrics to {os.fspath(path)}: {error.strerror}. Name a file in a writable folder."
@@ -72,3 +73,13 @@ class PrometheusExporter:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def alert_rules() -> str:
+    """Return a Prometheus rule file, as YAML."""
+    return files("mlw_exporters").joinpath("alerts.yml").read_text(encoding="utf-8")
+
+
+def grafana_dashboard() -> str:
+    """Return a dashboard to import into Grafana, as JSON."""
+    return files("mlw_exporters").joinpath("dashboard.json").read_text(encoding="utf-8")

@@ -2,48 +2,22 @@
 
 import os
 import time
-from itertools import islice
 
 import numpy as np
 from prometheus_client import Counter, Gauge
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from mlw_mlserver.services import Answer
-from mlw_plugins import printable
+from mlw_plugins import metrics
 
 _LABELS = ("monitor", "version")
-_MOST_COLUMNS = 10  # Each label value is a series, and an image has thousands of columns.
 _COUNTERS = {
-    name: Counter(f"mlw_drift_{name}", meaning, _LABELS)
-    for name, meaning in {
-        "rows": "Rows accepted.",
-        "tests": "Batches tested or, for an online detector, rows.",
-        "alarms": "Tests that raised an alarm.",
-        "skipped": "Batches discarded because they could not be tested.",
-    }.items()
+    name: Counter(metrics.PREFIX + name, meaning, _LABELS)
+    for name, meaning in (metrics.COUNTERS | {"rows": "Rows accepted."}).items()
 }
 _GAUGES = {
-    name: Gauge(f"mlw_drift_{name}", meaning, _LABELS, multiprocess_mode="mostrecent")
-    for name, meaning in {
-        "alarm": "1 if the latest test found drift, and otherwise 0.",
-        "p_value": "The latest batch's p-value.",
-        "level": "The level to which the p-value is held.",
-        "current_rows": "The rows of the latest batch or, for an online detector, request.",
-        "effect_size": "Roughly the share of the latest batch's rows that changed.",
-        "statistic": "The latest test's statistic.",
-        "threshold": "The value that the statistic had to exceed.",
-        "pending_rows": "Rows waiting for their batch to fill.",
-        "last_test_timestamp_seconds": "When the latest test ended.",
-        "last_alarm_timestamp_seconds": "When the latest test that raised an alarm ended.",
-        "last_window_skipped": "1 if the newest batch was discarded, so that the verdict is an earlier one's.",
-    }.items()
-}
-_DETAILS = {
-    name: Gauge(name, meaning, (*_LABELS, *labels), multiprocess_mode="mostrecent")
-    for name, meaning, labels in [
-        ("mlw_drift_column_score", "The evidence of the most involved columns, during an alarm.", ["column"]),
-        ("mlw_drift_region_share", "The share of each sample in a region that drifted.", ["region", "sample"]),
-    ]
+    name: Gauge(metrics.PREFIX + name, meaning, _LABELS + metrics.LABELS.get(name, ()), multiprocess_mode="mostrecent")
+    for name, meaning in (metrics.GAUGES | {"pending_rows": "Rows waiting for their batch to fill."}).items()
 }
 
 
@@ -58,7 +32,8 @@ class Metrics:
         if answer["n_tested"]:
             self._counters["tests"].inc(np.size(answer["is_drift"]))
             self._counters["alarms"].inc(np.count_nonzero(answer["is_drift"]))
-            gauges |= {name: answer[name] for name in _GAUGES if name in answer}
+            gauges |= {name: answer[name] for name in ("p_value", "level", "effect_size") if name in answer}
+            gauges |= {"statistic": answer["statistic"], "threshold": answer["threshold"]}
             gauges |= {"alarm": (alarm := bool(np.any(answer["is_drift"]))), "current_rows": answer["n_tested"]}
             gauges |= {"last_test_timestamp_seconds": time.time(), "last_window_skipped": 0}
             gauges["last_alarm_timestamp_seconds"] = time.time() if alarm else None
@@ -68,24 +43,21 @@ class Metrics:
                 _GAUGES[name].labels(*self._labels).set(float(np.ravel(values)[-1]))
 
     def _record_details(self, answer: Answer, alarm: bool) -> None:
-        values: dict[tuple[str, ...], float] = dict.fromkeys(self._details_shown(), 0.0)
-        for name, score in islice(answer["features"].items(), _MOST_COLUMNS if alarm else 0):
-            values["mlw_drift_column_score", printable(name)] = score
-        for number, finding in enumerate(answer.get("findings", []), start=1):
-            for sample in "reference", "current":
-                values["mlw_drift_region_share", str(number), sample] = finding[f"{sample}_share"] or 0.0
-        for (name, *labels), value in values.items():
-            _DETAILS[name].labels(*self._labels, *labels).set(value)
+        shares = [(finding["reference_share"], finding["current_share"]) for finding in answer.get("findings", [])]
+        series = dict.fromkeys(self._details_shown(), 0.0) | metrics.labelled(answer["features"], alarm, shares)
+        for (name, *labels), value in series.items():
+            _GAUGES[name].labels(*self._labels, *labels).set(value)
 
     def _details_shown(self) -> list[tuple[str, ...]]:
         """Those that any worker has set. Workers share files, from which a series can never be removed."""
-        shared = [MultiProcessCollector(None)] if "PROMETHEUS_MULTIPROC_DIR" in os.environ else []
+        shared = list(MultiProcessCollector(None).collect()) if "PROMETHEUS_MULTIPROC_DIR" in os.environ else []
         return [
-            (name, *(labels[key] for key in sorted(labels.keys() - _LABELS)))
-            for collector in [*_DETAILS.values(), *shared]
-            for family in collector.collect()
-            for name, labels, value, *_ in family.samples
-            if name in _DETAILS and value and (labels["monitor"], labels["version"]) == self._labels
+            (name, *(labels[key] for key in keys))
+            for name, keys in metrics.LABELS.items()
+            for family in [*_GAUGES[name].collect(), *shared]
+            if family.name == metrics.PREFIX + name
+            for _, labels, value, *_ in family.samples
+            if value and (labels["monitor"], labels["version"]) == self._labels
         ]
 
     def record_discarded(self) -> None:

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from mlw_mlserver.admission import check_preprocess, conformed, example_of
 from mlw_mlserver.protocol import Rows
-from mlw_plugins import Detector, DriftResult, InputError, Landmark, OnlineDetector, OnlineResult
+from mlw_mlserver.validation import check_preprocess, conformed, example_of
+from mlw_plugins import Detector, DriftResult, InputError, Landmark, OnlineDetector, OnlineResult, containers
 
 Answer = dict[str, Any]
 
@@ -78,8 +78,8 @@ class BatchService:
             },
             "level": result.alpha,
             "summary": result.summary(),
-            "findings": [_traced(finding, parts) for finding in result.findings],
-            "landmarks": [_traced(landmark, parts) for landmark in result.landmarks],
+            "findings": [_with_request(finding, parts) for finding in result.findings],
+            "landmarks": [_with_request(landmark, parts) for landmark in result.landmarks],
             "features": result.features,
             "warnings": result.warnings,
         }
@@ -147,23 +147,11 @@ class OnlineService:
 
 
 def _joined(parts: Sequence[Part]) -> Rows:
-    pieces: list[Any] = [part.rows for part in parts]
-    if isinstance(pieces[0], list):
-        return [row for piece in pieces for row in piece]
-    if not isinstance(pieces[0], pd.DataFrame):
-        rows = np.concatenate(pieces) if isinstance(pieces[0], np.ndarray) else pd.concat(pieces, ignore_index=True)
-        return _narrowed(rows, pieces)
-    table = pd.concat(pieces, ignore_index=True)
-    return pd.DataFrame({name: _narrowed(table[name], [p[name] for p in pieces if name in p]) for name in table})
+    rows = containers.join([part.rows for part in parts])
+    return rows.reset_index(drop=True) if isinstance(rows, pd.DataFrame | pd.Series) else rows
 
 
-def _narrowed(whole: Any, pieces: Sequence[Any]) -> Any:
-    """In its narrowest piece's float type, since an FP32 0.1 once widened would drift from the reference's 0.1."""
-    floats = [piece.dtype for piece in pieces if piece.dtype.kind == "f"]
-    return whole.astype(min(floats, key=lambda dtype: dtype.itemsize)) if floats and whole.dtype.kind == "f" else whole
-
-
-def _traced(landmark: Landmark, parts: Sequence[Part]) -> dict[str, Any]:
+def _with_request(landmark: Landmark, parts: Sequence[Part]) -> dict[str, Any]:
     """A landmark, with the request that its row came in, and its place there."""
     if landmark.sample == "reference":
         return landmark.to_dict() | {"request_id": None, "request_row": None}

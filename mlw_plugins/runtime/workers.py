@@ -48,7 +48,7 @@ class _BlasLimit:
     def held(self) -> Iterator[None]:
         with self._lock:
             if not self._callers:
-                self._limiter = _on_passing_thread(_limit_blas)
+                self._limiter = _on_temporary_thread(_limit_blas)
             self._callers += 1
         try:
             with _limit_blas():
@@ -57,14 +57,14 @@ class _BlasLimit:
             with self._lock:
                 self._callers -= 1
                 if not self._callers:
-                    _on_passing_thread(self._limiter.restore_original_limits)
+                    _on_temporary_thread(self._limiter.restore_original_limits)
 
 
 def _limit_blas() -> Any:
     return _controller().limit(limits=1, user_api="blas")
 
 
-def _on_passing_thread(function: Callable[[], Result]) -> Result:
+def _on_temporary_thread(function: Callable[[], Result]) -> Result:
     OpenBLASController.clear_controlling_thread(force=True)  # The user's own threadpool_limits may hold it.
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(function).result()

@@ -34,8 +34,14 @@ class Source(Protocol):
         """A few whole columns of a table."""
 
 
-def count_rows(raw: Raw) -> int:
-    return raw.shape[0] if hasattr(raw, "shape") else len(raw)
+def count_rows(raw: Raw | Source) -> int:
+    """Return the number of rows."""
+    return raw.shape[0] if hasattr(raw, "shape") else raw.n_rows if isinstance(raw, Source) else len(raw)
+
+
+def dense(raw: Raw) -> np.ndarray:
+    """Return the rows as an array."""
+    return raw.toarray() if sparse.issparse(raw) else np.asarray(raw)
 
 
 def select(raw: Raw, rows: np.ndarray | slice) -> Raw:
@@ -46,7 +52,9 @@ def select(raw: Raw, rows: np.ndarray | slice) -> Raw:
     return raw[rows]
 
 
-def concatenate(parts: Sequence[Raw]) -> Raw:
+def concatenate(*parts: Raw) -> Raw:
+    if len(parts) == 1:
+        return parts[0]
     if isinstance(parts[0], pd.DataFrame | pd.Series):
         return pd.concat(parts)
     return sparse.vstack(parts, format="csr") if sparse.issparse(parts[0]) else np.concatenate(parts)

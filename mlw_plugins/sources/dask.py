@@ -24,13 +24,13 @@ _SENT_CELLS = 2**22  # In one partition, at most.
 _SENT_PARTITIONS = 16  # At least, so that the workers share a small sample too.
 
 
-def reachable(source: Source) -> Source:
+def for_cluster(source: Source) -> Source:
     """The same rows, in pieces that do not carry them. Pieces of files already open themselves."""
     if isinstance(source, Mapped):
-        return replace(source, inner=reachable(source.inner))
+        return replace(source, inner=for_cluster(source.inner))
     if not isinstance(source, InMemory):
         return source
-    return MappedFile(source.raw) if _mirrors_a_file(source.raw) else Sent(source.raw)
+    return MappedFile(source.raw) if _is_file_backed(source.raw) else Scattered(source.raw)
 
 
 class Collection:
@@ -50,16 +50,17 @@ class Collection:
         return int(self._bounds[-1])
 
     def piece(self, start: int, stop: int) -> Piece:
-        return Cuts(self, _cuts_between(self._bounds, start, stop), join)
+        return Cuts(self, _cuts_between(self._bounds, start, stop), concatenate)
 
     def take(self, positions: np.ndarray) -> Raw:
         parts = np.split(positions, np.searchsorted(positions, self._bounds[1:-1]))
         cuts = [(k, partial(select, rows=part - self._bounds[k])) for k, part in enumerate(parts) if len(part)]
-        return join(*self.fetch(cuts or [(0, partial(select, rows=positions))]))
+        return concatenate(*self.fetch(cuts or [(0, partial(select, rows=positions))]))
 
     def columns(self, names: Sequence[Hashable]) -> pd.DataFrame:
         # An empty partition often has other column types than the rest, and would change theirs.
-        return join(*self.fetch([(int(k), itemgetter(list(names))) for k in np.flatnonzero(np.diff(self._bounds))]))
+        cuts = [(int(k), itemgetter(list(names))) for k in np.flatnonzero(np.diff(self._bounds))]
+        return concatenate(*self.fetch(cuts))
 
     def partition(self, index: int, client: Any) -> Handle:
         if client is None:
@@ -70,7 +71,7 @@ class Collection:
         return futures[index]
 
     def fetch(self, cuts: Sequence[Cut], stage: str = "Reading rows") -> list[Any]:
-        tasks = [Task(Cuts(self, [cut], join), join) for cut in cuts]
+        tasks = [Task(Cuts(self, [cut], concatenate), concatenate) for cut in cuts]
         try:
             return list(dask_runner(self._client, self._progress).map(tasks, stage))
         except BaseException:
@@ -96,7 +97,7 @@ def _row_partitions(data: Any) -> list[Handle]:
     return list(data.rechunk(dict.fromkeys(range(1, data.ndim), -1)).to_delayed().ravel())
 
 
-class Sent(InMemory):
+class Scattered(InMemory):
     """Rows in this process. Each partition goes to a worker when it is first needed, and again only if lost."""
 
     def __init__(self, raw: Raw) -> None:
@@ -107,7 +108,7 @@ class Sent(InMemory):
         self._futures: dict[int, Handle] = {}
 
     def piece(self, start: int, stop: int) -> Piece:
-        return Cuts(self, _cuts_between(self._bounds, start, stop), join)
+        return Cuts(self, _cuts_between(self._bounds, start, stop), concatenate)
 
     def partition(self, index: int, client: Any) -> Handle:
         if client is None:
@@ -149,7 +150,7 @@ class MappedFile(InMemory):
         return partial(_map_again, os.fspath(whole.filename), rows.shape, rows.dtype, offset, rows.strides)
 
 
-def _mirrors_a_file(raw: Raw) -> bool:
+def _is_file_backed(raw: Raw) -> bool:
     """Not so for a copy, for a mapping whose changes stay in memory, or if the file has no name any more."""
     return isinstance(raw, np.memmap) and raw.filename is not None and raw.mode != "c" and os.path.exists(raw.filename)
 
@@ -166,7 +167,7 @@ def from_dask(data: Any, client: Any, progress: Progress = None) -> Any:
 
 def share_with_cluster(sample: Sample, client: Any) -> Sample:
     """The sample in a form that a cluster receives once, however many passes and comparisons read it."""
-    return sample if find_client(client) is None else replace(sample, features=reachable(sample.features))
+    return sample if find_client(client) is None else replace(sample, features=for_cluster(sample.features))
 
 
 def cluster_runner(samples: Sequence[Sample], client: Any, progress: Progress) -> Runner | None:
@@ -174,7 +175,3 @@ def cluster_runner(samples: Sequence[Sample], client: Any, progress: Progress) -
     if client is None and not any(isinstance(sample.given, Collection) for sample in samples):
         return None
     return dask_runner(client, progress)
-
-
-def join(*parts: Raw) -> Raw:
-    return parts[0] if len(parts) == 1 else concatenate(parts)

@@ -1,6 +1,7 @@
 """Finding columns by name."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -9,9 +10,9 @@ from mlw_plugins.common.words import quoted
 from mlw_plugins.sources.spelling import folded
 
 
-def match_columns(table: pd.DataFrame, names: Sequence[Hashable]) -> list[Hashable | None]:
+def match_columns(table: Iterable[Hashable], names: Collection[Hashable]) -> list[Hashable | None]:
     """The table's label for each name: spelt the same or, failing that, differing only by case or outer spaces."""
-    exact = {str(label): label for label in table.columns}
+    exact = {str(label): label for label in table}
     wanted = set(map(str, names))
     if wanted <= exact.keys():
         return [exact[str(name)] for name in names]
@@ -21,6 +22,16 @@ def match_columns(table: pd.DataFrame, names: Sequence[Hashable]) -> list[Hashab
             loose.setdefault(folded(text), []).append(label)
     unambiguous = {key: labels[0] for key, labels in loose.items() if len(labels) == 1}
     return [exact.get(str(name), unambiguous.get(folded(str(name)))) for name in names]
+
+
+def match_names(names: Collection[Any], labels: Iterable[Any]) -> dict[Any, Any]:
+    """Return each name that is among the labels, whatever its case and spacing, with its label."""
+    return {name: label for name, label in zip(names, match_columns(labels, names), strict=True) if label is not None}
+
+
+def align_columns(table: pd.DataFrame, names: Collection[Hashable]) -> pd.DataFrame:
+    """Return the table with each column that matches one of ``names`` spelt as it is there."""
+    return table.rename(columns={label: name for name, label in match_names(names, table).items()})
 
 
 def find_columns(table: pd.DataFrame, names: Sequence[Hashable], where: str) -> list[Hashable]:

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.notes import Setting, note
 from mlw_plugins.sources.base import InMemory, Mapped, Raw, Source, as_features, as_raw, count_rows
 from mlw_plugins.sources.files import open_file
-from mlw_plugins.sources.names import find_columns, match_columns
+from mlw_plugins.sources.names import find_columns, match_names
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,12 @@ class Sample:
         """Whole columns of the user's table, under the names by which ``option`` asked for them."""
         head = self.given.take(np.arange(1))
         if not isinstance(head, pd.DataFrame):
-            raise InputError(f"{option} names columns, but {self.name} is not a table. Pass a DataFrame.")
+            cause = "{option} names columns, but {name} is not a table."
+            raise InputError(
+                note("not-a-table", cause, "Pass a DataFrame.", option=Setting(option, None), name=self.name)
+            )
         if optional:  # Targets often arrive later than the rows that they belong to.
-            names = [name for name, label in zip(names, match_columns(head, names), strict=True) if label is not None]
+            names = list(match_names(names, head))
         return self.given.columns(find_columns(head, names, self.name)).set_axis(list(names), axis=1)
 
 
@@ -57,8 +61,6 @@ def _prepare(raw: Raw, name: str, preprocess: Callable[[Any], Any] | None) -> Ra
         return as_features(raw, name)
     features = as_features(as_raw(preprocess(raw), "What preprocess returned"), name)
     if count_rows(features) != count_rows(raw):
-        raise InputError(
-            f"preprocess turned {count_rows(raw)} rows of {name} into {count_rows(features)}. "
-            "Return one row for each row, so that landmarks can point at yours."
-        )
+        cause = f"{{preprocess:name}} turned {count_rows(raw)} rows of {name} into {count_rows(features)}."
+        raise InputError(note("row-count", cause, "Return one row for each row, so that landmarks can point at yours."))
     return features

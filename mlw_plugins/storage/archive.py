@@ -5,8 +5,6 @@ import json
 import math
 import os
 import re
-import shutil
-import uuid
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -16,6 +14,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from mlw_plugins.common.errors import InputError, MissingExtraError
+from mlw_plugins.storage.atomic import replacing
 
 FORMAT = "mlw-plugins"
 FORMAT_VERSION = 1
@@ -46,9 +45,11 @@ def write_archive(location: Location, content: dict[str, Any], arrays: Sequence[
     manifest = {"format": FORMAT, "format_version": FORMAT_VERSION, "n_arrays": len(arrays), **content}
     text = json.dumps(manifest, allow_nan=False)
     compression = zipfile.ZIP_DEFLATED if len(text) <= _FREE_BYTES else zipfile.ZIP_STORED
-    opened = _replacing(Path(location)) if isinstance(location, str | os.PathLike) else nullcontext(location)
     try:
-        with opened as file, zipfile.ZipFile(file, "w") as archive:
+        if isinstance(location, str | os.PathLike):
+            Path(location).resolve().parent.mkdir(parents=True, exist_ok=True)
+        target = replacing(location) if isinstance(location, str | os.PathLike) else nullcontext(location)
+        with target as file, zipfile.ZipFile(file, "w") as archive:
             # A bare ZipInfo has a fixed date, so equal contents give equal bytes.
             archive.writestr(zipfile.ZipInfo(_MANIFEST), text, compression)
             for at, array in enumerate(arrays):
@@ -61,7 +62,7 @@ def write_archive(location: Location, content: dict[str, Any], arrays: Sequence[
 
 
 @contextmanager
-def refusing_damage(location: Location, advice: str = "Restore it, or save it again.") -> Iterator[None]:
+def as_storage_error(location: Location, advice: str = "Restore it, or save it again.") -> Iterator[None]:
     """What a parser or a constructor raises depends on which byte is wrong."""
     try:
         yield
@@ -77,7 +78,7 @@ def read_archive(location: Location) -> Contents:
         opened = open(location, "rb") if isinstance(location, str | os.PathLike) else nullcontext(location)  # noqa: SIM115
     except OSError as error:
         raise StorageError(f"{label(location)} cannot be read: {error.strerror}. Give a file from save().") from error
-    with refusing_damage(location), opened as file, zipfile.ZipFile(file) as archive:
+    with as_storage_error(location), opened as file, zipfile.ZipFile(file) as archive:
         n_bytes = sum(member.file_size for member in archive.infolist())
         if n_bytes > _FREE_BYTES + _MOST_GROWTH * file.seek(0, os.SEEK_END):
             raise ValueError(f"it would unpack to {n_bytes:,} bytes, over {_MOST_GROWTH} times its size")
@@ -124,21 +125,3 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
     if array.dtype.kind == "U" and np.frombuffer(array.tobytes(), f"{array.dtype.str[0]}u4").max(initial=0) > 0x10FFFF:
         raise ValueError(f"{name} holds text that is not Unicode")
     return array
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
-    """A draft that takes the place of ``path`` once it is whole and on the disk."""
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name[:100]}.{uuid.uuid4().hex[:12]}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if path.is_file():
-                shutil.copymode(path, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from mlw_plugins.storage.archive import Location, StorageError, label, read_archive, refusing_damage, write_archive
+from mlw_plugins.common.notes import Setting, note
+from mlw_plugins.storage.archive import Location, StorageError, as_storage_error, label, read_archive, write_archive
 from mlw_plugins.storage.codec import Packer, unpack
 from mlw_plugins.storage.kinds import KINDS, Kind
 
@@ -23,10 +24,9 @@ def save(obj: Any, path: Location, *, include_values: bool = False) -> None:
     root = packer.pack(obj, "The object")
     withheld = any(hasattr(value, "_withholds_values") and value._withholds_values() for value in packer.shared)
     if withheld and not (include_values or isinstance(obj, Storable)):
-        raise StorageError(
-            "This was made with include_values=False, but its regions' centres and limits are raw values. Pass "
-            "include_values=True to save them anyway, or store to_dict(), which holds none."
-        )
+        cause = "This was made with {made}, but its regions' centres and limits are raw values."
+        cure = "Pass include_values=True to save them anyway, or store to_dict(), which holds none."
+        raise StorageError(note("withheld-values", cause, cure, made=Setting("include_values", False)))
     names = {
         field: getattr(function, "__name__", type(function).__name__) for field, function in packer.functions.items()
     }
@@ -34,7 +34,7 @@ def save(obj: Any, path: Location, *, include_values: bool = False) -> None:
 
 
 def load(path: Location, **functions: Callable[..., Any]) -> Any:
-    """Read what `save` wrote. The keywords are the functions that it used, such as ``preprocess=`` or ``kernel=``.
+    """Return what `save` wrote. The keywords are the functions that it used, such as ``preprocess=``.
 
     Examples
     --------
@@ -46,7 +46,7 @@ def load(path: Location, **functions: Callable[..., Any]) -> Any:
     0.01
     """
     contents = read_archive(path)
-    with refusing_damage(path, "Restore it, or save it again." + " Check the functions given, too." * bool(functions)):
+    with as_storage_error(path, "Restore it, or save it again." + " Check the functions given, too." * bool(functions)):
         _check_functions(contents.manifest["functions"], functions, path)
         return unpack(contents, functions)
 
@@ -89,7 +89,7 @@ class Storable:
 
     @classmethod
     def load(cls: type[T], path: Location, **functions: Callable[..., Any]) -> T:
-        """Read what ``save`` wrote. Functions are not stored, so pass them again as keywords."""
+        """Return what ``save`` wrote. Functions are not stored, so pass them again as keywords."""
         return load_as(cls, path, **functions)
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from mlw_plugins.common.errors import InputError, require
+from mlw_plugins.common.notes import note
 
 
 def find_client(client: Any) -> Any:
@@ -15,12 +16,14 @@ def find_client(client: Any) -> Any:
                 return sys.modules["distributed.client"].default_client()
         return None
     if not isinstance(client, require("distributed", "dask").Client):
-        raise InputError(
-            f"client is of type {type(client).__name__}. Pass a dask.distributed.Client, "
-            "as made by Client(address) or Client(cluster)."
-        )
+        cure = "Pass a dask.distributed.Client, as made by Client(address) or Client(cluster)."
+        raise _unusable(f"of type {type(client).__name__}", cure)
     if client.asynchronous:
-        raise InputError("client is asynchronous. Pass one that was made without asynchronous=True.")
+        raise _unusable("asynchronous", "Pass one that was made without asynchronous=True.")
     if client.status != "running":
-        raise InputError(f"client is {client.status}. Pass one that is connected to a running cluster.")
+        raise _unusable(client.status, "Pass one that is connected to a running cluster.")
     return client
+
+
+def _unusable(state: str, cure: str) -> InputError:
+    return InputError(note("bad-client", "{client:name} is {state}.", cure, state=state))

@@ -13,6 +13,7 @@ from uuid import uuid4
 from weakref import WeakSet
 
 from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.notes import note
 from mlw_plugins.runtime.dask.clients import find_client
 from mlw_plugins.runtime.dask.graphs import Handle, Submit, folding_steps, submit_block
 from mlw_plugins.runtime.runners import FOLD_BATCH, Combine, Runner, Task
@@ -82,7 +83,7 @@ class ClusterRunner:
             with closing(self._finish(partial(self._blocks, tasks[done:]))) as blocks:
                 yield from (block.result() for block in blocks)
 
-        return self._despite_losses(results, len(tasks), stage)
+        return self._with_retries(results, len(tasks), stage)
 
     def fold(self, tasks: Sequence[Task], combine: Combine, stage: str) -> Any:
         def steps(submit: Submit) -> Iterator[Handle]:
@@ -93,13 +94,13 @@ class ClusterRunner:
                 for number, step in islice(enumerate(finished, start=1), done, None):
                     yield step.result() if number == len(tasks) else None
 
-        *_, total = self._despite_losses(results, len(tasks), stage)
+        *_, total = self._with_retries(results, len(tasks), stage)
         return total
 
     def _blocks(self, tasks: Sequence[Task], submit: Submit) -> Iterator[Handle]:
         return (submit_block(submit, self.client, task) for task in tasks)
 
-    def _despite_losses(self, results: Callable[[int], Any], total: int, stage: str) -> Iterator[Any]:
+    def _with_retries(self, results: Callable[[int], Any], total: int, stage: str) -> Iterator[Any]:
         """``results(done)`` generates those that come after the first ``done``."""
         from distributed.comm import CommClosedError
 
@@ -159,10 +160,9 @@ def _pickled(function: Callable[..., Any]) -> bytes:
     try:
         return cloudpickle.dumps(function)
     except (PicklingError, TypeError) as error:
-        raise InputError(
-            f"preprocess or the kernel cannot be sent to Dask's workers: {error}. "
-            "Use a function that opens such things itself, when it is first called."
-        ) from error
+        cause = "{preprocess:name} or the kernel cannot be sent to Dask's workers: {error}."
+        cure = "Use a function that opens such things itself, when it is first called."
+        raise InputError(note("unpicklable", cause, cure, error=str(error))) from error
 
 
 def _unpickle_and_call(function: bytes, *inputs: Any) -> Any:

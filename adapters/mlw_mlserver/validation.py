@@ -1,22 +1,21 @@
 """The checks on a request's rows before they wait beside other requests' rows."""
 
 import math
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from mlw_mlserver.protocol import Rows
-from mlw_plugins import InputError, Options
+from mlw_plugins import InputError, Options, containers
 
 
 def example_of(reference: Any) -> Rows | None:
     """One row of a reference, in one of the forms that a request takes; None if the detector has no raw row."""
-    head = reference.iloc[:1] if isinstance(reference, pd.DataFrame | pd.Series) else reference[:1]
+    head = containers.take(reference, [0])
     if not isinstance(head, list):
-        return head.toarray() if sparse.issparse(head) else head
+        return head if isinstance(head, pd.DataFrame | pd.Series) else containers.dense(head)
     if head[0] is None or isinstance(head[0], str | bytes):
         return None if head[0] is None else head
     return pd.DataFrame(head) if isinstance(head[0], dict) else np.asarray(head)
@@ -62,14 +61,6 @@ def check_preprocess(rows: Rows, preprocess: Callable[[Any], Any] | None) -> Non
         ) from error
 
 
-def _key(name: Hashable) -> str:
-    return str(name).strip().casefold()
-
-
-def _keys(names: Iterable[Hashable]) -> set[str]:
-    return set(map(_key, names))
-
-
 def _like_table(rows: Rows, example: pd.DataFrame, options: Options) -> pd.DataFrame:
     if not isinstance(rows, pd.DataFrame):
         values = np.asarray(rows, dtype=object if isinstance(rows, list) else None).reshape(len(rows), -1)
@@ -79,24 +70,27 @@ def _like_table(rows: Rows, example: pd.DataFrame, options: Options) -> pd.DataF
                 "Send one input for each column, under its name."
             )
         rows = pd.DataFrame(values, columns=example.columns)
-    labels = {_key(name): name for name in [*options.describe, *example.columns]}
-    table = rows.rename(columns=lambda name: name if name in example else labels.get(_key(name), name))
+    # The options' names may be spelt otherwise than the columns, and a described column may be in requests alone.
+    names = [*example, *(name for name in options.describe if not containers.match_names([name], example))]
+    table = rows.rename(columns=containers.match_names(rows.columns, names))
     if table.columns.has_duplicates:
         raise InputError(f"Two inputs stand for column {table.columns[table.columns.duplicated()][0]!r}. Send one.")
 
-    optional, groups = _keys([*options.exclude, *options.describe]), _keys({options.groups} - {None})
-    chosen = options.columns if options.columns and options.preprocess is None else example.columns
-    needed = _keys(chosen) - optional | groups
-    if absent := [str(name) for name in example.columns if _key(name) in needed and name not in table]:
+    def labels(named: Any) -> set[Any]:
+        return set(containers.match_names(named, dict.fromkeys([*table, *example])).values())
+
+    optional = labels([*options.exclude, *options.describe])
+    groups = labels({options.groups} - {None})
+    needed = labels(options.columns if options.columns and options.preprocess is None else example.columns)
+    needed = needed - optional | groups
+    if absent := [str(name) for name in example if name in needed and name not in table]:
         raise InputError(f"The request lacks {', '.join(map(repr, absent))}. Send every column that is compared.")
-    if not options.columns and (
-        extra := [name for name in table if name not in example and _key(name) not in optional]
-    ):
+    if not options.columns and (extra := [name for name in table if name not in example and name not in optional]):
         raise InputError(f"The reference has no column {', '.join(map(repr, extra))}. Leave it out.")
     for name in example.columns.intersection(table.columns):
-        if _key(name) in groups and table[name].isna().any():
+        if name in groups and table[name].isna().any():
             raise InputError(f"Column {name!r} says which group a row is in, and has gaps. Fill them in.")
-        if _key(name) in needed:
+        if name in needed:
             table[name] = _like_column(table[name], example[name].dtype, f"Column {name!r}")
     return table
 

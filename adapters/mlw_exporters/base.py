@@ -1,4 +1,4 @@
-"""The numbers that every exporter reports, under the same names."""
+"""What every exporter takes, reports and raises."""
 
 from types import UnionType
 from typing import get_args
@@ -7,20 +7,13 @@ from mlw_plugins import DriftResult, MonitorResult, Window
 
 Exportable = DriftResult | Window | MonitorResult
 
-MEANINGS = {
-    "alarm": "1 if the latest test found drift of at least min_effect, and otherwise 0.",
-    "significant": "1 if the latest p-value is at most the level, whatever the effect size.",
-    "p_value": "The latest permutation p-value.",
-    "level": "The level to which the p-value is held, after any correction for many windows.",
-    "effect_size": "Roughly the share of rows that changed, from 0 to 1.",
-    "findings": "The number of regions that differ significantly.",
-    "reference_rows": "The rows of the reference.",
-    "current_rows": "The rows of the latest batch or window.",
-}
+
+class ExportError(RuntimeError):
+    """A server, port or file could not be used. The result is untouched, and can be exported again."""
 
 
 def measures(result: DriftResult) -> dict[str, float]:
-    """A value for each name in ``MEANINGS``, except an effect size that was not estimated."""
+    """Return a test's numbers under the names of their gauges, except an effect size that was not estimated."""
     values = {
         "alarm": result.is_drift,
         "significant": result.is_significant,
