@@ -7,7 +7,6 @@ import warnings
 from collections import deque
 from collections.abc import Callable
 from copy import deepcopy
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -66,7 +65,7 @@ class MLWDriftOnline(HostDetector, kind="alibi/mlw-online"):
         **settings: Any,
     ) -> None:
         super().__init__(backend, preprocess_fn, kernel, sigma)
-        if not isinstance(n_bootstraps, Integral) or int(n_bootstraps) < 1:
+        if not isinstance(n_bootstraps, int | np.integer) or n_bootstraps < 1:
             raise InputError(f"n_bootstraps is {n_bootstraps!r}. Use a whole number, such as 1000.")
         self.meta.update(online=True, data_type=data_type)
         self.ert, self.window_size, self.n_bootstraps, self.verbose = ert, window_size, n_bootstraps, verbose

@@ -73,8 +73,9 @@ class Sample:
         """What the user knows each row by: its id, or else its index label, or else its position."""
         if self.id_column in self.drawn:
             return [f"id {cell_text(value)}" for value in self.table(positions)[self.id_column]]
-        has_labels = isinstance(self._rows, pd.DataFrame) and self._rows.index.is_unique
-        return [f"row {self._rows.index[position] if has_labels else position}" for position in positions]
+        if isinstance(self._rows, pd.DataFrame) and self._rows.index.is_unique:
+            return [f"row {self._rows.index[position]}" for position in positions]
+        return [f"row {position}" for position in positions]
 
 
 @dataclass(frozen=True, eq=False)

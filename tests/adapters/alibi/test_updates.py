@@ -64,6 +64,14 @@ def test_tables_are_joined_by_name():
     pd.testing.assert_frame_equal(detector.x_ref, pd.concat([reference, current]))
 
 
+def test_polars_128_bit_integers_are_read_as_the_core_reads_them():
+    polars = pytest.importorskip("polars")
+    rows = polars.DataFrame({"count": polars.Series(list(range(5)) * 8, dtype=polars.Int128)})
+    detector = MLWDrift(rows, update_x_ref={"last": 80})
+    assert detector.predict(rows)["data"]["distance"] == 0
+    assert detector.x_ref["count"].tolist() == list(range(5)) * 16
+
+
 def test_the_callers_arrays_are_neither_changed_nor_shared():
     reference, current = images(1), images(2)
     detector = MLWDrift(reference, preprocess_fn=row_sums, update_x_ref={"last": 2 * ROWS})

@@ -28,6 +28,8 @@ def body(rows, request_id="request"):
     if isinstance(rows, dict):
         return rows
     if isinstance(rows, pd.DataFrame):
+        times = rows.select_dtypes("datetime")  # V2 has no type for them.
+        rows = rows.assign(**{name: times[name].dt.strftime("%Y-%m-%dT%H:%M:%S.%f") for name in times})
         gappy = [name for name in rows if rows[name].dtype == object and rows[name].isna().any()]
         request = PandasCodec.encode_request(rows.drop(columns=gappy), use_bytes=False)
         for name in gappy:  # MLServer's client fails on text with gaps.
