@@ -39,7 +39,7 @@ class Job(ABC):
     def __init__(self, given: Mapping[str, Any]) -> None:
         self.given = given
         self.paths: list[Path] = [given[name] for name in self.samples if given[name]]
-        keywords = self._stated(*(option.name for option in fields(Options))) | {
+        keywords: dict[str, Any] = self._stated(*(option.name for option in fields(Options))) | {
             "method": make_method(given["method"], given["method_settings"] or {}),
             "include_values": not given["no_values"],
         }

@@ -35,18 +35,13 @@ def _word(value: object) -> str:
     return shlex.quote(f"{value:g}" if isinstance(value, float) else str(value))
 
 
-def reworded(message: str) -> str:
-    """Return a warning or an error's message with flags for options, and safe to print."""
-    return printable(worded(message, flag))
-
-
 class OutputError(Exception):
     """One output or exporter failed, or would."""
 
 
 def show_error(error: BaseException) -> None:
     if isinstance(error, InputError):
-        click.echo(f"Error: {reworded(error.args[0])}", err=True)
+        click.echo(f"Error: {printable(worded(error.args[0], flag))}", err=True)
     elif isinstance(error, MemoryError):
         click.echo("Error: memory ran out. Set --memory, or save large files as Parquet.", err=True)
     elif isinstance(error, MissingExtraError | OutputError | OSError):

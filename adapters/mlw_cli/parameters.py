@@ -10,6 +10,7 @@ import click
 
 OUTPUT = click.Path(path_type=Path, dir_okay=False, readable=False)
 INPUT = click.Path(path_type=Path, exists=True)
+_HEADINGS: dict[click.Option, str] = {}
 
 
 def _names(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> list[str] | None:
@@ -40,31 +41,25 @@ def _endpoint(_: click.Context, __: click.Parameter, value: str | None) -> tuple
     return int(port), host.strip("[]") or "127.0.0.1"
 
 
-class Option(click.Option):
-    """An option that is listed under a heading."""
-
-    def __init__(self, *declarations: Any, section: str, **settings: Any) -> None:
-        super().__init__(*declarations, **settings)
-        self.section = section
-
-
 class Command(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):
             if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
-                sections.setdefault(getattr(parameter, "section", "Running"), []).append(record)
+                sections.setdefault(_HEADINGS.get(parameter, "Running"), []).append(record)
         for heading, records in sections.items():
             with formatter.section(heading):
                 formatter.write_dl(records)
 
 
-def section(heading: str) -> Callable[..., Option]:
+def section(heading: str) -> Callable[..., click.Option]:
     """Return a maker of options under this heading. Defaults are None, which leaves each to the library."""
 
-    def option(declarations: str, metavar: str | None, text: str, **settings: Any) -> Option:
+    def option(declarations: str, metavar: str | None, text: str, **settings: Any) -> click.Option:
         settings = settings if settings.get("multiple") else {"default": None, **settings}
-        return Option(declarations.split(), section=heading, metavar=metavar, help=text, **settings)
+        made = click.Option(declarations.split(), metavar=metavar, help=text, **settings)
+        _HEADINGS[made] = heading
+        return made
 
     return option
 

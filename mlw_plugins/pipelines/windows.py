@@ -97,7 +97,7 @@ def monitor(
     sample = _open(data, "the data", settings)
     base = sample if leading else _open(reference, "the reference", settings)
 
-    times, warnings = None, []
+    times, warnings = None, list[str]()
     if time is not None or length.unit != "rows" or time_format or timezone:
         cells = time_cells(sample, time)
         times, beyond = read_times(cells, time_format, timezone, settings.include_values)
