@@ -22,8 +22,10 @@ def common_precision(dtypes: Sequence[Any], values: np.ndarray) -> str:
     single = rounded(distinct, "float32")
     if precision != "float64" or not np.isfinite(single).all() or not (united := single[1:] == single[:-1]).any():
         return precision
+    # Measured from the lowest of a united run, since in dense data each value is close to its neighbour.
+    lowest = distinct[np.searchsorted(single, single[1:][united])]
     low, high, single = distinct[:-1][united], distinct[1:][united], single[1:][united]
     is_whole = (low == np.round(low)) & (high == np.round(high))
-    by_rounding = (high - low <= ROUNDING * np.abs(high)) | (single == low) | (single == high)
+    by_rounding = (high - lowest <= ROUNDING * np.abs(high)) | (single == low) | (single == high)
     n_twins = np.count_nonzero(by_rounding & ~is_whole & (single != 0))
     return "float32" if n_twins and len(low) - n_twins < 0.05 * len(distinct) else precision

@@ -7,6 +7,7 @@ import pytest
 
 from mlw_plugins import InputError
 from mlw_plugins.encoding.inference import infer_column
+from mlw_plugins.encoding.precision import common_precision
 
 
 def infer(cells, name="x", stated=None, sampled=1.0, keep=False):
@@ -139,3 +140,11 @@ def test_a_value_is_one_level_whatever_its_type():
 def test_the_choice_is_blind_to_the_samples(cells):
     rng = np.random.default_rng(0)
     assert {infer(pd.Series(cells).sample(frac=1, random_state=rng).to_numpy()) for _ in range(10)} == {infer(cells)}
+
+
+@pytest.mark.parametrize("origin", [1e10, 1e11, 1e12])
+def test_dense_values_far_from_zero_are_not_taken_for_rounding(origin):
+    values = origin + np.random.default_rng(0).normal(size=20_000)
+    assert common_precision([values.dtype], values) == "float64"
+    sums = np.array([0.3, 0.1 + 0.2, 0.7, 0.1 * 7])
+    assert common_precision([sums.dtype], sums) == "float32"
