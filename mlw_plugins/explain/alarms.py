@@ -1,14 +1,13 @@
 """What an alarm is about: the row that shows it, and the columns that moved."""
 
-from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from mlw_plugins.methods.online.features import Views
-from mlw_plugins.methods.online.statistic import Gauge
-from mlw_plugins.sources.base import label_and_values
+from mlw_plugins.encoding.single_rows import labels_and_values
+from mlw_plugins.methods.online.features import FeatureMap
+from mlw_plugins.methods.online.statistic import WindowTest
 from mlw_plugins.sources.samples import Sample
 
 _N_EXEMPLARS = 200
@@ -19,32 +18,31 @@ _LEAST_COLUMN_SCORE = 3.0
 class Exemplars:
     """Random reference rows, among which the landmark is sought when a kind of row has become scarce."""
 
-    views: np.ndarray
+    features: np.ndarray
     positions: np.ndarray
     labels: list[Any]
     values: list[Any]
 
 
-def choose_exemplars(sample: Sample, positions: np.ndarray, views: np.ndarray, include_values: bool) -> Exemplars:
-    """The first of the rows at ``positions``, which are in random order and have these views."""
+def choose_exemplars(sample: Sample, positions: np.ndarray, features: np.ndarray, include_values: bool) -> Exemplars:
+    """The first of the rows at ``positions``, which are in random order and have these features."""
     chosen = np.argsort(positions[:_N_EXEMPLARS])
-    given = sample.given.take(positions[chosen])
-    pairs = [
-        label_and_values(given, at, position) if include_values else (None, None)
-        for at, position in enumerate(positions[chosen].tolist())
-    ]
-    return Exemplars(views[chosen], positions[chosen], [pair[0] for pair in pairs], [copy(pair[1]) for pair in pairs])
+    kept = positions[chosen]
+    pairs = labels_and_values(sample.given.take(kept), kept.tolist()) if include_values else [(None, None)] * len(kept)
+    return Exemplars(features[chosen], kept, [label for label, _ in pairs], [values for _, values in pairs])
 
 
-def locate(deviations: np.ndarray, gauge: Gauge, arrived: np.ndarray, exemplars: np.ndarray) -> tuple[str, int, float]:
-    """The landmark's direction; its place in ``arrived`` if "over", or else in ``exemplars``; and its score.
+def locate(
+    deviations: np.ndarray, test: WindowTest, window: np.ndarray, exemplars: np.ndarray
+) -> tuple[str, int, float]:
+    """The landmark's direction; its place in ``window`` if "over", or else in ``exemplars``; and its score.
 
-    Rows are ordered along the way in which the window has moved, and cut where window and reference differ most.
-    Then the window has more rows on one side and fewer on the other. The side that was the smaller is the news.
+    Rows are ordered along the axis on which the window has moved, and cut where window and reference differ most.
+    Then the window has more rows on one side and fewer on the other. The side that was the smaller is reported.
     """
-    n = gauge.n_local
-    way = deviations[:n] ** 3 * gauge.weights[:n]  # The cube lets the views that moved most lead.
-    new, old = arrived[:, :n] @ way, exemplars[:, :n] @ way
+    n = test.n_local
+    axis = deviations[:n] ** 3 * test.weights[:n]  # The cube lets the features that moved most lead.
+    new, old = window[:, :n] @ axis, exemplars[:, :n] @ axis
     cuts = np.sort(new)
     inside = (len(new) - np.searchsorted(cuts, cuts)) / len(new)
     usual = (len(old) - np.searchsorted(np.sort(old), cuts) + 0.5) / (len(old) + 1)
@@ -57,15 +55,15 @@ def locate(deviations: np.ndarray, gauge: Gauge, arrived: np.ndarray, exemplars:
     return "over", _typical(plentiful, new), float(evidence[best])
 
 
-def _typical(members: np.ndarray, heights: np.ndarray) -> int:
+def _typical(members: np.ndarray, projections: np.ndarray) -> int:
     """A member well inside its side of the cut, yet not the outermost, which may be a stray."""
-    return int(members[np.argsort(heights[members], kind="stable")[(3 * len(members) - 1) // 4]])
+    return int(members[np.argsort(projections[members], kind="stable")[(3 * len(members) - 1) // 4]])
 
 
-def moved_columns(deviations: np.ndarray, views: Views) -> dict[str, float]:
+def moved_columns(deviations: np.ndarray, mapping: FeatureMap) -> dict[str, float]:
     """The columns whose own mean, level shares or gaps have moved, in standard errors, the furthest first."""
-    scores = np.abs(deviations[views.n_local - len(views.columns) : views.n_local])
+    scores = np.abs(deviations[mapping.n_local - len(mapping.columns) : mapping.n_local])
     moved: dict[str, float] = {}
     for at in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= _LEAST_COLUMN_SCORE)]:
-        moved.setdefault(views.encoder.columns[views.columns[at]].name, float(scores[at]))
+        moved.setdefault(mapping.encoder.columns[mapping.columns[at]].name, float(scores[at]))
     return moved

@@ -25,6 +25,8 @@ _PAIRS_AT_ONCE = 4096
 class ME1(Method):
     """The candidate row whose kernel values have the largest squared t statistic between the samples.
 
+    With ``paired=True`` it is equation 1 of the paper named in `MLW`, which credits Liu and others (2020).
+
     Parameters
     ----------
     split

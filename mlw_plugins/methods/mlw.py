@@ -29,6 +29,9 @@ class MLW(Method):
     k(x, z) of the reference and k(y, z) of the current data. The statistic is the largest of these,
     and its z is the landmark. That row is a viewpoint, and need not lie in the drift.
 
+    These are equations 2 and 4 of "Finding Landmarks of Covariate Shift with the Max-Sliced Kernel Wasserstein
+    Distance" (anonymous, under review), with the maximum taken over the samples' rows.
+
     Parameters
     ----------
     p

@@ -7,12 +7,11 @@ import numpy as np
 from mlw_plugins.common.checks import check_count
 from mlw_plugins.compute.kernels import Kernel, KernelFunction
 from mlw_plugins.methods.base import Method, Outcome, Sigma, best_of, check_kernel, pool_kernel
+from mlw_plugins.methods.nystroem import kernel_matrix, principal_axes
 from mlw_plugins.permutation.labellings import unpack
 from mlw_plugins.scans.candidates import choose_candidates
 from mlw_plugins.scans.pool import Pool
 from mlw_plugins.scans.sums import batched_kernel_sums
-
-_RANK_TOLERANCE = 1e-6  # Kernel eigenvalues below this share of the largest are rounding.
 
 
 @dataclass(frozen=True)
@@ -21,6 +20,8 @@ class MMD(Method):
 
     The statistic is the plug-in estimate of the distance, not its square. The landmarks are the rows
     at which the witness, the difference of the two kernel means, is largest in size.
+
+    The statistic is equation 5 of Gretton and others, "A Kernel Two-Sample Test" (JMLR, 2012).
 
     Parameters
     ----------
@@ -62,7 +63,6 @@ def _exact(pool: Pool, kernel: Kernel) -> tuple[np.ndarray, np.ndarray]:
 def _nystroem(pool: Pool, centres: np.ndarray, kernel: Kernel) -> tuple[np.ndarray, np.ndarray]:
     """The same, with the difference of the embeddings projected on the span of the centres."""
     gaps = np.concatenate([sums.differences for _, sums in batched_kernel_sums(pool, centres, kernel)])
-    values, vectors = np.linalg.eigh(kernel.values(kernel.metric(centres)(centres).astype(np.float64)))
-    kept = values > _RANK_TOLERANCE * values[-1]
+    values, vectors = principal_axes(kernel_matrix(kernel, centres, centres))
     pool.notes.approximations.append("MMD was projected on the candidates' kernel functions (the Nyström method).")
-    return gaps[:, 0], (1 / values[kept]) @ (vectors[:, kept].T @ gaps) ** 2
+    return gaps[:, 0], (1 / values) @ (vectors.T @ gaps) ** 2

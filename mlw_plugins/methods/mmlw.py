@@ -21,7 +21,8 @@ class MMLW(Method):
     """Several landmarks, chosen greedily on one part of the rows and tested on the other.
 
     Each step adds the candidate with the largest sum of its landmark Wasserstein distance and the
-    log determinant of the landmarks' kernel matrix, which keeps them apart.
+    log determinant of the landmarks' kernel matrix, which keeps them apart. That is equation 6 of the
+    paper named in `MLW`.
 
     Parameters
     ----------

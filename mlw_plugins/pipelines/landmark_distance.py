@@ -1,11 +1,13 @@
 """The max landmark Wasserstein distance, without a test."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.notes import Setting, note
 from mlw_plugins.compute.histograms import histogram_wasserstein
 from mlw_plugins.compute.kernels import KernelFunction
 from mlw_plugins.methods.base import Sigma, pool_kernel
@@ -41,8 +43,9 @@ def mlw_distance(
     y_weights: Any = None,
     n_jobs: int | None = None,
 ) -> LandmarkDistance:
-    """The largest Wasserstein-p distance between two samples' kernel values at any one of their rows.
+    """Return the largest Wasserstein-p distance between two samples' kernel values at any one of their rows.
 
+    It is the last form of equation 4 of the paper named in `MLW`, and comes with that row in a `LandmarkDistance`.
     ``p``, ``kernel`` and ``sigma`` are as for `MLW`. Weights are scaled to sum to 1, and do not enter
     the default ``sigma``. Every row is a candidate, so the time grows with the square of the rows.
 
@@ -69,10 +72,9 @@ def mlw_distance(
             return distances
 
         tiles = map_sorted(pool.resources.workers, rows, rows, measure, "Landmarks", function.metric)
-        distances = np.empty(m + n)
-        distances[pool.ids] = np.concatenate(list(tiles))
+        shuffled = np.concatenate(list(tiles))
 
-    best = int(pool.ids[np.argmax(distances[pool.ids])])
+    best, distances = int(pool.ids[np.argmax(shuffled)]), shuffled[np.argsort(pool.ids)]
     sample, position = samples[best >= m], best - m * (best >= m)
     landmark = label_and_values(sample.given.take(np.array([position])), 0, position)[1]
     return LandmarkDistance(float(distances[best]), sample.name, position, landmark, distances[:m], distances[m:])
@@ -80,11 +82,11 @@ def mlw_distance(
 
 def _masses(name: str, weights: Any, size: int) -> np.ndarray:
     masses = np.ones(size) if weights is None else np.asarray(weights, dtype=np.float64)
+    refusal = partial(note, "bad-value", option=Setting(name, None), shape=masses.shape, size=size)
     if masses.shape != (size,):
-        raise InputError(f"{name} has shape {masses.shape} for {size} rows. Give one weight for each row.")
+        raise InputError(refusal("{option} has shape {shape} for {size} rows.", "Give one weight for each row."))
     if not np.isfinite(masses).all() or (masses < 0).any() or not masses.any():
-        raise InputError(
-            f"{name} has a negative or missing weight, or only zeros. Use weights of 0 or more, not all 0."
-        )
+        cause = "{option} has a negative or missing weight, or only zeros."
+        raise InputError(refusal(cause, "Use weights of 0 or more, not all 0."))
     masses = masses / masses.max()
     return masses / masses.sum()

@@ -1,6 +1,5 @@
 """A detector that takes one row at a time."""
 
-import math
 import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from copy import copy
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mlw_plugins.compute.kernels import KernelFunction
-from mlw_plugins.encoding.single_rows import Arrival
+from mlw_plugins.encoding.single_rows import StreamRow
 from mlw_plugins.explain.alarms import locate, moved_columns
 from mlw_plugins.methods import MLW
 from mlw_plugins.methods.base import Sigma
@@ -86,22 +85,23 @@ class OnlineDetector(Storable, kind="online-detector"):
         sample = open_sample(from_dask(reference, None), "the reference", preprocess)
         with single_blas_thread():
             self._fit = fit(sample, options, method, float(ert), int(window_size), n_runs)
-        self._preprocess, self._include_values = preprocess, include_values
-        self._lock = threading.Lock()
+        self._include_values, self._lock = include_values, threading.Lock()
         self.reset()
 
     @property
     def ert(self) -> float:
+        """The expected run time that was asked for."""
         return self._fit.ert
 
     @property
     def window_size(self) -> int:
+        """The number of rows in the window."""
         return len(self._fit.start)
 
     @property
     def threshold(self) -> float:
-        """The calibrated threshold. If many reference rows are identical, each row's own sways about it."""
-        return self._fit.gauge.threshold
+        """The calibrated threshold. If many reference rows are identical, each row's own varies about it."""
+        return self._fit.test.threshold
 
     @property
     def time(self) -> int:
@@ -114,18 +114,21 @@ class OnlineDetector(Storable, kind="online-detector"):
         return list(self._fit.warnings)
 
     def update(self, row: Any) -> OnlineResult:
-        """Add one row: an array, a dict, a Series or a table of one row. A bad row raises and changes nothing."""
-        arrival = self._fit.reader.one(row, self._preprocess)
-        view = self._fit.views.of(arrival.readings)[0]
+        """Add one row, and return the `OnlineResult` of the window that ends with it.
+
+        The row is an array, a dict, a Series or a table of one row. A bad row raises and changes nothing.
+        """
+        read = self._fit.reader.one(row)
+        features = self._fit.feature_map.of(read.encoded)[0]
         with self._lock:
-            return self._take(arrival, view)
+            return self._add(read, features)
 
     def update_many(self, rows: Any) -> list[OnlineResult]:
-        """Add rows in order, with a result for each. If any is bad, this raises and none is added."""
-        arrivals = self._fit.reader.many(rows, self._preprocess)
-        views = [self._fit.views.of(arrival.readings)[0] for arrival in arrivals]
+        """Add rows in order, and return a result for each. If any is bad, this raises and none is added."""
+        read = self._fit.reader.many(rows)
+        features = [self._fit.feature_map.of(row.encoded)[0] for row in read]
         with self._lock:
-            return list(map(self._take, arrivals, views))
+            return list(map(self._add, read, features))
 
     def reset(self) -> None:
         """Go back to the first window and to time 0, keeping the calibration. An alarm does not do this itself."""
@@ -136,37 +139,31 @@ class OnlineDetector(Storable, kind="online-detector"):
         self._time, self._window, self._rows = time, window.copy(), list(rows)
         self._sums = window.sum(axis=0, dtype=np.int32)
 
-    def _take(self, arrival: Arrival, view: np.ndarray) -> OnlineResult:
-        gauge, slot = self._fit.gauge, self._time % len(self._window)
-        sums = self._sums + (view - self._window[slot])
-        statistic, threshold = gauge.statistic(sums), gauge.threshold_at(self._time + 1)
+    def _add(self, row: StreamRow, features: np.ndarray) -> OnlineResult:
+        test, slot = self._fit.test, self._time % len(self._window)
+        sums = self._sums + (features - self._window[slot])
+        statistic, threshold = test.statistic(sums), test.threshold_at(self._time + 1)
         if self._include_values:
-            self._rows[slot] = self._time if arrival.label is None else arrival.label, arrival.values
-        self._sums, self._window[slot], self._time = sums, view, self._time + 1
+            self._rows[slot] = self._time if row.label is None else row.label, row.values
+        self._sums, self._window[slot], self._time = sums, features, self._time + 1
         if statistic <= threshold:
             return OnlineResult(is_drift=False, time=self._time, statistic=statistic, threshold=threshold)
-        deviations = (sums - gauge.centres) * gauge.weights
+        deviations = (sums - test.centres) * test.weights
+        landmark, moved = self._landmark(deviations), moved_columns(deviations, self._fit.feature_map)
         return OnlineResult(
-            is_drift=True,
-            time=self._time,
-            statistic=statistic,
-            threshold=threshold,
-            landmark=self._landmark(deviations),
-            features=moved_columns(deviations, self._fit.views),
+            is_drift=True, time=self._time, statistic=statistic, threshold=threshold, landmark=landmark, features=moved
         )
 
     def _landmark(self, deviations: np.ndarray) -> Landmark:
         exemplars = self._fit.exemplars
-        direction, at, score = locate(deviations, self._fit.gauge, self._window[: self._time], exemplars.views)
+        direction, at, score = locate(deviations, self._fit.test, self._window[: self._time], exemplars.features)
         if direction == "over":
             sample, position = "current", self._time - 1 - (self._time - 1 - at) % len(self._window)
-            label, values = self._rows[at]
+            label, row = self._rows[at]
         else:
             sample, position = "reference", int(exemplars.positions[at])
-            label, values = exemplars.labels[at], exemplars.values[at]
-        return Landmark(
-            sample=sample, position=position, row_id=label, row=copy(values), score=score, direction=direction
-        )
+            label, row = exemplars.labels[at], exemplars.values[at]
+        return Landmark(sample=sample, position=position, row_id=label, row=copy(row), score=score, direction=direction)
 
     def _get_state(self) -> dict[str, Any]:
         with self._lock:
@@ -174,8 +171,8 @@ class OnlineDetector(Storable, kind="online-detector"):
         return moving | {
             "fit": self._fit.to_state(),
             "include_values": self._include_values,
-            "preprocess": self._preprocess,
-            "kernel": getattr(self._fit.views.kernel, "function", None),
+            "preprocess": self._fit.reader.preprocess,
+            "kernel": getattr(self._fit.feature_map.kernel, "function", None),
         }
 
     @classmethod
@@ -184,50 +181,19 @@ class OnlineDetector(Storable, kind="online-detector"):
         detector.__setstate__(state)
         return detector
 
-    def __getstate__(self) -> dict[str, Any]:  # A lock can be neither pickled nor copied.
-        return self._get_state()
+    __getstate__ = _get_state  # A lock can be neither pickled nor copied.
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._fit = Fit.from_state(state["fit"], state["kernel"])
-        self._preprocess, self._include_values = state["preprocess"], state["include_values"]
-        self._lock = threading.Lock()
+        self._fit = Fit.from_state(state["fit"], state["kernel"], state["preprocess"])
+        self._include_values, self._lock = state["include_values"], threading.Lock()
         self._resume(state["time"], state["window"], state["rows"])
 
     def __repr__(self) -> str:
         return f"OnlineDetector(ert={self.ert:g}, window_size={self.window_size}, time={self.time})"
 
     def _facts(self) -> checks.Facts:
-        fit = self._fit
-        views, gauge, exemplars = fit.views, fit.gauge, fit.exemplars
-        for part in (fit, fit.reader, views, views.kernel, gauge, exemplars):  # These are stored as plain dicts.
-            checks.check(part)
-        yield (
-            "reader",
-            fit.reader.schema is views.encoder.schema and all(0 < n <= checks.MOST_ITEMS for n in fit.reader.shape),
-        )
-        yield (
-            "landmarks",
-            checks.is_array(views.landmarks, np.float32, None, views.encoder.width) and len(views.landmarks),
-        )
-        yield "basis", checks.is_array(views.basis, np.float64, None, len(views.landmarks))
-        n = views.n_local + len(views.basis)
-        yield "views", checks.is_array(views.origins, np.float64, n) and checks.is_array(views.gains, np.float64, n)
-        yield (
-            "gauge",
-            gauge.n_local == views.n_local
-            and all(checks.is_array(a, checks.FLOATS, n) for a in (gauge.centres, gauge.weights)),
-        )
-        yield "marks", checks.is_array(gauge.marks, checks.FLOATS, 2, 2) and (gauge.marks[:, 1] > 0).all()
-        yield "threshold", math.isfinite(gauge.threshold + gauge.dither)
-        yield "exemplars", checks.is_array(exemplars.views, np.int16, None, n) and (m := len(exemplars.views))
-        yield (
-            "exemplars",
-            checks.are_indices(exemplars.positions, math.inf, m)
-            and len(exemplars.labels) == len(exemplars.values) == m,
-        )
-        yield "start", checks.is_array(fit.start, np.int16, None, n) and (size := len(fit.start))
-        yield "window", checks.is_array(self._window, np.int16, size, n)
-        yield "rows", len(self._rows) == size and checks.fits(self._rows, list[tuple[Any, Any]])
+        checks.check(self._fit)
+        yield "window", checks.is_array(self._window, np.int16, *self._fit.start.shape)
+        yield "rows", len(self._rows) == self.window_size and checks.fits(self._rows, list[tuple[Any, Any]])
         yield "time", type(self._time) is int and 0 <= self._time < 2**62
-        yield "settings", checks.fits((self._include_values, self._preprocess), tuple[bool, Callable | None])
-        yield "sigmas", all(map(checks.is_bandwidth, getattr(views.kernel, "sigmas", [1.0]) or [0.0]))
+        yield "include_values", checks.fits(self._include_values, bool)

@@ -7,22 +7,26 @@ from typing import Any
 import numpy as np
 
 from mlw_plugins.common.checks import check_count, is_number
-from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.errors import InputError, bad_value
+from mlw_plugins.common.notes import note
 from mlw_plugins.compute.kernels import CustomKernel, RadialKernel
 from mlw_plugins.encoding.encoder import fit_encoder
+from mlw_plugins.encoding.rows import Rows, encode_rows
 from mlw_plugins.encoding.schema import Selection, fit_schema
 from mlw_plugins.encoding.single_rows import RowReader, form_of
 from mlw_plugins.explain.alarms import Exemplars, choose_exemplars
 from mlw_plugins.methods import MLW
 from mlw_plugins.methods.base import make_kernel
-from mlw_plugins.methods.online.calibration import FEWEST_RUNS, calibrate, default_runs
-from mlw_plugins.methods.online.features import Views, fit_views
-from mlw_plugins.methods.online.statistic import Gauge, quiet_start
-from mlw_plugins.permutation.groups import looks_serial
+from mlw_plugins.methods.online.calibration import FEWEST_RUNS, calibrate
+from mlw_plugins.methods.online.features import FeatureMap, fit_feature_map
+from mlw_plugins.methods.online.statistic import WindowTest
+from mlw_plugins.permutation.groups import leading_ids, looks_serial
 from mlw_plugins.permutation.labellings import random_stream
 from mlw_plugins.pipelines.options import Options
 from mlw_plugins.sources.base import select
 from mlw_plugins.sources.samples import Sample
+from mlw_plugins.storage import checks
+from mlw_plugins.storage.checks import FLOATS, is_array
 
 _ERT_RANGE = 10, 1_000_000
 _LARGEST_WINDOW = 1000
@@ -32,7 +36,12 @@ _FEWEST_ROWS = 200
 _ROWS_PER_WINDOW_ROW = 10
 _TAIL_ROWS = 50
 _MOST_LANDMARKS = 64
-_SERIAL_ROWS = 500
+_SERIAL_ROWS = note(
+    "serial-rows",
+    "Consecutive reference rows resemble each other. If they are only sorted, no harm is done; if the "
+    "stream is like that too, false alarms will come sooner than {ert:name},",
+    "so use monitor() with {block_length}.",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,101 +49,111 @@ class Fit:
     ert: float
     seed: int
     reader: RowReader
-    views: Views
-    gauge: Gauge
+    feature_map: FeatureMap
+    test: WindowTest
     exemplars: Exemplars
-    start: np.ndarray  # The views of the reference rows that fill a new window.
+    start: np.ndarray  # The features of the reference rows that fill a new window.
     warnings: list[str]
 
     def to_state(self) -> dict[str, Any]:
-        """Values that can be saved. A user's kernel is left to the caller, since it is a function."""
-        state = _fields(self) | {name: _fields(getattr(self, name)) for name in _PARTS}
-        kernel = state["views"].pop("kernel")
-        return state | {"radial_kernel": _fields(kernel) if isinstance(kernel, RadialKernel) else None}
+        """Return plain dicts, under the names that users' files have. Functions are left to the caller."""
+        kernel, test = self.feature_map.kernel, self.test._asdict()
+        return _fields(self, "feature_map", "test") | {
+            "reader": _fields(self.reader, "encoder", "preprocess") | {"schema": self.reader.encoder.schema},
+            "views": _fields(self.feature_map, "kernel"),
+            "gauge": {"marks": test.pop("null_scales"), **test},
+            "exemplars": _fields(self.exemplars, "features") | {"views": self.exemplars.features},
+            "radial_kernel": _fields(kernel) if isinstance(kernel, RadialKernel) else None,
+        }
 
     @classmethod
-    def from_state(cls, state: dict[str, Any], function: Any) -> "Fit":
-        radial, views = state.pop("radial_kernel"), state["views"]
-        views["kernel"] = RadialKernel(**radial) if radial else CustomKernel(function, views["encoder"].restore)
-        return cls(**state | {name: part(**state[name]) for name, part in _PARTS.items()})
+    def from_state(cls, state: dict[str, Any], function: Any, preprocess: Any) -> "Fit":
+        mapping, test, exemplars, radial = map(state.pop, ("views", "gauge", "exemplars", "radial_kernel"))
+        kernel = RadialKernel(**radial) if radial else CustomKernel(function, mapping["encoder"].restore)
+        del state["reader"]["schema"]  # The encoder has it too.
+        return cls(
+            reader=RowReader(mapping["encoder"], preprocess, **state.pop("reader")),
+            feature_map=FeatureMap(kernel=kernel, **mapping),
+            test=WindowTest(null_scales=test.pop("marks"), **test),
+            exemplars=Exemplars(exemplars.pop("views"), **exemplars),
+            **state,
+        )
+
+    def _facts(self) -> checks.Facts:
+        mapping, test, exemplars = self.feature_map, self.test, self.exemplars
+        for part in (self.reader, mapping, mapping.kernel, exemplars):  # Loading checks only registered classes.
+            checks.check(part)
+        yield "shape", all(0 < size <= checks.MOST_ITEMS for size in self.reader.shape)
+        yield "sigmas", all(map(checks.is_bandwidth, getattr(mapping.kernel, "sigmas", [1.0]) or [0.0]))
+        yield "landmarks", is_array(mapping.landmarks, np.float32, None, mapping.encoder.width)
+        yield "basis", len(mapping.landmarks) and is_array(mapping.basis, np.float64, None, len(mapping.landmarks))
+        n = mapping.n_local + len(mapping.basis)
+        yield "features", is_array(mapping.origins, np.float64, n) and is_array(mapping.gains, np.float64, n)
+        yield "test", all(map(checks.fits, test, WindowTest.__annotations__.values()))
+        yield "test", test.n_local == mapping.n_local and math.isfinite(test.threshold + test.dither)
+        yield "weights", is_array(test.centres, FLOATS, n) and is_array(test.weights, FLOATS, n)
+        yield "scales", is_array(test.null_scales, FLOATS, 2, 2) and (test.null_scales[:, 1] > 0).all()
+        yield "exemplars", is_array(exemplars.features, np.int16, None, n) and (m := len(exemplars.features))
+        yield "positions", checks.are_indices(exemplars.positions, math.inf, m)
+        yield "labels", len(exemplars.labels) == len(exemplars.values) == m
+        yield "start", is_array(self.start, np.int16, None, n) and len(self.start)
 
 
-_PARTS: dict[str, Any] = {"reader": RowReader, "views": Views, "gauge": Gauge, "exemplars": Exemplars}
-
-
-def _fields(record: Any) -> dict[str, Any]:
-    return {item.name: getattr(record, item.name) for item in fields(record)}
+def _fields(record: Any, *left_out: str) -> dict[str, Any]:
+    return {item.name: getattr(record, item.name) for item in fields(record) if item.name not in left_out}
 
 
 def check_settings(ert: float, window_size: int, n_runs: int | None) -> None:
     check_count("window_size", window_size, least=2)
     check_count("n_runs", n_runs, also=(None,), least=FEWEST_RUNS)
     if not is_number(ert) or not _ERT_RANGE[0] <= ert <= _ERT_RANGE[1]:
-        raise InputError(
-            f"ert is {ert!r}. Give the mean number of rows between false alarms, from {_ERT_RANGE[0]} to "
-            f"{_ERT_RANGE[1]:,}. For a faster stream, sample its rows or test batches with monitor()."
-        )
+        cure = f"Give the mean number of rows between false alarms, from {_ERT_RANGE[0]} to {_ERT_RANGE[1]:,}."
+        raise bad_value("ert", ert, cure + " For a faster stream, sample its rows or test batches with monitor().")
     if window_size > _LARGEST_WINDOW:
-        raise InputError(f"window_size is {window_size:,}. Use at most {_LARGEST_WINDOW:,}, or batches with monitor().")
+        raise bad_value("window_size", int(window_size), f"Use at most {_LARGEST_WINDOW:,}, or batches with monitor().")
     if n_runs is not None and n_runs > _MOST_RUNS:
-        raise InputError(f"n_runs is {n_runs:,}. Use at most {_MOST_RUNS:,}; more would not make the threshold better.")
+        raise bad_value("n_runs", int(n_runs), f"Use at most {_MOST_RUNS:,}; more would not make the threshold better.")
     if ert < window_size:
-        raise InputError(
-            f"With ert={ert:g}, false alarms would come before a window of {window_size} rows had filled. "
-            "Use an ert of at least window_size, and preferably ten times that."
-        )
+        cause = "With {ert=}, false alarms would come before a window of {size} rows had filled."
+        cure = "Use an {ert:name} of at least {window_size:name}, and preferably ten times that."
+        raise InputError(note("conflict", cause, cure, ert=float(ert), size=window_size))
 
 
-def fewest_rows(ert: float, window_size: int) -> int:
-    """Below any of these, run times vary too much from one reference to the next."""
+def _rows_to_use(n_rows: int, ert: float, window_size: int) -> int:
+    """Below any of these minimums, run times vary too much from one reference to the next."""
     for_window = _ROWS_PER_WINDOW_ROW * window_size
     for_spreads = 10 * math.log(ert) ** 2  # An error in a spread counts for more under a higher threshold.
     for_tails = _TAIL_ROWS * ert ** (1 / window_size)  # A short window can be filled from a few rare rows.
-    return math.ceil(max(_FEWEST_ROWS, for_window, for_spreads, for_tails))
+    if n_rows < (needed := math.ceil(max(_FEWEST_ROWS, for_window, for_spreads, for_tails))):
+        smaller = "window" if needed == for_window else "{ert:name}"
+        cause = "A reference of {n:,} rows is too small to calibrate {ert=} with {window_size=}."
+        cure = f"Use at least {needed:,} rows" + (f", or a smaller {smaller}." if n_rows >= _FEWEST_ROWS else ".")
+        raise InputError(note("too-few", cause, cure, n=n_rows, ert=ert, window_size=window_size))
+    return min(n_rows, max(_MOST_ROWS, needed))
 
 
 def fit(sample: Sample, options: Options, method: MLW, ert: float, window_size: int, n_runs: int | None) -> Fit:
-    needed = fewest_rows(ert, window_size)
-    if sample.n_rows < needed:
-        smaller = "window" if needed == _ROWS_PER_WINDOW_ROW * window_size else "ert"
-        raise InputError(
-            f"A reference of {sample.n_rows:,} rows is too small to calibrate ert={ert:g} with "
-            f"window_size={window_size}. Use at least {needed:,} rows"
-            + (f", or a smaller {smaller}." if sample.n_rows >= _FEWEST_ROWS else ".")
-        )
     seed = int(np.random.SeedSequence().generate_state(1)[0]) if options.seed is None else int(options.seed)
-    rng, n_rows = random_stream(seed, "online"), min(sample.n_rows, max(_MOST_ROWS, needed))
+    rng, n_rows = random_stream(seed, "online"), _rows_to_use(sample.n_rows, ert, window_size)
     positions, order = np.sort(rng.choice(sample.n_rows, n_rows, replace=False)), rng.permutation(n_rows)
-    features = sample.features.take(positions)
+    raw = sample.features.take(positions)
     selection = Selection(options.columns, options.exclude, options.column_types)
-    schema, warnings = fit_schema(features, select(features, slice(0)), selection, n_rows / sample.n_rows)
-    readings = schema.read(features)[order]
+    schema, warnings = fit_schema(raw, select(raw, slice(0)), selection, n_rows / sample.n_rows)
+    readings = schema.read(raw)[order]
     # As if these were not all the rows, so that a column that is constant here is still watched.
     encoder, notes = fit_encoder(schema, readings, options.scale, complete=False)
-    matrix = encoder.encode(readings)
-    n_landmarks = min(_MOST_LANDMARKS, n_rows // 8)
-    kernel = make_kernel(method.kernel, method.sigma, encoder, matrix)
-    views = fit_views(encoder, kernel, matrix[:n_landmarks].copy(), readings[n_landmarks:])
-    seen = views.of(readings[n_landmarks:])
-    runs = int(n_runs or default_runs(ert))
-    gauge = calibrate(
-        rng, seen, views.n_local, ert=ert, window_size=window_size, n_runs=runs, progress=options.progress
-    )
+    rows, n_landmarks = Rows(positions[order], readings, encoder.encode(readings)), min(_MOST_LANDMARKS, n_rows // 8)
+    kernel, others = make_kernel(method.kernel, method.sigma, encoder, rows.matrix), rows[n_landmarks:]
+    feature_map = fit_feature_map(encoder, kernel, rows.matrix[:n_landmarks].copy(), others)
+    features = feature_map.of(others)
+    test = calibrate(rng, features, feature_map.n_local, ert, window_size, n_runs, options.progress)
 
     if n_rows < sample.n_rows:
-        notes.append(f"{n_rows:,} random rows of the reference are used.")
-    if looks_serial(encoder.encode(schema.read(sample.features.take(np.arange(min(n_rows, _SERIAL_ROWS)))))):
-        notes.append(
-            "Consecutive reference rows resemble each other. If they are only sorted, no harm is done; if the "
-            "stream is like that too, false alarms will come sooner than ert, so use monitor() with block_length=."
-        )
-    return Fit(
-        ert=ert,
-        seed=seed,
-        reader=RowReader(schema, *form_of(sample.given.take(np.arange(1)))),
-        views=views,
-        gauge=gauge,
-        exemplars=choose_exemplars(sample, positions[order[n_landmarks:]], seen, options.include_values),
-        start=seen[quiet_start(rng, seen, window_size, gauge)],
-        warnings=warnings + notes,
-    )
+        notes.append(note("sampled", "{n:,} random rows of the reference are used.", n=n_rows))
+    leading = leading_ids([sample, sample])[0]
+    if looks_serial(encode_rows(encoder, sample.features.take(leading), leading).matrix):
+        notes.append(_SERIAL_ROWS)
+    reader = RowReader(encoder, options.preprocess, **form_of(sample.given.take(np.arange(1))))
+    exemplars = choose_exemplars(sample, others.ids, features, options.include_values)
+    start = features[test.initial_window(rng, features, window_size)]
+    return Fit(ert, seed, reader, feature_map, test, exemplars, start, warnings + notes)

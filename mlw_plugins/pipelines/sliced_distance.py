@@ -29,6 +29,8 @@ from mlw_plugins.runtime.workers import single_blas_thread
 from mlw_plugins.scans.pool import Pool
 from mlw_plugins.sources.samples import open_sample
 
+Projections = list[np.ndarray]  # Of the rows of x and of y, in the order given, with a column for each slice.
+
 
 @dataclass(frozen=True, eq=False)
 class SliceDistance:
@@ -58,11 +60,11 @@ class SliceDistance:
     _shift: float = field(default=0.0, repr=False)  # From centred coordinates to the user's.
 
     def project(self, rows: Any) -> np.ndarray:
-        """The coordinate along the slice of any rows that are shaped like the samples."""
+        """Return the coordinate along the slice of any rows that are shaped like the samples."""
         return self._along(rows) + self._shift
 
     def score(self, rows: Any) -> np.ndarray:
-        """The witness: the squared coordinate, for Fréchet from the point about which the samples differ most."""
+        """Return the witness: the squared coordinate, for Fréchet from the point where the samples differ most."""
         return (self._along(rows) - self._origin) ** 2
 
     def _along(self, rows: Any) -> np.ndarray:
@@ -83,8 +85,9 @@ def max_sliced_bures(
     seed: int | None = 0,
     n_jobs: int | None = None,
 ) -> SliceDistance:
-    """The largest difference between two samples' root mean squares along any unit vector; at least 0.
+    """Return the largest difference between two samples' root mean squares along any unit vector; at least 0.
 
+    It is D_MSB of the poster named in `MaxSlicedBures`, and comes with its slice in a `SliceDistance`.
     The options are as for `MaxSlicedBures`, with x as the reference. Every row is used to find the
     slice, so the distance is positive even without drift. The exact kernel form takes 4,096 pooled rows.
 
@@ -104,16 +107,16 @@ def max_sliced_bures(
         else:
             space = space_of_kernel(method, kernel, pool, pool)
         slices = find_slices(pool, space, method.sides, solver)
-        along_x, along_y = _projections(pool, slices)
-    gaps = np.sqrt(np.mean(along_y**2, axis=0)) - np.sqrt(np.mean(along_x**2, axis=0))
-    gaps *= [SIGNS[side] for side in method.sides]
+        along = _projections(pool, slices)
+    gaps = _bures_gaps(along, method.sides)
     best = int(np.argmax(gaps))
-    return _result(pool, method, slices, best, max(gaps[best], 0), (along_x, along_y), origin=0)
+    return _result(pool, method, slices, best, max(gaps[best], 0), along, origin=0)
 
 
 def max_sliced_frechet(x: Any, y: Any, *, solver: str = "auto", n_jobs: int | None = None) -> SliceDistance:
-    """The largest ``hypot(difference of means, difference of standard deviations)`` along any unit vector.
+    """Return the largest ``hypot(difference of means, difference of standard deviations)`` along any unit vector.
 
+    It is the max-sliced Fréchet distance of the poster named in `MaxSlicedBures`, as a `SliceDistance`.
     Unlike the Bures distance, it does not depend on the origin. ``solver`` is as for `MaxSlicedBures`.
 
     Examples
@@ -137,8 +140,7 @@ def max_sliced_frechet(x: Any, y: Any, *, solver: str = "auto", n_jobs: int | No
     gaps = np.hypot(along_y.mean(axis=0) - along_x.mean(axis=0), along_y.std(axis=0) - along_x.std(axis=0))
     origins = -FARTHEST_ORIGIN * weights[-1]
     # Both sides can reach the same slice, and only one has the origin that goes with it.
-    roots = [np.sqrt(np.mean((part - origins) ** 2, axis=0)) for part in along]
-    best = int(np.argmax((roots[1] - roots[0]) * list(SIGNS.values())))
+    best = int(np.argmax(_bures_gaps([part - origins for part in along], method.sides)))
     result = _result(pool, method, slices, best, gaps[best], along, origins[best])
     return replace(result, _shift=float(centre @ weights[:-1, best]))
 
@@ -158,21 +160,19 @@ def _whole_linear_space(pool: Pool, offset: np.ndarray) -> Space:
     return linear_space(pool, offset)
 
 
-def _projections(pool: Pool, slices: Slices) -> tuple[np.ndarray, np.ndarray]:
-    """The coordinates of the rows of x and of y, in the order given."""
-    along = np.empty((len(pool), slices.weights.shape[1]))
-    along[pool.ids] = np.concatenate(list(pool.map(slices.project, "Projecting")))
-    return along[: pool.source.n_reference], along[pool.source.n_reference :]
+def _projections(pool: Pool, slices: Slices) -> Projections:
+    along = np.concatenate(list(pool.map(slices.project, "Projecting")))[np.argsort(pool.ids)]
+    return np.split(along, [pool.source.n_reference])
+
+
+def _bures_gaps(along: Projections, sides: tuple[str, ...]) -> np.ndarray:
+    """For each slice, how far the root mean squares differ in its side's direction."""
+    x_roots, y_roots = (np.sqrt(np.mean(part**2, axis=0)) for part in along)
+    return (y_roots - x_roots) * [SIGNS[side] for side in sides]
 
 
 def _result(
-    pool: Pool,
-    method: MaxSlicedBures,
-    slices: Slices,
-    best: int,
-    distance: float,
-    along: tuple[np.ndarray, np.ndarray],
-    origin: float,
+    pool: Pool, method: MaxSlicedBures, slices: Slices, best: int, distance: float, along: Projections, origin: float
 ) -> SliceDistance:
     encoder, unit = pool.source.encoder, slices.space.unit
     is_plain = method.kernel is None and isinstance(encoder.schema, ArraySchema) and not len(encoder.gappy)

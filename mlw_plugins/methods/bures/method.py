@@ -45,6 +45,9 @@ class MaxSlicedBures(Method):
     on one part of the rows, and the statistic is the larger difference on the rest. The landmarks are
     the rows with the largest witness, ``<row, w>`` squared.
 
+    This is D_MSB and Algorithm 1 of the poster by Brockmeier, Claros-Olivares, Emigh and Sanchez Giraldo,
+    "Identifying the Instances Associated with Distribution Shifts using the Max-Sliced Bures Divergence".
+
     Parameters
     ----------
     kernel
@@ -95,6 +98,7 @@ class MaxSlicedBures(Method):
 
     @property
     def sides(self) -> tuple[str, ...]:
+        """The sides that are sought."""
         return tuple(SIGNS) if self.side == "both" else (self.side,)
 
     def check_size(self, n_rows: int, memory_budget: int) -> None:

@@ -11,6 +11,7 @@ from mlw_plugins.common.errors import input_error
 from mlw_plugins.compute.kernels import Kernel, RadialKernel
 from mlw_plugins.encoding.encoder import Encoder
 from mlw_plugins.encoding.schema import TableSchema
+from mlw_plugins.methods.nystroem import kernel_matrix
 from mlw_plugins.runtime.budget import MIB
 from mlw_plugins.scans.pool import Pool
 
@@ -92,11 +93,11 @@ def linear_space(pool: Pool, offset: np.ndarray, outliers: OutlierLimit | None =
 
 def kernel_space(rows: np.ndarray, kernel: Kernel) -> Space:
     """The span of the rows' kernel functions. A pivoted Cholesky factor leaves out those that add nothing."""
-    gram = _kernel_values(kernel, rows, rows)
+    gram = kernel_matrix(kernel, rows, rows)
     tolerance = max(_DEPENDENT * (1 - gram.mean()), 1e-13)
     factor, pivots, rank, _ = linalg.lapack.dpstrf(gram.T, tol=tolerance, overwrite_a=True)
     basis = linalg.solve_triangular(factor[:rank, :rank], np.eye(rank), check_finite=False)
-    return Space(partial(_kernel_values, kernel, rows[pivots[:rank] - 1]), basis)
+    return Space(partial(kernel_matrix, kernel, rows[pivots[:rank] - 1]), basis)
 
 
 def fourier_space(kernel: RadialKernel, width: int, n_features: int, rng: np.random.Generator) -> Space:
@@ -106,10 +107,6 @@ def fourier_space(kernel: RadialKernel, width: int, n_features: int, rng: np.ran
     if kernel.name == "laplacian":  # Its spectrum is the multivariate Cauchy distribution.
         frequencies /= np.abs(rng.normal(size=count))
     return Space(partial(_fourier_features, frequencies.astype(np.float32)))
-
-
-def _kernel_values(kernel: Kernel, centres: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    return kernel.values(kernel.metric(centres)(matrix).astype(np.float64))
 
 
 def _fourier_features(frequencies: np.ndarray, matrix: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
-"""What the online detector sees of a row: small whole numbers, whose sums over a window are exact.
+"""The online detector's features of a row: small whole numbers, whose sums over a window are exact.
 
-A row has *local* views, each watched alone: its kernel value at every landmark at three bandwidths, and its
-own coordinates. It also has *joint* views, watched together: its coordinates in the landmarks' span, in which
+A row has *local* features, each watched alone: its kernel value at every landmark at three bandwidths, and its
+own coordinates. It also has *joint* features, watched together: its coordinates in the landmarks' span, in which
 the distance between two means is the maximum mean discrepancy.
 """
 
@@ -13,25 +13,26 @@ import numpy as np
 from mlw_plugins.compute.distances import squared_to
 from mlw_plugins.compute.kernels import CustomKernel, Kernel
 from mlw_plugins.encoding.encoder import Encoder
+from mlw_plugins.encoding.rows import Rows
+from mlw_plugins.methods.nystroem import kernel_matrix, principal_axes
 from mlw_plugins.runtime.jit import compiled
 
 N_BANDWIDTHS = 3
-LIMIT = 4096  # The largest view.
+LIMIT = 4096  # The largest feature.
 _LIMIT_IN_SPREADS = 4.0  # No one row, however wild, can raise an alarm.
 _MOST_COORDINATES = {True: 1024, False: 128}  # For scaled columns, and for raw ones such as pixels.
 _LEAST_KERNEL_SPREAD = 1e-7
 _LEAST_COORDINATE_SPREAD = 1e-3  # Rounding a constant column differently is not drift.
-_LEAST_EIGENVALUE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class Views:
-    """The order is: kernel values, coordinates, gaps in columns that had none, and then the joint views."""
+class FeatureMap:
+    """The order is: kernel values, coordinates, gaps in columns that had none, and then the joint features."""
 
     encoder: Encoder
     kernel: Kernel
     landmarks: np.ndarray
-    basis: np.ndarray  # From kernel values to joint views.
+    basis: np.ndarray  # From kernel values to joint features.
     origins: np.ndarray
     gains: np.ndarray
 
@@ -51,29 +52,27 @@ class Views:
 
     @cached_property
     def columns(self) -> np.ndarray:
-        """The column behind each local view after the kernel values; none if the rows are too wide for that."""
+        """The column behind each local feature after the kernel values; none if the rows are too wide for that."""
         if not self.n_coordinates:
             return np.zeros(0, dtype=np.int64)
         encoder = self.encoder
         levels = np.repeat(encoder.categories, [encoder._n_levels(column) for column in encoder.categories])
         return np.concatenate([encoder.numbers, encoder.gappy, levels, self.gapless]).astype(np.int64)
 
-    def of(self, readings: np.ndarray) -> np.ndarray:
-        return _rounded(self._measure(readings), self.origins, self.gains)
+    def of(self, rows: Rows) -> np.ndarray:
+        return _rounded(self._measure(rows), self.origins, self.gains)
 
-    def _measure(self, readings: np.ndarray) -> np.ndarray:
-        matrix = self.encoder.encode(readings)
-        values = _kernel_values(self.kernel, self.landmarks, matrix)
-        return _lay_out(values, matrix, readings, self.n_coordinates, self.gapless, self.n_local, self.basis)
+    def _measure(self, rows: Rows) -> np.ndarray:
+        values = _kernel_values(self.kernel, self.landmarks, rows.matrix)
+        return _lay_out(values, rows.matrix, rows.readings, self.n_coordinates, self.gapless, self.n_local, self.basis)
 
 
-def fit_views(encoder: Encoder, kernel: Kernel, landmarks: np.ndarray, readings: np.ndarray) -> Views:
-    """``readings`` must not include the landmarks' own, since no new row lies as close to a landmark as itself."""
-    eigenvalues, vectors = np.linalg.eigh(_kernel_values(kernel, landmarks, landmarks))
-    kept = eigenvalues > _LEAST_EIGENVALUE * eigenvalues[-1]
-    basis = np.ascontiguousarray((vectors[:, kept] / np.sqrt(eigenvalues[kept])).T)
-    draft = Views(encoder, kernel, landmarks, basis, np.zeros(0), np.zeros(0))
-    measures = draft._measure(readings)
+def fit_feature_map(encoder: Encoder, kernel: Kernel, landmarks: np.ndarray, rows: Rows) -> FeatureMap:
+    """``rows`` must not include the landmarks, since no new row lies as close to a landmark as itself."""
+    eigenvalues, vectors = principal_axes(_kernel_values(kernel, landmarks, landmarks))
+    basis = np.ascontiguousarray((vectors / np.sqrt(eigenvalues)).T)
+    draft = FeatureMap(encoder, kernel, landmarks, basis, np.zeros(0), np.zeros(0))
+    measures = draft._measure(rows)
     spreads, n_kernel = np.maximum(measures.std(axis=0), _LEAST_KERNEL_SPREAD), N_BANDWIDTHS * len(landmarks)
     spreads[n_kernel : draft.n_local] = np.maximum(spreads[n_kernel : draft.n_local], _LEAST_COORDINATE_SPREAD)
     spreads[draft.n_local :] = spreads[draft.n_local :].max()  # One scale keeps the kernel's geometry.
@@ -81,11 +80,10 @@ def fit_views(encoder: Encoder, kernel: Kernel, landmarks: np.ndarray, readings:
 
 
 def _kernel_values(kernel: Kernel, landmarks: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Like `kernel_matrix`, whose matrix product would round a row differently alone and among others."""
     if isinstance(kernel, CustomKernel):
-        squared = kernel.metric(landmarks)(matrix).astype(np.float64)
-    else:
-        squared = np.array([squared_to(row, landmarks) for row in matrix], dtype=np.float64)
-    return kernel.values(squared)
+        return kernel_matrix(kernel, landmarks, matrix)
+    return kernel.values(np.array([squared_to(row, landmarks) for row in matrix], dtype=np.float64))
 
 
 @compiled
@@ -122,8 +120,8 @@ def _lay_out(
 
 @compiled
 def _rounded(measures: np.ndarray, origins: np.ndarray, gains: np.ndarray) -> np.ndarray:
-    views = np.empty(measures.shape, np.int16)
+    features = np.empty(measures.shape, np.int16)
     for i in range(len(measures)):
         for k in range(measures.shape[1]):
-            views[i, k] = np.rint(min(max((measures[i, k] - origins[k]) * gains[k], -LIMIT), LIMIT))
-    return views
+            features[i, k] = np.rint(min(max((measures[i, k] - origins[k]) * gains[k], -LIMIT), LIMIT))
+    return features

@@ -1,6 +1,6 @@
-"""The statistic of a window, from the sums of its rows' views."""
+"""The statistic of a window, from the sums of its rows' features."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,50 +10,54 @@ from mlw_plugins.runtime.jit import compiled
 _START_TRIES = 3
 
 
-@dataclass(frozen=True, eq=False)
-class Gauge:
-    """The statistic, and the level at which it raises an alarm."""
+class WindowTest(NamedTuple):
+    """The statistic, and the level at which it raises an alarm. Compiled code can take a named tuple whole."""
 
     n_local: int
-    centres: np.ndarray  # What each view sums to over a typical window.
+    centres: np.ndarray  # What each feature sums to over a typical window.
     weights: np.ndarray  # One over the spread of that sum.
-    marks: np.ndarray  # For the local and for the joint part: its median, and how far above that its 99th centile is.
+    null_scales: np.ndarray  # For the local and the joint part: its median, and how far above that its 99th centile is.
     threshold: float
     dither: float  # The width of the band over which the threshold moves; 0 unless many rows are identical.
 
     def statistic(self, sums: np.ndarray) -> float:
-        return statistic(sums, self.centres, self.weights, self.n_local, self.marks)
+        return statistic(sums, self.centres, self.weights, self.n_local, self.null_scales)
 
     def threshold_at(self, time: int) -> float:
-        return self.threshold + self.dither * sway(time) if self.dither else self.threshold
+        return self.threshold + self.dither * dither_offset(time) if self.dither else self.threshold
+
+    def initial_window(self, rng: np.random.Generator, features: np.ndarray, window_size: int) -> np.ndarray:
+        """The reference rows that fill a new window: the best of a few draws, so that it does not start in alarm."""
+        windows = draw_windows(rng, len(features), window_size, _START_TRIES)
+        return min(windows, key=lambda window: self.statistic(window_sums(features, window)))
 
 
 def standardise(
-    views: np.ndarray, members: np.ndarray, n_local: int, window_size: int
+    features: np.ndarray, members: np.ndarray, n_local: int, window_size: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Centres and weights for each reference, which is a row of ``members`` with a 1 for each of its rows."""
-    values = views.astype(np.float64)
+    values = features.astype(np.float64)
     counts = members.sum(axis=1, keepdims=True)
     first, second, third = (members @ power / counts for power in (values, values * values, values * values * values))
     variances = np.maximum(second - first**2, 0)
     skews = np.abs(third - 3 * first * second + 2 * first**3)
-    # A skewed view has a long tail that few rows vouch for, so it must move further. One imagined row at the
+    # A skewed feature has a long tail that few rows vouch for, so it must move further. One imagined row at the
     # limit stands for what the reference was too small to show.
-    margins = (skews + LIMIT**3 / len(views)) / (variances + LIMIT**2 / len(views))
+    margins = (skews + LIMIT**3 / len(features)) / (variances + LIMIT**2 / len(features))
     spreads = np.sqrt(window_size * variances) + margins
     spreads[:, n_local:] = np.sqrt(window_size * (variances[:, n_local:].sum(axis=1, keepdims=True) + 1))
     return (window_size * first).astype(np.float32), (1 / spreads).astype(np.float32)
 
 
 @compiled
-def sway(time: int) -> float:
+def dither_offset(time: int) -> float:
     """Multiples of the golden ratio, which cover -0.5 to 0.5 evenly and need no random state."""
     return (time * 0.6180339887498949) % 1.0 - 0.5
 
 
 @compiled
-def parts(sums: np.ndarray, centres: np.ndarray, weights: np.ndarray, n_local: int) -> tuple[float, float]:
-    """The largest standardised local view, and the length of the joint ones."""
+def local_and_joint(sums: np.ndarray, centres: np.ndarray, weights: np.ndarray, n_local: int) -> tuple[float, float]:
+    """The largest standardised local feature, and the length of the joint ones."""
     largest, total = np.int32(0), np.float32(0)
     for k in range(n_local):
         # Floats of one sign order as their bits do, and a maximum of integers vectorises.
@@ -67,29 +71,21 @@ def parts(sums: np.ndarray, centres: np.ndarray, weights: np.ndarray, n_local: i
 
 
 @compiled
-def statistic(sums: np.ndarray, centres: np.ndarray, weights: np.ndarray, n_local: int, marks: np.ndarray) -> float:
+def statistic(sums: np.ndarray, centres: np.ndarray, weights: np.ndarray, n_local: int, scales: np.ndarray) -> float:
     """The larger of the two parts, on a scale where each is 0 at its median and 1 at its 99th centile."""
-    local, joint = parts(sums, centres, weights, n_local)
-    return max((local - marks[0, 0]) / marks[0, 1], (joint - marks[1, 0]) / marks[1, 1])
+    local, joint = local_and_joint(sums, centres, weights, n_local)
+    return max((local - scales[0, 0]) / scales[0, 1], (joint - scales[1, 0]) / scales[1, 1])
 
 
-def draw_windows(rng: np.random.Generator, n_rows: int, window_size: int, count: int) -> np.ndarray:
-    return np.array([rng.choice(n_rows, window_size, replace=False) for _ in range(count)])
+def draw_windows(rng: np.random.Generator, n_rows: int, window_size: int, count: int) -> list[np.ndarray]:
+    return [rng.choice(n_rows, window_size, replace=False) for _ in range(count)]
 
 
 @compiled
-def window_sums(views: np.ndarray, windows: np.ndarray) -> np.ndarray:
-    sums = np.zeros((len(windows), views.shape[1]), np.int32)
-    for at in range(len(windows)):
-        total = sums[at]
-        for row in windows[at]:
-            view = views[row]
-            for k in range(len(total)):
-                total[k] += view[k]
+def window_sums(features: np.ndarray, window: np.ndarray) -> np.ndarray:
+    sums = np.zeros(features.shape[1], np.int32)
+    for position in window:
+        row = features[position]
+        for k in range(len(sums)):
+            sums[k] += row[k]
     return sums
-
-
-def quiet_start(rng: np.random.Generator, views: np.ndarray, window_size: int, gauge: Gauge) -> np.ndarray:
-    """The reference rows that fill a new window: the quietest of a few draws, so that it does not start in alarm."""
-    windows = draw_windows(rng, len(views), window_size, _START_TRIES)
-    return windows[np.argmin([gauge.statistic(sums) for sums in window_sums(views, windows)])]

@@ -26,14 +26,14 @@ def detector(calibrated):
 def test_statistic_matches_a_naive_one(shift):
     reference, stream = gaussian(1, 400), gaussian(2, 60) + shift
     detector = OnlineDetector(reference, sigma=2.5, **QUICK)
-    views, marks = detector._fit.views, detector._fit.gauge.marks
-    landmarks = views.encoder.restore(views.landmarks)
+    mapping, scales = detector._fit.feature_map, detector._fit.test.null_scales
+    landmarks = mapping.encoder.restore(mapping.landmarks)
     is_landmark = np.isclose(reference[:, None], landmarks[None], atol=1e-5).all(axis=2).any(axis=1)
     assert is_landmark.sum() == len(landmarks)
     found = statistics(detector, stream)
     for end in range(10, 61, 2):
         parts = naive_parts(reference[~is_landmark], stream[end - 10 : end], landmarks, 2.5)
-        assert found[end - 1] == pytest.approx(max((parts - marks[:, 0]) / marks[:, 1]), abs=0.02)
+        assert found[end - 1] == pytest.approx(max((parts - scales[:, 0]) / scales[:, 1]), abs=0.02)
 
 
 def test_a_large_drift_is_found_before_the_window_has_turned_over(detector):
