@@ -1,5 +1,6 @@
 """Drift detection with an exact p-value and the landmark rows that show the drift."""
 
+from mlw_plugins.common.checks import check_keywords
 from mlw_plugins.common.errors import InputError, MissingExtraError, require
 from mlw_plugins.common.notes import Setting, worded
 from mlw_plugins.common.plain import to_plain
@@ -63,6 +64,7 @@ __all__ = [
     "View",
     "Window",
     "as_pictures",
+    "check_keywords",
     "column_label",
     "containers",
     "detect",

@@ -4,15 +4,15 @@ import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import fields
-from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from mlw_plugins import InputError, MaxSlicedBures, Method, Options, fewest_permutations
+from mlw_plugins import InputError, MaxSlicedBures, Method, Options, check_keywords, fewest_permutations
 
 _OWN_ARGUMENTS = {"method", "alpha", "n_permutations", "preprocess", "client", "kernel", "sigma"}
+_OFTEN_MISSPELT = {"p_val", "preprocess_fn", "update_x_ref", "n_permutations"}  # Of the host's arguments.
 
 
 def strict_level(p_val: Any) -> float:
@@ -37,12 +37,8 @@ def enough_permutations(n_permutations: int, p_val: float) -> int:
 def checked_settings(method: type[Method], settings: Mapping[str, Any]) -> dict[str, Any]:
     """Further keywords, with every list of columns as a tuple."""
     known = (_names(method) | _names(Options)) - _OWN_ARGUMENTS
-    for name in settings.keys() - known:
-        guesses = get_close_matches(name, [*known, "p_val", "preprocess_fn", "update_x_ref", "n_permutations"], n=1)
-        cure = (
-            f"Did you mean {guesses[0]!r}?" if guesses else f"Beside MMDDrift's, there are {', '.join(sorted(known))}."
-        )
-        raise TypeError(f"There is no argument {name!r}. {cure}")
+    cure = f"Beside MMDDrift's, there are {', '.join(sorted(known))}."
+    check_keywords(settings, known | _OFTEN_MISSPELT, "There is no argument", cure)
     lists = {name: settings[name] for name in ("columns", "exclude", "describe") if settings.get(name) is not None}
     return {**settings, **{name: (names,) if np.isscalar(names) else tuple(names) for name, names in lists.items()}}
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import fields
-from difflib import get_close_matches
 from typing import Any
 
 from evidently._pydantic_compat import BaseModel
 from evidently.pydantic_utils import FingerprintPart, get_value_fingerprint
 
-from mlw_plugins import METHODS, InputError, Method, Options, to_plain
+from mlw_plugins import METHODS, InputError, Method, Options, check_keywords, to_plain
 
 _LISTS = ("columns", "exclude", "describe")
 
@@ -25,10 +24,7 @@ class Tester(BaseModel):
 
     def __init__(self, **arguments: Any) -> None:
         # Evidently ignores a misspelt argument, which for include_values would publish private data.
-        for name in arguments.keys() - self.__fields__.keys():
-            guesses = get_close_matches(name, list(self.__fields__), n=1)
-            cure = f"Did you mean {guesses[0]!r}?" if guesses else "A method's own settings go in it, as in MLW(p=1)."
-            raise TypeError(f"{type(self).__name__} has no argument {name!r}. {cure}")
+        check_keywords(arguments, self.__fields__, f"{type(self).__name__} has no argument")
         if isinstance(stored := arguments.get("method"), Mapping):
             arguments["method"] = METHODS[stored["name"]](**{key: stored[key] for key in stored.keys() - {"name"}})
         if not isinstance(arguments.get("groups"), str | int | None):

@@ -1,7 +1,8 @@
 """Checks on single option values, with uniform messages."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
 from numbers import Integral, Real
 
 from mlw_plugins.common.errors import bad_value
@@ -25,6 +26,19 @@ def check_share(name: str, value: object) -> None:
 def check_choice(name: str, value: object, choices: Collection[str | bool | None]) -> None:
     if not isinstance(value, str | bool | None) or value not in choices:
         raise bad_value(name, value, f"Use one of {', '.join(map(repr, choices))}.".replace("None, ", "[[None, ]]"))
+
+
+def check_keywords(
+    given: Iterable[str],
+    known: Collection[str],
+    complaint: str,
+    cure: str = "A method's own settings go in it, as in MLW(p=1).",
+) -> None:
+    """Raise a TypeError for an unknown keyword: ``complaint``, its name, and a known one like it or else ``cure``."""
+    for name in given:
+        if name not in known:
+            guesses = get_close_matches(name, known, n=1)
+            raise TypeError(f"{complaint} {name!r}. " + (f"Did you mean {guesses[0]!r}?" if guesses else cure))
 
 
 def is_number(value: object) -> bool:

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 
-from mlw_plugins.common.checks import check_choice, check_count, check_share, is_number
+from mlw_plugins.common.checks import check_choice, check_count, check_keywords, check_share, is_number
 from mlw_plugins.common.errors import InputError, bad_value
 from mlw_plugins.common.notes import note
 from mlw_plugins.encoding.columns import COLUMN_TYPES
@@ -137,11 +136,7 @@ class Options:
     @classmethod
     def from_keywords(cls, keywords: Mapping[str, Any]) -> "Options":
         """Like the constructor, with a suggestion for a misspelt name."""
-        known = [option.name for option in fields(cls)]
-        for name in keywords.keys() - known:
-            guesses = get_close_matches(name, known, n=1)
-            cure = f"Did you mean {guesses[0]!r}?" if guesses else "A method's own settings go in it, as in MLW(p=1)."
-            raise TypeError(f"There is no option {name!r}. {cure}")
+        check_keywords(keywords, [option.name for option in fields(cls)], "There is no option")
         return cls(**keywords)
 
     @classmethod
