@@ -11,19 +11,6 @@ import mlw_plugins
 PUBLIC = {name: getattr(mlw_plugins, name) for name in mlw_plugins.__all__}
 
 
-# These have no docstring yet. Nothing may be added.
-STILL_BARE = {
-    "needs_every_candidate",
-    "is_significant",
-    "n_permutations",
-    "alarms",
-    "tested",
-    "is_drift",
-    "n_rows",
-    "quoted",
-}
-
-
 def members(cls):
     """The public methods and properties that the package gives a class, whether its own or inherited."""
     for base in cls.__mro__:
@@ -49,7 +36,7 @@ def undocumented(name, value):
 
 def test_every_public_function_and_method_has_a_docstring():
     missing = [found for name, value in PUBLIC.items() for found in undocumented(name, value)]
-    assert [name for name in missing if name.split(".")[-1] not in STILL_BARE] == []
+    assert missing == []
 
 
 def test_the_walk_notices_a_missing_docstring():

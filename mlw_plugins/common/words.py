@@ -71,5 +71,6 @@ def spread_of(values: np.ndarray) -> float:
 
 
 def quoted(names: Iterable[Hashable], most: int = 8) -> str:
+    """Return the first ``most`` names in quotes, and a count of the others."""
     texts = [repr(str(name)) for name in names]
     return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")

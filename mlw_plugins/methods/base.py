@@ -46,6 +46,7 @@ class Method(ABC):
 
     @property
     def needs_every_candidate(self) -> bool:
+        """Whether every row is tried as a landmark, which rules out the linear form."""
         return getattr(self, "n_candidates", "auto") is None
 
     def scheme(self, sizes: tuple[int, int], grouped: Scheme | None) -> Scheme:

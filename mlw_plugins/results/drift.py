@@ -185,6 +185,7 @@ class DriftResult(_Saveable):
 
     @property
     def is_significant(self) -> bool:
+        """Whether the p-value is at most ``alpha``, whatever the effect size."""
         return self.p_value <= self.alpha
 
     @property
@@ -194,6 +195,7 @@ class DriftResult(_Saveable):
 
     @property
     def n_permutations(self) -> int:
+        """The number of permutations behind the p-value."""
         return len(self.null_distribution)
 
     @property

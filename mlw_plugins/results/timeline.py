@@ -53,10 +53,12 @@ class Window:
 
     @property
     def n_rows(self) -> int:
+        """The number of rows in the window."""
         return len(self.positions)
 
     @property
     def is_drift(self) -> bool:
+        """Whether the window was tested and raised an alarm."""
         return self.result is not None and self.result.is_drift
 
     @property
@@ -141,10 +143,12 @@ class MonitorResult:
 
     @property
     def tested(self) -> list[Window]:
+        """The windows that have a result, in time order."""
         return [window for window in self.windows if window.result is not None]
 
     @property
     def alarms(self) -> list[Window]:
+        """The windows that raised an alarm, in time order."""
         return [window for window in self.windows if window.is_drift]
 
     @property
