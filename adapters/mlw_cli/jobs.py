@@ -4,7 +4,7 @@ import json
 import sys
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, redirect_stdout, suppress
 from dataclasses import fields, replace
 from functools import partial
@@ -15,15 +15,16 @@ import click
 
 from mlw_cli import interrupts
 from mlw_cli.exporting import Exporters
-from mlw_cli.messages import OutputError, show_error
+from mlw_cli.messages import flag, show_error
 from mlw_cli.methods import make_method
-from mlw_cli.outputs import check_outputs, replacing
+from mlw_cli.outputs import check_outputs
 from mlw_cli.parameters import CSV_OPTIONS
 from mlw_cli.progress import working
-from mlw_cli.report import comparison_report, show, timeline_report
+from mlw_cli.report import last_windows, show
 from mlw_cli.status import DRIFT, FAILED, NO_DRIFT
 from mlw_cli.tables import scored_rows, write_csv
-from mlw_plugins import InputError, Options, detect, monitor, open_file, require
+from mlw_exporters import ExportError
+from mlw_plugins import InputError, Options, View, detect, monitor, open_file, replacing, require
 
 _STDOUT = Path("-")
 _PLOT_FORMATS = (".png", ".svg", ".pdf")
@@ -69,7 +70,7 @@ class Job(ABC):
         """The result for ``sources``."""
 
     @abstractmethod
-    def report(self, result: Any) -> Iterator[Any]:
+    def view(self, result: Any) -> View:
         """What the terminal shows."""
 
     def is_drift(self, result: Any) -> bool:
@@ -89,8 +90,8 @@ class Job(ABC):
         return keywords
 
     def _check_outputs(self) -> None:
-        named = {f"--{name.replace('_', '-')}": path for name, path in self._stated("prometheus_file").items()}
-        named |= {f"--{name}": path for name, path in self.outputs.items()}
+        paths = self._stated("prometheus_file") | self.outputs
+        named = {f"--{name.replace('_', '-')}": path for name, path in paths.items()}
         if _STDOUT in named.values():
             raise click.UsageError("Only --json can write to standard output. Name a file.")
         check_outputs(named, self.paths)
@@ -107,7 +108,7 @@ class Job(ABC):
         with working("Testing", self.given["progress"]) as progress:
             result = self.test(replace(self.options, progress=progress))
         stdout, steps = sys.stdout, list[Callable[[Any], object]]()
-        steps.append(lambda result: show(self.report(result), sys.stderr if self.prints_json else stdout))
+        steps.append(lambda result: show(self.view(result), sys.stderr if self.prints_json else stdout))
         if self.prints_json:
             steps.append(lambda result: click.echo(_json(result), stdout, nl=False))
         steps += [*(partial(self._save, name) for name in self.outputs), *exporters.steps]
@@ -130,12 +131,12 @@ class Job(ABC):
             return FAILED
 
     def _save(self, name: str, result: Any) -> None:
-        path = self.outputs[name]
+        path, drafts = self.outputs[name], interrupts.unfinished_files
         try:
-            with working(f"Writing --{name}", self.given["progress"]), replacing(path) as temporary:
-                getattr(self, f"_write_{name}")(result, temporary)
+            with working(f"Writing --{name}", self.given["progress"]), replacing(path, drafts) as draft:
+                getattr(self, f"_write_{name}")(result, draft)
         except OSError as error:
-            raise OutputError(f"--{name} {path} was not written: {error.strerror or error}.") from error
+            raise ExportError(f"--{name} {path} was not written: {error.strerror or error}.") from error
 
     def _write_json(self, result: Any, path: Path) -> None:
         path.write_text(_json(result), encoding="utf-8")
@@ -152,8 +153,8 @@ class Comparison(Job):
     def test(self, options: Options) -> Any:
         return detect(self.sources[0], self.sources[1], options=options)
 
-    def report(self, result: Any) -> Iterator[Any]:
-        return comparison_report(result, self.paths)
+    def view(self, result: Any) -> View:
+        return result.view(flag, sources=self.paths)
 
     def _write_scores(self, result: Any, path: Path) -> None:
         write_csv(scored_rows(result, self.sources), path)
@@ -161,7 +162,7 @@ class Comparison(Job):
     def _write_html(self, result: Any, path: Path) -> None:
         from mlw_evidently import save_report
 
-        save_report(result, self.sources[0], self.sources[1], path)
+        save_report(result, self.sources[0], self.sources[1], path, spell=flag)
 
 
 class Monitoring(Job):
@@ -178,8 +179,8 @@ class Monitoring(Job):
             options=options,
         )
 
-    def report(self, result: Any) -> Iterator[Any]:
-        return timeline_report(result)
+    def view(self, result: Any) -> View:
+        return last_windows(result.view(flag))
 
     def is_drift(self, result: Any) -> bool:
         return bool((result.tested[-1] if self.given["latest"] else result).is_drift)

@@ -6,6 +6,7 @@ import traceback
 import click
 
 from mlw_cli.parameters import SHARED, WINDOW_OPTIONS
+from mlw_exporters import ExportError
 from mlw_plugins import METHODS, InputError, MissingExtraError, Setting, printable, worded
 
 _OPTIONS = {option.name: option for option in (*SHARED, *WINDOW_OPTIONS)}
@@ -35,16 +36,12 @@ def _word(value: object) -> str:
     return shlex.quote(f"{value:g}" if isinstance(value, float) else str(value))
 
 
-class OutputError(Exception):
-    """One output or exporter failed, or would."""
-
-
 def show_error(error: BaseException) -> None:
     if isinstance(error, InputError):
         click.echo(f"Error: {printable(worded(error.args[0], flag))}", err=True)
     elif isinstance(error, MemoryError):
         click.echo("Error: memory ran out. Set --memory, or save large files as Parquet.", err=True)
-    elif isinstance(error, MissingExtraError | OutputError | OSError):
+    elif isinstance(error, MissingExtraError | ExportError | OSError):
         click.echo(f"Error: {printable(error)}", err=True)
     else:
         for line in "".join(traceback.format_exception(error)).splitlines():

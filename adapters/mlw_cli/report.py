@@ -1,8 +1,7 @@
-"""Results on a terminal. Users' text is only ever wrapped in `Text`, which rich does not read as markup."""
+"""A view on a terminal. Users' text is only ever wrapped in `Text`, which rich does not read as markup."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import TextIO
 
 from rich import box
@@ -12,8 +11,7 @@ from rich.table import Column
 from rich.table import Table as Grid
 from rich.text import Text
 
-from mlw_cli.messages import flag
-from mlw_plugins import Cell, DriftResult, MonitorResult, Table, View, printable
+from mlw_plugins import Cell, Table, View, printable
 
 _WIDEST = 110
 _MOST_WINDOWS = 60
@@ -22,33 +20,29 @@ _BAR = 24
 _STYLES = {"alarm": "red", "caution": "yellow", "quiet": "green", "faint": "dim", "": ""}
 
 
-def show(parts: Iterable[RenderableType], stream: TextIO) -> None:
+def show(view: View, stream: TextIO) -> None:
     console = Console(file=stream, highlight=False)
     console.width = min(console.width, _WIDEST) if console.is_terminal else _WIDEST
     # rich would exit with 1, which means drift, if the pipe closed while it wrote.
     with console.capture() as captured:
-        for part in parts:
+        for part in _parts(view):
             # A log keeps each sentence on one line, for grep.
             console.print(part, soft_wrap=isinstance(part, Text) and not console.is_terminal)
     stream.write("".join(f"{line.rstrip()}\n" for line in captured.get().splitlines()))
     stream.flush()
 
 
-def comparison_report(result: DriftResult, paths: Sequence[Path]) -> Iterator[RenderableType]:
-    return _report(result.view(flag, sources=paths))
-
-
-def timeline_report(result: MonitorResult) -> Iterator[RenderableType]:
-    view = result.view(flag)
+def last_windows(view: View) -> View:
+    """Return a timeline's view with no more windows than a terminal can show."""
     windows, *others = view.tables
-    if len(windows.rows) > _MOST_WINDOWS:
-        cut = f"Only the last {_MOST_WINDOWS} windows are listed; --table writes them all."
-        windows = replace(windows, rows=windows.rows[-_MOST_WINDOWS:])
-        view = replace(view, tables=[windows, *others], warnings=[cut, *view.warnings])
-    return _report(view)
+    if len(windows.rows) <= _MOST_WINDOWS:
+        return view
+    cut = f"Only the last {_MOST_WINDOWS} windows are listed; --table writes them all."
+    windows = replace(windows, rows=windows.rows[-_MOST_WINDOWS:])
+    return replace(view, tables=[windows, *others], warnings=[cut, *view.warnings])
 
 
-def _report(view: View) -> Iterator[RenderableType]:
+def _parts(view: View) -> Iterator[RenderableType]:
     yield _text(view.verdict, f"bold {_STYLES[view.tone]}")
     if view.setting:
         yield _text(view.setting, "dim")

@@ -80,7 +80,7 @@ class LandmarkDriftCalculation(SingleValueCalculation[LandmarkDrift]):
     def calculate(self, context: Context, current_data: Dataset, reference_data: Dataset | None) -> SingleValue:
         title = self.display_name()  # GroupBy adds its label to it.
         chosen = Columns(reference_data, current_data, self.metric, title).select(self.metric.with_embeddings)
-        result = detect(chosen.reference, chosen.current, **chosen.options)
+        result = detect(chosen.reference, chosen.current, options=chosen.options)
         result = replace(result, warnings=[*chosen.notes, *result.warnings])
 
         value = LandmarkValue(value=result.p_value, display_name=title, details=result.to_dict())

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from evidently.core.metric_types import render_widgets
@@ -10,7 +9,7 @@ from evidently.legacy.renderers.html_widgets import group_widget
 
 from mlw_evidently.samples import Sample, Samples
 from mlw_evidently.section import section
-from mlw_plugins import DriftResult, InputError
+from mlw_plugins import DriftResult, InputError, replacing
 
 # On a phone, a wide table then scrolls by itself, where Evidently would cut off the whole page.
 _FIT = '[class*="direction-xs-column"] { flex-wrap: nowrap !important }'
@@ -38,4 +37,5 @@ def save_report(
             f"have {sizes[0]} and {sizes[1]}. Pass the samples that were tested, the reference first."
         )
     page = render_widgets([group_widget(title="", widgets=section(result, samples, spell=spell))])
-    Path(path).write_text(page.replace("</style>", f"{_FIT}</style>", 1), encoding="utf-8")
+    with replacing(path) as draft:
+        draft.write_text(page.replace("</style>", f"{_FIT}</style>", 1), encoding="utf-8")

@@ -14,8 +14,6 @@ from mlw_evidently.text import cell_text
 from mlw_evidently.thumbnails import is_picture
 from mlw_plugins import containers
 
-twin_names = containers.match_names
-
 _DRAWN_ROWS, _DRAWN_CELLS = 20_000, 4_000_000
 _WORDS = r"[^\W\d]{2}.*\s|[^\x00-\x7f]"  # Letters and a space, or a script that may have no spaces.
 _TIME = r"(\d{4}-\d\d-\d\d|\d\d?:\d\d)"
@@ -102,7 +100,7 @@ class Samples:
     @cached_property
     def columns(self) -> dict[str, str]:
         """The columns that mean something to a reader: each one's name in the reference and in the current data."""
-        twins = twin_names(self.reference.drawn.columns, self.current.drawn.columns)
+        twins = containers.match_names(self.reference.drawn.columns, self.current.drawn.columns)
         hidden = {*self.embeddings, self.reference.image_column, self.reference.id_column}
         return {name: twin for name, twin in twins.items() if name not in hidden}
 

@@ -2,15 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 from evidently import ColumnType, DataDefinition, Dataset
 from evidently.core.datasets import infer_column_type
 
-from mlw_evidently.samples import Sample, Samples, first_cell, twin_names
+from mlw_evidently.samples import Sample, Samples, first_cell
 from mlw_evidently.settings import Settings
-from mlw_plugins import InputError, quoted
+from mlw_plugins import InputError, Options, containers, quoted
 
 _FEATURES = {ColumnType.Numerical, ColumnType.Categorical}
 _MOST_LISTED = 12
@@ -21,7 +20,7 @@ _TIMES = {ColumnType.Datetime, ColumnType.Date}
 class Selection:
     reference: pd.DataFrame
     current: pd.DataFrame
-    options: dict[str, Any]
+    options: Options
     samples: Samples
     notes: list[str]
 
@@ -33,12 +32,13 @@ class Columns:
         if reference is None:
             raise InputError(f"{title} needs a reference. Pass one: report.run(current, reference).")
         self._settings = settings
+        self._are_named = settings.columns is not None or settings.embeddings is not None
         datasets = {"reference": reference, "current": current}
         for name, dataset in datasets.items():
             if not len(dataset.as_dataframe()):
                 raise InputError(f"{title}: the {name} data is empty. Drift is a difference between two samples.")
         own = [_renamed(dataset.as_dataframe(), {}) for dataset in datasets.values()]
-        aligned = {twin: name for name, twin in twin_names(own[0].columns, own[1].columns).items()}
+        aligned = {twin: name for name, twin in containers.match_names(own[0].columns, own[1].columns).items()}
         self._tables = own[0], _renamed(own[1], aligned)
         self._types: dict[str, set[ColumnType | None]] = {}
         inferred: dict[str, set[ColumnType]] = {}
@@ -54,6 +54,7 @@ class Columns:
         self.embeddings = {
             name: list(map(str, names)) for d in definitions for name, names in (d.embeddings or {}).items()
         }
+        self._embedded = {name: embedding for embedding, names in self.embeddings.items() for name in names}
         self._outcomes = {name: kind for d in definitions for name, kind in _outcomes(d).items()}
         self._id = next((d.id_column for d in definitions if d.id_column), None)
         self._bookkeeping = {name for d in definitions for name in _bookkeeping(d)}
@@ -61,8 +62,7 @@ class Columns:
 
     def features(self) -> list[str]:
         """The numerical and categorical columns that are neither in an embedding nor have another role."""
-        settings = self._settings
-        embedded = {name for names in self.embeddings.values() for name in names}
+        settings, embedded = self._settings, self._embedded.keys()
         taken = {*embedded, *self._outcomes, *self._bookkeeping, *settings.describe, settings.groups, settings.images}
         asked = (settings.column_types or {}).keys() - embedded - {*settings.describe}
         return [
@@ -72,8 +72,7 @@ class Columns:
         ]
 
     def select(self, with_embeddings: bool) -> Selection:
-        settings, tested = self._settings, self._tested(with_embeddings)
-        embedded = {name: embedding for embedding, names in self.embeddings.items() for name in names}
+        settings, embedded, tested = self._settings, self._embedded, self._tested(with_embeddings)
         unwanted = {*tested, *settings.exclude, settings.groups}
         outcomes = [name for name, kind in self._outcomes.items() if kind and name in self._types]
         describe = [name for name in dict.fromkeys([*outcomes, *settings.describe]) if name not in unwanted]
@@ -106,15 +105,14 @@ class Columns:
         if forms := [name for name in watched if types.get(name) == "form"]:
             listed = quoted(forms, _MOST_LISTED)
             notes.append(f"Only the gaps and the form of these ids, times and texts are compared: {listed}.")
-        return Selection(reference, current, options, samples, notes)
+        return Selection(reference, current, Options.from_keywords(options), samples, notes)
 
     def _tested(self, with_embeddings: bool) -> list[str]:
         settings = self._settings
-        if settings.columns is not None or settings.embeddings is not None:
+        if self._are_named:
             names = [*(settings.columns or []), *self.embeddings.get(settings.embeddings or "", [])]
         else:
-            embedded = [name for names in self.embeddings.values() for name in names] if with_embeddings else []
-            names = [*self.features(), *embedded]
+            names = [*self.features(), *(self._embedded if with_embeddings else ())]
         if absent := [name for name in names if name not in self._types]:
             raise InputError(f"The data definition has {absent[0]!r} in an embedding, but the data has no such column.")
         if not (tested := [name for name in dict.fromkeys(names) if name not in settings.exclude]):
@@ -126,7 +124,7 @@ class Columns:
 
     def _watched(self, taken: set[str | None]) -> list[str]:
         """Ids, times and text, whose gaps and form can break too. Text that has embeddings is watched through them."""
-        if self._settings.columns is not None or self._settings.embeddings is not None:
+        if self._are_named:
             return []
         kinds = _TIMES | (set() if self.embeddings else {ColumnType.Text})
         return [
@@ -141,7 +139,7 @@ class Columns:
     def _notes(self, tested: list[str]) -> list[str]:
         """Columns that are left out on Evidently's guess alone."""
         settings = self._settings
-        if settings.columns is not None or settings.embeddings is not None:
+        if self._are_named:
             return []
         guessed = {*_TIMES, ColumnType.List} | (set() if self.embeddings else {ColumnType.Text})
         accounted = {*tested, *settings.exclude, *settings.describe, *self._outcomes, settings.groups, settings.images}

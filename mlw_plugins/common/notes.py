@@ -58,8 +58,10 @@ def joined(texts: Iterable[str]) -> Note:
     return _assembled("several", [part for text in texts for part in (" ", *_whole(text))][1:], (), {})
 
 
-def worded(text: str, spell: Callable[[Setting], str]) -> str:
-    """Return a warning or an error's message with each option as ``spell`` writes it. Plain text stays as it is."""
+def worded(text: str, spell: Callable[[Setting], str] | None) -> str:
+    """Return a note with each option as ``spell`` writes it. Plain text, or any without ``spell``, stays as it is."""
+    if spell is None:
+        return text
     parts = (part for part in _whole(text) if not isinstance(part, _InPython))
     return "".join(spell(part) if isinstance(part, Setting) else part for part in parts)
 

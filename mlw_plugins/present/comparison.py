@@ -3,12 +3,13 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
+from mlw_plugins.common.notes import note, worded
 from mlw_plugins.common.words import LONGEST_CELL, abridged, counted, share_text, shortened, value_text
 from mlw_plugins.encoding.columns import column_label
 from mlw_plugins.present.findings import describe_landmark, finding_views
 from mlw_plugins.present.pictures import pixel_scores
 from mlw_plugins.present.protocols import Comparison, Landmark
-from mlw_plugins.present.view import Cell, Finding, Series, Spell, Table, View, spelt
+from mlw_plugins.present.view import Cell, Finding, Series, Spell, Table, View
 
 _MOST_NAMED, _MOST_LISTED, _MOST_RANKED, _MOST_PICTURED = 3, 5, 12, 3
 _MEASURABLE, _SMALL = 0.001, 0.02  # Effect sizes.
@@ -46,7 +47,7 @@ def comparison_view(
         series["pictures"] = _gallery(findings)
     verdict, headline = _verdicts(result)
     return View(
-        verdict=verdict,
+        verdict=worded(verdict, spell),
         headline=headline,
         tone="alarm" if result.is_drift else "caution" if result.is_significant else "quiet",
         setting=_setting(result, sources),
@@ -56,8 +57,8 @@ def comparison_view(
         no_findings="The drift is diffuse: no single region differs significantly." * is_diffuse,
         columns=_columns_table(result.features) if is_explained else None,
         series=series,
-        warnings=spelt(result.warnings, spell),
-        approximations=spelt(result.approximations, spell),
+        warnings=[worded(text, spell) for text in result.warnings],
+        approximations=[worded(text, spell) for text in result.approximations],
     )
 
 
@@ -94,9 +95,10 @@ def _verdicts(result: Comparison) -> tuple[str, str]:
         f"roughly {share_text(effect)} of the rows changed" if effect >= _MEASURABLE else "it is too slight to measure"
     )
     if not result.is_drift:
-        below = f"effect size {_beside(effect, result.min_effect)}, below min_effect = {result.min_effect:g}"
+        below = "effect size {effect}, below {min_effect:name}[[ =]] {least:g}"
+        small = "No alarm: the drift is real ({test}) but small (" + below + ")."
         return (
-            f"No alarm: the drift is real ({test}) but small ({below}).",
+            note("small-drift", small, test=test, effect=_beside(effect, result.min_effect), least=result.min_effect),
             f"No alarm. The drift is real, but under the minimum effect of {share_text(result.min_effect)}: {size}.",
         )
     where = "" if result.projection is None else ", with no one region standing out"

@@ -1,18 +1,18 @@
 """A timeline in plain sentences."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import groupby
 
-from mlw_plugins.common.notes import note, prefixed
+from mlw_plugins.common.notes import Note, note, prefixed
 from mlw_plugins.common.words import counted, printable, share_text
 from mlw_plugins.encoding.columns import column_label
+from mlw_plugins.permutation.groups import SERIAL_ROWS
 from mlw_plugins.present.comparison import name_columns
 from mlw_plugins.present.protocols import Region, Timeline, Window
 
 _MOST_LISTED = 5
-_COUNTS = re.compile(r"\d[\d,]*(?= (?:of|rows|groups)\b)")
+_COUNTS = {"n", "total", "units"}  # The fields in which notes count rows or groups.
 
 
 def verdicts(result: Timeline) -> tuple[str, str]:
@@ -39,7 +39,7 @@ def narrate(result: Timeline, calendar_columns: Sequence[str]) -> Iterator[str]:
 
 def promise(result: Timeline) -> str:
     """What the correction guarantees, and on what condition."""
-    is_serial = any("Consecutive rows resemble" in warning for warning in result.warnings)
+    is_serial = any(isinstance(text, Note) and text.code == SERIAL_ROWS.code for text in result.warnings)
     return (
         f"If rows or groups are independent, the chance of any false alarm in {counted(result.horizon, 'window')} is "
         f"at most {result.alpha:g}{'; but here consecutive rows resemble each other' * is_serial}."
@@ -59,16 +59,22 @@ def calendar_note(columns: Sequence[str]) -> list[str]:
 def window_notes(windows: Sequence[Window]) -> list[str]:
     """The tests' warnings, each once and with its windows. Those that differ only in their counts are one."""
     tested = [window for window in windows if window.result]
-    kinds: dict[str, dict[Window, str]] = {}
+    kinds: dict[Hashable, dict[Window, str]] = {}
     for window in tested:
         for text in window.result.warnings if window.result else ():
-            kinds.setdefault(_COUNTS.sub("", text), {})[window] = text
+            kinds.setdefault(_without_counts(text), {})[window] = text
     notes = []
     for texts in kinds.values():
         where, last = "every tested window" if len(texts) == len(tested) > 1 else _runs(list(texts)), [*texts][-1]
         figures = f", with the figures of {last.label}" if len(set(texts.values())) > 1 else ""
         notes.append(prefixed(f"In {where}{figures}: ", texts[last]))
     return notes
+
+
+def _without_counts(text: str) -> Hashable:
+    if not isinstance(text, Note) or _COUNTS.isdisjoint(text.fields):
+        return text
+    return text.code, *(value for name, value in text.fields.items() if name not in _COUNTS)
 
 
 def course(region: Region, result: Timeline) -> str:

@@ -1,6 +1,10 @@
-"""What a view reads of the results, which lie a layer above. Results are frozen, so these are properties."""
+"""What a view reads of the results, which lie a layer above.
+
+These are frozen, as results are. A property stands for a value that a result derives, or for another result.
+"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,91 +15,62 @@ from mlw_plugins.explain.projection import Projection
 from mlw_plugins.methods import Method
 
 
+@dataclass(frozen=True, kw_only=True)
 class Landmark(Protocol):
-    @property
-    def sample(self) -> str: ...
-    @property
-    def position(self) -> int: ...
-    @property
-    def row_id(self) -> Any: ...
-    @property
-    def row(self) -> Any: ...
-    @property
-    def direction(self) -> str: ...
-    @property
-    def p_value(self) -> float | None: ...
-    @property
-    def reference_share(self) -> float | None: ...
-    @property
-    def current_share(self) -> float | None: ...
-    @property
-    def rule(self) -> str | None: ...
-    @property
-    def features(self) -> list[Feature]: ...
-    @property
-    def notes(self) -> list[str]: ...
-    @property
-    def described(self) -> list[Described]: ...
-    @property
-    def reference_neighbours(self) -> list[int]: ...
-    @property
-    def current_neighbours(self) -> list[int]: ...
-    @property
-    def map_point(self) -> tuple[float, float] | None: ...
+    sample: str
+    position: int
+    row_id: Any
+    row: Any
+    direction: str
+    p_value: float | None
+    reference_share: float | None
+    current_share: float | None
+    rule: str | None
+    features: list[Feature]
+    notes: list[str]
+    described: list[Described]
+    reference_neighbours: list[int]
+    current_neighbours: list[int]
+    map_point: tuple[float, float] | None
 
 
+@dataclass(frozen=True, kw_only=True)
 class Comparison(Protocol):
-    @property
-    def method(self) -> Method: ...
+    method: Method
+    p_value: float
+    alpha: float
+    statistic: float
+    threshold: float
+    null_distribution: np.ndarray
+    effect_size: float | None
+    min_effect: float
+    n_reference: int
+    n_current: int
+    include_values: bool
+    features: dict[str, float]
+    current_scores: np.ndarray | None
+    projection: Projection | None
+    warnings: list[str]
+    approximations: list[str]
+
     @property
     def is_drift(self) -> bool: ...
     @property
     def is_significant(self) -> bool: ...
     @property
-    def p_value(self) -> float: ...
-    @property
-    def alpha(self) -> float: ...
-    @property
-    def statistic(self) -> float: ...
-    @property
-    def threshold(self) -> float: ...
-    @property
-    def null_distribution(self) -> np.ndarray: ...
-    @property
-    def effect_size(self) -> float | None: ...
-    @property
-    def min_effect(self) -> float: ...
-    @property
-    def n_reference(self) -> int: ...
-    @property
-    def n_current(self) -> int: ...
-    @property
     def n_permutations(self) -> int: ...
     @property
-    def include_values(self) -> bool: ...
-    @property
     def findings(self) -> Sequence[Landmark]: ...
-    @property
-    def features(self) -> dict[str, float]: ...
-    @property
-    def current_scores(self) -> np.ndarray | None: ...
-    @property
-    def projection(self) -> Projection | None: ...
-    @property
-    def warnings(self) -> list[str]: ...
-    @property
-    def approximations(self) -> list[str]: ...
 
 
+@dataclass(frozen=True, kw_only=True)
 class Window(Protocol):
-    @property
-    def number(self) -> int: ...
-    @property
-    def label(self) -> str: ...
-    @property
-    def start(self) -> Any: ...
-    @property
-    def end(self) -> Any: ...
+    number: int
+    label: str
+    start: Any
+    end: Any
+    note: str | None
+
     @property
     def n_rows(self) -> int: ...
     @property
@@ -104,38 +79,29 @@ class Window(Protocol):
     def columns(self) -> list[str]: ...
     @property
     def result(self) -> Comparison | None: ...
-    @property
-    def note(self) -> str | None: ...
 
 
+@dataclass(frozen=True, kw_only=True)
 class Region(Protocol):
-    @property
-    def number(self) -> int: ...
-    @property
-    def name(self) -> str: ...
-    @property
-    def window(self) -> int: ...
-    @property
-    def found_in(self) -> list[int]: ...
-    @property
-    def shares(self) -> np.ndarray: ...
-    @property
-    def reference_share(self) -> float: ...
-    @property
-    def began(self) -> int: ...
-    @property
-    def trend(self) -> str: ...
+    number: int
+    name: str
+    window: int
+    found_in: list[int]
+    shares: np.ndarray
+    reference_share: float
+    began: int
+    trend: str
 
 
+@dataclass(frozen=True, kw_only=True)
 class Timeline(Protocol):
-    @property
-    def alpha(self) -> float: ...
+    alpha: float
+    horizon: int
+    rolling: bool
+    warnings: list[str]
+
     @property
     def level(self) -> float: ...
-    @property
-    def horizon(self) -> int: ...
-    @property
-    def rolling(self) -> bool: ...
     @property
     def windows(self) -> Sequence[Window]: ...
     @property
@@ -144,5 +110,3 @@ class Timeline(Protocol):
     def alarms(self) -> Sequence[Window]: ...
     @property
     def regions(self) -> Sequence[Region]: ...
-    @property
-    def warnings(self) -> list[str]: ...

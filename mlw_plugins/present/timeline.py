@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from mlw_plugins.common.notes import worded
 from mlw_plugins.common.words import LONGEST_CELL, shortened
 from mlw_plugins.present.narration import calendar_hint, course, narrate, promise, verdicts
 from mlw_plugins.present.protocols import Timeline, Window
-from mlw_plugins.present.view import Cell, Series, Spell, Table, View, spelt
+from mlw_plugins.present.view import Cell, Series, Spell, Table, View
 
 _MOST_REGIONS = 4
 _TONES = {"drift": "alarm", "small drift": "caution", "reference": "faint", "skipped": "faint"}
@@ -21,10 +22,10 @@ def timeline_view(result: Timeline, spell: Spell, calendar_columns: Sequence[str
         headline=headline,
         tone="alarm" if result.alarms else "quiet",
         footnotes=[promise(result), *[shortened(calendar_hint(calendar_columns), 130)] * bool(calendar_columns)],
-        sentences=spelt(list(narrate(result, calendar_columns)), spell),
+        sentences=[worded(text, spell) for text in narrate(result, calendar_columns)],
         tables=[Table("", headers, [_row(window, spell) for window in result.windows], numeric=(1, 3, 4))],
         series=dict(_series(result)),
-        warnings=spelt(result.warnings, spell),
+        warnings=[worded(text, spell) for text in result.warnings],
     )
 
 
@@ -37,7 +38,7 @@ def _row(window: Window, spell: Spell) -> list[Cell]:
         Cell(window.status, window.status, _TONES.get(window.status, "")),
         Cell("" if p_value is None else f"{p_value:.2g}", p_value),
         Cell("" if effect is None else f"{effect:.2f}", effect),
-        Cell(spelt([window.note], spell)[0], tone="faint") if window.note else columns,
+        Cell(worded(window.note, spell), tone="faint") if window.note else columns,
     ]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from mlw_plugins.common.notes import Setting, worded
+from mlw_plugins.common.notes import Setting
 from mlw_plugins.common.words import printable
 
 Spell = Callable[[Setting], str] | None
@@ -112,8 +112,3 @@ class View:
             lines += [finding.sentence, *(f"  {remark}" for remark in finding.remarks)]
         lines += [table.gist for table in (self.columns, *self.tables) if table]
         return separator.join(printable(line) for line in lines if line)
-
-
-def spelt(notes: Sequence[str], spell: Spell) -> list[str]:
-    """Notes in a door's terms. Without ``spell`` they stay in Python's."""
-    return [worded(note, spell) if spell else note for note in notes]
