@@ -103,9 +103,9 @@ def _climb(more: np.ndarray, less: np.ndarray, start: np.ndarray, distance: floa
         w = _unwhiten(factor, u)
         length = np.linalg.norm(w)
         w /= length
-        pulls = more @ w + floor * w, less @ w + floor * w
-        roots = [np.sqrt(max(w @ pull, floor)) for pull in pulls]
-        gradient = (pulls[0] / roots[0] - pulls[1] / roots[1] - (roots[0] - roots[1]) * w) / length
+        products = more @ w + floor * w, less @ w + floor * w
+        roots = [np.sqrt(max(w @ product, floor)) for product in products]
+        gradient = (products[0] / roots[0] - products[1] / roots[1] - (roots[0] - roots[1]) * w) / length
         return (roots[1] - roots[0]) / distance, _whiten(factor, -gradient / distance)
 
     u = factor.T @ start

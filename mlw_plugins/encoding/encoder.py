@@ -48,7 +48,7 @@ class Encoder:
 
     @property
     def width(self) -> int:
-        return max(1, len(self.numbers) + len(self.gappy) + sum(map(self._n_levels, self.categories)))
+        return max(1, len(self.numbers) + len(self.gappy) + sum(map(self.n_levels, self.categories)))
 
     def encode(self, readings: np.ndarray) -> np.ndarray:
         matrix = np.zeros((len(readings), self.width), dtype=np.float32)
@@ -58,9 +58,9 @@ class Encoder:
         matrix[:, len(self.numbers) : start] = ~np.isfinite(readings[:, self.gappy]) * np.float32(np.sqrt(2))
         for column in self.categories:
             rows = np.flatnonzero(np.isfinite(readings[:, column]))
-            levels = np.minimum(readings[rows, column].astype(np.int64), self._n_levels(column) - 1)
+            levels = np.minimum(readings[rows, column].astype(np.int64), self.n_levels(column) - 1)
             matrix[rows, start + levels] = 1
-            start += self._n_levels(column)
+            start += self.n_levels(column)
         return matrix
 
     def restore(self, matrix: np.ndarray) -> np.ndarray:
@@ -73,7 +73,8 @@ class Encoder:
         flags = matrix[:, len(self.numbers) :] if len(self.gappy) + len(self.categories) else matrix[:, :0]
         return np.hstack([rows, flags.astype(np.float64) * self.unit])
 
-    def _n_levels(self, column: int) -> int:
+    def n_levels(self, column: int) -> int:
+        """The coordinates of a category: one for each common level, and one for all the rest."""
         return min(len(self.columns[column].levels), OWN_COORDINATE_LEVELS) + 1
 
     def _facts(self) -> checks.Facts:

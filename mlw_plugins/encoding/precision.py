@@ -27,5 +27,5 @@ def common_precision(dtypes: Sequence[Any], values: np.ndarray) -> str:
     low, high, single = distinct[:-1][united], distinct[1:][united], single[1:][united]
     is_whole = (low == np.round(low)) & (high == np.round(high))
     by_rounding = (high - lowest <= ROUNDING * np.abs(high)) | (single == low) | (single == high)
-    n_twins = np.count_nonzero(by_rounding & ~is_whole & (single != 0))
-    return "float32" if n_twins and len(low) - n_twins < 0.05 * len(distinct) else precision
+    n_copies = np.count_nonzero(by_rounding & ~is_whole & (single != 0))
+    return "float32" if n_copies and len(low) - n_copies < 0.05 * len(distinct) else precision

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from mlw_plugins.common.notes import note
-from mlw_plugins.sources.base import Raw, as_features, select
+from mlw_plugins.sources.base import Raw, as_features, dense, select
 from mlw_plugins.sources.samples import Sample, open_sample
 
 _ROWS, _CELLS = 512, 2**21
@@ -24,7 +23,7 @@ ERASED_DRIFT = note(
 def erases_drift(reference: Sample, current: Sample, preprocess: Callable[[Any], Any]) -> bool:
     """Whether the raw rows clearly differ, and what the function makes of a row depends on the other rows."""
     rng = np.random.default_rng(0)
-    width = np.prod(getattr(current.given.take(np.arange(1)), "shape", (1,)))
+    width = np.prod(getattr(current.first_row(), "shape", (1,)))
     most = int(np.clip(_CELLS // max(1, width), 64, _ROWS))
     before, after = (np.sort(rng.choice(s.n_rows, min(s.n_rows, most), replace=False)) for s in (reference, current))
     raw = current.given.take(after)
@@ -44,7 +43,7 @@ def erases_drift(reference: Sample, current: Sample, preprocess: Callable[[Any],
 def _numbers(raw: Raw) -> pd.DataFrame:
     rows = as_features(raw, "the rows")
     if not isinstance(rows, pd.DataFrame):
-        rows = pd.DataFrame(rows.toarray() if sparse.issparse(rows) else rows.reshape(len(rows), -1))
+        rows = pd.DataFrame(dense(rows).reshape(rows.shape[0], -1))
     return rows.select_dtypes(["number", "bool"], exclude="timedelta").astype(float).reset_index(drop=True)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mlw_plugins.encoding.encoder import Encoder
+from mlw_plugins.runtime.workers import steps
 from mlw_plugins.sources.base import Raw
 from mlw_plugins.sources.samples import open_sample
 from mlw_plugins.storage.kinds import stored
@@ -52,7 +53,5 @@ class Reader:
 
     def blocks(self, data: Any) -> Iterator[Rows]:
         source = open_sample(data, "the rows", self.preprocess, allow_empty=True).features
-        step = block_rows(self.encoder)
-        for start in range(0, source.n_rows, step):
-            stop = min(start + step, source.n_rows)
-            yield encode_rows(self.encoder, source.piece(start, stop)(), np.arange(start, stop))
+        for part in steps(source.n_rows, block_rows(self.encoder)):
+            yield encode_rows(self.encoder, source.piece(part.start, part.stop)(), np.arange(part.start, part.stop))

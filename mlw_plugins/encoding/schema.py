@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from mlw_plugins.common.errors import InputError, input_error, unknown_columns
 from mlw_plugins.common.notes import joined, note
@@ -14,7 +13,7 @@ from mlw_plugins.common.words import quoted
 from mlw_plugins.encoding.columns import FORMS, OWN_COORDINATE_LEVELS, Column, form_column, rounded
 from mlw_plugins.encoding.inference import infer_column
 from mlw_plugins.encoding.precision import common_precision, narrowest_float
-from mlw_plugins.sources.base import Raw
+from mlw_plugins.sources.base import Raw, dense
 from mlw_plugins.sources.names import check_unique_names, find_columns, match_columns
 from mlw_plugins.sources.spelling import SENTENCE, TOKEN
 from mlw_plugins.storage import checks
@@ -38,7 +37,7 @@ class ArraySchema:
         return tuple(Column(names[at], precision=self.precision) for at in self.kept or range(len(names)))
 
     def read(self, raw: Raw) -> np.ndarray:
-        values = raw.toarray() if sparse.issparse(raw) else np.asarray(raw)
+        values = dense(raw)
         if math.prod(values.shape[1:]) != math.prod(self.shape) or values.dtype.kind not in "biuf":
             raise InputError(
                 f"The rows have shape {values.shape[1:]} and type {values.dtype}, where the reference has numbers "
@@ -49,10 +48,8 @@ class ArraySchema:
 
     def _facts(self) -> checks.Facts:
         yield "precision", checks.is_precision(self.precision)
-        yield (
-            "shape",
-            min(self.shape, default=1) > 0 and (width := math.prod(map(int, self.shape))) <= checks.MOST_ITEMS,
-        )
+        width = math.prod(map(int, self.shape))
+        yield "shape", min(self.shape, default=1) > 0 and width <= checks.MOST_ITEMS
         yield "kept", self.kept is None or checks.are_indices(np.array(self.kept), width)
 
 
@@ -113,7 +110,7 @@ def _as_table(raw: Raw, layout: tuple[str, ...]) -> pd.DataFrame:
     if isinstance(raw, pd.DataFrame):
         unnamed = isinstance(raw.columns, pd.RangeIndex) and len(raw.columns) == len(layout)
         return raw.set_axis(layout, axis=1) if unnamed and all(not name.isdigit() for name in layout) else raw
-    values = raw.toarray() if sparse.issparse(raw) else np.asarray(raw)
+    values = dense(raw)
     if math.prod(values.shape[1:]) != len(layout):
         raise InputError(
             f"One sample has {len(layout)} columns and the other {math.prod(values.shape[1:])}. "
@@ -155,10 +152,10 @@ def _fit_table(
     stated = dict(zip(match_columns(reference, list(types)), types.values(), strict=True))
     # A column that is only described may be in either sample, or in neither once preprocess has run.
     others = zip(types, match_columns(current, list(types)), strict=True)
-    find_columns(reference, [n for n, twin in others if twin is None and n not in selection.set_aside], "the samples")
+    find_columns(reference, [n for n, match in others if match is None and n not in selection.set_aside], "the samples")
     columns, warnings, is_usable = [], [], False
-    for label, twin in pairs:
-        parts = [reference[label], current[twin]]
+    for label, match in pairs:
+        parts = [reference[label], current[match]]
         column, warning = infer_column(str(label), parts, stated.get(label), selection.columns is not None, sampled)
         columns += [column, form_column(column.name)] if column.is_mixed else [column]
         warnings += [warning] if warning else []
@@ -196,13 +193,13 @@ def _pair_columns(
         return [label for label in dict.fromkeys(chosen) if label not in unused]
 
     labels, others = compared(reference, "the reference"), compared(current, "the current data")
-    twins = match_columns(current, labels)
-    paired = set(twins)
+    matches = match_columns(current, labels)
+    paired = set(matches)
     unmatched = {
-        "the reference": [label for label, twin in zip(labels, twins, strict=True) if twin is None],
+        "the reference": [label for label, match in zip(labels, matches, strict=True) if match is None],
         "the current data": [label for label in others if label not in paired],
     }
     if any(unmatched.values()):
         causes = "; ".join(f"{quoted(names)} only in {where}" for where, names in unmatched.items() if names)
         raise input_error(f"The samples' columns differ: {causes}.", "Rename them, or leave them out with {exclude}.")
-    return list(zip(labels, twins, strict=True))
+    return list(zip(labels, matches, strict=True))

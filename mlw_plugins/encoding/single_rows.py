@@ -14,11 +14,12 @@ from mlw_plugins.common.errors import InputError
 from mlw_plugins.encoding.columns import Column, rounded
 from mlw_plugins.encoding.rows import Reader, Rows, encode_rows
 from mlw_plugins.encoding.schema import ArraySchema, Schema
-from mlw_plugins.sources.base import Raw, as_raw, label_and_values
+from mlw_plugins.sources.base import Raw, as_raw, label_and_values, stack_rows
 from mlw_plugins.sources.samples import open_sample
 from mlw_plugins.sources.spelling import cell_text
 
 _SEVERAL = "Pass one row, or use update_many for several."
+_UNEVEN = "The parts of the row differ in length. Pass a row like the reference's."
 _FIRST = np.arange(1)
 
 
@@ -89,7 +90,7 @@ class RowReader(Reader):
         if self.container == "list" and self.preprocess is not None:
             return [row]
         values = as_raw(row, "The row") if hasattr(row, "detach") or np.ma.isMaskedArray(row) else row
-        batch = values[None] if isinstance(values, np.ndarray) else _stacked(values)
+        batch = values[None] if isinstance(values, np.ndarray) else stack_rows([values], _UNEVEN)
         if self.container != "array":
             return batch
         sizes, expected = ([size for size in shape if size != 1] for shape in (batch.shape, self.shape))
@@ -121,12 +122,3 @@ def _read_cell(column: Column, row: dict[str, Any]) -> float:
     if column.form == "category" and isinstance(cell, str | int | float | date) and cell is not pd.NaT:
         return column.read_texts(np.array([cell_text(cell)], dtype=object))[0]
     return column.read(pd.Series([cell], name=column.name, dtype=object if isinstance(cell, int) else None))[0]
-
-
-def _stacked(row: Any) -> np.ndarray:
-    """A batch of one row, in which numbers beside text stay numbers."""
-    try:
-        batch = np.asarray([row])
-    except ValueError as error:
-        raise InputError("The parts of the row differ in length. Pass a row like the reference's.") from error
-    return np.asarray([row], dtype=object) if batch.dtype.kind in "US" else batch

@@ -12,6 +12,7 @@ from mlw_plugins.compute.kernels import Distances, Kernel, KernelFunction
 from mlw_plugins.methods.base import Method, Outcome, Sigma, best_of, check_kernel, check_search, pool_kernel
 from mlw_plugins.permutation.labellings import unpack
 from mlw_plugins.permutation.schemes import Pairs, Scheme
+from mlw_plugins.runtime.workers import steps
 from mlw_plugins.scans.candidates import choose_candidates
 from mlw_plugins.scans.pool import Pool
 from mlw_plugins.scans.sums import batched_kernel_sums
@@ -89,16 +90,12 @@ def _search_paired(pool: Pool, centres: np.ndarray, kernel: Kernel) -> tuple[np.
     """Like ``_search_welch``. A swap within a pair flips the sign of its difference, and leaves its square."""
     firsts = np.flatnonzero(~pool.is_current)
     firsts = firsts[np.argsort(pool.ids[firsts])]
-    words = pool.labellings.words
     sums, squares = np.zeros((len(centres), pool.n_labellings)), np.zeros((len(centres), 1))
-    for start in range(0, len(firsts), _PAIRS_AT_ONCE):
-        part = firsts[start : start + _PAIRS_AT_ONCE]
-        measure_from = kernel.metric(
-            pool.rows(np.append(pool.ids[part], pool.ids[part] + pool.source.n_reference)).matrix
-        )
-        signs = 1 - 2 * unpack(words[:, part], pool.n_labellings)
-
-        tiles = [centres[first : first + 256] for first in range(0, len(centres), 256)]
+    tiles = [centres[span] for span in steps(len(centres), 256)]
+    for span in steps(len(firsts), _PAIRS_AT_ONCE):
+        ids = pool.ids[firsts[span]]
+        measure_from = kernel.metric(pool.rows(np.append(ids, ids + pool.source.n_reference)).matrix)
+        signs = 1 - 2 * unpack(pool.labellings.words[:, firsts[span]], pool.n_labellings)
         results = pool.resources.workers.map(partial(_sum_pairs, kernel, measure_from, signs), tiles, "Pairs")
         part_sums, part_squares = map(np.concatenate, zip(*results, strict=True))
         sums, squares = sums + part_sums, squares + part_squares

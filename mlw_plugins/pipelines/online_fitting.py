@@ -153,7 +153,7 @@ def fit(sample: Sample, options: Options, method: MLW, ert: float, window_size: 
     leading = leading_ids([sample, sample])[0]
     if looks_serial(encode_rows(encoder, sample.features.take(leading), leading).matrix):
         notes.append(_SERIAL_ROWS)
-    reader = RowReader(encoder, options.preprocess, **form_of(sample.given.take(np.arange(1))))
+    reader = RowReader(encoder, options.preprocess, **form_of(sample.first_row()))
     exemplars = choose_exemplars(sample, others.ids, features, options.include_values)
     start = features[test.initial_window(rng, features, window_size)]
     return Fit(ert, seed, reader, feature_map, test, exemplars, start, warnings + notes)

@@ -10,13 +10,14 @@ from mlw_plugins.common.errors import InputError
 from mlw_plugins.compute.kernels import KernelFunction
 from mlw_plugins.encoding.rows import Reader
 from mlw_plugins.encoding.schema import ArraySchema
-from mlw_plugins.methods.base import Sigma
-from mlw_plugins.methods.bures.method import MaxSlicedBures, check_kernel_size, space_of_kernel
+from mlw_plugins.methods.base import Sigma, pool_kernel
+from mlw_plugins.methods.bures.method import MaxSlicedBures, check_kernel_size
 from mlw_plugins.methods.bures.slices import SIGNS, Slices, find_slices
 from mlw_plugins.methods.bures.spaces import (
     FARTHEST_ORIGIN,
     MOST_DIMENSIONS,
     Space,
+    kernel_space,
     linear_features,
     linear_space,
     median_row,
@@ -105,7 +106,7 @@ def max_sliced_bures(
         if kernel is None:
             space = _whole_linear_space(pool, uncentred_offset(pool.source.encoder))
         else:
-            space = space_of_kernel(method, kernel, pool, pool)
+            space = kernel_space(pool, pool, pool_kernel(pool, kernel, method.sigma), n_fourier_features)
         slices = find_slices(pool, space, method.sides, solver)
         along = _projections(pool, slices)
     gaps = _bures_gaps(along, method.sides)

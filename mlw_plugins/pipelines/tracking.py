@@ -39,17 +39,18 @@ def track_regions(
     tracks: list[_Track] = []
     # The strongest finding goes first, because its border is the best known.
     for finding, window in sorted(findings, key=lambda pair: -pair[0].score):
-        here, there = _thinned(window.positions), _thinned(reference_positions[window.number])
+        here, there = _subsample(window.positions), _subsample(reference_positions[window.number])
         own = np.concatenate([_contains(finding, data.take(here)), _contains(finding, reference.take(there))])
         weights = np.repeat([1 / len(here), 1 / len(there)], [len(here), len(there)])
-        likeness = [_likeness(own, np.concatenate([t.in_data[here], t.in_reference[there]]), weights) for t in tracks]
-        if max(likeness, default=0) >= _SAME_REGION:
-            tracks[int(np.argmax(likeness))].found_in.add(window.number)
+        memberships = (np.concatenate([track.in_data[here], track.in_reference[there]]) for track in tracks)
+        correlations = [_correlation(own, other, weights) for other in memberships]
+        if max(correlations, default=0) >= _SAME_REGION:
+            tracks[int(np.argmax(correlations))].found_in.add(window.number)
         elif len(tracks) < MOST_REGIONS:
             in_data = _contains(finding, data)
             in_reference = in_data if reference is data else _contains(finding, reference)
             tracks.append(_Track(finding, window.number, in_data, in_reference, {window.number}))
-    return [_followed(number, track, windows, reference_positions) for number, track in enumerate(tracks, start=1)]
+    return [_region_of(number, track, windows, reference_positions) for number, track in enumerate(tracks, start=1)]
 
 
 def _contains(finding: Landmark, features: Any) -> np.ndarray:
@@ -58,11 +59,11 @@ def _contains(finding: Landmark, features: Any) -> np.ndarray:
     return replace(finding, _reader=reader).contains(features)
 
 
-def _thinned(positions: np.ndarray) -> np.ndarray:
+def _subsample(positions: np.ndarray) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(positions, min(len(positions), _COMPARED_ROWS), replace=False))
 
 
-def _likeness(first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> float:
+def _correlation(first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> float:
     """The sign is dropped, since too many rows above a limit and too few below it are the same drift."""
     if first.all() or second.all() or not (first.any() and second.any()):
         return 0.0
@@ -70,7 +71,7 @@ def _likeness(first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> flo
     return float(abs(covariance) / np.sqrt(first_variance * second_variance))
 
 
-def _followed(
+def _region_of(
     number: int, track: _Track, windows: Sequence[Window], reference_positions: Mapping[int, np.ndarray]
 ) -> TrackedRegion:
     inside = [track.in_data[window.positions] for window in windows]

@@ -152,6 +152,15 @@ def as_raw(data: Any, name: str) -> Raw:
     return array
 
 
+def stack_rows(rows: list[Any], if_uneven: str) -> np.ndarray:
+    """An array in which numbers beside text stay numbers. ``if_uneven`` is the error for rows of several lengths."""
+    try:
+        array = np.asarray(rows)
+    except ValueError as error:
+        raise InputError(if_uneven) from error
+    return np.asarray(rows, dtype=object) if array.dtype.kind in "US" else array
+
+
 def as_features(raw: Raw, name: str) -> Raw:
     """A numeric array or matrix where the rows are all numbers, and otherwise a DataFrame."""
     if isinstance(raw, pd.Series):
@@ -161,11 +170,7 @@ def as_features(raw: Raw, name: str) -> Raw:
     if isinstance(raw, list):
         if raw and isinstance(raw[0], dict):
             return _table(raw)
-        try:
-            array = np.asarray(raw)
-        except ValueError as error:
-            raise InputError(f"The rows of {name} differ in length. Give every row the same shape.") from error
-        raw = np.asarray(raw, dtype=object) if array.dtype.kind in "US" else array
+        raw = stack_rows(raw, f"The rows of {name} differ in length. Give every row the same shape.")
     if raw.dtype.kind == "c":
         raise InputError(f"{name} holds complex numbers. Pass their real and imaginary parts as separate columns.")
     if raw.dtype.kind in "biuf":

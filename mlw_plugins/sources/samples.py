@@ -26,9 +26,13 @@ class Sample:
     def n_rows(self) -> int:
         return self.given.n_rows
 
+    def first_row(self) -> Raw:
+        """A batch of one row as the user gave it, which shows the container and its columns."""
+        return self.given.take(np.arange(1))
+
     def columns(self, names: Sequence[Hashable], option: str, *, optional: bool = False) -> pd.DataFrame:
         """Whole columns of the user's table, under the names by which ``option`` asked for them."""
-        head = self.given.take(np.arange(1))
+        head = self.first_row()
         if not isinstance(head, pd.DataFrame):
             cause = "{option} names columns, but {name} is not a table."
             raise InputError(

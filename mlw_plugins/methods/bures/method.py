@@ -1,27 +1,21 @@
 """The max-sliced Bures test."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from mlw_plugins.common.checks import check_choice, check_count, check_share
 from mlw_plugins.common.errors import InputError, input_error
-from mlw_plugins.common.notes import note
 from mlw_plugins.compute.bures_solvers import SOLVERS
-from mlw_plugins.compute.kernels import KernelFunction, RadialKernel
-from mlw_plugins.encoding.rows import Rows
+from mlw_plugins.compute.kernels import KernelFunction
 from mlw_plugins.methods.base import Method, Outcome, Sigma, check_kernel, pool_kernel
 from mlw_plugins.methods.bures.slices import SIGNS, find_slices, root_mean_square_gaps
 from mlw_plugins.methods.bures.spaces import (
     BYTES_PER_ENTRY,
     MOST_DIMENSIONS,
-    OutlierLimit,
-    Space,
-    fourier_space,
     kernel_space,
     linear_space,
-    row_lengths,
+    outlier_radius,
     uncentred_offset,
 )
 from mlw_plugins.runtime.budget import MIB
@@ -29,11 +23,6 @@ from mlw_plugins.scans.candidates import choose_candidates
 from mlw_plugins.scans.pool import Pool
 
 _MOST_KERNEL_ROWS = 8192  # The sketch holds all of these, even in the linear form.
-_MOST_OUTLIERS = 8  # So few rows, once split, could hardly be significant alone.
-_OUTLIER_RADII = 2.0
-_PULLED_IN = (
-    "{n} of the rows lay far beyond all the others, and the Bures test pulled them in, since they could hide a drift."
-)
 
 
 @dataclass(frozen=True)
@@ -107,9 +96,9 @@ class MaxSlicedBures(Method):
     def test(self, pool: Pool) -> Outcome:
         training, held_out = pool.split(self.split)
         if self.kernel is None:
-            space = linear_space(training, uncentred_offset(pool.source.encoder), _outlier_limit(pool))
+            space = linear_space(training, uncentred_offset(pool.source.encoder), outlier_radius(pool))
         else:
-            space = space_of_kernel(self, self.kernel, pool, training)
+            space = kernel_space(pool, training, pool_kernel(pool, self.kernel, self.sigma), self.n_fourier_features)
         slices = find_slices(training, space, self.sides, self.solver)
         gaps = root_mean_square_gaps(held_out, slices) * [[SIGNS[side]] for side in self.sides]
 
@@ -145,28 +134,3 @@ def check_kernel_size(method: MaxSlicedBures, n_rows: int, training_share: float
             f"{memory_budget / MIB:,.0f} MiB.",
             "Raise {memory_budget:name}, or set a smaller n_fourier_features.",
         )
-
-
-def space_of_kernel(method: MaxSlicedBures, name: str | KernelFunction, pool: Pool, training: Pool) -> Space:
-    kernel = pool_kernel(pool, name, method.sigma)
-    if method.n_fourier_features is None or not isinstance(kernel, RadialKernel):
-        return kernel_space(training.sketch.matrix, kernel)
-    if not pool.exact:
-        pool.notes.approximations.append(f"The kernel was replaced by {method.n_fourier_features:,} Fourier features.")
-    return fourier_space(kernel, pool.source.encoder.width, method.n_fourier_features, pool.rng("frequencies"))
-
-
-def _outlier_limit(pool: Pool) -> OutlierLimit | None:
-    """A few wild rows would draw the slice to themselves and hide a drift. They are found without the labels."""
-    count = min(_MOST_OUTLIERS, 1 + len(pool) // 50) + 1
-    lengths = np.sort(np.concatenate(list(pool.map(partial(_longest, count), "Outliers"))))[-count:]
-    outliers = OutlierLimit(_OUTLIER_RADII * lengths[0], lengths[0])
-    n_outside = np.count_nonzero(lengths > outliers.limit)
-    if not n_outside or not outliers.radius:
-        return None
-    pool.notes.warnings.append(note("outliers", _PULLED_IN, n=n_outside))
-    return outliers
-
-
-def _longest(count: int, rows: Rows) -> np.ndarray:
-    return np.sort(row_lengths(rows.matrix))[-count:]

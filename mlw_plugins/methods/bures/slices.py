@@ -1,6 +1,6 @@
 """Finding the max-sliced Bures slices of a pool, and measuring a pool along them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,6 +11,7 @@ from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.methods.bures.spaces import Space
 from mlw_plugins.permutation.labellings import unpack
 from mlw_plugins.runtime.runners import LocalRunner
+from mlw_plugins.runtime.workers import steps
 from mlw_plugins.scans.pool import Pool
 
 SIGNS = {"over": 1, "under": -1}  # Of the current root mean square less the reference's.
@@ -28,7 +29,8 @@ class Slices:
 
     def project(self, rows: Rows) -> np.ndarray:
         """Each row's coordinate along each slice, in the space's unit."""
-        return np.concatenate([self.space.features(rows.matrix[tile]) @ self.weights for tile in _tiles(rows)])
+        tiles = steps(len(rows), _TILE_ROWS)
+        return np.concatenate([self.space.features(rows.matrix[tile]) @ self.weights for tile in tiles])
 
 
 def find_slices(pool: Pool, space: Space, sides: Sequence[str], solver: str) -> Slices:
@@ -68,13 +70,9 @@ def _with_fewer_threads(pool: Pool, bytes_each: int) -> Pool:
     return replace(pool, resources=replace(given, runner=LocalRunner(replace(given.workers, n_jobs=n_jobs))))
 
 
-def _tiles(rows: Rows) -> Iterator[slice]:
-    return (slice(start, start + _TILE_ROWS) for start in range(0, len(rows), _TILE_ROWS))
-
-
 def _sum_products(space: Space, n_reference: int, rows: Rows, words: np.ndarray) -> tuple[np.ndarray, ...]:
     sums: list[np.ndarray] = []
-    for tile in _tiles(rows):
+    for tile in steps(len(rows), _TILE_ROWS):
         features, is_current = space.features(rows.matrix[tile]), rows.ids[tile] >= n_reference
         coordinates = features if space.basis is None else features @ space.basis
         products = [part.T @ part for part in (coordinates[~is_current], coordinates[is_current])]
@@ -87,6 +85,6 @@ def _sum_squares(
 ) -> tuple[np.ndarray, np.ndarray]:
     squares = slices.project(rows) ** 2 - typical
     current = np.zeros((len(typical), count))
-    for tile in _tiles(rows):
+    for tile in steps(len(rows), _TILE_ROWS):
         current += squares[tile].T @ unpack(words[:, tile], count)
     return current, squares.sum(axis=0)

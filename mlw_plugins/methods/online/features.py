@@ -56,7 +56,7 @@ class FeatureMap:
         if not self.n_coordinates:
             return np.zeros(0, dtype=np.int64)
         encoder = self.encoder
-        levels = np.repeat(encoder.categories, [encoder._n_levels(column) for column in encoder.categories])
+        levels = np.repeat(encoder.categories, [encoder.n_levels(column) for column in encoder.categories])
         return np.concatenate([encoder.numbers, encoder.gappy, levels, self.gapless]).astype(np.int64)
 
     def of(self, rows: Rows) -> np.ndarray:

@@ -16,9 +16,7 @@ _TIME_WORD = re.compile(
 
 def calendar_columns(sample: Sample, names: Sequence[str], times: pd.Index | None) -> list[str]:
     """Those of the named columns whose every value follows from its row's time."""
-    if not names or not isinstance(times, pd.DatetimeIndex):
-        return []
-    if not isinstance(sample.given.take(np.arange(1)), pd.DataFrame):
+    if not (names and isinstance(times, pd.DatetimeIndex) and isinstance(sample.first_row(), pd.DataFrame)):
         return []
     known = np.flatnonzero(times.notna())
     rows = np.random.default_rng(0).choice(known, min(len(known), _MOST_ROWS), replace=False)
