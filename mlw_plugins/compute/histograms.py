@@ -37,6 +37,54 @@ def counted_wasserstein(
     return distances
 
 
+def local_wasserstein(starts: np.ndarray, ends: np.ndarray, inside: np.ndarray, current: np.ndarray) -> np.ndarray:
+    """An approximation to `counted_wasserstein` of order 2, for two kernels, at a hundredth of its cost.
+
+    Each edge is taken alone. A share D, the gap between the two distribution functions, must cross it. All of it
+    jumps the empty space g between the two rings. Their middles are w apart, and the share goes that far only if it
+    is large beside their mean mass q. So the edge costs D g^2 + (w^2 - g^2) D^2 / (q + D).
+    """
+    masses, centre = np.diff(inside, prepend=0), np.arange(len(inside))[:, None]
+    below = np.maximum.accumulate((masses > 0) * np.arange(inside.shape[1]), axis=1)[:, :-1]  # Past empty rings.
+    jumps = np.square(ends[:, centre, below] - starts[..., 1:])
+    strides = np.square((starts + ends)[:, centre, below] - (starts + ends)[..., 1:]) / 4
+    weights = np.concatenate([jumps, strides - jumps]) * (masses[:, 1:] > 0)
+    scale = weights.max() or 1.0  # Float32 must hold the weights of a nearly flat kernel too.
+    shares = (masses[centre, below] + masses[:, 1:] + 1e-9) / (2 * inside[:, -1:])
+    costs = np.zeros((2, len(inside), current.shape[1], current.shape[3]), np.float32)
+    weights, shares = (np.ascontiguousarray(part, np.float32) for part in (weights / scale, shares))
+    _add_edge_costs(weights, shares, inside, current, np.empty((2, current.shape[3])), costs)
+    return np.sqrt(costs.reshape(2, len(inside), -1)) * np.sqrt(scale)
+
+
+@compiled
+def _add_edge_costs(
+    weights: np.ndarray,
+    shares: np.ndarray,
+    inside: np.ndarray,
+    current: np.ndarray,
+    buffer: np.ndarray,
+    costs: np.ndarray,
+) -> None:
+    (n_centres, n_words, n_rings, word), sizes, scales = current.shape, buffer[0], buffer[1]
+    for c in range(n_centres):
+        size = inside[c, n_rings - 1]
+        for w in range(n_words):
+            first, second = costs[0, c, w], costs[1, c, w]
+            for bit in range(word):
+                sizes[bit] = current[c, w, n_rings - 1, bit]
+                scales[bit] = 1 / (sizes[bit] * (size - sizes[bit]))
+            for r in range(n_rings - 1):
+                counts, within, share = current[c, w, r], float(inside[c, r]), shares[c, r]
+                jump, other_jump = weights[0, c, r], weights[1, c, r]
+                stride, other_stride = weights[2, c, r], weights[3, c, r]
+                for bit in range(word if within < size else 0):
+                    gap = np.float32(abs(counts[bit] * float(size) - within * sizes[bit]) * scales[bit])
+                    moved = gap * gap / (share + gap)
+                    first[bit] += jump * gap + stride * moved
+                    second[bit] += other_jump * gap + other_stride * moved
+
+
 @compiled
 def _walk(starts: np.ndarray, ends: np.ndarray, x: np.ndarray, y: np.ndarray, p: float, scale: float) -> float:
     """Integrate the gap between the two quantile functions to the power p, or find the widest gap."""

@@ -51,4 +51,6 @@ def raise_records(
         promising |= np.int32(surplus * surplus * size > records[bit] * variance)
     if promising:
         for bit in range(len(current)):
-            records[bit] = max(records[bit], log_ratio(inside, current[bit], size, n_current[bit], table))
+            surplus = current[bit] - share * n_current[bit]
+            if surplus * surplus * size > records[bit] * share * (1 - share) * n_current[bit] * (size - n_current[bit]):
+                records[bit] = max(records[bit], log_ratio(inside, current[bit], size, n_current[bit], table))

@@ -54,13 +54,22 @@ def place_edges(ascending: np.ndarray, grid: np.ndarray, edges: np.ndarray, cuts
     return n_edges
 
 
-@compiled
+def place_rings(ascending: np.ndarray, grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Edges for each row of sorted squared distances, and the rows within each. The last edge is always infinite."""
+    shape = len(ascending), len(grid)
+    edges, cuts = np.full(shape, np.inf, np.float32), np.full(shape, ascending.shape[1], np.int64)
+    _place_all(ascending, grid, edges, cuts)
+    return edges, cuts
+
+
 def ring_edges(ascending: np.ndarray, grid: np.ndarray) -> np.ndarray:
-    """Edges for each row of sorted squared distances, padded with infinity; the last always is."""
-    edges, cuts = np.full((len(ascending), len(grid)), np.inf, np.float32), np.empty(len(grid), np.int64)
+    return place_rings(ascending, grid)[0]
+
+
+@compiled
+def _place_all(ascending: np.ndarray, grid: np.ndarray, edges: np.ndarray, cuts: np.ndarray) -> None:
     for c in range(len(ascending)):
-        place_edges(ascending[c], grid, edges[c], cuts)
-    return edges
+        place_edges(ascending[c], grid, edges[c], cuts[c])
 
 
 @compiled

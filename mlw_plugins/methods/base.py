@@ -1,6 +1,7 @@
 """What every method is given and must return."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -33,12 +34,18 @@ class Outcome:
     candidates: Rows  # All the rows that could have been landmarks; region p-values are adjusted for them.
     directions: tuple[str, ...] | None = None  # Otherwise, each landmark's surroundings decide.
     components: dict[str, float] = field(default_factory=dict)
+    refit: Callable[[slice], np.ndarray] | None = None  # Needed if a labelling's statistic depends on the others'.
+
+    def among(self, labellings: slice) -> np.ndarray:
+        """The statistics that these labellings would have if no others had been run."""
+        return self.refit(labellings) if self.refit else self.statistics[labellings]
 
 
 class Method(ABC):
     """A two-sample test. Subclasses are frozen dataclasses of plain values."""
 
     name: ClassVar[str]
+    counts_rings: ClassVar[bool] = False  # By default, even where the rows are few enough to be dealt one by one.
 
     @abstractmethod
     def test(self, pool: Pool) -> Outcome:

@@ -24,7 +24,7 @@ class Scheme(ABC):
 
     @abstractmethod
     def draw(self, ids: np.ndarray, is_current: np.ndarray, n_words: int, rng: np.random.Generator) -> np.ndarray:
-        """Random labellings, as the words of `Labellings`."""
+        """Random labellings, as the words of `Labellings`. Asking for more must not change the first ones."""
 
     @abstractmethod
     def smallest_p_value(self, ids: np.ndarray, is_current: np.ndarray) -> float:
@@ -105,11 +105,9 @@ class Groups(Scheme):
 
     def draw(self, ids: np.ndarray, is_current: np.ndarray, n_words: int, rng: np.random.Generator) -> np.ndarray:
         units, shared, is_new, strata = self._layout(ids, is_current)
-        seeds = draw_seeds(n_words, rng)
         of_group = rng.integers(2**32, size=(n_words, len(shared)), dtype=np.uint32)
-        for members in strata:
-            of_group[:, members] = choose_words(len(members), int(is_new[members].sum()), seeds)
-            seeds = draw_seeds(n_words, rng)
+        for members, own in zip(strata, rng.spawn(len(strata)), strict=True):
+            of_group[:, members] = choose_words(len(members), int(is_new[members].sum()), draw_seeds(n_words, own))
         return _swapped(of_group.take(units, axis=1), shared[units] & is_current)
 
     def smallest_p_value(self, ids: np.ndarray, is_current: np.ndarray) -> float:

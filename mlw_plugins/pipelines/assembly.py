@@ -36,7 +36,7 @@ def assemble(pool: Pool, outcome: Outcome, described: Sequence[pd.DataFrame], op
         p_value=significance.p_value(observed, null),
         alpha=pool.design.alpha,
         statistic=observed,
-        threshold=significance.threshold(null, pool.design.alpha),
+        threshold=min(significance.threshold(null, pool.design.alpha), significance.threshold(null, 1 / len(null))),
         null_distribution=null,
         min_effect=float(options.min_effect),
         n_reference=pool.source.n_reference,
@@ -50,7 +50,7 @@ def assemble(pool: Pool, outcome: Outcome, described: Sequence[pd.DataFrame], op
     else:
         result = _bare(result, pool, outcome, options)
     warnings = list(dict.fromkeys(pool.notes.warnings))
-    if pool.notes.approximations:
+    if not pool.exact and pool.notes.approximations:
         cause = "The linear form was used: the level is exact[[, and approximations lists what is not]]."
         warnings.append(note("linear-form", cause))
     return replace(result, warnings=warnings, approximations=list(dict.fromkeys(pool.notes.approximations)))

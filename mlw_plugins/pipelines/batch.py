@@ -16,6 +16,7 @@ from mlw_plugins.permutation.groups import block_codes, group_codes
 from mlw_plugins.pipelines.assembly import assemble
 from mlw_plugins.pipelines.options import Options
 from mlw_plugins.pipelines.pooling import make_pool
+from mlw_plugins.pipelines.sequential import run_until_known
 from mlw_plugins.results.drift import DriftResult
 from mlw_plugins.runtime.workers import single_blas_thread
 from mlw_plugins.sources.dask import from_dask, share_with_cluster
@@ -125,7 +126,9 @@ def _compare(reference: Sample, current: Any, current_groups: Any, options: Opti
             raise unknown_columns("describe", repr(name))
     with single_blas_thread():
         pool = make_pool(samples, groups, set_aside, options)
-        result = assemble(pool, as_method(options.method).test(pool.tested), described, options)
+        method, is_fixed = as_method(options.method), options.n_permutations is not None
+        pool, outcome = (pool, method.test(pool.tested)) if is_fixed else run_until_known(method, pool)
+        result = assemble(pool, outcome, described, options)
     if options.preprocess is not None and not result.is_drift and erases_drift(*samples, options.preprocess):
         result.warnings.append(ERASED_DRIFT)
     return result

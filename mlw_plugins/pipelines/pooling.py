@@ -66,6 +66,7 @@ def make_pool(
         ids if exact else tested,
         Rows(ids, readings, encoder.encode(readings)),
         exact,
+        not exact or (options.approximate is None and as_method(options.method).counts_rings),
         options.permutations + 1,
         options.explain,
     )

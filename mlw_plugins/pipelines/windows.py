@@ -17,7 +17,6 @@ from mlw_plugins.permutation.schemes import TooFewError
 from mlw_plugins.permutation.significance import default_permutations, fewest_permutations
 from mlw_plugins.pipelines.batch import Detector
 from mlw_plugins.pipelines.options import Options
-from mlw_plugins.pipelines.screening import screened
 from mlw_plugins.pipelines.tracking import track_regions
 from mlw_plugins.present.narration import calendar_note, window_notes
 from mlw_plugins.results.timeline import MonitorResult, TrackedRegion, Window
@@ -204,7 +203,7 @@ class _Plan:
                 detector = Detector(rows, options=options, groups=groups)
             rows, groups = _rows(self.sample, cut.positions), None if labels is None else labels[cut.positions]
             try:
-                window = replace(window, result=screened(detector, rows, groups))
+                window = replace(window, result=detector.detect(rows, groups=groups))
             except TooFewError as error:  # One window with too few groups must not cost the others their tests.
                 window = replace(window, note=error.args[0])
             except InputError as error:  # To skip this one would hide the very window in which something broke.

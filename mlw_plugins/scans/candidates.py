@@ -3,27 +3,46 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from mlw_plugins.common.errors import InputError
 from mlw_plugins.common.notes import note
 from mlw_plugins.encoding.rows import Rows
-from mlw_plugins.scans.graph import anchor_graph, neighbour_graph
+from mlw_plugins.runtime.budget import MOST_HELD_CANDIDATES
+from mlw_plugins.scans.graph import anchor_graph, neighbour_graph, pool_graph
 from mlw_plugins.scans.pool import Pool
 
+_MOST_PEAKS = 640
 _COVER_NEIGHBOURS = 10
 _FEWEST, _MOST_COVERING = 640, 1536
 _FAR_ROWS, _FAR_CANDIDATES, _FAR_NEIGHBOURS = 2048, 128, 4
 
 
 def choose_candidates(pool: Pool, n_candidates: int | str | None = "auto") -> Rows:
-    """A random few if a number is given; otherwise every row of an exact pool, or a cover of a large one."""
+    """A random few if a number is given; otherwise every row, or where rings are counted, rows that cover the pool."""
     if n_candidates is not None and not isinstance(n_candidates, str):
         if n_candidates > len(pool.sketch) and not pool.exact:
             cause = "{n_candidates=} is more than the {most} rows from which the linear form draws them."
             cure = "Ask for fewer, use 'auto', or set {approximate=False}."
             raise InputError(note("too-many", cause, cure, n_candidates=int(n_candidates), most=len(pool.sketch)))
         return pool.sketch[:n_candidates]
-    return pool.sketch if pool.exact else pool.remember("cover", partial(_cover_pool, pool))
+    if pool.exact and not (pool.ringed and len(pool) > MOST_HELD_CANDIDATES):
+        return pool.sketch
+    return pool.keep("candidates", partial(_choose_from_graph if pool.exact else _cover_pool, pool))
+
+
+def _choose_from_graph(pool: Pool) -> Rows:
+    """The most isolated rows; those that are denser than all their neighbours; and then random ones.
+
+    Any cluster whose rows are each other's neighbours has a densest row. A smaller one is isolated, if it is far.
+    """
+    graph = pool_graph(pool)
+    by_density = np.argsort(graph.squared_reaches, kind="stable")
+    ranks = np.argsort(by_density)
+    peaks = by_density[(ranks < ranks[graph.neighbours].min(axis=1))[by_density]]
+    peaks = peaks[np.sort(np.unique(pool.sketch.matrix[peaks].sum(axis=1), return_index=True)[1])][:_MOST_PEAKS]
+    wanted = np.concatenate([by_density[-_FAR_CANDIDATES:], peaks, np.arange(MOST_HELD_CANDIDATES)])
+    return _noted(pool, pool.sketch[np.sort(pd.unique(wanted)[:MOST_HELD_CANDIDATES])])
 
 
 def _cover_pool(pool: Pool) -> Rows:
@@ -41,6 +60,10 @@ def _cover_pool(pool: Pool) -> Rows:
         remotest = covering[np.argsort(-remoteness[far[covering]])]
         half = _FAR_CANDIDATES // 2
         candidates = candidates.followed_by(rows[np.union1d(covering[:half], remotest[:half])])
+    return _noted(pool, candidates)
+
+
+def _noted(pool: Pool, candidates: Rows) -> Rows:
     pool.notes.approximations.append(
         f"Landmarks were sought among {len(candidates):,} candidates that cover the {len(pool):,} rows."
     )

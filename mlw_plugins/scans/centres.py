@@ -8,10 +8,11 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from mlw_plugins.compute import balls, transport
+from mlw_plugins.compute.counting import count_rings
 from mlw_plugins.compute.distances import TIE_RATIO, MirroredPoints
-from mlw_plugins.compute.histograms import counted_wasserstein
+from mlw_plugins.compute.histograms import counted_wasserstein, local_wasserstein
 from mlw_plugins.compute.kernels import Distances, Kernel, euclidean
-from mlw_plugins.compute.rings import add_ring_counts, full_grid, ring_edges
+from mlw_plugins.compute.rings import add_ring_counts, full_grid, place_rings, ring_edges
 from mlw_plugins.compute.sorting import sort_rows
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.permutation.labellings import WORD, Labellings
@@ -36,6 +37,10 @@ class SortedRows:
     def wasserstein(self, kernel: Kernel, p: float, records: np.ndarray | None = None) -> np.ndarray:
         return transport.wasserstein(kernel.shifted_values(self.ascending), self.order, self.labellings, p, records)
 
+    def quick_wasserstein(self, kernels: tuple[Kernel, Kernel], records: np.ndarray) -> np.ndarray:
+        """By kernel, centre and labelling. A distance that cannot reach its labelling's record may be 0."""
+        return np.array([self.wasserstein(kernel, 2, own) for kernel, own in zip(kernels, records, strict=True)])
+
     def balls(self) -> balls.BallScan:
         parts = centre_steps(len(self.order), self.labellings.n_rows * self.labellings.count)
         return balls.BallScan.joined(
@@ -59,12 +64,16 @@ class RingedRows:
 
     def wasserstein(self, kernel: Kernel, p: float, records: np.ndarray | None = None) -> np.ndarray:
         """Each ring's rows are taken as spread evenly between its nearest and its farthest."""
-        inside, current, nearest, farthest = self.counts
-        starts, ends = (
-            kernel.values(np.where(nearest <= farthest, squared, 0).astype(np.float64))
-            for squared in (nearest, farthest)
-        )
-        return counted_wasserstein(starts, ends, inside, current, self.labellings.count, float(p))
+        inside, current = self.counts[:2]
+        return counted_wasserstein(*self._ends(kernel), inside, current, self.labellings.count, float(p))
+
+    def quick_wasserstein(self, kernels: tuple[Kernel, Kernel], records: np.ndarray) -> np.ndarray:
+        starts, ends = np.array([self._ends(kernel) for kernel in kernels]).transpose(1, 0, 2, 3)
+        return local_wasserstein(starts, ends, self.counts.inside, self.counts.current)[..., : self.labellings.count]
+
+    def _ends(self, kernel: Kernel) -> list[np.ndarray]:
+        nearest, farthest = self.counts[2:]
+        return [kernel.values(np.where(nearest <= farthest, end, 0).astype(np.float64)) for end in (nearest, farthest)]
 
     def balls(self) -> balls.BallScan:
         return balls.scan_counted(self.edges, self.counts.inside, self.counts.current, self.labellings)
@@ -74,18 +83,67 @@ Surroundings = SortedRows | RingedRows
 
 
 def map_centres(
-    pool: Pool, centres: np.ndarray, measure: Callable[[Surroundings], Result], stage: str, metric: Metric = euclidean
+    pool: Pool,
+    centres: np.ndarray,
+    measure: Callable[[Surroundings], Result],
+    stage: str,
+    metric: Metric = euclidean,
+    *,
+    are_candidates: bool = False,
 ) -> Iterator[Result]:
-    """Apply ``measure`` to the surroundings of each tile of ``centres``, in order and on all cores."""
-    labellings = pool.labellings
-    if pool.exact:
+    """Apply ``measure`` to the surroundings of each tile of ``centres``, in order and on all cores.
+
+    The rings around the pool's usual candidates are kept for its later looks.
+    """
+    labellings, workers = pool.labellings, pool.resources.workers
+    if not pool.exact:
+        return _map_streamed(pool, centres, measure, stage, metric)
+    if not pool.ringed:
 
         def sorted_rows(span: slice, ascending: np.ndarray, order: np.ndarray) -> Result:
             return measure(SortedRows(span, ascending, order, labellings))
 
-        yield from map_sorted(pool.resources.workers, centres, pool.sketch.matrix, sorted_rows, stage, metric)
-        return
+        return map_sorted(workers, centres, pool.sketch.matrix, sorted_rows, stage, metric)
 
+    def place_all() -> list[_HeldRings]:
+        place = partial(_HeldRings.place, full_grid(len(pool)))
+        return list(map_sorted(workers, centres, pool.sketch.matrix, place, "Rings", metric))
+
+    tiles = pool.keep(("rings", metric), place_all) if are_candidates else place_all()
+    step = max(4, RING_TILE_BYTES // (tiles[0].edges.shape[1] * labellings.n_current.size * 4))
+    parts = [(tile, part) for tile in tiles for part in steps(len(tile.edges), step)]
+    return workers.map(lambda pair: measure(pair[0].counted(pair[1], labellings)), parts, stage)
+
+
+@dataclass(frozen=True, eq=False)
+class _HeldRings:
+    """All that does not depend on the labels, for a tile of centres and rows in memory."""
+
+    start: int
+    order: np.ndarray
+    edges: np.ndarray
+    inside: np.ndarray
+    nearest: np.ndarray
+    farthest: np.ndarray
+
+    @staticmethod
+    def place(grid: np.ndarray, span: slice, ascending: np.ndarray, order: np.ndarray) -> "_HeldRings":
+        (edges, inside), size = place_rings(ascending, grid), ascending.shape[1]
+        firsts, centre = inside - np.diff(inside, prepend=0), np.arange(len(inside))[:, None]
+        nearest = np.where(firsts < size, ascending[centre, firsts.clip(max=size - 1)], np.float32(np.inf))
+        small = order.astype(np.min_scalar_type(size))
+        return _HeldRings(span.start, small, edges, inside, nearest, ascending[centre, inside - 1])
+
+    def counted(self, part: slice, labellings: Labellings) -> RingedRows:
+        current = count_rings(labellings.words, self.order[part], self.inside[part])
+        counts = RingCounts(self.inside[part], current, self.nearest[part], self.farthest[part])
+        return RingedRows(slice(self.start + part.start, self.start + part.stop), self.edges[part], counts, labellings)
+
+
+def _map_streamed(
+    pool: Pool, centres: np.ndarray, measure: Callable[[Surroundings], Result], stage: str, metric: Metric
+) -> Iterator[Result]:
+    labellings = pool.labellings
     edges = _edges(pool, centres, metric)
     # The budget sets how many tiles of centres share a pass over the rows, but never a tile's shape.
     bytes_each = edges.shape[1] * labellings.n_current.size * 4
@@ -115,15 +173,24 @@ def map_sorted(
     metric: Metric = euclidean,
 ) -> Iterator[Result]:
     """``use(span, ascending squared distances, order)`` for each tile of centres, on rows held in memory."""
+    return map_distances(
+        workers, centres, rows, lambda span, squared: use(span, squared, sort_rows(squared)), stage, metric
+    )
+
+
+def map_distances(
+    workers: Workers,
+    centres: np.ndarray,
+    rows: np.ndarray,
+    use: Callable[[slice, np.ndarray], Result],
+    stage: str,
+    metric: Metric = euclidean,
+) -> Iterator[Result]:
+    """``use(span, squared distances)`` for each tile of centres, on rows held in memory."""
     cells = int(np.clip(2**15 * rows.shape[1], *_TILE_CELLS))
     tiles = list(steps(len(centres), min(256, max(1, cells // len(rows)), max(32, -(-len(centres) // 4)))))
     measure_tile = _tile_distances(centres, rows, tiles, metric)
-
-    def run_tile(span: slice) -> Result:
-        squared = measure_tile(span)
-        return use(span, squared, sort_rows(squared))
-
-    return workers.map(run_tile, tiles, stage)
+    return workers.map(lambda span: use(span, measure_tile(span)), tiles, stage)
 
 
 def _tile_distances(

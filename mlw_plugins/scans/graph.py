@@ -5,10 +5,11 @@ from functools import partial
 
 import numpy as np
 
+from mlw_plugins.compute.kernels import euclidean
 from mlw_plugins.compute.neighbours import nearest_anchors, nearest_others
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.runtime.workers import Workers
-from mlw_plugins.scans.centres import map_sorted
+from mlw_plugins.scans.centres import Metric, map_distances
 from mlw_plugins.scans.pool import Pool
 
 _NEIGHBOURS = 10
@@ -26,9 +27,19 @@ def n_neighbours(n_nodes: int) -> int:
     return min(_NEIGHBOURS, max(1, n_nodes // 4))
 
 
+def pool_graph(pool: Pool, metric: Metric = euclidean) -> Graph:
+    """The graph on all rows of an exact pool, or else on anchors."""
+    return pool.keep(("graph", metric), partial(_row_graph, pool, metric)) if pool.exact else anchor_graph(pool)
+
+
+def _row_graph(pool: Pool, metric: Metric) -> Graph:
+    neighbours, reaches = neighbour_graph(pool.resources.workers, pool.sketch.matrix, n_neighbours(len(pool)), metric)
+    return Graph(neighbours, np.arange(len(pool)), reaches)
+
+
 def anchor_graph(pool: Pool) -> Graph:
     """Some rows of the sketch are the nodes, and every row belongs to the nearest of them."""
-    return pool.remember("graph", partial(_anchor_graph, pool))
+    return pool.keep("anchors", partial(_anchor_graph, pool))
 
 
 def _anchor_graph(pool: Pool) -> Graph:
@@ -45,13 +56,13 @@ def _place_block(anchors: np.ndarray, k: int, rows: Rows) -> tuple[np.ndarray, n
     return nearest[:, 0].copy(), reaches
 
 
-def neighbour_graph(workers: Workers, shuffled: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+def neighbour_graph(
+    workers: Workers, shuffled: np.ndarray, k: int, metric: Metric = euclidean
+) -> tuple[np.ndarray, np.ndarray]:
     """Each row's k nearest other rows, and the squared distance to the k-th."""
     k = min(k, len(shuffled) - 1)
-
-    def from_tile(span: slice, ascending: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return nearest_others(ascending, order, span.start, k), ascending[:, k].copy()
-
-    tiles = map_sorted(workers, shuffled, shuffled, from_tile, "Neighbours")
+    tiles = map_distances(
+        workers, shuffled, shuffled, lambda span, squared: nearest_others(squared, span.start, k), "Neighbours", metric
+    )
     neighbours, reaches = zip(*tiles, strict=True)
     return np.concatenate(neighbours), np.concatenate(reaches)

@@ -33,11 +33,13 @@ class Pool:
     ids: np.ndarray
     sketch: Rows
     exact: bool
+    ringed: bool  # Whether rows are counted in rings around some candidates, or sorted around every row.
     n_labellings: int
     explained: bool  # Whether regions will be sought, so that a method should scan them on its way.
     name: str = "all"
     thinned: "Pool | None" = None
     _memo: dict[Any, Any] = field(default_factory=dict, repr=False)
+    _kept: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -54,6 +56,12 @@ class Pool:
         sketch = self.rows(self.rng("every row").choice(n_rows, n_held, replace=False))
         return self._with(sketch.ids if self.exact else np.arange(n_rows), sketch, 1, "every row", self)
 
+    def with_labellings(self, count: int) -> "Pool":
+        """The same rows, tested under ``count`` labellings. Fewer labellings are always the first of more."""
+        if self.thinned is not None:
+            return replace(self, thinned=self.thinned.with_labellings(count), _memo={})
+        return replace(self, n_labellings=count, _memo={})
+
     def rng(self, purpose: str) -> np.random.Generator:
         return random_stream(self.design.seed, f"{self.name} {purpose}")
 
@@ -62,6 +70,12 @@ class Pool:
         if key not in self._memo:
             self._memo[key] = make()
         return self._memo[key]
+
+    def keep(self, key: Any, make: Callable[[], Any]) -> Any:
+        """Like `remember`, for work that no permutation enters. It outlasts `with_labellings`."""
+        if key not in self._kept:
+            self._kept[key] = make()
+        return self._kept[key]
 
     @cached_property
     def is_current(self) -> np.ndarray:
@@ -79,6 +93,12 @@ class Pool:
         """The rows with these distinct ids, in that order."""
         held = self._sketch_order[np.searchsorted(self.sketch.ids, ids, sorter=self._sketch_order) % len(self.sketch)]
         return self.sketch[held] if np.array_equal(self.sketch.ids[held], ids) else self.source.rows(ids)
+
+    def places(self, ids: np.ndarray) -> np.ndarray:
+        """Where the rows with these ids stand in the pool."""
+        if not self.exact:
+            return np.searchsorted(self.ids, ids)
+        return self._sketch_order[np.searchsorted(self.ids, ids, sorter=self._sketch_order)]
 
     def split(self, share: float) -> tuple["Pool", "Pool"]:
         """A training part with ``share`` of each sample, which has no permutations, and the part to test."""
@@ -121,8 +141,10 @@ class Pool:
         return self._with(self.ids[kept], sketch, n_labellings, name)
 
     def _with(self, ids: np.ndarray, sketch: Rows, count: int, name: str, thinned: "Pool | None" = None) -> "Pool":
-        return replace(self, ids=ids, sketch=sketch, n_labellings=count, name=name, thinned=thinned, _memo={})
+        return replace(self, ids=ids, sketch=sketch, n_labellings=count, name=name, thinned=thinned, _memo={}, _kept={})
 
-    @cached_property
+    @property
     def _blocks(self) -> Blocks:
-        return held_blocks(self.sketch) if self.exact else streamed_blocks(self.source, self.ids, self.resources)
+        if self.exact:
+            return held_blocks(self.sketch)
+        return self.keep("blocks", lambda: streamed_blocks(self.source, self.ids, self.resources))

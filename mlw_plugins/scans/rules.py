@@ -35,7 +35,7 @@ def scan_rules(pool: Pool) -> RuleScan:
 
 def choose_rules(pool: Pool) -> tuple[Conditions, np.ndarray]:
     """The conditions and the parts of a `RuleScan`."""
-    return pool.remember("rule parts", partial(_choose, pool))
+    return pool.keep("rule parts", partial(_choose, pool))
 
 
 def _choose(pool: Pool) -> tuple[Conditions, np.ndarray]:

@@ -1,6 +1,7 @@
 """One set of distances from the candidates, shared between a method and the search for regions."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -19,12 +20,12 @@ def map_candidates(
     pool: Pool, centres: np.ndarray, measure: Callable[[Surroundings], Result], metric: Metric
 ) -> list[Result]:
     """Like `map_centres`, but where the explanation will need the same distances, its balls are scanned on the way."""
-    shared = pool.explained and pool.name == "all" and metric is euclidean
-    if not (shared and np.array_equal(centres, choose_candidates(pool).matrix)):
-        return list(map_centres(pool, centres, measure, "Landmarks", metric))
-    results, scans = zip(
-        *map_centres(pool, centres, lambda around: (measure(around), around.balls()), "Landmarks"), strict=True
-    )
+    usual = pool.name == "all" and (pool.explained or pool.ringed)
+    usual = usual and np.array_equal(centres, choose_candidates(pool).matrix)
+    run = partial(map_centres, pool, centres, stage="Landmarks", metric=metric, are_candidates=usual)
+    if not (usual and pool.explained and metric is euclidean):
+        return list(run(measure))
+    results, scans = zip(*run(lambda around: (measure(around), around.balls())), strict=True)
     pool.remember("balls", lambda: BallScan.joined(scans))
     return list(results)
 

@@ -8,10 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mlw_plugins.compute.kernels import Kernel
-from mlw_plugins.compute.neighbours import nearest_others
 from mlw_plugins.encoding.rows import Rows
-from mlw_plugins.scans.centres import SortedRows, Surroundings
-from mlw_plugins.scans.graph import Graph, anchor_graph, n_neighbours
+from mlw_plugins.scans.centres import Surroundings
+from mlw_plugins.scans.graph import Graph, pool_graph
 from mlw_plugins.scans.levels import scan_levels
 from mlw_plugins.scans.pool import Pool
 from mlw_plugins.scans.rules import scan_rules
@@ -44,27 +43,25 @@ class Inputs:
         return np.where(self.candidates.ids >= self.pool.source.n_reference, 1, -1)
 
     @cached_property
-    def distances(self) -> tuple[list[Evidence], Graph]:
-        """MLW at two bandwidths, and the neighbour graph, which an exact pool reads off the same sorted distances."""
-        pool, kernels = self.pool, (self.kernel, self.kernel.scaled(0.5))
-        records, k = np.zeros((2, pool.n_labellings)), n_neighbours(len(pool))
+    def transport(self) -> list[Evidence]:
+        """MLW at two bandwidths."""
+        kernels, records = (self.kernel, self.kernel.scaled(0.5)), np.zeros((2, self.pool.n_labellings))
 
-        def measure(around: Surroundings) -> list[np.ndarray]:
-            distances = np.array([around.wasserstein(kernels[at], 2, records[at]) for at in range(2)])
-            found = [distances[:, :, 0].T.copy(), distances.max(axis=1)[None]]
-            if isinstance(around, SortedRows):
-                nearest = nearest_others(around.ascending, around.order, around.span.start, k)
-                found += [nearest, around.ascending[:, k].copy()]
-            return found
+        def measure(around: Surroundings) -> tuple[np.ndarray, np.ndarray]:
+            distances = around.quick_wasserstein(kernels, records)
+            return distances[:, :, 0].T.copy(), distances.max(axis=1)[None]
 
-        tiles = map_candidates(pool, self.candidates.matrix, measure, self.kernel.metric)
-        observed, largest, *nearest = map(np.concatenate, zip(*tiles, strict=True))
-        graph = Graph(nearest[0], np.arange(len(pool)), nearest[1]) if pool.exact else anchor_graph(pool)
-        return [Evidence(largest[:, at].max(axis=0), _standard_scores(observed[:, at])) for at in range(2)], graph
+        tiles = map_candidates(self.pool, self.candidates.matrix, measure, self.kernel.metric)
+        observed, largest = map(np.concatenate, zip(*tiles, strict=True))
+        return [Evidence(largest[:, at].max(axis=0), _standard_scores(observed[:, at])) for at in range(2)]
+
+    @property
+    def graph(self) -> Graph:
+        return pool_graph(self.pool, self.kernel.metric)
 
     @cached_property
     def smoothed(self) -> Smoothed:
-        graph = self.distances[1]
+        graph = self.graph
         if not np.ptp(self.pool.sketch.matrix, axis=0).any():  # Among equal rows the graph is pure noise.
             zeros = np.zeros(self.pool.n_labellings)
             return Smoothed(zeros, zeros, np.zeros(len(graph.neighbours)))
@@ -73,7 +70,7 @@ class Inputs:
     @property
     def places(self) -> np.ndarray:
         """The candidates' places in the pool."""
-        return np.arange(len(self.pool)) if self.pool.exact else np.searchsorted(self.pool.ids, self.candidates.ids)
+        return self.pool.places(self.candidates.ids)
 
 
 Compute = Callable[[Inputs], Evidence | None]  # None where the kind does not apply to the data.
@@ -103,12 +100,12 @@ def _standard_scores(values: np.ndarray) -> np.ndarray:
 
 @kind("mlw", 0.5)  # The two bandwidths split one vote.
 def _mlw(inputs: Inputs) -> Evidence:
-    return inputs.distances[0][0]
+    return inputs.transport[0]
 
 
 @kind("narrow_mlw", 0.5)
 def _narrow_mlw(inputs: Inputs) -> Evidence:
-    return inputs.distances[0][1]
+    return inputs.transport[1]
 
 
 @kind("shift", 3.0)  # The commonest drift.
@@ -140,7 +137,7 @@ def _shape(inputs: Inputs) -> Evidence:
 
 @kind("density", 1.0)
 def _density(inputs: Inputs) -> Evidence:
-    isolated = isolation(inputs.distances[1])
+    isolated = isolation(inputs.graph)
     gaps = mean_gaps(inputs.pool, isolated)
     return Evidence(np.abs(gaps), np.sign(gaps[0]) * inputs.signs * isolated[inputs.places])
 
@@ -152,7 +149,7 @@ def _neighbours(inputs: Inputs) -> Evidence:
 
 @kind("share", 1.0)
 def _share(inputs: Inputs) -> Evidence:
-    nodes = inputs.distances[1].node_of_row[inputs.places]
+    nodes = inputs.graph.node_of_row[inputs.places]
     return Evidence(inputs.smoothed.peak, _standard_scores(inputs.signs * inputs.smoothed.observed[nodes]))
 
 

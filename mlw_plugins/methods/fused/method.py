@@ -34,6 +34,7 @@ class Fused(Method):
     sigma: Sigma = None
 
     name = "fused"
+    counts_rings = True
 
     def __post_init__(self) -> None:
         check_kernel(self, self.kernel, self.sigma)
@@ -48,7 +49,11 @@ class Fused(Method):
         landmarks, scores = best_of(candidates, _candidate_scores(components, observed))
         if not pool.exact:
             pool.notes.approximations.append("Neighbours were sought among random anchor rows, not among all rows.")
-        return Outcome(self.combine(surprises), landmarks, scores, candidates, components=observed)
+
+        def refit(labellings: slice) -> np.ndarray:
+            return self.combine({name: surprise(found.statistics[labellings]) for name, found in components.items()})
+
+        return Outcome(self.combine(surprises), landmarks, scores, candidates, components=observed, refit=refit)
 
     def combine(self, surprises: Mapping[str, np.ndarray]) -> np.ndarray:
         """The weighted soft maximum of the surprises, by labelling."""
