@@ -2,10 +2,11 @@
 
 import threading
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
-from mlw_plugins.permutation.labellings import mix
+from mlw_plugins.compute.simd import count_ones
 from mlw_plugins.runtime.budget import MIRRORED_COLUMNS, MIRRORED_ROWS
 from mlw_plugins.runtime.jit import compiled
 
@@ -15,23 +16,54 @@ _CANCELLED = np.float32(1e-3)
 # Squared distances within this ratio of each other count as tied, since rounding could swap them.
 TIE_RATIO = 1.001
 
+_FEWEST_FLAGS = 16
+
 
 class Points:
     """Rows prepared for repeated distance products. Duplicate rows get exactly equal distances."""
 
     def __init__(self, matrix: np.ndarray) -> None:
-        hashes, norms = _hashes_and_norms(matrix, matrix.view(np.uint32))
-        _, first, copies = np.unique(hashes, return_index=True, return_inverse=True)
-        self._copies = copies if len(first) < len(matrix) else None
-        kept = slice(None) if self._copies is None else first
-        self._matrix: np.ndarray = matrix[kept]
-        self._norms: np.ndarray = norms[kept]
+        _, first, copies = np.unique(_hashes(matrix.view(np.uint32)), return_index=True, return_inverse=True)
+        # Many duplicates are multiplied once. A few are not worth a pass over every distance, and are overwritten.
+        self._copies = copies if 2 * len(first) < len(matrix) else None
+        self._twins = np.flatnonzero(first[copies] != np.arange(len(matrix)))
+        self._originals = first[copies[self._twins]]
+        self._matrix: np.ndarray = matrix if self._copies is None else matrix[first]
+        self._forms: dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
+        self._n_numbers = _count_numbers(self._matrix)
 
     def squared_from(self, centres: np.ndarray) -> np.ndarray:
         """Squared distances, with a row for each centre and a column for each point."""
-        products = centres @ self._matrix.T
-        _finish(products, centres, self._matrix, self._norms)
-        return products if self._copies is None else products.take(self._copies, axis=1)
+        n_numbers = max(self._n_numbers, _count_numbers(centres))
+        return self._finished(centres[:, :n_numbers] @ self._form(n_numbers)[0].T, centres, n_numbers)
+
+    def _finished(self, products: np.ndarray, centres: np.ndarray, n_numbers: int) -> np.ndarray:
+        _finish(products, *_split(centres, n_numbers), *self._form(n_numbers))
+        if self._copies is not None:
+            return products.take(self._copies, axis=1)
+        products[:, self._twins] = products[:, self._originals]
+        return products
+
+    def _form(self, n_numbers: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        if n_numbers not in self._forms:
+            self._forms[n_numbers] = _split(self._matrix, n_numbers)
+        return self._forms[n_numbers]
+
+
+def _count_numbers(matrix: np.ndarray) -> int:
+    """How many coordinates come before a long run of zeros and ones, such as the levels of a table."""
+    if matrix.shape[1] <= _FEWEST_FLAGS or not np.isin(matrix[:2, -_FEWEST_FLAGS:], (0, 1)).all():
+        return matrix.shape[1]
+    n_numbers = int(np.flatnonzero(((matrix != 0) & (matrix != 1)).any(axis=0)).max(initial=0)) + 1
+    return n_numbers if matrix.shape[1] - n_numbers >= _FEWEST_FLAGS else matrix.shape[1]
+
+
+def _split(matrix: np.ndarray, n_numbers: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The numbers; their squared norms; and the flags, by word and row, whose distance is a count of bits."""
+    numbers, flags = np.ascontiguousarray(matrix[:, :n_numbers]), np.packbits(matrix[:, n_numbers:] != 0, axis=1)
+    words = np.zeros((len(matrix), -(-flags.shape[1] // 4) * 4), np.uint8)
+    words[:, : flags.shape[1]] = flags
+    return numbers, np.einsum("ij,ij->i", numbers, numbers), words.view(np.uint32).T.copy()
 
 
 class MirroredPoints(Points):
@@ -43,7 +75,7 @@ class MirroredPoints(Points):
     def __init__(self, matrix: np.ndarray, tiles: Sequence[slice]) -> None:
         super().__init__(matrix)
         self._rows, self._tiles, self._step = matrix, tiles, tiles[0].stop
-        worthwhile = self._copies is None and matrix.shape[1] >= MIRRORED_COLUMNS
+        worthwhile = self._copies is None and self._n_numbers == matrix.shape[1] >= MIRRORED_COLUMNS
         self._reach = MIRRORED_ROWS // self._step if worthwhile else 0
         self._locks, self._multiplied = [threading.Lock() for _ in tiles], [False] * len(tiles)
         self._waiting: dict[tuple[int, int], np.ndarray] = {}  # By the tile that left it and the one that takes it.
@@ -55,8 +87,7 @@ class MirroredPoints(Points):
         products = self._take(tile, tile)
         for earlier in range(max(0, tile - self._reach), tile):
             products[:, self._tiles[earlier]] = self._take(earlier, tile).T
-        _finish(products, self._rows[span], self._rows, self._norms)
-        return products
+        return self._finished(products, self._rows[span], self._n_numbers)
 
     def _take(self, giver: int, taker: int) -> np.ndarray:
         # Whoever needs a tile first multiplies it, so no thread waits for work that an interrupt has dropped.
@@ -76,24 +107,39 @@ class MirroredPoints(Points):
         self._waiting[tile, tile] = products
 
 
-@compiled
-def _hashes_and_norms(matrix: np.ndarray, bits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    hashes, norms = np.empty(len(matrix), np.uint64), np.empty(len(matrix), np.float32)
-    for i in range(len(matrix)):
-        total, norm = np.uint64(0), np.float32(0)
-        for j in range(matrix.shape[1]):
-            total += mix(np.uint64(j + 1) << np.uint64(32) | np.uint64(bits[i, j]))
-            norm += matrix[i, j] * matrix[i, j]
-        hashes[i], norms[i] = total, norm
-    return hashes, norms
+def _hashes(bits: np.ndarray) -> np.ndarray:
+    """One for each row, from random weights that are always the same."""
+    hashes = np.empty(len(bits), np.uint64)
+    _hash_rows(bits, _hash_weights(bits.shape[1]), hashes)
+    return hashes
+
+
+@lru_cache(maxsize=8)
+def _hash_weights(width: int) -> np.ndarray:
+    return np.random.default_rng(0).integers(2**64, size=width, dtype=np.uint64)
 
 
 @compiled
-def _finish(products: np.ndarray, centres: np.ndarray, points: np.ndarray, norms: np.ndarray) -> None:
+def _hash_rows(bits: np.ndarray, weights: np.ndarray, hashes: np.ndarray) -> None:
+    for i in range(len(bits)):
+        total = np.uint64(0)
+        for j in range(len(weights)):
+            total += weights[j] * np.uint64(bits[i, j] ^ bits[i, j] >> np.uint32(20))  # Round numbers end in zeros.
+        hashes[i] = total
+
+
+@compiled
+def _finish(
+    products: np.ndarray,
+    centres: np.ndarray,
+    own_norms: np.ndarray,
+    own_flags: np.ndarray,
+    points: np.ndarray,
+    norms: np.ndarray,
+    flags: np.ndarray,
+) -> None:
     for c in range(len(centres)):
-        row, own = products[c], np.float32(0)
-        for j in range(centres.shape[1]):
-            own += centres[c, j] * centres[c, j]
+        row, own = products[c], own_norms[c]
         for start in range(0, len(row), 256):
             part, part_norms = row[start : start + 256], norms[start : start + 256]
             doubtful = np.int32(0)
@@ -105,6 +151,10 @@ def _finish(products: np.ndarray, centres: np.ndarray, points: np.ndarray, norms
                 for i in range(len(part)):
                     if part[i] <= _CANCELLED * (own + part_norms[i]):
                         part[i] = _between(centres, c, points, start + i)
+        for w in range(len(flags)):
+            word, words = own_flags[w, c], flags[w]
+            for i in range(len(row)):
+                row[i] += np.float32(count_ones(np.uint32(words[i] ^ word)))
 
 
 @compiled
@@ -123,3 +173,11 @@ def squared_to(centre: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     for i in range(len(matrix)):
         squared[i] = _between(centres, 0, matrix, i)
     return squared
+
+
+@compiled
+def squared_between(matrix: np.ndarray, first_row: int, others: np.ndarray, squared: np.ndarray) -> None:
+    """Fill in the squared distances from consecutive rows to each one's own few ``others``."""
+    for i in range(len(others)):
+        for k in range(others.shape[1]):
+            squared[i, k] = _between(matrix, first_row + i, matrix, others[i, k])

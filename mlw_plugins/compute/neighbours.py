@@ -5,6 +5,7 @@ import numpy as np
 from mlw_plugins.compute.distances import TIE_RATIO, Points
 from mlw_plugins.permutation.labellings import mix
 from mlw_plugins.runtime.jit import compiled
+from mlw_plugins.runtime.workers import steps
 
 _LANES = 128
 _FARTHEST = 0x7F800000  # The bits of infinity.
@@ -14,9 +15,66 @@ _TIED_KEYS = int(2**24 * (TIE_RATIO - 1)) + 1  # The most by which the bits of t
 def nearest_others(squared: np.ndarray, first_row: int, k: int) -> tuple[np.ndarray, np.ndarray]:
     """The k nearest others of consecutive rows that start at ``first_row``, and the squared distance to the last."""
     neighbours, reaches = np.empty((len(squared), k), np.int32), np.empty(len(squared), np.float32)
-    buffers = np.empty(_LANES, np.int32), np.empty(k + 1, np.int32), np.empty(squared.shape[1], np.int32)
-    _choose_nearest(squared, squared.view(np.int32), first_row, buffers, neighbours, reaches)
+    _choose_nearest(squared, squared.view(np.int32), first_row, *_buffers(k + 1, squared.shape[1]), neighbours, reaches)
     return neighbours, reaches
+
+
+def nearest_anchors(anchors: np.ndarray, matrix: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's nearest anchor, and the squared distance to its k-th nearest."""
+    # Blocks of a large pool hold one sample each, so rounding must not be what breaks a tie.
+    handicaps = (1 + (TIE_RATIO - 1) * (np.arange(len(anchors)) * 0.6180339887 % 1)).astype(np.float32)
+    nearest, reaches = np.empty(len(matrix), np.int32), np.empty(len(matrix), np.float32)
+    points, buffers = Points(anchors), _buffers(k, len(anchors))
+    for part in steps(len(matrix), int(np.clip(anchors.shape[1], 48, 256))):
+        squared = points.squared_from(matrix[part])
+        squared *= handicaps
+        _find_nearest(squared.view(np.int32), *buffers, nearest[part], reaches[part].view(np.int32))
+    return nearest, reaches
+
+
+def _buffers(k: int, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return np.empty(_LANES, np.int32), np.empty(k, np.int32), np.empty(size, np.int32)
+
+
+@compiled
+def _gather_near(keys: np.ndarray, minima: np.ndarray, best: np.ndarray, near: np.ndarray) -> int:
+    """Put the least keys in ``best``, and the places of those and of a few more in ``near``. Return how many.
+
+    The keys are the bits of distances, since the minima of integers vectorise. Each lane takes every 128th, and
+    only a lane with one of the least minima can hold one of the least keys.
+    """
+    for lane in range(len(minima)):
+        minima[lane] = _FARTHEST
+    for start in range(0, len(keys), len(minima)):
+        part = keys[start : start + len(minima)]
+        for lane in range(len(part)):
+            minima[lane] = min(minima[lane], part[lane])
+    for place in range(len(best)):
+        best[place] = _FARTHEST
+    for lane in range(len(minima)):
+        _insert(best, minima[lane])
+    limit, n_near = best[len(best) - 1] + _TIED_KEYS, 0
+    for place in range(len(best)):
+        best[place] = _FARTHEST
+    for lane in range(len(minima)):
+        for i in range(lane, len(keys) if minima[lane] <= limit else 0, len(minima)):
+            near[np.uint64(n_near)] = i
+            n_near += keys[np.uint64(i)] <= limit
+    for at in range(n_near):
+        _insert(best, keys[near[at]])
+    return n_near
+
+
+@compiled
+def _find_nearest(
+    keys: np.ndarray, minima: np.ndarray, best: np.ndarray, near: np.ndarray, nearest: np.ndarray, reaches: np.ndarray
+) -> None:
+    for c in range(len(keys)):
+        _gather_near(keys[c], minima, best, near)
+        at = 0
+        while keys[c, near[at]] != best[0]:
+            at += 1
+        nearest[c], reaches[c] = near[at], best[len(best) - 1]
 
 
 @compiled
@@ -24,34 +82,15 @@ def _choose_nearest(
     squared: np.ndarray,
     keys: np.ndarray,
     first_row: int,
-    buffers: tuple[np.ndarray, ...],
+    minima: np.ndarray,
+    best: np.ndarray,
+    near: np.ndarray,
     neighbours: np.ndarray,
     reaches: np.ndarray,
 ) -> None:
-    """Distances are compared as the integers ``keys``, whose minima vectorise."""
-    (minima, best, near), size, k = buffers, keys.shape[1], neighbours.shape[1]
+    k = neighbours.shape[1]
     for c in range(len(keys)):
-        # Each lane takes every 128th distance. Only lanes with one of the least minima can hold a neighbour.
-        row, own, n_near = keys[c], first_row + c, 0
-        for lane in range(len(minima)):
-            minima[lane] = _FARTHEST
-        for start in range(0, size, len(minima)):
-            part = row[start : start + len(minima)]
-            for lane in range(len(part)):
-                minima[lane] = min(minima[lane], part[lane])
-        for place in range(len(best)):
-            best[place] = _FARTHEST
-        for lane in range(len(minima)):
-            _insert(best, minima[lane])
-        limit = best[k] + _TIED_KEYS
-        for place in range(len(best)):
-            best[place] = _FARTHEST
-        for lane in range(len(minima)):
-            for i in range(lane, size if minima[lane] <= limit else 0, len(minima)):
-                if row[i] <= limit:
-                    near[n_near], n_near = i, n_near + 1
-                    _insert(best, row[i])
-
+        own, n_near = first_row + c, _gather_near(keys[c], minima, best, near)
         reach, n_sure, n_tied = np.int32(best[k]).view(np.float32), 0, 0
         for at in range(n_near):
             i = near[at]
@@ -67,45 +106,8 @@ def _choose_nearest(
 
 
 @compiled
-def _insert(ascending: np.ndarray, value: int) -> None:
-    """Keep the least values."""
-    place = len(ascending) - 1
-    if value < ascending[place]:
-        while place and ascending[place - 1] > value:
-            ascending[place] = ascending[place - 1]
-            place -= 1
-        ascending[place] = value
-
-
-def nearest_anchors(anchors: np.ndarray, matrix: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's k nearest anchors, nearest first, and the squared distance to the last of them."""
-    # Blocks of a large pool hold one sample each, so rounding must not be what breaks a tie.
-    handicaps = (1 + (TIE_RATIO - 1) * (np.arange(len(anchors)) * 0.6180339887 % 1)).astype(np.float32)
-    nearest, reaches = np.empty((len(matrix), k), np.int32), np.empty(len(matrix), np.float32)
-    points, step = Points(anchors), int(np.clip(anchors.shape[1], 48, 256))
-    for start in range(0, len(matrix), step):
-        part = slice(start, start + step)
-        _keep_nearest(points.squared_from(matrix[part]), handicaps, nearest[part], reaches[part])
-    return nearest, reaches
-
-
-@compiled
-def _keep_nearest(squared: np.ndarray, handicaps: np.ndarray, nearest: np.ndarray, reaches: np.ndarray) -> None:
-    k = nearest.shape[1]
-    best = np.empty(k, np.float32)
-    for row in range(len(squared)):
-        best[:] = np.inf
-        for start in range(0, len(handicaps), 64):
-            part, worst, closer = squared[row, start : start + 64], best[k - 1], np.int32(0)
-            for i in range(len(part)):
-                closer |= np.int32(part[i] < worst)
-            for i in range(len(part) if closer else 0):
-                value = part[i] * handicaps[start + i]
-                if value < worst:
-                    place = k - 1
-                    while place and best[place - 1] > value:
-                        best[place], nearest[row, place] = best[place - 1], nearest[row, place - 1]
-                        place -= 1
-                    best[place], nearest[row, place] = value, start + i
-                    worst = best[k - 1]
-        reaches[row] = best[k - 1]
+def _insert(ascending: np.ndarray, key: int) -> None:
+    """Keep the least keys. Passing every place is cheaper than mispredicting where to stop."""
+    if key < ascending[len(ascending) - 1]:
+        for place in range(len(ascending)):
+            ascending[place], key = min(ascending[place], key), max(ascending[place], key)

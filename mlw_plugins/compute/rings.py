@@ -3,7 +3,7 @@
 import numpy as np
 
 from mlw_plugins.compute.distances import TIE_RATIO
-from mlw_plugins.compute.simd import tally
+from mlw_plugins.compute.simd import GROUP, add_labels
 from mlw_plugins.permutation.labellings import WORD
 from mlw_plugins.runtime.jit import compiled
 
@@ -72,37 +72,89 @@ def _place_all(ascending: np.ndarray, grid: np.ndarray, edges: np.ndarray, cuts:
         place_edges(ascending[c], grid, edges[c], cuts[c])
 
 
+def group_words(words: np.ndarray) -> np.ndarray:
+    """Label words by group of labellings, row and word, as `add_ring_counts` reads them."""
+    per_group = GROUP // WORD
+    padded = np.pad(words, [(0, -len(words) % per_group), (0, 0)])
+    return np.ascontiguousarray(padded.reshape(-1, per_group, words.shape[1]).transpose(0, 2, 1))
+
+
+def add_ring_counts(squared: np.ndarray, groups: np.ndarray, edges: np.ndarray, *totals: np.ndarray) -> None:
+    """Add rows to the totals: all up to each edge; the current ones, by centre, word, edge and bit; and the nearest
+    and the farthest in each ring. Nothing is sorted, as each row goes straight to its ring's counters.
+    """
+    n_rings = edges.shape[1]
+    spare = np.zeros(n_rings * GROUP + 64, np.uint8)
+    counters = spare[-spare.ctypes.data % 64 :][: n_rings * GROUP].reshape(n_rings, GROUP)  # On whole cache lines.
+    buffers = np.empty(squared.shape[1], np.int32), counters, np.zeros((n_rings, GROUP), np.int32)
+    _add_all(squared, groups, edges, *buffers, np.zeros(n_rings, np.int64), *totals)
+
+
 @compiled
-def add_ring_counts(
-    ascending: np.ndarray,
-    order: np.ndarray,
-    words: np.ndarray,
+def _add_all(
+    squared: np.ndarray,
+    groups: np.ndarray,
     edges: np.ndarray,
+    rings: np.ndarray,
+    counters: np.ndarray,
+    sums: np.ndarray,
+    sizes: np.ndarray,
     inside: np.ndarray,
     current: np.ndarray,
     nearest: np.ndarray,
     farthest: np.ndarray,
 ) -> None:
-    """Add the rows up to each edge to ``inside``, and the current ones to ``current[centre, word, edge, bit]``.
-
-    ``nearest`` and ``farthest`` keep the extremes of each ring.
-    """
-    n_edges, size = edges.shape[1], ascending.shape[1]
-    cuts, gathered = np.empty(n_edges, np.int64), np.empty(size, np.uint32)
-    counts = np.empty(n_edges * WORD, np.int32)
+    n_rings = edges.shape[1]
     for c in range(len(edges)):
-        row, start = ascending[c], 0
-        for r in range(n_edges):
-            stop, beyond = start, size
-            while stop < beyond:
-                middle = (stop + beyond) // 2
-                stop, beyond = (middle + 1, beyond) if row[middle] <= edges[c, r] else (stop, middle)
-            if stop > start:
-                nearest[c, r], farthest[c, r] = min(nearest[c, r], row[start]), max(farthest[c, r], row[stop - 1])
-            cuts[r] = start = stop
-            inside[c, r] += stop
-        for w in range(len(words)):
-            tally(words[w], order[c], cuts, n_edges, gathered, counts)
-            totals = current[c, w].reshape(-1)
-            for i in range(len(counts)):
-                totals[i] += counts[i]
+        row, least, most = squared[c], nearest[c], farthest[c]
+        _find_rings(row, edges[c], rings)
+        for i in range(len(row)):
+            ring = np.uint32(rings[i])
+            least[ring], most[ring] = min(least[ring], row[i]), max(most[ring], row[i])
+        for g in range(len(groups)):
+            words = groups[g]
+            for r in range(n_rings):
+                sizes[r] = 0
+            for i in range(len(row)):
+                ring = np.uint32(rings[i])
+                add_labels(counters, ring, words, i)
+                sizes[ring] += 1
+                if not sizes[ring] & 127:  # Before a byte can overflow.
+                    _move(counters[ring], sums[ring])
+            for r in range(n_rings):
+                _move(counters[r], sums[r])
+                for lane in range(GROUP if r else 0):
+                    sums[r, lane] += sums[r - 1, lane]
+            for w in range(min(GROUP // WORD, current.shape[1] - g * (GROUP // WORD))):
+                totals = current[c, g * (GROUP // WORD) + w]
+                for r in range(n_rings):
+                    for bit in range(WORD):
+                        totals[r, bit] += sums[r, w * WORD + bit]
+            for r in range(n_rings):
+                for lane in range(GROUP):
+                    sums[r, lane] = 0
+        size = 0
+        for r in range(n_rings):
+            size += sizes[r]
+            inside[c, r] += size
+
+
+@compiled
+def _find_rings(squared: np.ndarray, edges: np.ndarray, rings: np.ndarray) -> None:
+    """Counting the edges below each value vectorises, which a binary search does not."""
+    for start in range(0, len(squared), 1024):
+        part, own = squared[start : start + 1024], rings[start : start + 1024]
+        for i in range(len(part)):
+            own[i] = 0
+        for r in range(0, len(edges), 4):
+            last = len(edges) - 1  # It is infinite.
+            a, b, c, d = edges[r], edges[min(r + 1, last)], edges[min(r + 2, last)], edges[min(r + 3, last)]
+            for i in range(len(part)):
+                own[i] += np.int32(part[i] > a) + np.int32(part[i] > b) + np.int32(part[i] > c) + np.int32(part[i] > d)
+
+
+@compiled
+def _move(counters: np.ndarray, sums: np.ndarray) -> None:
+    for lane in range(len(sums)):
+        sums[lane] += counters[lane]
+        counters[lane] = 0

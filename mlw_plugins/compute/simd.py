@@ -18,6 +18,7 @@ from numba.extending import intrinsic
 from mlw_plugins.permutation.labellings import WORD
 
 BAND = 15
+GROUP = 256  # Labellings that `add_labels` counts at once.
 SCALAR, AVX2, AVX512 = 1, 8, 16  # The dealing paths, named by how many values each moves at once.
 
 _I1, _I8, _I32, _F32 = ir.IntType(1), ir.IntType(8), ir.IntType(32), ir.FloatType()
@@ -229,6 +230,48 @@ def fill_curves(typing: Any, counts: Any, cuts: Any, n_cuts: Any, scales: Any, f
 
 
 @intrinsic
+def add_labels(typing: Any, counters: Any, ring: Any, words: Any, row: Any) -> Any:
+    """Add the ``GROUP`` label bits of ``words[row]`` to the byte counters ``counters[ring]``."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        counters, ring, words, row = _pointers(context, builder, signature, args)
+        byte_of_lane = _constants(_I32, [lane // 8 for lane in range(64)])
+        bit_of_lane = _constants(_I8, [1 << lane % 8 for lane in range(64)])
+        for start in range(0, GROUP, 64):
+            word = builder.add(builder.mul(row, row.type(GROUP // WORD)), row.type(start // WORD))
+            packed = builder.bitcast(_load(builder, words, word, _I32, 2), ir.VectorType(_I8, 8))
+            bits = builder.and_(builder.shuffle_vector(packed, packed, byte_of_lane), bit_of_lane)
+            minus_ones = builder.sext(builder.icmp_unsigned("==", bits, bit_of_lane), bits.type)
+            at = builder.add(builder.mul(ring, ring.type(GROUP)), ring.type(start))
+            _store(builder, builder.sub(_load(builder, counters, at, _I8, 64), minus_ones), counters, at)
+        return context.get_dummy_value()
+
+    return types.none(counters, types.int64, words, types.int64), build
+
+
+@intrinsic
+def weighted_sum(
+    typing: Any, rows: Any, weights: Any, start: Any, stop: Any, values: Any, width: Any, lane: Any, sums: Any, at: Any
+) -> Any:
+    """Sum ``weights[k]`` times 32 columns of ``values[rows[k]]``, from ``lane`` on, into the flat ``sums[at:]``."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        rows, weights, start, stop, values, width, lane, sums, at = _pointers(context, builder, signature, args)
+        total = cgutils.alloca_once_value(builder, ir.VectorType(_F32, WORD)(None))
+        with cgutils.for_range_slice(builder, start, stop, stop.type(1)) as (k, _):
+            row, weight = (builder.load(builder.gep(array, [k])) for array in (rows, weights))
+            term = _load(builder, values, builder.add(builder.mul(row, width), lane), _F32, WORD)
+            term = builder.fmul(term, _splat(builder, weight, WORD), flags=["contract"])
+            builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
+        _store(builder, builder.load(total), sums, at)
+        return context.get_dummy_value()
+
+    index = types.int64
+    return types.none(rows, weights, index, index, values, index, index, sums, index), build
+
+
+@intrinsic
 def count_ones(typing: Any, word: Any) -> Any:
-    """The number of set bits in a uint64."""
-    return types.int64(types.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
+    """The number of set bits in a uint64, as an int64; or in a uint32, as an int32."""
+    signature = types.int32(word) if word == types.uint32 else types.int64(types.uint64)
+    return signature, lambda context, builder, signature, args: builder.ctpop(args[0])

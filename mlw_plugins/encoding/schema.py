@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -33,8 +34,7 @@ class ArraySchema:
 
     @property
     def columns(self) -> tuple[Column, ...]:
-        names = [",".join(map(str, index)) for index in np.ndindex(self.shape or (1,))]
-        return tuple(Column(names[at], precision=self.precision) for at in self.kept or range(len(names)))
+        return _array_columns(self)
 
     def read(self, raw: Raw) -> np.ndarray:
         values = dense(raw)
@@ -51,6 +51,12 @@ class ArraySchema:
         width = math.prod(map(int, self.shape))
         yield "shape", min(self.shape, default=1) > 0 and width <= checks.MOST_ITEMS
         yield "kept", self.kept is None or checks.are_indices(np.array(self.kept), width)
+
+
+@lru_cache(maxsize=2)  # Naming every pixel takes longer than testing a small batch of images.
+def _array_columns(schema: ArraySchema) -> tuple[Column, ...]:
+    names = [",".join(map(str, index)) for index in np.ndindex(schema.shape or (1,))]
+    return tuple(Column(names[at], precision=schema.precision) for at in schema.kept or range(len(names)))
 
 
 @stored("table-schema")

@@ -94,7 +94,7 @@ def check_search(split: float | None, n_candidates: int | str | None) -> None:
 
 
 def pool_kernel(pool: Pool, kernel: str | KernelFunction, sigma: Sigma) -> Kernel:
-    return make_kernel(kernel, sigma, pool.source.encoder, pool.sketch.matrix)
+    return pool.keep("kernel", lambda: make_kernel(kernel, sigma, pool.source.encoder, pool.sketch.matrix))
 
 
 def best_of(candidates: Rows, scores: np.ndarray, count: int = 1) -> tuple[Rows, np.ndarray]:

@@ -12,7 +12,7 @@ from mlw_plugins.compute.counting import count_rings
 from mlw_plugins.compute.distances import TIE_RATIO, MirroredPoints
 from mlw_plugins.compute.histograms import counted_wasserstein, local_wasserstein
 from mlw_plugins.compute.kernels import Distances, Kernel, euclidean
-from mlw_plugins.compute.rings import add_ring_counts, full_grid, place_rings, ring_edges
+from mlw_plugins.compute.rings import add_ring_counts, full_grid, group_words, place_rings, ring_edges
 from mlw_plugins.compute.sorting import sort_rows
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.permutation.labellings import WORD, Labellings
@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 Metric = Callable[[np.ndarray], Distances]
 
 _TILE_CELLS = 2**19, 2**21  # Small tiles stay in cache, but only a large one repays reading wide rows.
-_SORTED_ROWS = 8192  # The sort's buffers stay in cache.
+_COUNTED_ROWS = 16_384  # Their label words stay in cache.
 
 
 @dataclass(frozen=True, eq=False)
@@ -224,11 +224,10 @@ def _count_rings(
         np.full(edges.shape, np.inf, np.float32),
         np.full(edges.shape, -np.inf, np.float32),
     )
-    for part in steps(len(rows), _SORTED_ROWS):
-        measure_from, part_words = metric(rows.matrix[part]), np.ascontiguousarray(words[:, part])
+    for part in steps(len(rows), _COUNTED_ROWS):
+        measure_from, groups = metric(rows.matrix[part]), group_words(words[:, part])
         for tile in steps(len(centres), step):
-            squared = measure_from(centres[tile])
-            add_ring_counts(squared, sort_rows(squared), part_words, edges[tile], *(total[tile] for total in counts))
+            add_ring_counts(measure_from(centres[tile]), groups, edges[tile], *(total[tile] for total in counts))
     return counts
 
 

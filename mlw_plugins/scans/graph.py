@@ -5,20 +5,23 @@ from functools import partial
 
 import numpy as np
 
+from mlw_plugins.compute.distances import squared_between
 from mlw_plugins.compute.kernels import euclidean
 from mlw_plugins.compute.neighbours import nearest_anchors, nearest_others
 from mlw_plugins.encoding.rows import Rows
+from mlw_plugins.runtime.budget import MOST_HELD_CANDIDATES
 from mlw_plugins.runtime.workers import Workers
 from mlw_plugins.scans.centres import Metric, map_distances
 from mlw_plugins.scans.pool import Pool
 
 _NEIGHBOURS = 10
 _ANCHORS = 4096
+_WIDE, _AXES = 256, 48
 
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    neighbours: np.ndarray  # For each node, its nearest others.
+    neighbours: np.ndarray  # For each node, its nearest others, in no order.
     node_of_row: np.ndarray  # In the pool's order.
     squared_reaches: np.ndarray  # For each row, how far away its last neighbour is.
 
@@ -33,8 +36,34 @@ def pool_graph(pool: Pool, metric: Metric = euclidean) -> Graph:
 
 
 def _row_graph(pool: Pool, metric: Metric) -> Graph:
-    neighbours, reaches = neighbour_graph(pool.resources.workers, pool.sketch.matrix, n_neighbours(len(pool)), metric)
+    workers, rows, k = pool.resources.workers, pool.sketch.matrix, n_neighbours(len(pool))
+    is_large = len(pool.source.encoder.numbers) >= _WIDE and len(pool) > MOST_HELD_CANDIDATES
+    if is_large and pool.ringed and metric is euclidean:
+        pool.notes.approximations.append(f"Neighbours were shortlisted along the rows' {_AXES} main axes.")
+        neighbours, reaches = _shortlisted_graph(workers, rows, k, pool.rng("axes"))
+    else:
+        neighbours, reaches = neighbour_graph(workers, rows, k, metric)
     return Graph(neighbours, np.arange(len(pool)), reaches)
+
+
+def _shortlisted_graph(
+    workers: Workers, shuffled: np.ndarray, k: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The k nearest among each row's 2k nearest in a projection. A tight cluster stays tight in any."""
+    head = shuffled[:512] - shuffled[:512].mean(axis=0)
+    head /= np.linalg.norm(head, axis=1, keepdims=True) + np.float32(1e-30)  # No wild row may set the axes.
+    axes = rng.standard_normal((_AXES, head.shape[1]), dtype=np.float32)
+    for _ in range(2):
+        axes = np.linalg.qr(head.T @ (head @ axes.T))[0].T
+    projected = shuffled @ axes.T
+
+    def choose(span: slice, squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        shortlist = nearest_others(squared, span.start, 2 * k)[0]
+        squared_between(shuffled, span.start, shortlist, true := np.empty(shortlist.shape, np.float32))
+        return np.take_along_axis(shortlist, np.argsort(true, kind="stable")[:, :k], 1), np.sort(true)[:, k - 1]
+
+    neighbours, reaches = zip(*map_distances(workers, projected, projected, choose, "Neighbours"), strict=True)
+    return np.concatenate(neighbours), np.concatenate(reaches)
 
 
 def anchor_graph(pool: Pool) -> Graph:
@@ -46,14 +75,12 @@ def _anchor_graph(pool: Pool) -> Graph:
     anchors = pool.sketch.matrix[:_ANCHORS]
     k = n_neighbours(len(anchors))
     nodes, reaches = zip(*pool.map(partial(_place_block, anchors, k), "Neighbours"), strict=True)
-    parts = np.array_split(anchors, 4)
-    nearest = pool.resources.workers.map(lambda part: nearest_anchors(anchors, part, k + 1)[0], parts, "Neighbours")
-    return Graph(np.concatenate(list(nearest))[:, 1:], np.concatenate(nodes), np.concatenate(reaches))
+    neighbours = neighbour_graph(pool.resources.workers, anchors, k)[0]
+    return Graph(neighbours, np.concatenate(nodes), np.concatenate(reaches))
 
 
 def _place_block(anchors: np.ndarray, k: int, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-    nearest, reaches = nearest_anchors(anchors, rows.matrix, k + 1)
-    return nearest[:, 0].copy(), reaches
+    return nearest_anchors(anchors, rows.matrix, k + 1)
 
 
 def neighbour_graph(

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from mlw_plugins.compute.counting import count_current
-from mlw_plugins.permutation.labellings import WORD
+from mlw_plugins.compute.links import Links
+from mlw_plugins.permutation.labellings import WORD, unpack
 from mlw_plugins.runtime.workers import steps
 from mlw_plugins.scans.graph import Graph
 from mlw_plugins.scans.pool import Pool
@@ -14,7 +14,7 @@ from mlw_plugins.scans.sums import label_sums
 
 _STEPS = 4
 _PROBES = 256
-_WORDS_AT_ONCE = 4
+_WORDS_AT_ONCE = 2
 
 
 class Smoothed(NamedTuple):
@@ -23,38 +23,51 @@ class Smoothed(NamedTuple):
     observed: np.ndarray  # By node: the smoothed label, positive where current rows prevail.
 
 
-def smooth_labels(pool: Pool, graph: Graph) -> Smoothed:
-    labellings, (n_nodes, k) = pool.labellings, graph.neighbours.shape
-    masses = np.bincount(graph.node_of_row, minlength=n_nodes)
-    roots = np.sqrt(masses).astype(np.float32)[:, None]
-    edges = np.ones(n_nodes * k, np.float32), graph.neighbours.ravel(), np.arange(0, n_nodes * k + 1, k)
-    links = sparse.csr_matrix(edges, shape=(n_nodes, n_nodes))
-    weights = (links + links.T + sparse.identity(n_nodes)) @ sparse.diags(masses.astype(np.float64))
-    walk = (sparse.diags(1 / np.maximum(weights @ np.ones(n_nodes), 1)) @ weights).astype(np.float32).tocsr()
-    order, cuts = np.argsort(graph.node_of_row, kind="stable"), np.cumsum(masses)
+class _Walk:
+    """Averaging over each node and its neighbours, by their rows. It does not depend on the labels."""
 
-    def smooth(surpluses: np.ndarray) -> np.ndarray:
-        values = surpluses / np.maximum(roots, 1)
+    def __init__(self, pool: Pool, graph: Graph) -> None:
+        n_nodes, k = graph.neighbours.shape
+        masses, nodes = np.bincount(graph.node_of_row, minlength=n_nodes), np.arange(n_nodes)
+        self.masses, self._shares = masses.astype(np.float32)[:, None], (masses / len(pool)).astype(np.float32)
+        self.per_root = 1 / np.sqrt(np.maximum(self.masses, 1))
+        self.order, self.cuts = np.argsort(graph.node_of_row, kind="stable"), np.cumsum(masses)
+        starts, ends = nodes.repeat(k), graph.neighbours.ravel()
+        self.links = Links.of(starts, ends, np.ones(len(ends)), n_nodes)
+        starts, ends = np.concatenate([starts, ends, nodes]), np.concatenate([ends, starts, nodes])
+        self._step = Links.of(starts, ends, masses[ends] / np.bincount(starts, masses[ends]).clip(1)[starts], n_nodes)
+
+        # Nodes differ in how much they average over, so each is judged by its spread under pure noise.
+        def variances(words: np.ndarray) -> np.ndarray:
+            smoothed = self.smooth(2 * unpack(words, len(words) * WORD) - 1)
+            return np.einsum("ij,ij->i", smoothed, smoothed) / _PROBES
+
+        probes = pool.rng("probes").integers(2**32, size=(_PROBES // WORD // 2, 2, n_nodes), dtype=np.uint32)
+        self.spreads = np.sqrt(sum(pool.resources.workers.map(variances, list(probes), "Smoothing")))[:, None] + 1e-6
+
+    def smooth(self, surpluses: np.ndarray) -> np.ndarray:
+        values = surpluses * self.per_root
         for _ in steps(_STEPS, 1):
-            values = walk @ values
-        return values - (masses / len(pool)).astype(np.float32) @ values
+            values = self._step.times(values)
+        return values - self._shares @ values
 
-    # Nodes differ in how much they average over, so each is judged by its spread under pure noise.
-    noise = pool.rng("probes").standard_normal((_PROBES // 64, n_nodes, 64), dtype=np.float32)
-    variances = pool.resources.workers.map(
-        lambda probes: np.square(smooth(probes)).mean(axis=1), list(noise), "Smoothing"
-    )
-    spreads = np.sqrt(np.mean(list(variances), axis=0))[:, None] + np.float32(1e-6)
+
+def smooth_labels(pool: Pool, graph: Graph) -> Smoothed:
+    labellings, walk = pool.labellings, pool.keep(graph, lambda: _Walk(pool, graph))
+    shared = walk.masses[:, 0] > 1
 
     def measure(first_word: int) -> Smoothed:
         words = labellings.words[first_word : first_word + _WORDS_AT_ONCE]
-        shares = labellings.n_current[first_word * WORD :][: len(words) * WORD] / len(pool)
-        counts = np.diff(count_current(words, order, cuts), axis=0, prepend=0)
-        surpluses = ((counts - masses[:, None] * shares) / np.sqrt(shares * (1 - shares))).astype(np.float32)
-        surpluses /= np.maximum(roots, 1)
-        agreement = np.einsum("ij,ij->j", surpluses, links @ surpluses, dtype=np.float64)
-        agreement += (np.square(surpluses[masses > 1], dtype=np.float64) - 1).sum(axis=0) / 2
-        smoothed = smooth(surpluses) / spreads
+        shares = (labellings.n_current[first_word * WORD :][: len(words) * WORD] / len(pool)).astype(np.float32)
+        if pool.exact:
+            surpluses = unpack(words, len(shares))
+        else:
+            surpluses = np.diff(count_current(words, walk.order, walk.cuts), axis=0, prepend=0).astype(np.float32)
+        surpluses -= walk.masses * shares
+        surpluses *= walk.per_root / np.sqrt(shares * (1 - shares))
+        agreement = (surpluses * walk.links.times(surpluses)).sum(axis=0, dtype=np.float64)
+        agreement += (np.square(surpluses[shared], dtype=np.float64) - 1).sum(axis=0) / 2
+        smoothed = walk.smooth(surpluses) / walk.spreads
         return Smoothed(agreement, np.abs(smoothed).max(axis=0), smoothed[:, 0].copy())
 
     parts = list(pool.resources.workers.map(measure, range(0, len(labellings.words), _WORDS_AT_ONCE), "Smoothing"))
