@@ -9,7 +9,7 @@ from mlw_plugins.compute.likelihood import entropy_table, log_ratio, raise_recor
 from mlw_plugins.compute.rings import inner_grid, place_edges
 from mlw_plugins.compute.simd import tally
 from mlw_plugins.permutation.labellings import WORD, Labellings
-from mlw_plugins.runtime.jit import compiled
+from mlw_plugins.runtime.jit import compiled, inner
 
 OVER, UNDER = 0, 1
 _LARGEST_SHARE = 0.55  # A larger ball is better told by what lies outside it.
@@ -51,10 +51,15 @@ def scan_sorted(ascending: np.ndarray, order: np.ndarray, labellings: Labellings
     return BallScan(best, records[: labellings.count])
 
 
-def scan_counted(edges: np.ndarray, inside: np.ndarray, current: np.ndarray, labellings: Labellings) -> BallScan:
+def scan_counted(
+    edges: np.ndarray, inside: np.ndarray, current: np.ndarray, labellings: Labellings, known: np.ndarray | None
+) -> BallScan:
+    """Records that are ``known`` from other centres let most balls be passed over. They are updated."""
     best, records = _empty(len(edges), labellings)
-    size = labellings.n_rows
+    size, known = labellings.n_rows, records if known is None else known
+    records = known.copy()  # Other threads share them. A stale one only skips less.
     _scan_counted(edges, inside, current, size, labellings.n_current, entropy_table(size), best, records)
+    np.maximum(known, records, out=known)
     return BallScan(best, records[: labellings.count])
 
 
@@ -101,7 +106,7 @@ def _scan_counted(
             _score_word(edges[c], inside[c], current[c, w], w, size, n_current, table, best[c], records)
 
 
-@compiled
+@inner
 def _score_word(
     edges: np.ndarray,
     inside: np.ndarray,
@@ -119,7 +124,7 @@ def _score_word(
             break
         raise_records(inside[r], counts[r], size, sizes, table, own_records)
         if w == 0:
-            ratio = log_ratio(inside[r], counts[r, 0], size, sizes[0], table)
+            ratio = log_ratio(inside[r], np.int64(counts[r, 0]), size, np.int64(sizes[0]), table)
             side = OVER if np.int64(counts[r, 0]) * size >= inside[r] * sizes[0] else UNDER
             if ratio > best[side, _EVIDENCE] + 1e-9:
                 best[side, _EVIDENCE], best[side, _SQUARED_RADIUS] = ratio, edges[r]

@@ -7,8 +7,8 @@ from functools import lru_cache
 import numpy as np
 
 from mlw_plugins.compute.simd import count_ones
-from mlw_plugins.runtime.budget import MIRRORED_COLUMNS, MIRRORED_ROWS
-from mlw_plugins.runtime.jit import compiled
+from mlw_plugins.runtime.budget import MIRRORED_ROWS, WIDE_COLUMNS
+from mlw_plugins.runtime.jit import compiled, inner
 
 # Below this share of the two squared norms, the product has lost too many digits to cancellation.
 _CANCELLED = np.float32(1e-3)
@@ -52,10 +52,13 @@ class Points:
 
 def _count_numbers(matrix: np.ndarray) -> int:
     """How many coordinates come before a long run of zeros and ones, such as the levels of a table."""
-    if matrix.shape[1] <= _FEWEST_FLAGS or not np.isin(matrix[:2, -_FEWEST_FLAGS:], (0, 1)).all():
-        return matrix.shape[1]
-    n_numbers = int(np.flatnonzero(((matrix != 0) & (matrix != 1)).any(axis=0)).max(initial=0)) + 1
-    return n_numbers if matrix.shape[1] - n_numbers >= _FEWEST_FLAGS else matrix.shape[1]
+    n_numbers, width = 1, matrix.shape[1]
+    for rows in (matrix[:4], matrix):  # A few rows rule most matrices out.
+        rest = rows[:, n_numbers:]
+        n_numbers += int(np.flatnonzero(((rest != 0) & (rest != 1)).any(axis=0)).max(initial=-1)) + 1
+        if width - n_numbers < max(_FEWEST_FLAGS, width // 3):
+            return width
+    return n_numbers
 
 
 def _split(matrix: np.ndarray, n_numbers: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -75,7 +78,7 @@ class MirroredPoints(Points):
     def __init__(self, matrix: np.ndarray, tiles: Sequence[slice]) -> None:
         super().__init__(matrix)
         self._rows, self._tiles, self._step = matrix, tiles, tiles[0].stop
-        worthwhile = self._copies is None and self._n_numbers == matrix.shape[1] >= MIRRORED_COLUMNS
+        worthwhile = self._copies is None and self._n_numbers == matrix.shape[1] >= WIDE_COLUMNS
         self._reach = MIRRORED_ROWS // self._step if worthwhile else 0
         self._locks, self._multiplied = [threading.Lock() for _ in tiles], [False] * len(tiles)
         self._waiting: dict[tuple[int, int], np.ndarray] = {}  # By the tile that left it and the one that takes it.
@@ -157,7 +160,7 @@ def _finish(
                 row[i] += np.float32(count_ones(np.uint32(words[i] ^ word)))
 
 
-@compiled
+@inner
 def _between(a: np.ndarray, i: int, b: np.ndarray, k: int) -> np.float32:
     total = np.float32(0)
     for j in range(a.shape[1]):
@@ -166,18 +169,20 @@ def _between(a: np.ndarray, i: int, b: np.ndarray, k: int) -> np.float32:
     return total
 
 
-@compiled
 def squared_to(centre: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """Squared distances to one centre. Unlike a product's, a row's result never depends on the other rows."""
-    centres, squared = centre.reshape(1, -1), np.empty(len(matrix), np.float32)
-    for i in range(len(matrix)):
-        squared[i] = _between(centres, 0, matrix, i)
+    return squared_between(centre[None], matrix, np.arange(len(matrix), dtype=np.int32)[None])[0]
+
+
+def squared_between(centres: np.ndarray, matrix: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """Squared distances from each centre to its own ``chosen`` rows."""
+    squared = np.empty(chosen.shape, np.float32)
+    _between_chosen(np.ascontiguousarray(centres), matrix, chosen, squared)
     return squared
 
 
 @compiled
-def squared_between(matrix: np.ndarray, first_row: int, others: np.ndarray, squared: np.ndarray) -> None:
-    """Fill in the squared distances from consecutive rows to each one's own few ``others``."""
-    for i in range(len(others)):
-        for k in range(others.shape[1]):
-            squared[i, k] = _between(matrix, first_row + i, matrix, others[i, k])
+def _between_chosen(centres: np.ndarray, matrix: np.ndarray, chosen: np.ndarray, squared: np.ndarray) -> None:
+    for c in range(len(chosen)):
+        for k in range(chosen.shape[1]):
+            squared[c, k] = _between(centres, c, matrix, np.int64(chosen[c, k]))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlw_plugins.runtime.jit import compiled
+from mlw_plugins.runtime.jit import compiled, inner
 
 
 @compiled
@@ -85,7 +85,7 @@ def _add_edge_costs(
                     second[bit] += other_jump * gap + other_stride * moved
 
 
-@compiled
+@inner
 def _walk(starts: np.ndarray, ends: np.ndarray, x: np.ndarray, y: np.ndarray, p: float, scale: float) -> float:
     """Integrate the gap between the two quantile functions to the power p, or find the widest gap."""
     i = j = 0

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from mlw_plugins.runtime.jit import compiled
+from mlw_plugins.runtime.jit import compiled, inner
 
 
 @lru_cache(maxsize=4)
@@ -14,7 +14,7 @@ def entropy_table(size: int) -> np.ndarray:
     return counts * np.log(np.maximum(counts, 1))
 
 
-@compiled
+@inner
 def log_ratio(inside: int, current: int, size: int, n_current: int, table: np.ndarray) -> float:
     """For a region of ``inside`` rows, ``current`` of them current, in a pool of ``size`` and ``n_current``."""
     cells = table[np.uint64(current)] + table[np.uint64(inside - current)]
@@ -24,19 +24,25 @@ def log_ratio(inside: int, current: int, size: int, n_current: int, table: np.nd
     return max(cells - margins + table[np.uint64(size)], 0.0)
 
 
-@compiled
 def signed_log_ratios(
     inside: np.ndarray, current: np.ndarray, size: int, n_current: int, table: np.ndarray
 ) -> np.ndarray:
     """The ratio for many regions: positive where current rows are over-represented, and otherwise negative."""
     ratios = np.empty(len(inside))
-    for k in range(len(inside)):
-        ratio = log_ratio(inside[k], current[k], size, n_current, table)
-        ratios[k] = ratio if np.int64(current[k]) * size >= np.int64(inside[k]) * n_current else -ratio
+    _sign_all(inside, current, size, n_current, table, ratios)
     return ratios
 
 
 @compiled
+def _sign_all(
+    inside: np.ndarray, current: np.ndarray, size: int, n_current: int, table: np.ndarray, ratios: np.ndarray
+) -> None:
+    for k in range(len(inside)):
+        ratio = log_ratio(inside[k], current[k], size, n_current, table)
+        ratios[k] = ratio if np.int64(current[k]) * size >= np.int64(inside[k]) * n_current else -ratio
+
+
+@inner
 def raise_records(
     inside: int, current: np.ndarray, size: int, n_current: np.ndarray, table: np.ndarray, records: np.ndarray
 ) -> None:
@@ -46,11 +52,15 @@ def raise_records(
     # Pearson's statistic bounds the ratio from above, vectorises, and seldom reaches a record.
     share, promising = inside / size, np.int32(0)
     for bit in range(len(current)):
-        surplus = current[bit] - share * n_current[bit]
-        variance = share * (1 - share) * n_current[bit] * (size - n_current[bit])
-        promising |= np.int32(surplus * surplus * size > records[bit] * variance)
-    if promising:
-        for bit in range(len(current)):
-            surplus = current[bit] - share * n_current[bit]
-            if surplus * surplus * size > records[bit] * share * (1 - share) * n_current[bit] * (size - n_current[bit]):
-                records[bit] = max(records[bit], log_ratio(inside, current[bit], size, n_current[bit], table))
+        promising |= np.int32(_may_exceed(share, current[bit], size, n_current[bit], records[bit]))
+    for bit in range(len(current) if promising else 0):
+        if _may_exceed(share, current[bit], size, n_current[bit], records[bit]):
+            records[bit] = max(
+                records[bit], log_ratio(inside, np.int64(current[bit]), size, np.int64(n_current[bit]), table)
+            )
+
+
+@inner
+def _may_exceed(share: float, current: int, size: int, n_current: int, record: float) -> bool:
+    surplus = current - share * n_current
+    return surplus * surplus * size > record * share * (1 - share) * n_current * (size - float(n_current))

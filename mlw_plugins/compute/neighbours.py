@@ -4,7 +4,7 @@ import numpy as np
 
 from mlw_plugins.compute.distances import TIE_RATIO, Points
 from mlw_plugins.permutation.labellings import mix
-from mlw_plugins.runtime.jit import compiled
+from mlw_plugins.runtime.jit import compiled, inner
 from mlw_plugins.runtime.workers import steps
 
 _LANES = 128
@@ -36,7 +36,7 @@ def _buffers(k: int, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return np.empty(_LANES, np.int32), np.empty(k, np.int32), np.empty(size, np.int32)
 
 
-@compiled
+@inner
 def _gather_near(keys: np.ndarray, minima: np.ndarray, best: np.ndarray, near: np.ndarray) -> int:
     """Put the least keys in ``best``, and the places of those and of a few more in ``near``. Return how many.
 
@@ -105,7 +105,7 @@ def _choose_nearest(
         reaches[c] = reach
 
 
-@compiled
+@inner
 def _insert(ascending: np.ndarray, key: int) -> None:
     """Keep the least keys. Passing every place is cheaper than mispredicting where to stop."""
     if key < ascending[len(ascending) - 1]:

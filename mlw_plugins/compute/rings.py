@@ -5,7 +5,7 @@ import numpy as np
 from mlw_plugins.compute.distances import TIE_RATIO
 from mlw_plugins.compute.simd import GROUP, add_labels
 from mlw_plugins.permutation.labellings import WORD
-from mlw_plugins.runtime.jit import compiled
+from mlw_plugins.runtime.jit import compiled, inner
 
 _GROWTH = 1.25
 
@@ -26,7 +26,7 @@ def full_grid(size: int) -> np.ndarray:
     return np.unique(np.concatenate([tails, middle, size + 1 - tails[::2]])).clip(1, size)
 
 
-@compiled
+@inner
 def place_edges(ascending: np.ndarray, grid: np.ndarray, edges: np.ndarray, cuts: np.ndarray) -> int:
     """Put an edge in the widest gap of each stretch of the grid, and return how many are distinct.
 
@@ -139,7 +139,7 @@ def _add_all(
             inside[c, r] += size
 
 
-@compiled
+@inner
 def _find_rings(squared: np.ndarray, edges: np.ndarray, rings: np.ndarray) -> None:
     """Counting the edges below each value vectorises, which a binary search does not."""
     for start in range(0, len(squared), 1024):
@@ -153,7 +153,7 @@ def _find_rings(squared: np.ndarray, edges: np.ndarray, rings: np.ndarray) -> No
                 own[i] += np.int32(part[i] > a) + np.int32(part[i] > b) + np.int32(part[i] > c) + np.int32(part[i] > d)
 
 
-@compiled
+@inner
 def _move(counters: np.ndarray, sums: np.ndarray) -> None:
     for lane in range(len(sums)):
         sums[lane] += counters[lane]

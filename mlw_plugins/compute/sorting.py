@@ -2,21 +2,20 @@
 
 import numpy as np
 
-from mlw_plugins.runtime.jit import compiled
+from mlw_plugins.runtime.jit import compiled, inner
 
 
 def sort_rows(squared: np.ndarray) -> np.ndarray:
     """Sort each row in place, and return the column that each value came from."""
     order = np.empty(squared.shape, dtype=np.int32)
-    _sort_rows(squared.view(np.uint32), order)
+    _sort_rows(squared.view(np.uint32), order, np.empty((2, order.shape[1]), np.uint64), np.empty((3, 2048), np.uint32))
     return order
 
 
 @compiled
-def _sort_rows(rows: np.ndarray, orders: np.ndarray) -> None:
+def _sort_rows(rows: np.ndarray, orders: np.ndarray, items: np.ndarray, digits: np.ndarray) -> None:
     size = rows.shape[1]
-    here, there = np.empty(size, np.uint64), np.empty(size, np.uint64)
-    low, middle, high = np.empty(2048, np.uint32), np.empty(2048, np.uint32), np.empty(2048, np.uint32)
+    here, there, low, middle, high = items[0], items[1], digits[0], digits[1], digits[2]
     one, half = np.uint32(1), np.uint64(32)
     for row in range(rows.shape[0]):
         keys, order = rows[row], orders[row]
@@ -56,7 +55,7 @@ def _sort_rows(rows: np.ndarray, orders: np.ndarray) -> None:
             order[i] = np.int32(there[i])
 
 
-@compiled
+@inner
 def _scatter(source: np.ndarray, target: np.ndarray, cursors: np.ndarray, shift: np.uint64, mask: np.uint64) -> None:
     for i in range(len(source)):
         item = source[i]

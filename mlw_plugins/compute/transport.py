@@ -17,7 +17,7 @@ from mlw_plugins.compute.simd import (
     weigh_leads,
 )
 from mlw_plugins.permutation.labellings import WORD, Labellings
-from mlw_plugins.runtime.jit import compiled
+from mlw_plugins.runtime.jit import compiled, inner
 from mlw_plugins.runtime.workers import centre_steps
 
 # Above this order, the p-th powers in the float32 bound could underflow.
@@ -121,7 +121,7 @@ def _deal_all(
                 distances[c, labelling], best[labelling] = distance, max(best[labelling], distance)
 
 
-@compiled
+@inner
 def _bound_weights(row: np.ndarray, cuts: np.ndarray, p: float, edges: np.ndarray, weights: np.ndarray) -> None:
     """Weights that bound the p-th power of the distance from the distribution functions F and G at the cuts.
 
@@ -144,7 +144,7 @@ def _bound_weights(row: np.ndarray, cuts: np.ndarray, p: float, edges: np.ndarra
                 weights[a, k], before = after - before, after
 
 
-@compiled
+@inner
 def _power(value: float, p: float) -> float:
     if p == 2:
         return value * value
@@ -153,7 +153,7 @@ def _power(value: float, p: float) -> float:
     return value * value * value if p == 3 else abs(value) ** p
 
 
-@compiled
+@inner
 def _deal(
     values: np.ndarray,
     words: np.ndarray,
@@ -178,7 +178,7 @@ def _deal(
     return n_set
 
 
-@compiled
+@inner
 def _plan(n_many: int, n_few: int, partners: np.ndarray, shares: np.ndarray) -> None:
     """Each value of the larger sample sends ``shares`` to its partner and the rest to the next one."""
     partner, room = 0, n_many
@@ -189,7 +189,7 @@ def _plan(n_many: int, n_few: int, partners: np.ndarray, shares: np.ndarray) -> 
             partner, room = partner + 1, room + n_many
 
 
-@compiled
+@inner
 def _cost(
     many: np.ndarray,
     n_many: int,
@@ -220,7 +220,7 @@ def _cost(
     return mean**0.5 if p == 2 else mean
 
 
-@compiled
+@inner
 def _general_cost(
     many: np.ndarray, n_many: int, few: np.ndarray, partners: np.ndarray, shares: np.ndarray, p: float
 ) -> float:

@@ -179,10 +179,17 @@ def evidence_among(bits: np.ndarray, considered: np.ndarray, is_current: np.ndar
     return signed_log_ratios(inside, current, size[0], n_current[0], entropy_table(64 * len(considered)))
 
 
-@compiled
 def count_among(bits: np.ndarray, considered: np.ndarray, is_current: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """How many of the considered rows each region holds, and how many of those are current."""
-    inside, current = np.empty(len(bits), np.int64), np.empty(len(bits), np.int64)
+    inside, current = np.empty((2, len(bits)), np.int64)
+    _count_all(bits, considered, is_current, inside, current)
+    return inside, current
+
+
+@compiled
+def _count_all(
+    bits: np.ndarray, considered: np.ndarray, is_current: np.ndarray, inside: np.ndarray, current: np.ndarray
+) -> None:
     for k in range(len(bits)):
         n_inside = n_current = 0
         for word in range(len(considered)):
@@ -190,4 +197,3 @@ def count_among(bits: np.ndarray, considered: np.ndarray, is_current: np.ndarray
             n_inside += count_ones(held)
             n_current += count_ones(held & is_current[word])
         inside[k], current[k] = n_inside, n_current
-    return inside, current

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlw_plugins.runtime.jit import compiled
+from mlw_plugins.runtime.jit import compiled, inner
 
 WORD = 32
 
@@ -58,13 +58,17 @@ def draw_seeds(n_words: int, rng: np.random.Generator) -> np.ndarray:
     return rng.integers(2**64, size=(n_words, WORD), dtype=np.uint64)
 
 
-@compiled
 def choose_words(size: int, chosen: int, seeds: np.ndarray) -> np.ndarray:
     """Selection sampling: each bit picks ``chosen`` of ``size`` places, all subsets equally likely."""
     words = np.empty((len(seeds), size), np.uint32)
-    wanted = np.empty(seeds.shape[1], np.uint64)
+    _choose_all(seeds, np.full(seeds.shape, chosen, np.uint64), words)
+    return words
+
+
+@compiled
+def _choose_all(seeds: np.ndarray, all_wanted: np.ndarray, words: np.ndarray) -> None:
     for w in range(len(seeds)):
-        wanted[:] = chosen
+        wanted, size = all_wanted[w], words.shape[1]
         for i in range(size):
             step, left, word = np.uint64(i) * np.uint64(0x9E3779B97F4A7C15), np.uint64(size - i), np.uint64(0)
             for bit in range(seeds.shape[1]):
@@ -72,10 +76,9 @@ def choose_words(size: int, chosen: int, seeds: np.ndarray) -> np.ndarray:
                 wanted[bit] -= take
                 word |= take << np.uint64(bit)
             words[w, i] = word
-    return words
 
 
-@compiled
+@inner
 def mix(state: np.uint64) -> np.uint64:
     """The SplitMix64 finaliser: 64 well-scrambled bits for any 64."""
     state = (state ^ state >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)

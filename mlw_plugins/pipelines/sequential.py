@@ -11,8 +11,9 @@ def run_until_known(method: Method, pool: Pool) -> tuple[Pool, Outcome]:
     """The pool with the labellings that were needed, and the method's outcome on them."""
     total = pool.tested.n_labellings
     batch = batch_size(total)
-    # Only where the distances are kept between looks does a very short one pay.
-    for count in looks(total, start_small=pool.exact and pool.ringed):
+    # A very short look pays only where the distances are kept, and the permutations are much of the work.
+    start_small = pool.exact and pool.ringed and (total > batch or not pool.is_wide)
+    for count in looks(total, start_small):
         look = pool.with_labellings(count)
         outcome = method.test(look.tested)
         if count > batch:

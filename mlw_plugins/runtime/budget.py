@@ -13,7 +13,7 @@ MIB = 2**20
 RING_TILE_BYTES = 10 * MIB
 MOST_HELD_CANDIDATES = 1024  # Each keeps the order of the rows around it, at two bytes a row.
 MIRRORED_ROWS = 2816  # Products wait for rows at most this far ahead, and take about half of its square.
-MIRRORED_COLUMNS = 256  # With fewer, a product costs less than copying it.
+WIDE_COLUMNS = 256  # From here on, products outweigh other work, and are worth copying.
 
 _ROOT = Path("/")
 _BYTES_PER_ROW = 72  # Ids, cells, folds, scores and region memberships.
@@ -53,7 +53,7 @@ def plan_memory(memory: int, n_jobs: int, *, n_rows: int, n_held: int, n_columns
     """Plan for ``n_rows`` pooled rows, of which ``n_held`` stay in memory, or refuse if that cannot fit."""
     streamed = n_held < n_rows
     fixed = n_rows * (_BYTES_PER_ROW + n_labellings // 8) + n_held * n_columns * (40 if streamed else 24)
-    fixed += 2 * min(n_held, MIRRORED_ROWS) ** 2 if n_columns >= MIRRORED_COLUMNS else 0
+    fixed += 2 * min(n_held, MIRRORED_ROWS) ** 2 if n_columns >= WIDE_COLUMNS else 0
     fixed += 0 if streamed else 2 * n_held * min(n_held, MOST_HELD_CANDIDATES)
     per_job = _TILE_BYTES + n_labellings * 8192
     if streamed:

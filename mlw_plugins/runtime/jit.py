@@ -38,8 +38,19 @@ def compiled(function: Kernel) -> Kernel:
     To keep the first call short: numba compiles a kernel again for each literal integer passed to it,
     and every NumPy function that a kernel calls, for each set of types.
     """
-    fastmath = {"reassoc", "contract", "nsz"}
-    kernel: Any = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath, no_cfunc_wrapper=True)(function)
+    kernel = _dispatcher(function)
     with suppress(RuntimeError, OSError):  # No cache folder is writable.
         kernel._cache = _OptionalCache(function)  # As cache=True does.
     return cast(Kernel, kernel)
+
+
+def inner(function: Kernel) -> Kernel:
+    """A kernel that only other kernels call. With no entry from Python, it compiles in half the time."""
+    return cast(Kernel, _dispatcher(function, no_cpython_wrapper=True))
+
+
+def _dispatcher(function: Kernel, **settings: bool) -> Any:
+    # Counting references to arrays costs more than a small kernel's work, and only one that makes arrays needs it.
+    allocates = not {"empty", "zeros", "full"}.isdisjoint(function.__code__.co_names)
+    settings |= {"nogil": True, "no_cfunc_wrapper": True, "_nrt": allocates}
+    return numba.njit(error_model="numpy", fastmath={"reassoc", "contract", "nsz"}, **settings)(function)

@@ -12,7 +12,6 @@ from mlw_plugins.runtime.budget import MOST_HELD_CANDIDATES
 from mlw_plugins.scans.graph import anchor_graph, neighbour_graph, pool_graph
 from mlw_plugins.scans.pool import Pool
 
-_MOST_PEAKS = 640
 _COVER_NEIGHBOURS = 10
 _FEWEST, _MOST_COVERING = 640, 1536
 _FAR_ROWS, _FAR_CANDIDATES, _FAR_NEIGHBOURS = 2048, 128, 4
@@ -26,9 +25,13 @@ def choose_candidates(pool: Pool, n_candidates: int | str | None = "auto") -> Ro
             cure = "Ask for fewer, use 'auto', or set {approximate=False}."
             raise InputError(note("too-many", cause, cure, n_candidates=int(n_candidates), most=len(pool.sketch)))
         return pool.sketch[:n_candidates]
-    if pool.exact and not (pool.ringed and len(pool) > MOST_HELD_CANDIDATES):
+    if pool.exact and not (pool.ringed and len(pool) > _most_held(pool)):
         return pool.sketch
     return pool.keep("candidates", partial(_choose_from_graph if pool.exact else _cover_pool, pool))
+
+
+def _most_held(pool: Pool) -> int:
+    return MOST_HELD_CANDIDATES // (2 if pool.is_wide else 1)
 
 
 def _choose_from_graph(pool: Pool) -> Rows:
@@ -36,13 +39,13 @@ def _choose_from_graph(pool: Pool) -> Rows:
 
     Any cluster whose rows are each other's neighbours has a densest row. A smaller one is isolated, if it is far.
     """
-    graph = pool_graph(pool)
+    graph, count = pool_graph(pool), _most_held(pool)
     by_density = np.argsort(graph.squared_reaches, kind="stable")
     ranks = np.argsort(by_density)
     peaks = by_density[(ranks < ranks[graph.neighbours].min(axis=1))[by_density]]
-    peaks = peaks[np.sort(np.unique(pool.sketch.matrix[peaks].sum(axis=1), return_index=True)[1])][:_MOST_PEAKS]
-    wanted = np.concatenate([by_density[-_FAR_CANDIDATES:], peaks, np.arange(MOST_HELD_CANDIDATES)])
-    return _noted(pool, pool.sketch[np.sort(pd.unique(wanted)[:MOST_HELD_CANDIDATES])])
+    peaks = peaks[np.sort(np.unique(pool.sketch.matrix[peaks].sum(axis=1), return_index=True)[1])][: count * 5 // 8]
+    wanted = np.concatenate([by_density[-count // 8 :], peaks, np.arange(count)])
+    return _noted(pool, pool.sketch[np.sort(pd.unique(wanted)[:count])])
 
 
 def _cover_pool(pool: Pool) -> Rows:

@@ -41,7 +41,7 @@ class SortedRows:
         """By kernel, centre and labelling. A distance that cannot reach its labelling's record may be 0."""
         return np.array([self.wasserstein(kernel, 2, own) for kernel, own in zip(kernels, records, strict=True)])
 
-    def balls(self) -> balls.BallScan:
+    def balls(self, records: np.ndarray | None = None) -> balls.BallScan:
         parts = centre_steps(len(self.order), self.labellings.n_rows * self.labellings.count)
         return balls.BallScan.joined(
             [balls.scan_sorted(self.ascending[p], self.order[p], self.labellings) for p in parts]
@@ -75,8 +75,8 @@ class RingedRows:
         nearest, farthest = self.counts[2:]
         return [kernel.values(np.where(nearest <= farthest, end, 0).astype(np.float64)) for end in (nearest, farthest)]
 
-    def balls(self) -> balls.BallScan:
-        return balls.scan_counted(self.edges, self.counts.inside, self.counts.current, self.labellings)
+    def balls(self, records: np.ndarray | None = None) -> balls.BallScan:
+        return balls.scan_counted(self.edges, self.counts.inside, self.counts.current, self.labellings, records)
 
 
 Surroundings = SortedRows | RingedRows

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlw_plugins.encoding.encoder import Encoder
-from mlw_plugins.runtime.jit import compiled
+from mlw_plugins.runtime.jit import compiled, inner
 from mlw_plugins.scans.limits import short_limits
 from mlw_plugins.storage import checks
 from mlw_plugins.storage.kinds import stored
@@ -14,7 +14,7 @@ from mlw_plugins.storage.kinds import stored
 _TAIL_SHARES = np.array([0.002, 0.006, 0.016, 0.04, 0.1, 0.22, 0.38, 0.5])
 _SPIKES = 3  # How many often repeated values of a numeric column get a condition of their own.
 _LEVELS = 256
-_SORTED_CELLS = 2**20
+_SORTED_CELLS = 2**19
 
 
 @stored("conditions")
@@ -34,7 +34,9 @@ class Conditions:
 
     def bits(self, readings: np.ndarray) -> np.ndarray:
         """For each condition, the rows that meet it, 64 to a word."""
-        return _bits(readings, self.column, self.low, self.high)
+        bits = np.empty((len(self), -(-len(readings) // 64)), np.uint64)
+        _fill_bits(readings, self.column, self.low, self.high, np.empty(64), bits)
+        return bits
 
     def met_by(self, readings: np.ndarray) -> np.ndarray:
         """Whether each row meets all the conditions."""
@@ -53,11 +55,13 @@ def cut_conditions(encoder: Encoder, shuffled: np.ndarray) -> tuple[Conditions, 
     Grade 0 is a column's coarsest description, and each higher grade is finer.
     """
     used = encoder.used
-    head = shuffled[: max(512, _SORTED_CELLS // max(1, len(used)))][:, used].T
-    ordered = np.sort(np.where(np.isfinite(head), head, np.nan), axis=1)
+    ordered = np.ascontiguousarray(shuffled[: max(512, _SORTED_CELLS // max(1, len(used)))].T[used])
+    ordered[~np.isfinite(ordered)] = np.inf  # NumPy's vector sort is much slower with NaN.
+    ordered.sort(axis=1)
     is_category = np.isin(used, encoder.categories)
     found = np.empty((len(used) * (2 * len(_TAIL_SHARES) + _SPIKES + 1) + _LEVELS * is_category.sum(), 5))
-    n_found = _cut_all(np.ascontiguousarray(ordered), is_category, encoder.spreads[used], _TAIL_SHARES, found, 0)
+    runs = np.empty((2, ordered.shape[1]), np.int64)
+    n_found = _cut_all(ordered, is_category, encoder.spreads[used], _TAIL_SHARES, runs, found, 0)
     place, low, high, beyond, grade = found[:n_found].T
     column = used[place.astype(np.int64)]
     return Conditions(column, *short_limits(encoder.columns, column, low, high, beyond)), grade.astype(np.int64)
@@ -69,12 +73,13 @@ def _cut_all(
     is_category: np.ndarray,
     spreads: np.ndarray,
     shares: np.ndarray,
+    runs: np.ndarray,
     found: np.ndarray,
     n_found: int,
 ) -> int:
     for j in range(len(ordered)):
         size = ordered.shape[1]
-        while size and np.isnan(ordered[j, size - 1]):
+        while size and ordered[j, size - 1] == np.inf:
             size -= 1
         values, tolerance = ordered[j, :size], 1e-6 * spreads[j]
         n_found = _note(found, n_found, j, np.nan, np.nan, np.nan, _grade(1 - size / ordered.shape[1]))
@@ -83,23 +88,23 @@ def _cut_all(
         elif size:
             for sign in range(1, -2, -2):
                 n_found = _cut_tail(values, sign, tolerance, shares, found, n_found, j)
-        n_found = _cut_levels(values, tolerance, is_category[j], found, n_found, j)
+        n_found = _cut_levels(values, tolerance, is_category[j], runs, found, n_found, j)
     return n_found
 
 
-@compiled
+@inner
 def _note(found: np.ndarray, at: int, column: int, low: float, high: float, beyond: float, grade: int) -> int:
     """``low`` and ``high`` are the outermost values that are held, and ``beyond`` is the next after a tail."""
     found[at, 0], found[at, 1], found[at, 2], found[at, 3], found[at, 4] = column, low, high, beyond, grade
     return at + 1
 
 
-@compiled
+@inner
 def _grade(share: float) -> int:
     return 0 if share >= 0.1 else 1 if share >= 0.03 else 2 if share >= 0.015 else 3
 
 
-@compiled
+@inner
 def _cut_tail(
     values: np.ndarray, sign: int, tolerance: float, shares: np.ndarray, found: np.ndarray, n_found: int, column: int
 ) -> int:
@@ -128,14 +133,20 @@ def _cut_tail(
     return n_found
 
 
-@compiled
+@inner
 def _cut_levels(
-    values: np.ndarray, tolerance: float, is_category: bool, found: np.ndarray, n_found: int, column: int
+    values: np.ndarray,
+    tolerance: float,
+    is_category: bool,
+    runs: np.ndarray,
+    found: np.ndarray,
+    n_found: int,
+    column: int,
 ) -> int:
     """A category's commonest levels, or a number's often repeated values other than its extremes."""
     size, n_runs, start = len(values), 0, 0
     fewest, most = (1, _LEVELS) if is_category else (max(5, size // 100), _SPIKES)
-    starts, lengths = np.empty(size, np.int64), np.empty(size, np.int64)
+    starts, lengths = runs[0], runs[1]
     for i in range(1, size + 1):
         if i == size or values[i] > values[start] + tolerance:
             if i - start >= fewest and (is_category or (start > 0 and i < size)):
@@ -154,9 +165,10 @@ def _cut_levels(
 
 
 @compiled
-def _bits(readings: np.ndarray, columns: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
+def _fill_bits(
+    readings: np.ndarray, columns: np.ndarray, lows: np.ndarray, highs: np.ndarray, cells: np.ndarray, bits: np.ndarray
+) -> None:
     size = len(readings)
-    bits, cells = np.empty((len(columns), (size + 63) // 64), np.uint64), np.empty(64)
     for word in range(bits.shape[1]):
         count, loaded = min(64, size - 64 * word), -1
         for k in range(len(columns)):
@@ -173,4 +185,3 @@ def _bits(readings: np.ndarray, columns: np.ndarray, lows: np.ndarray, highs: np
                 for i in range(count):
                     packed |= np.uint64((cells[i] >= low) & (cells[i] <= high)) << np.uint64(i)
             bits[k, word] = packed
-    return bits

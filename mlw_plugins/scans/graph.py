@@ -9,14 +9,13 @@ from mlw_plugins.compute.distances import squared_between
 from mlw_plugins.compute.kernels import euclidean
 from mlw_plugins.compute.neighbours import nearest_anchors, nearest_others
 from mlw_plugins.encoding.rows import Rows
-from mlw_plugins.runtime.budget import MOST_HELD_CANDIDATES
 from mlw_plugins.runtime.workers import Workers
 from mlw_plugins.scans.centres import Metric, map_distances
 from mlw_plugins.scans.pool import Pool
 
 _NEIGHBOURS = 10
 _ANCHORS = 4096
-_WIDE, _AXES = 256, 48
+_SHORTLISTED_ROWS, _AXES = 1024, 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +36,7 @@ def pool_graph(pool: Pool, metric: Metric = euclidean) -> Graph:
 
 def _row_graph(pool: Pool, metric: Metric) -> Graph:
     workers, rows, k = pool.resources.workers, pool.sketch.matrix, n_neighbours(len(pool))
-    is_large = len(pool.source.encoder.numbers) >= _WIDE and len(pool) > MOST_HELD_CANDIDATES
-    if is_large and pool.ringed and metric is euclidean:
+    if pool.is_wide and pool.ringed and metric is euclidean and len(pool) > _SHORTLISTED_ROWS:
         pool.notes.approximations.append(f"Neighbours were shortlisted along the rows' {_AXES} main axes.")
         neighbours, reaches = _shortlisted_graph(workers, rows, k, pool.rng("axes"))
     else:
@@ -59,7 +57,7 @@ def _shortlisted_graph(
 
     def choose(span: slice, squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         shortlist = nearest_others(squared, span.start, 2 * k)[0]
-        squared_between(shuffled, span.start, shortlist, true := np.empty(shortlist.shape, np.float32))
+        true = squared_between(shuffled[span], shuffled, shortlist)
         return np.take_along_axis(shortlist, np.argsort(true, kind="stable")[:, :k], 1), np.sort(true)[:, k - 1]
 
     neighbours, reaches = zip(*map_distances(workers, projected, projected, choose, "Neighbours"), strict=True)

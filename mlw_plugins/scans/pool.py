@@ -12,6 +12,7 @@ from mlw_plugins.encoding.pooled import PooledSamples
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.permutation.labellings import WORD, Labellings, random_stream
 from mlw_plugins.permutation.schemes import Design, TooFewError
+from mlw_plugins.runtime.budget import WIDE_COLUMNS
 from mlw_plugins.runtime.runners import Combine, Resources, add_parts
 from mlw_plugins.scans.blocks import BlockFunction, Blocks, block_tasks, held_blocks, streamed_blocks
 
@@ -48,6 +49,11 @@ class Pool:
     def tested(self) -> "Pool":
         """The rows on which every p-value rests: all of these, unless groups were thinned."""
         return self if self.thinned is None else self.thinned
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether distances cost more than anything else, as for images and embeddings."""
+        return len(self.source.encoder.numbers) >= WIDE_COLUMNS
 
     def widened(self, n_held: int) -> "Pool":
         """A pool of every row, to be described but not permuted, whose ``tested`` is this one."""

@@ -81,13 +81,22 @@ def _choose_pairs(conditions: Conditions, grades: np.ndarray, shuffled: np.ndarr
 
 
 def _count_block(conditions: Conditions, parts: np.ndarray, rows: Rows, words: np.ndarray) -> tuple[np.ndarray, ...]:
-    return _count(conditions.bits(rows.readings), parts, words)
+    inside, current = np.empty(len(parts), np.int64), np.empty((len(parts), len(words) * WORD), np.int32)
+    members, gathered = np.empty(len(rows) + 4, np.int32), np.empty(len(rows), np.uint32)
+    _count(conditions.bits(rows.readings), parts, words, members, gathered, inside, current)
+    return inside, current
 
 
 @compiled
-def _count(bits: np.ndarray, parts: np.ndarray, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    inside, current = np.empty(len(parts), np.int64), np.empty((len(parts), len(words) * WORD), np.int32)
-    members, gathered = np.empty(words.shape[1] + 4, np.int32), np.empty(words.shape[1], np.uint32)
+def _count(
+    bits: np.ndarray,
+    parts: np.ndarray,
+    words: np.ndarray,
+    members: np.ndarray,
+    gathered: np.ndarray,
+    inside: np.ndarray,
+    current: np.ndarray,
+) -> None:
     one = np.uint64(1)
     for k in range(len(parts)):
         first, second, n_members = bits[parts[k, 0]], bits[parts[k, 1]], 0
@@ -102,7 +111,6 @@ def _count(bits: np.ndarray, parts: np.ndarray, words: np.ndarray) -> tuple[np.n
         inside[k] = n_members
         for w in range(len(words)):
             tally(words[w], members, inside[k:], 1, gathered, current[k, w * WORD :])
-    return inside, current
 
 
 @compiled

@@ -25,7 +25,8 @@ def map_candidates(
     run = partial(map_centres, pool, centres, stage="Landmarks", metric=metric, are_candidates=usual)
     if not (usual and pool.explained and metric is euclidean):
         return list(run(measure))
-    results, scans = zip(*run(lambda around: (measure(around), around.balls())), strict=True)
+    records = np.zeros(len(pool.labellings.n_current))
+    results, scans = zip(*run(lambda around: (measure(around), around.balls(records))), strict=True)
     pool.remember("balls", lambda: BallScan.joined(scans))
     return list(results)
 

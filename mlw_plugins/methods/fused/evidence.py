@@ -61,8 +61,8 @@ class Inputs:
 
     @cached_property
     def smoothed(self) -> Smoothed:
-        graph = self.graph
-        if not np.ptp(self.pool.sketch.matrix, axis=0).any():  # Among equal rows the graph is pure noise.
+        graph, rows = self.graph, self.pool.sketch.matrix
+        if (rows[1] == rows[0]).all() and (rows == rows[0]).all():  # Among equal rows the graph is pure noise.
             zeros = np.zeros(self.pool.n_labellings)
             return Smoothed(zeros, zeros, np.zeros(len(graph.neighbours)))
         return smooth_labels(self.pool, graph)
@@ -112,7 +112,7 @@ def _narrow_mlw(inputs: Inputs) -> Evidence:
 def _shift(inputs: Inputs) -> Evidence:
     """The distance between the two means, after far rows are pulled in so that none can dominate."""
     pool = inputs.pool
-    lengths = np.linalg.norm(pool.sketch.matrix, axis=1)
+    lengths = _lengths(pool.sketch.matrix)
     reach = _PULL_IN * float(np.median(lengths[lengths > 0])) if lengths.any() else 1.0
     current, total = pool.fold(partial(_sum_pulled_in, reach, pool.n_labellings), "Means")
     m, n = pool.labellings.sizes
@@ -120,8 +120,12 @@ def _shift(inputs: Inputs) -> Evidence:
 
 
 def _sum_pulled_in(reach: float, count: int, rows: Rows, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    pulled = rows.matrix / np.maximum(1, np.linalg.norm(rows.matrix, axis=1, keepdims=True) / np.float32(reach))
+    pulled = rows.matrix / np.maximum(1, _lengths(rows.matrix)[:, None] / np.float32(reach))
     return label_sums(pulled.T, words, count), pulled.sum(axis=0, dtype=np.float64)
+
+
+def _lengths(matrix: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("ij,ij->i", matrix, matrix))
 
 
 @kind("shape", 1.0)
