@@ -29,6 +29,11 @@ def adult(folder: Path, name: str = "adult.data") -> pd.DataFrame:
     return pd.read_csv(folder / name, skipinitialspace=True, na_values="?").drop(columns="target")
 
 
+@cache
+def flights(folder: Path) -> pd.DataFrame:
+    return pd.read_csv(folder / "nyc_flights.csv.gz")
+
+
 def draw_by_class(
     rng: np.random.Generator, labels: np.ndarray, shares: np.ndarray, size: int, taken: np.ndarray | None = None
 ) -> np.ndarray:

@@ -1,6 +1,7 @@
-"""alibi-detect's detectors with their defaults, as functions of two arrays."""
+"""Other libraries' detectors with their defaults, as functions of two samples."""
 
 import numpy as np
+import pandas as pd
 
 
 def mmd_drift(reference: np.ndarray, current: np.ndarray, n_permutations: int = 199, seed: int = 0) -> float:
@@ -19,3 +20,11 @@ def ks_drift(reference: np.ndarray, current: np.ndarray) -> float:
 
     p_values = KSDrift(reference).predict(current)["data"]["p_val"]
     return min(1.0, float(p_values.min()) * len(p_values))
+
+
+def data_drift_preset(reference: pd.DataFrame, current: pd.DataFrame) -> object:
+    """Evidently's report of a test for each column."""
+    from evidently import Report
+    from evidently.presets import DataDriftPreset
+
+    return Report([DataDriftPreset()]).run(current, reference)

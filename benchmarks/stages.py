@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from benchmarks import datasets, timing
+from benchmarks import datasets, timing, tiny
 from mlw_plugins import Options
 from mlw_plugins.compute.counting import count_current
 from mlw_plugins.compute.distances import MirroredPoints
@@ -16,10 +16,12 @@ from mlw_plugins.sources.samples import open_sample
 TILE = 256
 
 
+@single_blas_thread()
 def main() -> None:
-    images = datasets.mnist(timing.parser(__doc__).parse_args().data)[0]
-    rows = images[np.random.default_rng(0).choice(len(images), 4000, replace=False)] / 255
-    samples = open_sample(rows[:2000], "x", None), open_sample(rows[2000:], "y", None)
+    arguments = tiny.parse(timing.parser(__doc__))
+    images, size = datasets.mnist(arguments.data)[0], 2 * TILE if arguments.tiny else 2000
+    rows = images[np.random.default_rng(0).choice(len(images), 2 * size, replace=False)] / 255
+    samples = open_sample(rows[:size], "x", None), open_sample(rows[size:], "y", None)
 
     def prepare():
         pool = make_pool(samples, None, (), Options(n_permutations=100, n_jobs=1))
@@ -70,5 +72,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    with single_blas_thread():
-        main()
+    main()

@@ -18,6 +18,7 @@ from mlw_plugins.pipelines.options import Options
 from mlw_plugins.pipelines.pooling import make_pool
 from mlw_plugins.pipelines.sequential import run_until_known
 from mlw_plugins.results.drift import DriftResult
+from mlw_plugins.runtime.jit import compile_notice
 from mlw_plugins.runtime.workers import single_blas_thread
 from mlw_plugins.sources.dask import from_dask, share_with_cluster
 from mlw_plugins.sources.samples import Sample, open_sample
@@ -124,7 +125,7 @@ def _compare(reference: Sample, current: Any, current_groups: Any, options: Opti
     for name in options.describe:
         if not any(name in table for table in described):
             raise unknown_columns("describe", repr(name))
-    with single_blas_thread():
+    with single_blas_thread(), compile_notice(options.progress is not False):
         pool = make_pool(samples, groups, set_aside, options)
         method, is_fixed = as_method(options.method), options.n_permutations is not None
         pool, outcome = (pool, method.test(pool.tested)) if is_fixed else run_until_known(method, pool)

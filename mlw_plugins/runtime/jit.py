@@ -1,11 +1,14 @@
 """The one way in which numba kernels are declared."""
 
+import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import cache
 from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.core.caching import FunctionCache
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
@@ -26,6 +29,25 @@ class _OptionalCache(FunctionCache):
         except _CACHE_FAULTS:
             with suppress(OSError):
                 self.flush()  # The index is written first, and may now name an older version's code.
+
+
+class _Notice(event.Listener):
+    def on_start(self, _: Any) -> None:
+        _say_once("Compiling for this machine. This takes a few seconds, and is kept for later runs.")
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+@cache
+def _say_once(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def compile_notice(wanted: bool) -> AbstractContextManager[None]:
+    """Within this, a terminal is told why the first run is slow."""
+    on_terminal = wanted and sys.__stderr__ is not None and not sys.__stderr__.closed and sys.__stderr__.isatty()
+    return event.install_listener("numba:compile", _Notice()) if on_terminal else nullcontext()
 
 
 def compiled(function: Kernel) -> Kernel:
