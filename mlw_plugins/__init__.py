@@ -6,6 +6,7 @@ from mlw_plugins.common.notes import Setting, worded
 from mlw_plugins.common.plain import to_plain
 from mlw_plugins.common.words import printable, quoted, share_text, value_text
 from mlw_plugins.encoding.columns import column_label
+from mlw_plugins.explain.column_tests import ColumnTest
 from mlw_plugins.explain.described import Described
 from mlw_plugins.explain.features import Feature
 from mlw_plugins.explain.projection import Projection
@@ -37,6 +38,7 @@ __all__ = [
     "MMD",
     "MMLW",
     "Cell",
+    "ColumnTest",
     "Described",
     "Detector",
     "DriftResult",

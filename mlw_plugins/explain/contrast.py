@@ -8,8 +8,11 @@ import numpy as np
 from mlw_plugins.compute.distances import Points
 from mlw_plugins.compute.kernels import RadialKernel, median_distance
 from mlw_plugins.compute.rings import inner_grid, ring_edges
+from mlw_plugins.compute.sorting import sort_rows
 from mlw_plugins.encoding.encoder import Encoder
 from mlw_plugins.encoding.rows import Rows
+from mlw_plugins.explain.effect import Effect, measure_effect
+from mlw_plugins.explain.refinement import Refinement, can_refine, fit_refinement
 from mlw_plugins.explain.regions import Ball, Region, Rule, count_among, evidence_among, pack_rows, suits, unpack_rows
 from mlw_plugins.runtime.jit import compiled
 from mlw_plugins.scans.candidates import choose_candidates
@@ -21,6 +24,7 @@ from mlw_plugins.storage.kinds import stored
 
 N_FOLDS = 4
 _STUDY_ROWS = 4000  # From each sample, to learn from. Every row is then scored.
+_REFINING_ROWS, _REFINING_CELLS = 25_000, 2**22  # From each sample, and from both.
 _CENTRES, _ANCHORS = 384, 128
 _MOST_LEAVES, _LEAF_EVIDENCE = 8, 8.0
 _PRIOR_STRENGTHS = np.geomspace(0.1, 1e5, 25)
@@ -35,7 +39,7 @@ class Fold:
     rates: np.ndarray  # For each leaf, and last for all other rows.
     weights: np.ndarray
     prior: float
-    cutoff: float  # Rows above it form the set on which the effect size is measured.
+    cutoff: float  # Rows above it form the set on which the effect size is measured, unless it is refined.
 
     def _facts(self) -> checks.Facts:
         yield "rates", checks.is_array(self.rates, checks.FLOATS, len(self.leaves) + 1)
@@ -51,19 +55,21 @@ class Contrast:
     folds: tuple[Fold, ...]
     findings: tuple[tuple[Region, float], ...]
 
-    def chances(self, rows: Rows) -> np.ndarray:
-        """Each fold's model's chance, for each row, that it is current."""
-        chances = np.zeros((len(self.folds), len(rows)))
+    def parts(self, rows: Rows, similarities: np.ndarray | None = None) -> np.ndarray:
+        """By fold, part and row: the leaf's rate and the correction. Their sum is the chance that the row is current."""
+        parts = np.zeros((len(self.folds), 2, len(rows)))
         if (weights := np.array([fold.weights for fold in self.folds])).any():
-            chances += weights @ _similarities(self.anchors, self.sigma, rows.matrix) - weights @ self.offsets
-        for fold, chance in zip(self.folds, chances, strict=True):
+            if similarities is None:
+                similarities = _similarities(self.sigma, Points(rows.matrix).squared_from(self.anchors))
+            parts[:, 1] = weights @ similarities - weights @ self.offsets
+        for fold, rates in zip(self.folds, parts[:, 0], strict=True):
             masks = [leaf.members(rows) for leaf in fold.leaves]
-            chance += np.select(masks, list(fold.rates[:-1]), fold.rates[-1]) if masks else fold.rates[-1]
-        return chances
+            rates[:] = np.select(masks, list(fold.rates[:-1]), fold.rates[-1]) if masks else fold.rates[-1]
+        return parts
 
-    def scores(self, rows: Rows, chances: np.ndarray | None = None) -> np.ndarray:
+    def scores(self, rows: Rows, parts: np.ndarray | None = None) -> np.ndarray:
         """An estimate of |q - p| / (q + p), for the densities q of the current data and p of the reference."""
-        chances = (self.chances(rows) if chances is None else chances).clip(0, 1)
+        chances = (self.parts(rows) if parts is None else parts).sum(axis=1).clip(0, 1)
         priors = np.array([[fold.prior] for fold in self.folds])
         current, reference = chances / priors, (1 - chances) / (1 - priors)
         scores = np.abs(np.mean((current - reference) / (current + reference), axis=0))
@@ -83,59 +89,78 @@ class Contrast:
         yield "findings", all(0 <= score <= 1 for _, score in self.findings)
 
 
-def fit_contrast(pool: Pool, findings: tuple[tuple[Region, float], ...]) -> tuple[Contrast, np.ndarray, float]:
-    """The model, every row's score in the pool's order, and the effect size.
+def fit_contrast(pool: Pool, findings: tuple[tuple[Region, float], ...]) -> tuple[Contrast, np.ndarray, Effect]:
+    """The model, every row's score in the pool's order, and the effect on sets that the model picks out."""
+    fold_of, encoder = (pool.random_ranks("folds") * N_FOLDS).astype(np.int8), pool.source.encoder
+    places = _held_places(pool)
+    held, is_current = pool.sketch if pool.exact else pool.rows(pool.ids[places]), pool.is_current[places]
+    trainings = [fold_of[places] != k for k in range(N_FOLDS)]
+    model, parts = _fit_model(pool, held, is_current, trainings, findings)
 
-    Total variation is the largest difference between the samples' shares of any set. Each fold's
-    rows are measured on a set that was learnt from the other folds, so the estimate errs low.
-    """
-    fold_of = (pool.random_ranks("folds") * N_FOLDS).astype(np.int8)
-    studied = _study_places(pool)
-    study = pool.sketch if pool.exact and len(studied) == len(pool) else pool.rows(pool.ids[studied])
-    is_current = pool.is_current[studied]
+    refinement = None
+    if can_refine(encoder, len(held)):
+        refinement = fit_refinement(held.matrix, len(encoder.numbers), parts, is_current, trainings)
+    score = partial(_score_block, model, refinement)
+    blocks = [score(held, parts)] if pool.exact else pool.map(score, "Row scores")
+    scores, selected = (np.concatenate(pieces, axis=-1) for pieces in zip(*blocks, strict=True))
+    return model, scores, measure_effect(pool, selected, fold_of)
 
+
+def _held_places(pool: Pool) -> np.ndarray:
+    """The rows to learn from, in random order."""
+    if pool.exact:
+        return np.arange(len(pool))
+    encoder, rng, most = pool.source.encoder, pool.rng("study"), _STUDY_ROWS
+    if can_refine(encoder, len(pool)):
+        most = min(_REFINING_ROWS, _REFINING_CELLS // max(encoder.width, len(encoder.centres)) // 2)
+    sides = np.flatnonzero(~pool.is_current), np.flatnonzero(pool.is_current)
+    chosen = [rng.choice(side, min(len(side), max(most, _STUDY_ROWS)), replace=False) for side in sides]
+    return rng.permutation(np.concatenate(chosen))
+
+
+def _fit_model(
+    pool: Pool,
+    held: Rows,
+    is_current: np.ndarray,
+    trainings: list[np.ndarray],
+    findings: tuple[tuple[Region, float], ...],
+) -> tuple[Contrast, np.ndarray]:
+    """The model, from the first rows of each sample, and its `Contrast.parts` for all the ``held`` rows."""
+    is_studied = np.where(is_current, np.cumsum(is_current), np.cumsum(~is_current)) <= _STUDY_ROWS
+    studied = slice(None) if is_studied.all() else np.flatnonzero(is_studied)
     anchors = pool.sketch.matrix[:_ANCHORS].copy()
     sigma = max(median_distance(pool.sketch.matrix[:256]), 1e-15)
-    similarities = _similarities(anchors, sigma, study.matrix)
-    offsets = similarities.mean(axis=1, keepdims=True)
-    basis, dictionary = _Basis.of(similarities - offsets), _RegionSet(pool, study)
-    fit = partial(_fit_fold, dictionary, basis, is_current)
-    folds = pool.resources.workers.map(fit, [fold_of[studied] != k for k in range(N_FOLDS)], "Effect size")
+    squared = Points(held.matrix).squared_from(anchors)
+    dictionary = _RegionSet(pool, held[studied], squared[:, studied].copy())
+    similarities = _similarities(sigma, squared)
+    of_study = similarities[:, studied]
+    offsets = of_study.mean(axis=1, keepdims=True)
+    fit = partial(_fit_fold, dictionary, _Basis.of(of_study - offsets), is_current[studied])
+    folds = pool.resources.workers.map(fit, [training[studied] for training in trainings], "Effect size")
     model = Contrast(anchors, sigma, offsets, tuple(folds), findings)
-
-    blocks = [_score_block(model, pool.sketch)] if pool.exact else pool.map(partial(_score_block, model), "Row scores")
-    scores, selected = (np.concatenate(parts, axis=-1) for parts in zip(*blocks, strict=True))
-    held_out = selected[fold_of, np.arange(len(pool))]
-    gaps = [
-        held_out[current].mean() - held_out[reference].mean()
-        for current, reference in (
-            ((fold_of == k) & pool.is_current, (fold_of == k) & ~pool.is_current) for k in range(N_FOLDS)
-        )
-        if current.any() and reference.any()
-    ]
-    return model, scores, max(0.0, float(np.mean(gaps))) if gaps else 0.0
+    return model, model.parts(held, similarities)
 
 
-def _study_places(pool: Pool) -> np.ndarray:
-    rng = pool.rng("study")
-    sides = np.flatnonzero(~pool.is_current), np.flatnonzero(pool.is_current)
-    places = np.sort(np.concatenate([rng.choice(side, min(len(side), _STUDY_ROWS), replace=False) for side in sides]))
-    return places if pool.exact else rng.permutation(places)
+def _score_block(
+    model: Contrast, refinement: Refinement | None, rows: Rows, parts: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's score, and whether each fold's set holds it."""
+    parts = model.parts(rows) if parts is None else parts
+    selected = parts.sum(axis=1) > np.array([[fold.cutoff] for fold in model.folds])
+    if refinement is not None:
+        selected[refinement.improves] = refinement.select(rows.matrix, parts)[refinement.improves]
+    return model.scores(rows, parts), selected
 
 
-def _score_block(model: Contrast, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-    chances = model.chances(rows)
-    return model.scores(rows, chances), chances > np.array([[fold.cutoff] for fold in model.folds])
-
-
-def _similarities(anchors: np.ndarray, sigma: float, matrix: np.ndarray) -> np.ndarray:
-    return RadialKernel("gaussian", (sigma,)).values(Points(matrix).squared_from(anchors))
+def _similarities(sigma: float, squared: np.ndarray) -> np.ndarray:
+    return RadialKernel("gaussian", (sigma,)).values(squared)
 
 
 class _RegionSet:
     """Thousands of balls and rules, each as the packed set of the studied rows that it holds."""
 
-    def __init__(self, pool: Pool, study: Rows) -> None:
+    def __init__(self, pool: Pool, study: Rows, from_anchors: np.ndarray) -> None:
+        """``from_anchors`` are squared distances, which get sorted. An exact pool's first centres are the anchors."""
         self._centres = choose_candidates(pool).matrix[: _CENTRES if pool.exact else None]
         self._conditions, self._parts = choose_rules(pool)
         grid = inner_grid(len(study))
@@ -145,7 +170,9 @@ class _RegionSet:
             edges = ring_edges(ascending, grid)
             return edges, _ball_bits(ascending, order, edges)
 
-        tiles = map_sorted(pool.resources.workers, self._centres, study.matrix, balls, "Effect size")
+        tiles = [balls(slice(_ANCHORS), from_anchors, sort_rows(from_anchors))] if pool.exact else []
+        if len(others := self._centres[_ANCHORS * pool.exact :]):
+            tiles += map_sorted(pool.resources.workers, others, study.matrix, balls, "Effect size")
         edges, ball_bits = zip(*tiles, strict=True)
         self._edges, met = np.concatenate(edges), self._conditions.bits(study.readings)
         self.bits = np.concatenate([met[self._parts[:, 0]] & met[self._parts[:, 1]], *ball_bits])

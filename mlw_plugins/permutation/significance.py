@@ -23,9 +23,14 @@ def fewest_permutations(alpha: float) -> int:
 
 def p_value(observed: float, null: np.ndarray) -> float:
     """``(1 + count of null >= observed) / (1 + B)``, with near-ties counted as ties."""
-    if not (np.isfinite(observed) and np.isfinite(null).all()):
+    return float(p_values(np.array([observed]), null[None])[0])
+
+
+def p_values(observed: np.ndarray, null: np.ndarray) -> np.ndarray:
+    """The `p_value` of each observed statistic in its own row of ``null``."""
+    if not (np.isfinite(observed).all() and np.isfinite(null).all()):
         raise FloatingPointError("A test statistic is not finite, so there is no verdict. Please report this.")
-    return (1 + int(np.count_nonzero(_with_tolerance(null) >= observed))) / (1 + len(null))
+    return (1 + np.count_nonzero(_with_tolerance(null) >= observed[:, None], axis=1)) / (1 + null.shape[1])
 
 
 def threshold(null: np.ndarray, alpha: float) -> float:
@@ -36,4 +41,4 @@ def threshold(null: np.ndarray, alpha: float) -> float:
 
 def _with_tolerance(null: np.ndarray) -> np.ndarray:
     # The null's own size sets a floor, so that ties at zero count too.
-    return null + _TIE_TOLERANCE * np.maximum(np.abs(null), np.median(np.abs(null)))
+    return null + _TIE_TOLERANCE * np.maximum(np.abs(null), np.median(np.abs(null), axis=-1, keepdims=True))

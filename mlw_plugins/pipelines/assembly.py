@@ -10,10 +10,10 @@ import pandas as pd
 from mlw_plugins.common.notes import note
 from mlw_plugins.encoding.rows import Reader
 from mlw_plugins.explain.changes import exchanged_gaps
+from mlw_plugins.explain.column_tests import compare_columns
 from mlw_plugins.explain.contrast import fit_contrast
 from mlw_plugins.explain.described import Describer
 from mlw_plugins.explain.features import Feature, column_scores
-from mlw_plugins.explain.levels import level_effect_size
 from mlw_plugins.explain.located import DIRECTIONS, Place, describe_regions, landmark_sides, locate
 from mlw_plugins.explain.projection import project
 from mlw_plugins.explain.regions import Ball, Located, unpack_rows
@@ -67,7 +67,8 @@ def _bare(result: DriftResult, pool: Pool, outcome: Outcome, options: Options) -
         return replace(result, landmarks=landmarks)
     # The verdict rests on the effect size, so it must be the one that an explained result has.
     findings = locate(pool, outcome, search_regions(pool, outcome), True)[1] if result.is_significant else []
-    return replace(result, landmarks=landmarks, effect_size=max(fit_contrast(pool, ())[2], _widest_gap(pool, findings)))
+    effect = fit_contrast(pool, ())[2].at_least(_widest_gap(pool, findings))
+    return replace(result, landmarks=landmarks, effect_size=effect.size, effect_interval=effect.interval)
 
 
 def _explained(
@@ -77,8 +78,9 @@ def _explained(
     own, found = describe_regions(pool, outcome, search, *locate(pool, outcome, search, result.is_significant))
     shares = {place.located: _shares(pool, place.located.bits) for place in [*own, *found]}
     contrasts = tuple((p.located.region, abs(np.subtract(*shares[p.located])) / sum(shares[p.located])) for p in found)
-    contrast, scores, effect_size = fit_contrast(pool, contrasts)
-    result = replace(result, effect_size=max(effect_size, _widest_gap(pool, [place.located for place in found])))
+    contrast, scores, effect = fit_contrast(pool, contrasts)
+    effect = effect.at_least(_widest_gap(pool, [place.located for place in found]))
+    result = replace(result, effect_size=effect.size, effect_interval=effect.interval)
     balls = [(place.located.evidence, place.features) for place in found if isinstance(place.located.region, Ball)]
     found = found if result.is_drift else []
 
@@ -124,6 +126,7 @@ def _explained(
         reference_scores=reference_scores,
         current_scores=current_scores,
         features=column_scores(pool, search.rules, balls),
+        column_tests=compare_columns(pool, result.min_effect, options.include_values),
         projection=projection,
         _contrast=contrast,
         _reader=reader,
@@ -142,11 +145,11 @@ def _notes(pool: Pool, scan: RuleScan, found: Sequence[Place]) -> dict[Located, 
 
 
 def _widest_gap(pool: Pool, findings: Sequence[Located]) -> float:
-    """Total variation is at least the gap in any set: a finding, all those of one direction, or a set of levels."""
+    """Total variation is at least the gap in any set: a finding, or all those of one direction."""
     sets = [finding.bits for finding in findings]
     sides = {finding.side for finding in findings}
     sets += [np.bitwise_or.reduce([f.bits for f in findings if f.side == side]) for side in sides]
-    return max([level_effect_size(pool), *(abs(float(np.subtract(*_shares(pool, bits)))) for bits in sets)])
+    return max((abs(float(np.subtract(*_shares(pool, bits)))) for bits in sets), default=0.0)
 
 
 def _shares(pool: Pool, bits: np.ndarray) -> tuple[float, float]:

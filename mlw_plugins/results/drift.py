@@ -10,6 +10,7 @@ import pandas as pd
 from mlw_plugins.common.errors import InputError
 from mlw_plugins.common.plain import to_plain
 from mlw_plugins.encoding.rows import Reader
+from mlw_plugins.explain.column_tests import ColumnTests
 from mlw_plugins.explain.contrast import Contrast
 from mlw_plugins.explain.described import Described
 from mlw_plugins.explain.features import Feature
@@ -143,6 +144,11 @@ class DriftResult(_Saveable):
     effect_size
         From 0 to 1, an estimate of total variation: roughly the share of rows that changed. It is at
         least the gap between any finding's two shares.
+    effect_interval
+        ``(low, high)`` at level 1 - alpha. Total variation is at least ``low``. ``high`` bounds only the change
+        in the set of rows that was found; a change that no model learnt may be larger.
+    column_tests
+        Column name to `ColumnTest`, the most drifted first, with or without drift. Empty with ``explain=False``.
     landmarks
         The method's own landmarks, best first. They exist with or without drift, and prove nothing.
     findings
@@ -167,12 +173,14 @@ class DriftResult(_Saveable):
     n_reference: int
     n_current: int
     effect_size: float | None = None
+    effect_interval: tuple[float, float] | None = None
     min_effect: float = 0.0
     seed: int = field(default=0, repr=False)
     include_values: bool = field(default=True, repr=False)
     landmarks: list[Landmark] = field(default_factory=list, repr=False)
     findings: list[Landmark] = field(default_factory=list)
     features: dict[str, float] = field(default_factory=dict, repr=False)
+    column_tests: ColumnTests = field(default_factory=ColumnTests, repr=False)
     components: dict[str, float] = field(default_factory=dict, repr=False)
     warnings: list[str] = field(default_factory=list)
     approximations: list[str] = field(default_factory=list, repr=False)
@@ -225,13 +233,15 @@ class DriftResult(_Saveable):
         """Strict JSON values; with ``row_scores``, a score for every row too."""
         names = ["is_drift", "is_significant", "p_value", "alpha", "effect_size", "min_effect", "statistic"]
         names += ["threshold", "n_permutations", "seed", "n_reference", "n_current", "strongest", "components"]
-        names += ["features", "warnings", "approximations", "null_distribution"]
+        names += ["effect_interval", "features", "warnings", "approximations", "null_distribution"]
         names += ["reference_scores", "current_scores"] if row_scores else []
         return {
             "format_version": DICT_FORMAT,
             "method": {"name": self.method.name, **to_plain(self.method)},
             "summary": self.summary(),
             **{name: to_plain(getattr(self, name)) for name in names},
+            "drifted_columns": self.column_tests.drifted,
+            "column_tests": self.column_tests.to_dict(),
             "findings": [finding.to_dict() for finding in self.findings],
             "landmarks": [landmark.to_dict() for landmark in self.landmarks],
         }
@@ -260,6 +270,8 @@ class DriftResult(_Saveable):
 
     def _facts(self) -> checks.Facts:
         yield from checks.shares(self, "p_value", "alpha", "effect_size", "min_effect")
+        low, high = self.effect_interval or (0, 1)
+        yield "effect_interval", 0 <= low <= (self.effect_size or 0) <= high <= 1
         yield "null_distribution", checks.is_array(self.null_distribution, checks.FLOATS, None) and self.n_permutations
         for name in ("reference", "current"):
             size, scores = getattr(self, f"n_{name}"), getattr(self, f"{name}_scores")

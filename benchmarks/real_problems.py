@@ -1,0 +1,53 @@
+"""Seven drifts in real tables: a share of the current rows comes from another population."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class RealProblem:
+    name: str
+    usual: pd.DataFrame
+    other: pd.DataFrame
+    rows: int
+    share: float
+
+    def draw(self, rng: np.random.Generator, share: float | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """A reference and a current sample with no row in common. With ``share=0`` there is no drift."""
+        n_other = round(self.rows * (self.share if share is None else share))
+        usual = self.usual.iloc[rng.choice(len(self.usual), 2 * self.rows - n_other, replace=False)]
+        other = self.other.iloc[rng.choice(len(self.other), n_other, replace=False)]
+        current = pd.concat([usual.iloc[self.rows :], other]).iloc[rng.permutation(self.rows)]
+        return usual.iloc[: self.rows].reset_index(drop=True), current.reset_index(drop=True)
+
+
+def real_problems(folder: Path) -> Iterator[RealProblem]:
+    def problem(
+        name: str, table: pd.DataFrame, usual: str, other: str, left_out: list[str], rows: int, share: float
+    ) -> RealProblem:
+        first, second = (table.query(query).drop(columns=left_out) for query in (usual, other))
+        return RealProblem(name, first, second, rows, share)
+
+    census = pd.read_csv(folder / "acs_employment_ma.csv.gz")
+    unused = ["id", "year", "partition", "employed", "prediction", "predicted_probability"]
+    yield problem("census, employed", census, "year == 2015", "year == 2018 and employed == 1", unused, 500, 0.3)
+    unused = [*unused, "NATIVITY", "CIT"]
+    yield problem("census, born abroad", census, "year == 2015", "year == 2018 and NATIVITY == 2", unused, 500, 0.22)
+
+    flights, unused = pd.read_csv(folder / "nyc_flights.csv.gz"), ["year", "time_hour", "tailnum"]
+    yield problem("flights, July", flights, "month == 5", "month == 7", [*unused, "month", "day"], 500, 0.5)
+    yield problem("flights, LGA", flights, "origin == 'EWR'", "origin == 'LGA'", [*unused, "origin"], 500, 0.07)
+
+    hotel = pd.read_csv(folder / "hotel_rates.csv.gz")
+    early, late = "arrival_date < '2016-09-01'", "arrival_date >= '2017-07-01'"
+    yield problem("hotel", hotel, early, late, list(hotel.columns[-5:]), 400, 0.25)
+
+    gas = pd.read_csv(folder / "gas_sensor.csv.gz")
+    yield problem("gas", gas, "batch == 2", "batch == 3", ["gas", "concentration", "batch"], 300, 0.08)
+
+    electricity = pd.read_csv(folder / "elec2.csv.gz").rename(columns={"class": "up"})
+    yield problem("electricity", electricity, "up == 0", "up == 1", ["date", "up"], 400, 0.12)
