@@ -54,7 +54,11 @@ def power(folder: Path, trials: int) -> None:
 def false_alarms(trials: int) -> None:
     """30 correlated columns, of which ten are skewed and ten have few values. The first is shifted."""
     table = []
-    for case, m, n, size in (("500 rows a side", 500, 500, 1), ("2,000 and 100", 2000, 100, 1), ("groups of 10", 600, 600, 10)):
+    for case, m, n, size in (
+        ("500 rows a side", 500, 500, 1),
+        ("2,000 and 100", 2000, 100, 1),
+        ("groups of 10", 600, 600, 10),
+    ):
         flags = []
         for trial in range(trials):
             rng, groups = np.random.default_rng([m, trial]), np.arange(m + n) // size

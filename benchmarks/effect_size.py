@@ -59,7 +59,9 @@ def draw(rng: np.random.Generator, change: str, rows: int, width: int, mixed: bo
         return pair
     for side, values in enumerate(pair):
         values[:, ::2] = np.exp(values[:, ::2] / 2) if mixed else values[:, ::2]
-        table = pd.DataFrame(values).add_prefix("x").assign(plan=rng.choice(list("abcd"), rows, p=[0.5, 0.3, 0.15, 0.05]))
+        table = (
+            pd.DataFrame(values).add_prefix("x").assign(plan=rng.choice(list("abcd"), rows, p=[0.5, 0.3, 0.15, 0.05]))
+        )
         table.loc[rng.random(rows) < TRUTH * (side and change == "new level"), "plan"] = "new"
         if mixed:
             table["city"] = rng.choice([f"city {letter}" for letter in "abcdefghijklmnopqrst"], rows)
@@ -73,8 +75,12 @@ def accuracy(trials: int, widths: list[int], whole: bool) -> None:
     for number, change in enumerate(CHANGES):
         cells = []
         for width, mixed in shapes:
-            pairs = (draw(np.random.default_rng([number, width, k]), change, 20_000, width, mixed) for k in range(trials))
-            sizes = np.array([detect(*p).effect_size if whole else fit_contrast(pool_of(*p), ())[2].size for p in pairs])
+            pairs = (
+                draw(np.random.default_rng([number, width, k]), change, 20_000, width, mixed) for k in range(trials)
+            )
+            sizes = np.array(
+                [detect(*p).effect_size if whole else fit_contrast(pool_of(*p), ())[2].size for p in pairs]
+            )
             cells.append(f"{sizes.mean():.3f} ({sizes.min():.3f} to {sizes.max():.3f})")
         table.append([change, *cells])
     timing.print_table(["change", *(f"{width} columns" for width in widths), "mixed table"], table)
@@ -83,7 +89,11 @@ def accuracy(trials: int, widths: list[int], whole: bool) -> None:
 def coverage(trials: int) -> None:
     """Rows of a group share half of their variance. Each row is still standard normal, so the truth is the same."""
     table = []
-    for case, m, n, size in (("500 rows a side", 500, 500, 1), ("1,000 and 50", 1000, 50, 1), ("25 groups of 20", 500, 500, 20)):
+    for case, m, n, size in (
+        ("500 rows a side", 500, 500, 1),
+        ("1,000 and 50", 1000, 50, 1),
+        ("25 groups of 20", 500, 500, 20),
+    ):
         cells = []
         for shift in (0, 1):
             truth, misses = 2 * stats.norm.cdf(shift / 2) - 1, []

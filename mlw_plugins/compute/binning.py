@@ -4,12 +4,14 @@ import numpy as np
 
 from mlw_plugins.runtime.jit import compiled
 
+_TILE = 16  # Columns that are read together, since reading down one alone would miss the cache at every row.
+
 
 @compiled
 def deal_columns(
     readings: np.ndarray,
     is_current: np.ndarray,
-    columns: np.ndarray,
+    first: int,
     usual: np.ndarray,
     starts: np.ndarray,
     points: np.ndarray,
@@ -22,30 +24,36 @@ def deal_columns(
     sizes: np.ndarray,
     order: np.ndarray,
 ) -> None:
-    """Add to the arrays from ``cells`` to ``sizes``, and list each bin's rows in ``order``. See `scans.columns`.
+    """Fill the zeroed arrays from ``cells`` to ``sizes``, and list each bin's rows in ``order``. See `scans.columns`.
 
     Rows with a column's ``usual`` value are skipped, since they are often most rows and are known by subtraction.
     A value that is not finite goes to the last bin and the last bar.
     """
     rows, values = np.empty(len(readings), np.int32), np.empty(len(readings))
     homes, cursors, n_listed = np.empty(len(readings), np.int32), np.empty(sizes.shape[1], np.int64), 0
-    for j in range(len(columns)):
-        n_kept, column, skipped = 0, np.uint64(columns[j]), usual[j]
-        for i in range(len(readings)):
-            value = readings[i, column]
+    tile, reached = np.empty((min(_TILE, len(usual)), len(readings))), np.empty(len(readings), np.int64)
+    for j in range(len(usual)):
+        if j % _TILE == 0:
+            for i in range(len(readings)):
+                for k in range(min(_TILE, len(usual) - j)):
+                    tile[k, i] = readings[i, np.uint64(first + j + k)]
+        n_kept, skipped = 0, usual[j]
+        for i, value in enumerate(tile[j % _TILE]):
             rows[np.uint64(n_kept)], values[np.uint64(n_kept)] = i, value
             n_kept += value != skipped
 
-        # All values take each step of a binary search together, so that none waits for its own last step.
-        span = starts[j + 1] - starts[j]
-        for k in range(n_kept):
-            homes[k] = starts[j]
-        while span > 1:
-            half = span // 2
+        for k in range(n_kept):  # A binary search with no branch to mispredict.
+            at, span = np.uint64(starts[j]), np.uint64(starts[j + 1] - starts[j])
+            while span > 1:
+                half = span >> np.uint64(1)
+                at += half * np.uint64(points[at + half] <= values[k])
+                span -= half
+            homes[k], reached[k] = at, -1
+        for edge in bars[j]:
             for k in range(n_kept):
-                homes[k] += half * (points[np.uint64(homes[k] + half)] <= values[k])
-            span -= half
+                reached[k] += edge <= values[k]
 
+        total = squares = 0.0
         for k in range(n_kept):
             value, at, side = values[k], np.uint64(homes[k]), is_current[np.uint64(rows[k])]
             bar, home = heights.shape[1] - 1, sizes.shape[1] - 1
@@ -53,14 +61,13 @@ def deal_columns(
                 beyond = np.uint64(value > points[at])
                 cells[side, beyond, at] += 1
                 offsets[side, at] += value - points[at]
-                moments[j, side, 0] += value - skipped
-                moments[j, side, 1] += (value - skipped) ** 2
-                bar, home = -1, bins[beyond, at]
-                for edge in range(bars.shape[1]):
-                    bar += bars[j, edge] <= value
+                deviation = 0.0 if side else value - skipped
+                total, squares = total + deviation, squares + deviation**2
+                bar, home = reached[k], bins[beyond, at]
             heights[j, bar, side] += 1
             sizes[j, home] += 1
             homes[k] = home
+        moments[j, 0], moments[j, 1] = total, squares
 
         for home in range(len(cursors)):
             cursors[home] = n_listed

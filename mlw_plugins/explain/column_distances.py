@@ -21,7 +21,7 @@ def share_distances(grid: Grid, counts: Counts) -> tuple[np.ndarray, np.ndarray]
     bars = np.nonzero(in_bars[:, None] & np.isfinite(grid.bars))
     cells = np.nonzero((is_held[0] | is_held[1]) & ~in_bars[grid.owners])
     owners = np.concatenate([bars[0], grid.owners[cells[1]]])
-    shares = np.hstack([counts.heights[bars].T, counts.cells[:, *cells]]) / np.maximum(totals, 1)[owners].T
+    shares = np.hstack([counts.heights[bars].T, counts.cells[:, cells[0], cells[1]]]) / np.maximum(totals, 1)[owners].T
 
     divergence = np.bincount(owners, special.rel_entr(shares, shares.mean(axis=0)).mean(axis=0), n_columns)
     for side in shares:
@@ -45,7 +45,7 @@ def order_distances(grid: Grid, counts: Counts) -> tuple[np.ndarray, np.ndarray]
         widths = np.where(leads != 0, np.diff(grid.points, append=0), 0)
         # The area up to the next point is exact, unless the two functions cross on the way.
         areas = np.abs(leads * widths - counts.offsets[0] * n_each + counts.offsets[1] * m_each)
-        mean, square = counts.moments[:, 0].T / m
+        mean, square = counts.moments.T / m
         spread = np.sqrt(np.maximum(square - mean**2, _LEAST_SPREAD**2))
         wasserstein, gap = np.add.reduceat(areas, firsts) / (m * n) / spread, widest / (m * n)
     applies = grid.is_ordered & np.isfinite(wasserstein) & np.isfinite(spread)

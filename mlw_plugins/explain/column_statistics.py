@@ -41,15 +41,17 @@ def column_statistics(
     # A bin of one row adds much the same to every labelling's sum.
     varying = freedom * np.sum(is_held * (1 - 1 / np.maximum(counts.sizes, 1.5)), axis=1) / (freedom + 1)
     pearson = Law(freedom, np.sqrt(2 * varying), np.sqrt(8 / np.maximum(freedom, 1)))
-    inflation = np.ones(len(masses))
-    if not independent:
-        inflation = np.maximum(_without_largest(over_bins).mean(axis=1) / np.maximum(freedom, 1), 1)
+    typical = (over_bins.sum(axis=1) - over_bins.max(axis=1)) / max(1, labellings.count - 1)
+    inflation = np.ones(len(masses)) if independent else np.maximum(typical / np.maximum(freedom, 1), 1)
+    if independent and 2 * labellings.n_current[0] != labellings.n_rows:  # Bernstein's term has shrunk the sum.
+        shrinkage = np.clip(typical / np.maximum(freedom, 1), 0.5, 1)
+        pearson = Law(freedom * shrinkage, pearson.spread * shrinkage, pearson.skewness)
 
     by_cuts = _normal_scores(over_cuts, _law_of_sum(contrasts[:, :n_cuts], masses, weights[:, 0, :n_cuts]), independent)
     by_bins = _normal_scores(over_bins, pearson, independent) - np.float32(_SECOND_CHOICE) * grid.is_ordered[:, None]
     if not independent:  # Dependence need not swell all tails and bins alike.
         squares /= np.maximum(_without_largest(squares).mean(axis=-1, keepdims=True), 1)
-    n_rules = 2 * (freedom + 1) * (1 + grid.is_ordered)  # Each can be too full or too empty.
+    n_rules = (freedom + 1) * (1 + grid.is_ordered)  # The best of so many is large by chance.
     excess = squares.max(axis=1) - 2 * np.log(n_rules, dtype=np.float32)[:, None]
     by_rule = np.where(excess > 0, np.sqrt(np.abs(excess)), _NO_EVIDENCE)
     return np.maximum(np.maximum(by_cuts, by_bins), by_rule), inflation
@@ -116,7 +118,9 @@ def _normal_scores(statistics: np.ndarray, law: Law, independent: bool) -> np.nd
         fewer_terms = 2 * spread / np.maximum(mean - law.mean + 2 * law.spread / skewness, 1e-30)
         skewness = np.clip(fewer_terms, skewness, 8**0.5)
     varies = law.spread > 0
-    mean, spread, skewness = (part.astype(np.float32)[:, None] for part in (mean, np.where(varies, spread, 1), skewness))
+    mean, spread, skewness = (
+        part.astype(np.float32)[:, None] for part in (mean, np.where(varies, spread, 1), skewness)
+    )
     roots = np.cbrt(np.maximum(1 + (statistics - mean) * (skewness / 2 / spread), 0))
     scores = (roots - 1) * (6 / skewness) + skewness / 6
     scores[~varies] = _NO_EVIDENCE

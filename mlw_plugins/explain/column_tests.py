@@ -67,7 +67,7 @@ class ColumnTest:
 @stored("column-tests")
 @dataclass(frozen=True, eq=False, repr=False)
 class ColumnTests(Mapping[str, ColumnTest]):
-    """Column name to `ColumnTest`, the most drifted first. Each is made when asked for, since an image has thousands."""
+    """Column name to `ColumnTest`, the most drifted first. Each is made on access, as an image has thousands."""
 
     _names: tuple[str, ...] = ()
     _is_drift: np.ndarray = field(default_factory=partial(np.zeros, 0, bool))
@@ -134,14 +134,18 @@ def compare_columns(pool: Pool, min_effect: float = 0.0, include_values: bool = 
 
     def describe(grid: Grid, counts: Counts, statistics: np.ndarray, inflation: np.ndarray) -> _Batch:
         wasserstein, gap = order_distances(grid, counts)
-        figures = np.column_stack([total_variation(counts, inflation), gap, *share_distances(grid, counts), wasserstein])
+        figures = np.column_stack(
+            [total_variation(counts, inflation), gap, *share_distances(grid, counts), wasserstein]
+        )
         return _Batch(statistics, figures, Histograms.of(columns, grid, counts, include_values))
 
     if tested is pool:
         batches = list(map_columns(pool, lambda grid, counts: describe(grid, counts, *test(grid, counts))))
     else:
         thinned = [np.concatenate(parts) for parts in zip(*map_columns(tested, test), strict=True)]
-        batches = list(map_columns(pool, lambda grid, counts: describe(grid, counts, *(a[grid.columns] for a in thinned))))
+        batches = list(
+            map_columns(pool, lambda grid, counts: describe(grid, counts, *(a[grid.columns] for a in thinned)))
+        )
     statistics, figures = np.concatenate([b.statistics for b in batches]), np.concatenate([b.figures for b in batches])
     for scan in scan_levels(tested):
         statistics[scan.column] = np.maximum(statistics[scan.column], level_statistics(scan, independent))
@@ -158,7 +162,7 @@ def compare_columns(pool: Pool, min_effect: float = 0.0, include_values: bool = 
     is_drift = (adjusted <= pool.design.alpha) & (figures[:, 0] >= min_effect)
     order = np.lexsort([-statistics[:, 0], -figures[:, 0] * is_drift, adjusted, ~is_drift])
     return ColumnTests(
-        tuple(columns[at].name for at in firsts[order]),
+        tuple(columns[at].name for at in firsts[order].tolist()),
         is_drift[order],
         np.column_stack([adjusted, alone, figures])[order],
         firsts[order],

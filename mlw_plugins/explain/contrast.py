@@ -56,7 +56,7 @@ class Contrast:
     findings: tuple[tuple[Region, float], ...]
 
     def parts(self, rows: Rows, similarities: np.ndarray | None = None) -> np.ndarray:
-        """By fold, part and row: the leaf's rate and the correction. Their sum is the chance that the row is current."""
+        """By fold, part and row: the leaf's rate and the correction. They sum to the row's chance of being current."""
         parts = np.zeros((len(self.folds), 2, len(rows)))
         if (weights := np.array([fold.weights for fold in self.folds])).any():
             if similarities is None:

@@ -73,7 +73,9 @@ class Histograms:
             levels=levels,
             reference_missing=int(self.missing[at, 0]),
             current_missing=int(self.missing[at, 1]),
-            new_levels=tuple(level for level, n in zip(levels or (), reference, strict=False) if not n and level != OTHER),
+            new_levels=tuple(
+                level for level, n in zip(levels or (), reference, strict=False) if not n and level != OTHER
+            ),
             n_new_rows=int(self.n_new_rows[at]),
         )
 
@@ -120,7 +122,9 @@ class Histograms:
     @staticmethod
     def joined(batches: Sequence["Histograms"]) -> "Histograms":
         width = max(int(batch.n_bars.max()) for batch in batches)
-        heights = [np.pad(b.heights[:, :width], [(0, 0), (0, max(0, width - b.heights.shape[1])), (0, 0)]) for b in batches]
+        heights = [
+            np.pad(b.heights[:, :width], [(0, 0), (0, max(0, width - b.heights.shape[1])), (0, 0)]) for b in batches
+        ]
         arrays = ([getattr(batch, name) for batch in batches] for name in ("n_bars", "missing", "n_new_rows", "ranges"))
         n_bars, missing, n_new_rows, ranges = map(np.concatenate, arrays)
         levels = {at: names for batch in batches for at, names in batch.levels.items()}

@@ -33,7 +33,10 @@ class _Terms:
     @staticmethod
     def fit(numbers: np.ndarray) -> "_Terms":
         sides = np.maximum(numbers, 0), np.minimum(numbers, 0)
-        squares = (np.square(side, dtype=np.float64).sum(axis=0) / np.maximum(np.count_nonzero(side, axis=0), 1) for side in sides)
+        squares = (
+            np.square(side, dtype=np.float64).sum(axis=0) / np.maximum(np.count_nonzero(side, axis=0), 1)
+            for side in sides
+        )
         return _Terms(*((1 / np.sqrt(np.where(square > 1e-30, square, 1))).astype(np.float32) for square in squares))
 
     def of(self, matrix: np.ndarray) -> np.ndarray:

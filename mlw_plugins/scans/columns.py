@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 
 WIDE = 256  # With more columns than this, rows are images or embeddings, where one column says little.
 _BINS, _WIDE_BINS = 32, 6
-_POINT_CELLS, _FEWEST_POINT_ROWS = 2**19, 256
+_POINT_CELLS, _FEWEST_POINT_ROWS = 2**18, 512
 _TAIL_ROWS = 3  # The bins narrow towards a tail of about this many rows.
 _HELD_CELLS, _STREAMED_CELLS = 2**19, 2**22  # A small batch stays in cache, but each streamed one costs a pass.
 
@@ -53,7 +53,7 @@ class Counts(NamedTuple):
     cells: np.ndarray  # By side, cell and point.
     offsets: np.ndarray  # By side and point: the sum of the distances up from the point.
     heights: np.ndarray  # By column, bar and side. The last bar holds the gaps.
-    moments: np.ndarray  # By column and side: the sums of the deviations from the usual point, and of their squares.
+    moments: np.ndarray  # By column: the reference's sums of deviations from the usual point, and of their squares.
     sizes: np.ndarray  # By column and bin.
     current: np.ndarray  # By column, bin and labelling.
 
@@ -145,11 +145,11 @@ def _count_block(grid: Grid, rows: Rows, words: np.ndarray) -> Counts:
         np.zeros((2, 2, n_points), np.int32),
         np.zeros((2, n_points)),
         np.zeros((n_columns, grid.bars.shape[1] + 1, 2), np.int64),
-        np.zeros((n_columns, 2, 2)),
+        np.zeros((n_columns, 2)),
         sizes := np.zeros((n_columns, grid.n_bins + 1), np.int64),
     )
     order, cut = np.empty(n_columns * len(rows), np.int32), (grid.starts, grid.points, grid.bins, grid.bars)
-    deal_columns(rows.readings, words[0] & 1, grid.columns, grid.points[grid.usual], *cut, *totals, order)
+    deal_columns(rows.readings, words[0] & 1, grid.columns[0], grid.points[grid.usual], *cut, *totals, order)
     stops = np.append(0, np.cumsum(sizes))
     current = np.diff(count_current(words, order[: stops[-1]], stops), axis=0)
     return Counts(*totals, current.reshape(*sizes.shape, -1))
