@@ -83,27 +83,33 @@ TABLES: dict[str, Callable[[Path, np.random.Generator, int], Pair]] = {
 }
 
 
-def plant(current: pd.DataFrame, kind: str, is_conditional: bool, rng: np.random.Generator) -> Planted | None:
+def plant(
+    reference: pd.DataFrame, current: pd.DataFrame, kind: str, is_conditional: bool, rng: np.random.Generator
+) -> Planted | None:
     """One fault, in a column and under a condition that are drawn at random; None if the table has no room for it."""
     names = [name for name in current if name not in CALENDAR and current[name].nunique() > 1]
     names = [name for name in names if current[name].dtype.kind in "if" or current[name].nunique() <= 200]
+    both, size = pd.concat([current, reference], ignore_index=True), len(current)
     for _ in range(60):
         columns = tuple(str(name) for name in rng.choice(names, 1 + (kind == "swapped"), replace=False))
-        condition = _condition(current, str(rng.choice(names)), rng) if is_conditional else None
+        condition = _condition(both, size, str(rng.choice(names)), rng) if is_conditional else None
         if not _suits(current, kind, columns) or (is_conditional and (not condition or condition[0] in columns)):
             continue
-        where_column, rows, where = condition or (None, np.ones(len(current), dtype=bool), "")
-        cells, words = _broken_cells(current, kind, columns, rng)
-        broken = current.assign(
-            **{name: new.where(rows, current[name]) for name, new in zip(columns, cells, strict=True)}
-        )
-        was, now = current[columns[0]], broken[columns[0]]
-        changed = ((was != now) & (was.notna() | now.notna())).to_numpy()
-        # A fault on a constant is any of several kinds, and one that changes few of its rows has no clear condition.
-        is_varied = was[rows].nunique() > 1 and was[rows].value_counts(normalize=True).iloc[0] < 0.8
-        is_plain = kind in ("filled", "emptied", "stuck") or now[rows].nunique() > 1
-        if changed.sum() >= FEWEST_CHANGED and is_plain and (is_varied or kind in ("filled", "emptied", "renamed")):
-            return Planted(kind, columns, where_column, rows, changed, broken, f"{' '.join(columns)} {words} {where}")
+        where_column, rows, where = condition or (None, np.ones(len(both), dtype=bool), "")
+        cells, words = _broken_cells(both, size, kind, columns, rng)
+        cells = [new.where(rows, both[name]) for name, new in zip(columns, cells, strict=True)]
+        was, now = both[columns[0]], cells[0]
+        changed, usual = np.split(((was != now) & (was.notna() | now.notna())).to_numpy(), [size])
+        if changed.sum() < FEWEST_CHANGED or usual.sum() < FEWEST_CHANGED / 3:
+            continue
+        # A fault on a constant is any of several kinds, and so is one that leaves a constant.
+        was, now = was[:size][rows[:size]], now[:size][rows[:size]]
+        is_varied = was.nunique() > 1 and was.value_counts(normalize=True).iloc[0] < 0.8
+        if kind in ("filled", "emptied") or (
+            (is_varied or kind == "renamed") and (now.nunique() > 1 or kind == "stuck")
+        ):
+            broken = current.assign(**{name: new[:size].array for name, new in zip(columns, cells, strict=True)})
+            return Planted(kind, columns, where_column, rows[:size], changed, broken, f"{columns} {words} {where}")
     return None
 
 
@@ -116,33 +122,36 @@ def _suits(table: pd.DataFrame, kind: str, columns: tuple[str, ...]) -> bool:
     return kind != "filled" or bool(cells.isna().any())
 
 
-def _condition(table: pd.DataFrame, name: str, rng: np.random.Generator) -> tuple[str, np.ndarray, str] | None:
-    """A level, or a range of a number, that holds from 3% to 50% of the rows."""
-    cells = table[name]
+def _condition(
+    table: pd.DataFrame, size: int, name: str, rng: np.random.Generator
+) -> tuple[str, np.ndarray, str] | None:
+    """A level, or a range of a number, that holds from 3% to 50% of the first ``size`` rows."""
+    cells = table[name][:size]
     if cells.dtype.kind in "if" and cells.nunique() > 12:
         low, high = np.sort(cells.dropna().sample(2, random_state=rng))
         low, high = ((-np.inf, high), (low, np.inf), (low, high))[rng.integers(3)]
-        rows, words = cells.between(low, high), f"from {low} to {high}"
+        rows, words = table[name].between(low, high), f"from {low} to {high}"
     else:
         level = cells.dropna().sample(1, random_state=rng).iloc[0]
-        rows, words = cells == level, str(level)
-    return (name, rows.to_numpy(), f"where {name} is {words}") if 0.03 <= rows.mean() <= 0.5 else None
+        rows, words = table[name] == level, str(level)
+    return (name, rows.to_numpy(), f"where {name} is {words}") if 0.03 <= rows[:size].mean() <= 0.5 else None
 
 
 def _broken_cells(
-    table: pd.DataFrame, kind: str, columns: tuple[str, ...], rng: np.random.Generator
+    table: pd.DataFrame, size: int, kind: str, columns: tuple[str, ...], rng: np.random.Generator
 ) -> tuple[list[pd.Series], str]:
-    cells = table[columns[0]]
-    is_number, some = cells.dtype.kind in "if", cells.dropna().sample(1, random_state=rng).iloc[0]
+    """The whole columns once broken. The fault's numbers are drawn from the first ``size`` rows."""
+    cells, own = table[columns[0]], table[columns[0]][:size]
+    is_number, some = cells.dtype.kind in "if", own.dropna().sample(1, random_state=rng).iloc[0]
     match kind:
         case "rescaled":
             factor = FACTORS[rng.integers(len(FACTORS))]
             return [cells * factor], f"times {factor:.6g}"
         case "shifted":
-            offset = float(f"{cells.std() * rng.choice([-10, -3, 2, 3, 5, 10]):.2g}")
+            offset = float(f"{own.std() * rng.choice([-10, -3, 2, 3, 5, 10]):.2g}")
             return [cells + offset], f"plus {offset:g}"
         case "filled":
-            value = rng.choice([0, -1, -999, cells.mean(), cells.median()]) if is_number else "not given"
+            value = rng.choice([0, -1, -999, own.mean(), own.median()]) if is_number else "not given"
             return [cells.fillna(value)], f"filled with {value}"
         case "emptied":
             return [cells.where(np.zeros(len(cells), dtype=bool))], "emptied"
@@ -152,10 +161,10 @@ def _broken_cells(
             return [table[columns[1]], cells], "swapped"
         case "clipped":
             share = rng.choice([0.1, 0.2, 0.7, 0.8, 0.9, 0.95])
-            limit = cells.quantile(share, interpolation="nearest")
+            limit = own.quantile(share, interpolation="nearest")
             return [cells.clip(lower=limit) if share < 0.5 else cells.clip(upper=limit)], f"clipped at {limit:g}"
         case "rounded":
-            step = 10.0 ** np.round(np.log10(cells.std() / 2)) * rng.choice([1, 1, 0.5])
+            step = 10.0 ** np.round(np.log10(own.std() / 2)) * rng.choice([1, 1, 0.5])
             return [((cells / step).round() * step).round(10)], f"rounded to {step:g}"
     value = 0 if is_number and rng.random() < 0.3 else some
     return [pd.Series(value, cells.index)], f"stuck at {value}"

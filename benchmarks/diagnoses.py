@@ -82,7 +82,7 @@ def main() -> None:
                 continue
             rng = np.random.default_rng([arguments.seed, trial, kind, scope, *name.encode()])
             reference, current = TABLES[name](arguments.data, rng, arguments.rows)
-            if planted := plant(current, KINDS[kind], bool(scope), rng):
+            if planted := plant(reference, current, KINDS[kind], bool(scope), rng):
                 try:
                     found = diagnosed(reference, planted.broken)[0]
                 except InputError:  # The fault left a column that cannot be read, and the error names it.

@@ -30,6 +30,7 @@ class Line:
     doubt: float = 0.0
     witness: str | None = None
     slack: float = 0.0
+    is_close_fit: bool = False  # Whether nothing speaks for it but its fit, in a calm table.
 
     @property
     def is_exact(self) -> bool:

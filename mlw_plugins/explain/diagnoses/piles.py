@@ -128,7 +128,7 @@ def find_clip(table: Table, at: int, leads: Leads) -> Found | None:
     if not found:
         return None
     where = max((where for _, where in found.values()), key=lambda where: where.rows.sum())
-    before, now = cells.ordered(where.rows)
+    now = cells.ordered(where.rows)[1]
     limits = {name: limit for name, (limit, _) in found.items() if limit == now[0 if name == "low" else -1]}
     fault = Fault("clipped", (at,), new=tuple(sorted(limits.values())), low=limits.get("low"), high=limits.get("high"))
     return Found(fault, where) if limits else None

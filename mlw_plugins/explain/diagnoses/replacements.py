@@ -123,7 +123,10 @@ def _pair(table: Table, at: int, old: int, new: int) -> _Pair | None:
         return None
     lost, added, is_new = before[old] * m / n, now[new] - before[new] * m / n, _is_new(before, now, new)
     is_sentinel = cells.is_number and is_new and old == cells.gap and _is_sentinel(cells, new)
-    slack = 20 if is_sentinel else 2.5 if is_new else 1.5
+    # Where levels come and go, a match in numbers alone may be luck.
+    comers = np.count_nonzero((all_before[:-1] == 0) != (all_now[:-1] == 0))
+    is_steady = comers <= 4 or not (all_before * all_now)[:-1].any()
+    slack = 20 if is_sentinel else 1.5 if not is_new else 6 if is_steady and added >= 50 else 2.5
     if not lost / slack < added < lost * slack:
         return None
     if is_new and now[new] < 0.9 * all_now[new] and _is_new(all_before, all_now, new):
@@ -142,9 +145,6 @@ def _pair(table: Table, at: int, old: int, new: int) -> _Pair | None:
     if not is_new and excess(now[new], m, before[new], n) < 4:
         return None
     likeness = _likeness(table, at, old, new, where, before[new] / n * m / now[new])
-    # Where levels come and go, a match in numbers alone may be luck.
-    comers = np.count_nonzero((all_before == 0) & (all_now > 0)) + np.count_nonzero((all_now == 0) & (all_before > 0))
-    is_steady = comers <= 4 or not (all_before * all_now)[:-1].any()
     least = 0.1 if is_new and (is_steady or evidence > 200) else 0.6
     if likeness < least or (np.isnan(likeness) and not (is_steady or old == cells.gap or evidence > 200)):
         return None
@@ -169,15 +169,18 @@ def _likeness(table: Table, at: int, old: int, new: int, where: Where, genuine: 
     codes, n = table.cells[at].codes, table.n_reference
     olds, kept = (np.flatnonzero((codes[:n] == code) & where.rows[:n]) for code in (old, new))
     news, rest = n + np.flatnonzero((codes[n:] == new) & where.rows[n:]), np.flatnonzero(where.rows[:n])
+    beside = n + np.flatnonzero(where.rows[n:])
     own = seen = 0.0
     for k, cells in table.others(at).items():
         if cells.is_calendar or k == where.column:
             continue
-        was, now, usual, real = (np.bincount(cells.bins[r], minlength=cells.n_bins) for r in (olds, news, rest, kept))
+        was, now, usual, real, around = (
+            np.bincount(cells.bins[rows], minlength=cells.n_bins) for rows in (olds, news, rest, kept, beside)
+        )
         usual = (usual + 0.5) / (usual + 0.5).sum()
         now = (now / len(news) - genuine * real / max(1, len(kept))) / (1 - genuine)
         scores = np.log((was + 8 * usual) / (len(olds) + 8) / usual)
         # Each of the old rows is scored without itself, as the new ones are.
         unaided = np.log((np.maximum(was - 1, 0) + 8 * usual) / (len(olds) + 7) / usual)
-        own, seen = own + (was @ unaided / len(olds) - usual @ scores), seen + (now - usual) @ scores
+        own, seen = own + (was @ unaided / len(olds) - usual @ scores), seen + (now - around / len(beside)) @ scores
     return seen / own if own > 0.3 + 10 / min(len(olds), len(news)) else np.nan

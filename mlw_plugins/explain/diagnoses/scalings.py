@@ -15,7 +15,7 @@ from mlw_plugins.explain.diagnoses.cells import FEW_VALUES
 from mlw_plugins.explain.diagnoses.faults import Fault, Found
 from mlw_plugins.explain.diagnoses.leads import Leads
 from mlw_plugins.explain.diagnoses.lines import Line, Samples, exact_lines, fitted_lines
-from mlw_plugins.explain.diagnoses.measures import apart, chance_apart, log_density, quantiles
+from mlw_plugins.explain.diagnoses.measures import apart, log_density, quantiles
 from mlw_plugins.explain.diagnoses.relations import Relation, fit_relation
 from mlw_plugins.explain.diagnoses.table import Table
 from mlw_plugins.explain.diagnoses.units import shortest, unit_of
@@ -109,11 +109,12 @@ class _Trial:
             if miss > missed:
                 continue
             is_restored = missed > 8 and miss < min(2.0, missed / 6) and left < 0.6 * samples.apart
-            is_leap = is_leap and left < min(0.5 * samples.apart, 0.4 + samples.chance)
+            is_leap = is_leap and left < min(0.6 * samples.apart, 0.45 + samples.chance)
             is_close = left < min(0.02 + samples.chance, 0.3 * samples.apart) and self._is_large(line)
             if is_restored or is_leap or (is_close and self._moved.mean() <= _FEW_MOVED):
                 # What the line leaves is natural drift, which may as well have moved the estimate.
-                yield replace(line, doubt=line.doubt and line.doubt + max(0.0, left - samples.chance))
+                doubt = line.doubt and line.doubt + max(0.0, left - samples.chance)
+                yield replace(line, doubt=doubt, is_close_fit=not (is_restored or is_leap))
 
     def _is_leap(self, line: Line) -> bool:
         before, now = self.samples.before, self.samples.now
@@ -131,11 +132,10 @@ class _Trial:
         is_outside = (now > max(upper, before[-1])) | (now < min(lower, before[0]))
         # July lies wholly above January, but not by several times January's range.
         least = (0.6 if self._moved.mean() < 0.25 else 2.0) * (upper - lower)
-        return (
-            abs(line.offset) > least > 0
-            and is_outside.mean() > 0.7
-            and self.samples.left(line) < 0.3 + self.samples.chance
-        )
+        # A factor, unlike an offset, would have widened the column as much as it moved it.
+        widening, growth = (np.ptp(quantiles(now)) or 1) / (np.ptp(quantiles(before)) or 1), self.samples.rough_factor
+        is_offset = not abs(np.log(widening / growth)) < abs(np.log(widening))
+        return abs(line.offset) > least > 0 and is_outside.mean() > 0.7 and is_offset
 
     def _is_large(self, line: Line) -> bool:
         if line.offset == 0:
@@ -177,7 +177,10 @@ class _Trial:
         before, now = cells.ordered(None)
         undone = np.sort(np.concatenate([outside[1], self.line.undo(self.samples.now)]))
         is_closer = apart(before, undone) < apart(before, now) + 0.3 * len(self.samples.now) / len(now)
-        return is_closer and apart(*outside) - chance_apart(*map(len, outside)) < 0.3 * self.samples.apart
+        spared = Samples(cells, *outside)
+        if self.line.is_close_fit:
+            return is_closer and spared.apart - spared.chance < 0.3 * self.samples.apart
+        return is_closer and spared.left(self.line) > spared.apart + 0.05
 
     def weights(self) -> np.ndarray:
         """For each row, about the log likelihood ratio of its being broken."""
