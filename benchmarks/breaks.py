@@ -42,7 +42,7 @@ def _read(folder: Path, name: str, separator: str = ",") -> pd.DataFrame:
 
 def _periods(table: pd.DataFrame, rng: np.random.Generator, span: int, size: int) -> Pair:
     """Two stretches of ``span`` rows, up to one span apart, each thinned to ``size`` rows."""
-    span = min(max(span, size), len(table) // 2)
+    span = min(max(span, size), 2 * len(table) // 5)  # Short enough for pairs to differ.
     pause = int(rng.integers(min(span, len(table) - 2 * span) + 1))
     start = int(rng.integers(len(table) - 2 * span - pause + 1))
     first, second = (

@@ -6,8 +6,10 @@ from mlw_plugins.common.notes import Setting, worded
 from mlw_plugins.common.plain import to_plain
 from mlw_plugins.common.words import printable, quoted, share_text, value_text
 from mlw_plugins.encoding.columns import column_label
+from mlw_plugins.explain.closest import ClosestRule
 from mlw_plugins.explain.column_tests import ColumnTest
 from mlw_plugins.explain.described import Described
+from mlw_plugins.explain.diagnoses import Diagnosis
 from mlw_plugins.explain.features import Feature
 from mlw_plugins.explain.projection import Projection
 from mlw_plugins.methods import ME1, METHODS, MLW, MMD, MMLW, Fused, MaxSlicedBures, Method
@@ -38,9 +40,11 @@ __all__ = [
     "MMD",
     "MMLW",
     "Cell",
+    "ClosestRule",
     "ColumnTest",
     "Described",
     "Detector",
+    "Diagnosis",
     "DriftResult",
     "Feature",
     "Finding",

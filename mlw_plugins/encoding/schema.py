@@ -67,8 +67,11 @@ class TableSchema:
     columns: tuple[Column, ...]
     layout: tuple[str, ...]
 
+    def as_table(self, raw: Raw) -> pd.DataFrame:
+        return _as_table(raw, self.layout)
+
     def read(self, raw: Raw) -> np.ndarray:
-        table = _as_table(raw, self.layout)
+        table = self.as_table(raw)
         find_columns(table, [column.name for column in self.columns if column.usual is None], "the rows")
         labels = match_columns(table, [column.name for column in self.columns])
         readings = np.empty((len(table), len(labels)))

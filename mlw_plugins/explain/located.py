@@ -8,10 +8,11 @@ from mlw_plugins.compute.balls import OVER, UNDER, BallScan
 from mlw_plugins.compute.distances import squared_to
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.explain.changes import changed_features
+from mlw_plugins.explain.closest import ClosestRule, closest_rule
 from mlw_plugins.explain.features import Feature, FeatureRanker
 from mlw_plugins.explain.findings import select_findings
 from mlw_plugins.explain.levels import new_levels
-from mlw_plugins.explain.regions import Ball, Located, evidence_among, pack_rows, pool_bits, unpack_rows
+from mlw_plugins.explain.regions import Ball, Located, Rule, evidence_among, pack_rows, pool_bits, unpack_rows
 from mlw_plugins.explain.search import Search, shortlist
 from mlw_plugins.methods.base import Outcome
 from mlw_plugins.scans.pool import Pool
@@ -29,6 +30,7 @@ class Place:
     middle: np.ndarray
     features: list[Feature]
     neighbours: np.ndarray  # Ids, nearest first, from both samples.
+    closest: tuple[Rule, ClosestRule] | None  # For a ball.
 
 
 def landmark_sides(outcome: Outcome, balls: BallScan, at: np.ndarray) -> np.ndarray:
@@ -54,8 +56,7 @@ def locate(pool: Pool, outcome: Outcome, search: Search, with_findings: bool) ->
 
     findings = []
     if listed:
-        encoder, bar = pool.source.encoder, search.bar(pool.design.alpha)
-        named = encoder.scaled or len(encoder.columns) <= _MOST_NAMED_COLUMNS
+        bar, named = search.bar(pool.design.alpha), _has_named_columns(pool)
         for index, evidence in select_findings(
             regions, bits[: len(regions)], pool.is_current, bar, named_columns=named
         ):
@@ -72,6 +73,10 @@ def locate(pool: Pool, outcome: Outcome, search: Search, with_findings: bool) ->
         homes = [found for found in findings if found.side == sides[k] and found.region.members(row)[0]]
         landmarks.append(homes[0] if homes else Located(ball, own_bits[k], float(strengths[k]), int(sides[k])))
     return landmarks, findings
+
+
+def _has_named_columns(pool: Pool) -> bool:
+    return pool.source.encoder.scaled or len(pool.source.encoder.columns) <= _MOST_NAMED_COLUMNS
 
 
 def describe_regions(
@@ -92,9 +97,14 @@ def describe_regions(
     traits = {at: ranker.rank(at.region, inside[at].readings, ~masks[at][others_at]) for at in regions}
     features = changed_features(pool, search.rules, traits, findings)
     middles = {located: np.median(inside[located].matrix, axis=0) for located in regions}
+    closest = {
+        ball: closest_rule(pool, ball.bits, inside[ball].readings, [trait.rule.columns[0] for trait in traits[ball]])
+        for ball in regions
+        if isinstance(ball.region, Ball) and _has_named_columns(pool)
+    }
 
-    def place(located: Located, row: Rows) -> Place:
-        return Place(located, row, middles[located], features[located], _neighbours(pool, seen, row))
+    def place(at: Located, row: Rows) -> Place:
+        return Place(at, row, middles[at], features[at], _neighbours(pool, seen, row), closest.get(at))
 
     own = [place(located, outcome.landmarks[k : k + 1]) for k, located in enumerate(landmarks)]
     found = []

@@ -1,7 +1,7 @@
 """The kinds of region. Each gives its ``members``, its ``text`` and the ``columns`` that the text names."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -19,6 +19,8 @@ from mlw_plugins.scans.limits import TIME_FORMS
 from mlw_plugins.scans.pool import Pool
 from mlw_plugins.storage import checks
 from mlw_plugins.storage.kinds import stored
+
+MOST_CONDITIONS = 3
 
 
 @stored("ball")
@@ -46,7 +48,7 @@ class Ball:
 @stored("rule")
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """The rows that meet a condition on one column, or on each of two."""
+    """The rows that meet a condition on each of up to three columns."""
 
     conditions: Conditions
 
@@ -56,6 +58,15 @@ class Rule:
 
     def members(self, rows: Rows) -> np.ndarray:
         return self.conditions.met_by(rows.readings)
+
+    @property
+    def parts(self) -> list["Rule"]:
+        """A rule for each condition."""
+        return [Rule(self.conditions[np.array([k])]) for k in range(len(self.conditions))]
+
+    def holds(self, readings: np.ndarray) -> np.ndarray:
+        """For a rule on one column, whether each of that column's readings meets it."""
+        return replace(self.conditions, column=np.zeros(1, np.int64)).met_by(readings.reshape(-1, 1))
 
     @property
     def names_one_value(self) -> bool:
@@ -91,7 +102,14 @@ class NewLevels:
     least: int
 
     def members(self, rows: Rows) -> np.ndarray:
-        return np.isin(rows.readings[:, self.column], self.readings)
+        return self.holds(rows.readings[:, self.column])
+
+    @property
+    def parts(self) -> list["NewLevels"]:
+        return [self]
+
+    def holds(self, readings: np.ndarray) -> np.ndarray:
+        return np.isin(readings, self.readings)
 
     @property
     def columns(self) -> tuple[int, ...]:
@@ -138,14 +156,19 @@ def _values_text(column: Column, low: float, high: float) -> str:
     def text(limit: float) -> str:
         return str(column.show(limit)) if column.form in TIME_FORMS else exact_text(limit, column.precision)
 
+    def side(closed: str, strict: str, limit: float, outwards: float) -> str:
+        # The last float inside and the first outside say the same thing, and the shorter is the one that was meant.
+        ends = {closed: limit, strict: float(np.nextafter(limit, outwards))}
+        relation = min(ends, key=lambda name: len(exact_text(ends[name], column.precision)))
+        return f"{relation} {text(ends[relation])}"
+
     if np.isfinite(low) and np.isfinite(high):
-        return text(low) if low == high else f"from {text(low)} to {text(high)}"
-    # The last float inside and the first outside say the same thing, and the shorter is the one that was meant.
-    ends = {"at least": low, "above": float(np.nextafter(low, -np.inf))}
-    if np.isinf(low):
-        ends = {"at most": high, "below": float(np.nextafter(high, np.inf))}
-    relation = min(ends, key=lambda name: len(exact_text(ends[name], column.precision)))
-    return f"{relation} {text(ends[relation])}"
+        if low == high:
+            return text(low)
+        ends = [side("at least", "above", low, -np.inf), side("at most", "below", high, np.inf)]
+        is_closed = all(end.startswith("at ") for end in ends)
+        return f"from {text(low)} to {text(high)}" if is_closed else " but ".join(ends)
+    return side("at most", "below", high, np.inf) if np.isinf(low) else side("at least", "above", low, -np.inf)
 
 
 def pack_rows(masks: np.ndarray) -> np.ndarray:

@@ -10,10 +10,11 @@ from mlw_plugins.compute.distances import squared_to
 from mlw_plugins.compute.likelihood import entropy_table, signed_log_ratios
 from mlw_plugins.encoding.columns import OTHER, Column
 from mlw_plugins.encoding.rows import Rows
-from mlw_plugins.explain.regions import Ball, Region, Rule
+from mlw_plugins.explain.regions import Ball, Region, Rule, evidence_among, pack_rows
 from mlw_plugins.methods.base import Outcome
 from mlw_plugins.permutation.significance import p_value, threshold
 from mlw_plugins.scans.candidates import choose_candidates
+from mlw_plugins.scans.conditions import Conditions
 from mlw_plugins.scans.pool import Pool
 from mlw_plugins.scans.rules import RuleScan, scan_rules
 from mlw_plugins.scans.shared_balls import candidate_balls, scan_balls
@@ -21,6 +22,8 @@ from mlw_plugins.scans.shared_balls import candidate_balls, scan_balls
 _MOST_BALLS = 24  # In each direction.
 _ABOUT_AS_STRONG = 1.0
 _MOST_RULES, _RULES_PER_COLUMNS = 96, 4
+_MOST_NARROWED = 24
+_PLAIN_GAIN = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +56,7 @@ def shortlist(pool: Pool, search: Search) -> list[tuple[Region, float]]:
     """A varied few of the significant regions, each with the evidence that the search found for it."""
     bar = search.bar(pool.design.alpha)
     rules = _rules(search.rules, pool.source.encoder.columns, bar)
+    rules += _narrowed(pool, search.rules.conditions, rules)
     return [*_balls(pool, search, OVER, bar), *_balls(pool, search, UNDER, bar), *rules]
 
 
@@ -92,23 +96,50 @@ def _first_cluster(pool: Pool, centre: np.ndarray, squared_radius: float, side: 
     return float(distances[at : at + 2].mean() ** 2)
 
 
-def _rules(scan: RuleScan, schema: Sequence[Column], bar: float) -> list[tuple[Region, float]]:
+def _rules(scan: RuleScan, schema: Sequence[Column], bar: float) -> list[tuple[Rule, float]]:
     strength = np.abs(scan.evidence)
     # A second condition must earn its place: it is harder to read, and easier to find by chance.
     gain = strength - strength[scan.parts].max(axis=1, initial=0)
     simple = scan.parts[:, 0] == scan.parts[:, 1]
-    worthy = np.flatnonzero((strength > bar) & (simple | (gain > 3)))
-    found: list[tuple[Region, float]] = []
+    worthy = np.flatnonzero((strength > bar) & (simple | (gain > _PLAIN_GAIN)))
+    found: list[tuple[Rule, float]] = []
     seen: dict[tuple[int, ...], int] = {}
     for at in worthy[np.argsort(-strength[worthy], kind="stable")]:
         conditions = scan.conditions[np.unique(scan.parts[at])]
-        lows = zip(conditions.column, conditions.low, strict=True)
-        if any(schema[j].form == "category" and schema[j].show(low) == OTHER for j, low in lows):
-            continue  # No words say which rows these are.
+        if not _have_words(conditions, schema).all():
+            continue
         columns = (*scan.conditions.column[scan.parts[at]].tolist(), int(scan.evidence[at] > 0))
         seen[columns] = seen.get(columns, 0) + 1
         if seen[columns] <= _RULES_PER_COLUMNS and (simple[at] or len(found) < _MOST_RULES):
             found.append((Rule(conditions), float(strength[at])))
         if len(found) == 2 * _MOST_RULES:
             break
+    return found
+
+
+def _have_words(conditions: Conditions, schema: Sequence[Column]) -> np.ndarray:
+    """No words say which rows a category's unnamed levels are."""
+    lows = zip(conditions.column.tolist(), conditions.low.tolist(), strict=True)
+    return np.array([schema[j].form != "category" or schema[j].show(low) != OTHER for j, low in lows], dtype=bool)
+
+
+def _narrowed(pool: Pool, conditions: Conditions, rules: list[tuple[Rule, float]]) -> list[tuple[Rule, float]]:
+    """Pairs with a third condition, where one parts all of a pair's drift from rows that have none.
+
+    The search did not try triples, so each keeps the evidence, and so the p-value, of its pair.
+    """
+    if not (pairs := [(rule, strength) for rule, strength in rules if len(rule.columns) == 2][:_MOST_NARROWED]):
+        return []
+    conditions, readings = conditions[_have_words(conditions, pool.source.encoder.columns)], pool.sketch.readings
+    met, is_current = conditions.bits(readings), pack_rows(pool.sketch.ids >= pool.source.n_reference)
+    everyone, luck = pack_rows(np.ones(len(readings), dtype=bool)), _PLAIN_GAIN + np.log(len(conditions))
+    found = []
+    for pair, strength in pairs:
+        both = np.bitwise_and.reduce(pair.conditions.bits(readings), keepdims=True)
+        whole = evidence_among(both, everyone, is_current)[0]
+        gains = np.sign(whole) * (evidence_among(met & both, everyone, is_current) - whole)
+        best = int(np.argmax(gains * ~np.isin(conditions.column, pair.columns)))
+        rest = np.sign(whole) * evidence_among(both & ~met[best], everyone & ~(both[0] & met[best]), is_current)[0]
+        if gains[best] > luck and rest < _PLAIN_GAIN and conditions.column[best] not in pair.columns:
+            found.append((Rule(pair.conditions.followed_by(conditions[np.array([best])])), strength))
     return found

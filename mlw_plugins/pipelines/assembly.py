@@ -13,7 +13,10 @@ from mlw_plugins.explain.changes import exchanged_gaps
 from mlw_plugins.explain.column_tests import compare_columns
 from mlw_plugins.explain.contrast import fit_contrast
 from mlw_plugins.explain.described import Describer
+from mlw_plugins.explain.diagnoses import diagnose
 from mlw_plugins.explain.features import Feature, column_scores
+from mlw_plugins.explain.filters.cells import FilterMaker
+from mlw_plugins.explain.filters.writing import Filter
 from mlw_plugins.explain.located import DIRECTIONS, Place, describe_regions, landmark_sides, locate
 from mlw_plugins.explain.projection import project
 from mlw_plugins.explain.regions import Ball, Located, unpack_rows
@@ -96,6 +99,14 @@ def _explained(
 
     notes = _notes(pool, search.rules, found) if options.include_values else {}
 
+    filters = FilterMaker(pool, options.preprocess is not None)
+
+    def filter_of(place: Place) -> Filter:
+        rule = place.closest[0] if place.closest else place.located.region
+        if isinstance(rule, Ball):
+            return Filter(obstacle="This region is a ball that no rule on a few columns comes close to.")
+        return filters.make(rule)
+
     def landmark(place: Place, score: float, point: np.ndarray) -> Landmark:
         located, nearby, shown = place.located, place.neighbours, options.include_values
         return Landmark(
@@ -107,18 +118,22 @@ def _explained(
             current_share=shares[located][1],
             features=[f if shown else Feature(f.name, f.score, None, None) for f in place.features],
             rule=located.region.text(encoder.columns) if shown else None,
+            closest_rule=place.closest[1] if place.closest and shown else None,
             notes=notes.get(located, []),
             described=describer.describe(_by_id(pool, unpack_rows(located.bits, len(pool)))) if describer else [],
             reference_neighbours=nearby[nearby < sizes[0]].tolist(),
             current_neighbours=(nearby[nearby >= sizes[0]] - sizes[0]).tolist(),
             map_point=(float(point[0]), float(point[1])),
             _region=located.region,
+            _filter=filter_of(place) if shown else None,
             _reader=reader,
         )
 
     all_scores = [*outcome.scores, *(place.located.evidence for place in found)]
     landmarks = [landmark(*parts) for parts in zip(places, all_scores, points, strict=True)]
     reference_scores, current_scores = np.split(_by_id(pool, scores), [sizes[0]])
+    column_tests = compare_columns(pool, result.min_effect, options.include_values)
+    suspects = column_tests.drifted if result.is_drift else []
     return replace(
         result,
         landmarks=landmarks[: len(own)],
@@ -126,7 +141,8 @@ def _explained(
         reference_scores=reference_scores,
         current_scores=current_scores,
         features=column_scores(pool, search.rules, balls),
-        column_tests=compare_columns(pool, result.min_effect, options.include_values),
+        column_tests=column_tests,
+        diagnoses=diagnose(pool, suspects, options.include_values) if suspects else [],
         projection=projection,
         _contrast=contrast,
         _reader=reader,

@@ -1,6 +1,7 @@
 """What a test returns."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -10,10 +11,13 @@ import pandas as pd
 from mlw_plugins.common.errors import InputError
 from mlw_plugins.common.plain import to_plain
 from mlw_plugins.encoding.rows import Reader
+from mlw_plugins.explain.closest import ClosestRule
 from mlw_plugins.explain.column_tests import ColumnTests
 from mlw_plugins.explain.contrast import Contrast
 from mlw_plugins.explain.described import Described
+from mlw_plugins.explain.diagnoses import Diagnosis
 from mlw_plugins.explain.features import Feature
+from mlw_plugins.explain.filters.writing import Filter
 from mlw_plugins.explain.projection import Projection
 from mlw_plugins.explain.regions import Region, suits
 from mlw_plugins.methods import Method
@@ -32,6 +36,9 @@ if TYPE_CHECKING:
 DICT_FORMAT = 1
 _LARGEST_LISTED_ROW = 4096
 _NOT_EXPLAINED = "This result has no regions or scores, because it was made with explain=False. Leave that option out."
+_NO_FILTER = Filter(
+    obstacle="This region has no filter: it was made with explain=False or include_values=False, or by release 0.1."
+)
 
 Saved = TypeVar("Saved")
 
@@ -69,7 +76,9 @@ class Landmark(_Saveable):
     features
         What sets the region apart, the most telling first. For a finding, only columns that changed.
     rule
-        The region in words, if one or two columns define it; None if it is a ball in all of them.
+        The region in words, if up to three columns define it; None if it is a ball in all of them.
+    closest_rule
+        For a ball in a table, the `ClosestRule`, with its precision and recall.
     notes
         Sentences on what the region alone does not show: that a column's gaps gave way to one value, or the reverse.
     described
@@ -89,6 +98,7 @@ class Landmark(_Saveable):
     reference_share: float | None = None
     current_share: float | None = None
     rule: str | None = None
+    closest_rule: ClosestRule | None = field(default=None, repr=False)
     features: list[Feature] = field(default_factory=list, repr=False)
     notes: list[str] = field(default_factory=list, repr=False)
     described: list[Described] = field(default_factory=list, repr=False)
@@ -97,6 +107,7 @@ class Landmark(_Saveable):
     current_neighbours: list[int] = field(default_factory=list, repr=False)
     map_point: tuple[float, float] | None = field(default=None, repr=False)
     _region: Region | None = field(default=None, repr=False)
+    _filter: Filter | None = field(default=None, repr=False)
     _reader: Reader | None = field(default=None, repr=False)
 
     def contains(self, rows: Any) -> np.ndarray:
@@ -107,6 +118,14 @@ class Landmark(_Saveable):
             [np.zeros(0, dtype=bool), *map(self._region.members, self._reader.blocks(from_dask(rows, None)))]
         )
 
+    def to_sql(self) -> str:
+        """A condition for SQL's ``WHERE`` that selects the rule's rows or, for a ball, those of its `closest_rule`."""
+        return (self._filter or _NO_FILTER).sql()
+
+    def to_query(self) -> str:
+        """The same condition as `to_sql` gives, for `pandas.DataFrame.query`."""
+        return (self._filter or _NO_FILTER).query()
+
     def summary(self) -> str:
         """The region and its shares, in a sentence."""
         return describe_landmark(self)
@@ -116,6 +135,10 @@ class Landmark(_Saveable):
         values = {item.name: getattr(self, item.name) for item in fields(self) if not item.name.startswith("_")}
         if isinstance(self.row, np.ndarray) and self.row.size > _LARGEST_LISTED_ROW:
             values["row"] = None
+        for name, write in (("sql", self.to_sql), ("query", self.to_query)):
+            values[name] = None
+            with suppress(InputError):
+                values[name] = write()
         return to_plain(values)
 
     def _facts(self) -> checks.Facts:
@@ -149,6 +172,8 @@ class DriftResult(_Saveable):
         in the set of rows that was found; a change that no model learnt may be larger.
     column_tests
         Column name to `ColumnTest`, the most drifted first, with or without drift. Empty with ``explain=False``.
+    diagnoses
+        Simple faults that account for a column's drift, as `Diagnosis` records, the strongest first.
     landmarks
         The method's own landmarks, best first. They exist with or without drift, and prove nothing.
     findings
@@ -181,6 +206,7 @@ class DriftResult(_Saveable):
     findings: list[Landmark] = field(default_factory=list)
     features: dict[str, float] = field(default_factory=dict, repr=False)
     column_tests: ColumnTests = field(default_factory=ColumnTests, repr=False)
+    diagnoses: list[Diagnosis] = field(default_factory=list, repr=False)
     components: dict[str, float] = field(default_factory=dict, repr=False)
     warnings: list[str] = field(default_factory=list)
     approximations: list[str] = field(default_factory=list, repr=False)
@@ -242,6 +268,7 @@ class DriftResult(_Saveable):
             **{name: to_plain(getattr(self, name)) for name in names},
             "drifted_columns": self.column_tests.drifted,
             "column_tests": self.column_tests.to_dict(),
+            "diagnoses": [diagnosis.to_dict() for diagnosis in self.diagnoses],
             "findings": [finding.to_dict() for finding in self.findings],
             "landmarks": [landmark.to_dict() for landmark in self.landmarks],
         }

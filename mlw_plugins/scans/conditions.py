@@ -1,6 +1,6 @@
 """Conditions on single columns, such as "age is at least 60", cut without regard to sample."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -31,6 +31,9 @@ class Conditions:
 
     def __getitem__(self, which: np.ndarray) -> "Conditions":
         return Conditions(self.column[which], self.low[which], self.high[which])
+
+    def followed_by(self, other: "Conditions") -> "Conditions":
+        return Conditions(*map(np.append, astuple(self), astuple(other)))
 
     def bits(self, readings: np.ndarray) -> np.ndarray:
         """For each condition, the rows that meet it, 64 to a word."""
