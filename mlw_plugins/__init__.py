@@ -21,7 +21,7 @@ from mlw_plugins.pipelines.options import Options
 from mlw_plugins.pipelines.sliced_distance import SliceDistance, max_sliced_bures, max_sliced_frechet
 from mlw_plugins.pipelines.windows import monitor
 from mlw_plugins.present.pictures import as_pictures
-from mlw_plugins.present.view import Cell, Finding, Series, Table, View
+from mlw_plugins.present.view import Cell, ColumnVerdict, Finding, Series, Table, View
 from mlw_plugins.results.drift import DriftResult, Landmark
 from mlw_plugins.results.online import OnlineResult
 from mlw_plugins.results.timeline import MonitorResult, TrackedRegion, Window
@@ -42,6 +42,7 @@ __all__ = [
     "Cell",
     "ClosestRule",
     "ColumnTest",
+    "ColumnVerdict",
     "Described",
     "Detector",
     "Diagnosis",

@@ -12,7 +12,7 @@ from alibi_detect.utils.warnings import deprecated_alias
 
 from mlw_alibi.host import HostDetector
 from mlw_alibi.kernels import Rows
-from mlw_alibi.predictions import feature_scores, landmark_record
+from mlw_alibi.predictions import by_feature, explanation
 from mlw_alibi.reference import Batch, check_update, updated
 from mlw_alibi.settings import checked_settings, enough_permutations, make_options, strict_level
 from mlw_plugins import DriftResult, InputError, Method, Options, StorageError, containers, detect
@@ -106,29 +106,22 @@ class BaseLandmarkDrift(HostDetector):
     ) -> dict[str, dict[str, Any]]:
         """Test a batch, and then update the reference. Returns the host's ``data`` and ``meta``.
 
-        ``data`` also has ``landmarks``, ``findings`` and ``effect_size`` and, on request, an ``instance_score``
-        for each row of ``x`` and a ``feature_score`` for each feature. ``groups`` labels the rows of ``x``,
-        if the reference's were given as labels.
+        ``data`` also has the result's landmarks, findings, effect size, column tests and diagnoses and, on request,
+        an ``instance_score`` for each row of ``x`` and a ``feature_score`` for each feature. ``groups`` labels the
+        rows of ``x``, if the reference's were given as labels.
         """
         if (return_instance_score or return_feature_score) and not self.options.explain:
             raise InputError("Instance and feature scores need the explanation. Leave explain=False out.")
-        with self._lock:
-            result, batch, features = self._test(x, groups, self.options)
-            if update := check_update(self.update_x_ref):
-                self._reference = updated(self._reference, batch, self.n, update, self.options.seed)
-            self.n += result.n_current
-            self.last_result = result
-        data = concept_drift_dict()["data"] | {"is_drift": int(result.is_drift), "effect_size": result.effect_size}
+        result, features = self._test_and_update(x, groups)
+        data = concept_drift_dict()["data"] | {"is_drift": int(result.is_drift)} | explanation(result)
         if return_p_val:
             data |= {"p_val": result.p_value, "threshold": self.p_val}
         if return_distance:
             data |= {"distance": result.statistic, "distance_threshold": result.threshold}
-        data["landmarks"] = [landmark_record(landmark) for landmark in result.landmarks]
-        data["findings"] = [landmark_record(finding) for finding in result.findings]
         if return_instance_score:
             data["instance_score"] = result.current_scores
         if return_feature_score:
-            data["feature_score"] = feature_scores(result, features)
+            data["feature_score"] = by_feature(result.features, features)
         return {"data": data, "meta": dict(self.meta)}
 
     def score(self, x: Any, *, groups: Any = None) -> tuple[float, float, float]:
@@ -139,6 +132,16 @@ class BaseLandmarkDrift(HostDetector):
     def detect(self, x: Any, *, groups: Any = None) -> DriftResult:
         """Return the `DriftResult` that ``predict`` would be based on. The reference is not updated."""
         return self._test(x, groups, self.options)[0]
+
+    def _test_and_update(self, x: Any, groups: Any) -> tuple[DriftResult, Rows]:
+        """Also returns the features of the reference as it was."""
+        with self._lock:
+            result, batch, features = self._test(x, groups, self.options)
+            if update := check_update(self.update_x_ref):
+                self._reference = updated(self._reference, batch, self.n, update, self.options.seed)
+            self.n += result.n_current
+            self.last_result = result
+        return result, features
 
     def _test(self, x: Any, groups: Any, options: Options) -> tuple[DriftResult, Batch, Rows]:
         """Also returns ``x`` in the form in which it would join the reference, and the reference's features."""

@@ -1,5 +1,6 @@
 """A result in the shapes of the host's predictions."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -17,15 +18,28 @@ def landmark_record(landmark: Landmark) -> dict[str, Any]:
     return record | {"instance": to_plain(landmark.row) if isinstance(landmark.row, dict) else landmark.row}
 
 
-def feature_scores(result: DriftResult, features: Rows) -> np.ndarray:
-    """In the shape of one row of the reference's features, with 0 for a column that was not compared."""
+def explanation(result: DriftResult) -> dict[str, Any]:
+    """What a prediction's ``data`` holds beyond the host's keys."""
+    return {
+        "effect_size": result.effect_size,
+        "effect_interval": result.effect_interval,
+        "landmarks": [landmark_record(landmark) for landmark in result.landmarks],
+        "findings": [landmark_record(finding) for finding in result.findings],
+        "drifted_columns": result.column_tests.drifted,
+        "column_tests": result.column_tests.to_dict(),
+        "diagnoses": [diagnosis.to_dict() for diagnosis in result.diagnoses],
+    }
+
+
+def by_feature(values: Mapping[str, float], features: Rows, default: float = 0.0) -> np.ndarray:
+    """Values by column name, in the shape of one row of the reference's features."""
     if isinstance(features, pd.DataFrame | pd.Series) or (isinstance(features, list) and isinstance(features[0], dict)):
-        return np.array([result.features.get(str(name), 0.0) for name in containers.as_table(features)])
-    scores = np.zeros(containers.dense(features[:1]).shape[1:] or (1,))
+        return np.array([values.get(str(name), default) for name in containers.as_table(features)])
+    row = np.full(containers.dense(features[:1]).shape[1:] or (1,), default)
     # The core names an array's column by its index, such as "3,0,1", or by its flat position if it has types.
-    for name, score in result.features.items():
+    for name, value in values.items():
         if "," in name:
-            scores[tuple(map(int, name.split(",")))] = score
+            row[tuple(map(int, name.split(",")))] = value
         elif name.isdigit():
-            scores.flat[int(name)] = score
-    return scores
+            row.flat[int(name)] = value
+    return row

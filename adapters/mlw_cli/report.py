@@ -52,6 +52,8 @@ def _parts(view: View) -> Iterator[RenderableType]:
     for finding in view.findings:
         yield Text.assemble("\n", (f"Finding {finding.number}. ", "bold"), _text(finding.sentence))
         yield from (_text(f"  {remark}") for remark in finding.remarks)
+        if (sql := finding.filters.get("SQL", "")) and _text(sql).plain == sql:  # Altered, it would select other rows.
+            yield Text(f"  WHERE {sql}", "dim")
         yield from _tables(finding.features)
     yield from _tables(view.columns, *view.tables)
     if notes := [*view.warnings, *view.approximations]:

@@ -1,7 +1,8 @@
 """What a finding's row expands to."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,17 +13,17 @@ from mlw_evidently import figures
 from mlw_evidently.samples import Samples, read_numbers
 from mlw_evidently.text import cell_text, plain
 from mlw_evidently.thumbnails import thumbnail
-from mlw_plugins import DriftResult, Finding, column_label, share_text
+from mlw_plugins import DriftResult, Finding, View, column_label, share_text
 
 _MOST_VALUES, _MOST_ACROSS, _MOST_PLOTS = 12, 6, 3
-_SENTENCE = 240
+_SENTENCE, _FILTER = 240, 1000
 
 
 class Details:
     """Reads each finding's rows from the samples. With values withheld it has none, and gives only positions."""
 
     def __init__(self, result: DriftResult, samples: Samples) -> None:
-        self._samples, self._shown = samples, result.include_values
+        self._result, self._samples, self._shown = result, samples, result.include_values
         self.sentences = samples.sentences(result.features) if self._shown else []
         self.has_pictures = self._shown and samples.has_pictures
         self.are_thinned = self._shown and samples.are_thinned
@@ -31,6 +32,11 @@ class Details:
         # Pixels and the coordinates of an embedding, which tell a reader nothing, are not among these.
         self.tested = [n for n in samples.columns if n in result.features and (n != "0" or n not in self.sentences)]
         self._numbers, self._levels = cache(samples.numbers), cache(partial(_levels, samples))
+
+    def view(self, spell: Callable[[Any], str] | None = None) -> View:
+        """The result's view, with what the samples add to it."""
+        known = {"embeddings": self._samples.embeddings, "picture_shape": self._samples.reference.picture_shape}
+        return self._result.view(spell, columns=set(self.tested), **known)
 
     def label(self, finding: Finding) -> str:
         return self._labels(finding.sample, [finding.position])[0]
@@ -63,6 +69,10 @@ class Details:
             strips = [(f"Nearest {sample} images", self.tiles(finding, sample)) for sample in finding.nearest]
             tabs.insert(0, ("Nearest images", figures.gallery(strips)))
         tabs += self._plots(row[telling[:_MOST_PLOTS]])
+        # A filter that had to be altered for the page would select other rows.
+        if filters := [[name, text] for name, text in finding.filters.items() if plain(text, _FILTER) == text]:
+            rule = [["Closest rule", plain(finding.closest_rule, _FILTER)]] if finding.closest_rule else []
+            tabs.append(("Filter", table_data(column_names=["", "Selects these rows"], data=[*rule, *filters])))
         return [DetailsPartInfo(plain(title), widget) for title, widget in tabs]
 
     def _labels(self, sample: str, positions: Sequence[int]) -> list[str]:

@@ -13,11 +13,11 @@ from mlw_evidently.samples import Numbers
 from mlw_evidently.text import MISSING, plot_text
 from mlw_plugins import Finding, Series, column_label, share_text, to_plain
 
-_COLORS = {"reference": ColorOptions().get_reference_data_color(), "current": ColorOptions().get_current_data_color()}
+COLORS = {"reference": ColorOptions().get_reference_data_color(), "current": ColorOptions().get_current_data_color()}
 # Current dots are drawn last, so the reference's are larger, to show from behind them, and lighter, for dark mode.
 _DOTS = {
     "reference": {"color": "#707070", "size": 8, "opacity": 0.4},
-    "current": {"color": _COLORS["current"], "size": 4.5, "opacity": 0.7},
+    "current": {"color": COLORS["current"], "size": 4.5, "opacity": 0.7},
 }
 _LANDMARK = "#ffc400"
 _BINS, _LEVELS, _PAIR_ROWS = 30, 12, 250
@@ -50,13 +50,13 @@ def ranking(series: Series) -> BaseWidgetInfo:
     bars = {"type": "bar", "orientation": "h", "x": np.round(list(scores.values()), 1), "y": places, "hoverinfo": "x"}
     names = {"tickvals": places, "ticktext": [f"{plot_text(name, 24)} " for name in scores]}
     return _figure(
-        [bars | {"marker": {"color": _COLORS["current"]}}],
+        [bars | {"marker": {"color": COLORS["current"]}}],
         yaxis=names | {"range": [max(len(scores), 5) - 0.5, -0.5], "zeroline": False, "showgrid": False},
     )
 
 
 def pixel_ranking(series: Series) -> BaseWidgetInfo:
-    scores, colors = series.values["scores"], [[0, "#E5ECF6"], [1, _COLORS["current"]]]
+    scores, colors = series.values["scores"], [[0, "#E5ECF6"], [1, COLORS["current"]]]
     heat = {"type": "heatmap", "z": np.round(scores, 1), "zmin": 0, "colorscale": colors, "hoverinfo": "z"}
     return _figure(
         [heat | {"colorbar": {"thickness": 12, "outlinewidth": 0}}],
@@ -83,7 +83,7 @@ def histogram(name: str, numbers: Numbers, landmark: float) -> BaseWidgetInfo:
         ticks = edges[:: -(-len(edges) // 6)]
         axis |= {"tickvals": ticks, "ticktext": [numbers.text(tick) for tick in ticks]}
     traces = []
-    for sample, values, finite in zip(_COLORS, numbers.parts, known, strict=True):
+    for sample, values, finite in zip(COLORS, numbers.parts, known, strict=True):
         counts = np.bincount(np.searchsorted(edges[1:-1], finite, side="right"), minlength=len(edges) - 1)
         bars = _bars(sample, counts / len(values)) | {"x0": (edges[0] + edges[1]) / 2, "dx": edges[1] - edges[0]}
         if numbers.form != "number":
@@ -101,8 +101,17 @@ def level_bars(name: str, cells: Sequence[pd.Series], landmark: str) -> BaseWidg
     levels = common if landmark in common else [*common[: _LEVELS - 1], landmark]
     shown = shares.reindex(levels, fill_value=0).to_numpy().T
     axis = {"tickvals": list(range(len(levels))), "ticktext": [plot_text(level or MISSING, 20) for level in levels]}
-    traces = [_bars(sample, part) for sample, part in zip(_COLORS, shown, strict=True)]
+    traces = [_bars(sample, part) for sample, part in zip(COLORS, shown, strict=True)]
     return _distribution(traces, axis | {"title": {"text": plot_text(column_label(name), 60)}}, levels.index(landmark))
+
+
+def shares(series: Series) -> BaseWidgetInfo:
+    """A column test's histogram."""
+    labels = [plot_text(label, 24) for label in series.values["label"]]
+    step = 1 + (len(labels) - 1) // 26
+    axis = {"tickvals": list(range(0, len(labels), step)), "ticktext": labels[::step]}
+    traces = [_bars(sample, np.array(series.values[sample])) for sample in COLORS]
+    return _distribution(traces, axis | {"title": {"text": plot_text(series.title, 60)}}, np.nan)
 
 
 def pair(names: Sequence[str], numbers: Sequence[Sequence[np.ndarray]], landmark: Sequence[float]) -> BaseWidgetInfo:
@@ -114,7 +123,7 @@ def pair(names: Sequence[str], numbers: Sequence[Sequence[np.ndarray]], landmark
         margin, digits = (high - low) / 15, 2 - int(np.floor(np.log10(high - low)))
         axes.append({"title": {"text": plot_text(column_label(name), 40)}, "range": [low - margin, high + margin]})
         rounded.append([[round(number, digits) for number in part[:_PAIR_ROWS].tolist()] for part in parts])
-    traces = [_points(sample, x, y) for sample, x, y in zip(_COLORS, *rounded, strict=True)]
+    traces = [_points(sample, x, y) for sample, x, y in zip(COLORS, *rounded, strict=True)]
     return _figure([*traces, _landmarks([landmark[0]], [landmark[1]])], height=340, xaxis=axes[0], yaxis=axes[1])
 
 
@@ -171,7 +180,7 @@ def _landmarks(x: Any, y: Any) -> dict[str, Any]:
 
 
 def _bars(sample: str, shares: np.ndarray) -> dict[str, Any]:
-    return {"type": "bar", "name": sample, "y": np.round(100 * shares, 2), "marker": {"color": _COLORS[sample]}}
+    return {"type": "bar", "name": sample, "y": np.round(100 * shares, 2), "marker": {"color": COLORS[sample]}}
 
 
 def _distribution(traces: list[dict[str, Any]], xaxis: dict[str, Any], landmark: float) -> BaseWidgetInfo:

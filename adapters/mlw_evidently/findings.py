@@ -19,7 +19,8 @@ from mlw_plugins import Finding, column_label
 # Evidently makes the whole page as wide as its widest table, so this one must be able to get narrow.
 _CELL = {"padding": "12px 0 12px 8px"}
 _PROSE = {"minWidth": 120, "overflowWrap": "anywhere"}
-_STYLES = {"landmark": _PROSE | {"minWidth": 90}, "sentence": _PROSE, "traits": _PROSE}
+_NAME = _PROSE | {"minWidth": 90}
+_STYLES = {"landmark": _NAME, "column": _NAME, "sentence": _PROSE, "traits": _PROSE}
 
 
 def findings_table(findings: Sequence[Finding], details: Details, budget: int) -> BaseWidgetInfo:
@@ -35,9 +36,13 @@ def findings_table(findings: Sequence[Finding], details: Details, budget: int) -
         columns=[ColumnDefinition(title, key) for key, title in titles.items() if any(row.get(key) for row in cells)],
         data=[RichTableDataRow(row, RowDetails(parts)) for row, parts in zip(cells, tabs, strict=True)],
     )
+    table.details = "A landmark is a real row that stands for a region of similar rows. Expand it to see them."
+    return narrowed(table)
+
+
+def narrowed(table: BaseWidgetInfo) -> BaseWidgetInfo:
     for column in table.params["columns"]:
         column |= {"width": "auto", "headerStyle": _CELL, "cellStyle": _CELL | _STYLES.get(column["field"], {})}
-    table.details = "A landmark is a real row that stands for a region of similar rows. Expand it to see them."
     return table
 
 

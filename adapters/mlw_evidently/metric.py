@@ -15,14 +15,16 @@ from evidently.core.metric_types import (
 )
 from evidently.core.report import Context
 
+from mlw_evidently.details import Details
 from mlw_evidently.section import TITLE, section
 from mlw_evidently.selection import Columns
 from mlw_evidently.settings import Settings
 from mlw_evidently.text import plain
-from mlw_plugins import DriftResult, detect
+from mlw_plugins import DriftResult, View, column_label, detect
 
 # A dashboard starts a new series whenever a parameter changes, and these do not change the result.
 _NOT_IDENTITY = {"n_jobs", "memory_budget"}
+_STATUS = {"alarm": TestStatus.FAIL, "caution": TestStatus.WARNING}
 
 
 class LandmarkDrift(Settings, SingleValueMetric):
@@ -46,7 +48,8 @@ class LandmarkDrift(Settings, SingleValueMetric):
     groups
         The column that labels rows which are permuted together.
     tests
-        Conditions on the p-value, such as ``[gt(0.01)]``. The default test fails on ``is_drift``.
+        Conditions on the p-value, such as ``[gt(0.01)]``. By default one test fails on ``is_drift``,
+        and one for each column fails with it if that column drifted.
     method, alpha, n_permutations, seed, min_effect, describe, column_types, block_length
         As in `mlw_plugins.Options`, and so are ``scale``, ``approximate``, ``n_jobs`` and ``memory_budget``.
     """
@@ -88,21 +91,28 @@ class LandmarkDriftCalculation(SingleValueCalculation[LandmarkDrift]):
         value.set_metric_location(self.to_metric_config())
         value.widget = section(result, chosen.samples, title)
         if self.metric.tests is None and context.configuration.include_tests:
-            value.set_tests([self._default_test(result, title)])
+            value.set_tests(self._default_tests(result, Details(result, chosen.samples).view(), title))
         return value
 
-    def _default_test(self, result: DriftResult, title: str) -> MetricTestResult:
+    def _default_tests(self, result: DriftResult, view: View, title: str) -> list[MetricTestResult]:
         """Made here, as the stock ValueDrift's is: a bound test sees only the p-value, and not ``min_effect``."""
-        view = result.view()
         figures = f"The p-value is {view.counters['p-value'].text}; the threshold is {result.alpha:g}."
-        return MetricTestResult(
-            id="drift",
-            name=plain(title, 160),
-            description=f"{view.headline} {figures}",
-            status=TestStatus.FAIL if result.is_drift else TestStatus.SUCCESS,
-            metric_config=self.to_metric_config(),
-            test_config={},
-        )
+        tests = [("drift", title, f"{view.headline} {figures}", "alarm" * result.is_drift)]
+        tests += [
+            ("column_drift", f"{title}: {plain(column_label(column.name))}", column.sentence, column.verdict.tone)
+            for column in view.column_tests
+        ]
+        return [
+            MetricTestResult(
+                id=kind,
+                name=plain(name, 160),
+                description=description,
+                status=_STATUS.get(tone, TestStatus.SUCCESS),
+                metric_config=self.to_metric_config(),
+                test_config={},
+            )
+            for kind, name, description, tone in tests
+        ]
 
     def display_name(self) -> str:
         return f"{TITLE} in '{plain(self.metric.embeddings)}'" if self.metric.embeddings else TITLE

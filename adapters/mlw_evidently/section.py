@@ -8,6 +8,7 @@ from evidently.legacy.model.widget import BaseWidgetInfo, Insight
 from evidently.legacy.renderers.html_widgets import CounterData, WidgetSize, counter, table_data
 
 from mlw_evidently import figures
+from mlw_evidently.columns import columns_table
 from mlw_evidently.details import Details
 from mlw_evidently.findings import findings_table
 from mlw_evidently.samples import Samples
@@ -22,12 +23,13 @@ _MOST_NOTES, _BAR = 8, 12
 def section(
     result: DriftResult, samples: Samples, title: str = TITLE, spell: Callable[[Any], str] | None = None
 ) -> list[BaseWidgetInfo]:
-    details, shape = Details(result, samples), samples.reference.picture_shape
-    view = result.view(spell, columns=set(details.tested), embeddings=samples.embeddings, picture_shape=shape)
+    details = Details(result, samples)
+    view = details.view(spell)
     top = [_heading(view.headline, plain(title, 160), view.sentences), *_counters(view)]
     if view.findings and details.has_pictures:
         top.append(_gallery(view.series["pictures"], details))
-    widgets = [*top, *map(_table, view.tables), *_plots(view, details), _footnote(view, details)]
+    columns = [columns_table(view.column_tests)] if view.column_tests else []
+    widgets = [*top, *columns, *map(_table, view.tables), *_plots(view, details), _footnote(view, details)]
     if view.findings:
         spare = _PAGE_BYTES - len(json.dumps([widget.dict() for widget in widgets]))
         # Evidently writes what a row expands to into the page twice.

@@ -13,13 +13,18 @@ class ExportError(RuntimeError):
 
 
 def measures(result: DriftResult) -> dict[str, float]:
-    """Return a test's numbers under the names of their gauges, except an effect size that was not estimated."""
+    """Return a test's numbers under the names of their gauges, except those that were not computed."""
+    low, high = result.effect_interval or (None, None)
     values = {
         "alarm": result.is_drift,
         "significant": result.is_significant,
         "p_value": result.p_value,
         "level": result.alpha,
         "effect_size": result.effect_size,
+        "effect_size_low": low,
+        "effect_size_high": high,
+        "drifted_columns": len(result.column_tests.drifted) if result.column_tests else None,
+        "diagnoses": len(result.diagnoses) if result.column_tests else None,
         "findings": len(result.findings),
         "reference_rows": result.n_reference,
         "current_rows": result.n_current,

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -11,6 +11,8 @@ import pandas as pd
 
 from mlw_exporters.base import measures
 from mlw_plugins import DriftResult, InputError, MonitorResult, OnlineResult, Window, metrics
+
+_Shares = Sequence[tuple[float | None, float | None]]
 
 
 class MonitorState:
@@ -26,7 +28,8 @@ class MonitorState:
 
     def show(self, result: DriftResult | OnlineResult) -> None:
         self.totals.update(tests=1, alarms=int(result.is_drift))
-        self._show_verdict(result, time.time())
+        shares = [(finding.reference_share, finding.current_share) for finding in getattr(result, "findings", [])]
+        self._show_verdict(result, time.time(), shares)
 
     def show_window(self, window: Window) -> None:
         self.counted.update((window.label, name) for name in _totals_of(window))
@@ -46,18 +49,17 @@ class MonitorState:
 
         is_skipped = result.windows[-1].status == "skipped"
         if result.tested and (last := result.tested[-1]).result is not None:
-            self._show_verdict(last.result, _end_time(last) if is_skipped else time.time())
             shares = [(region.reference_share, float(region.shares[last.number])) for region in result.regions]
-            self.labelled = metrics.labelled(last.result.features, last.result.is_drift, shares)
+            self._show_verdict(last.result, _end_time(last) if is_skipped else time.time(), shares)
         self.status["last_window_skipped"] = is_skipped
 
-    def _show_verdict(self, test: DriftResult | OnlineResult, seconds: float | None) -> None:
+    def _show_verdict(self, test: DriftResult | OnlineResult, seconds: float | None, shares: _Shares) -> None:
+        self.labelled = metrics.labelled(test.features, test.is_drift, shares)
         if isinstance(test, DriftResult):
-            self.gauges = measures(test)
+            self.gauges, diagnoses = measures(test), [diagnosis.to_dict() for diagnosis in test.diagnoses]
+            self.labelled |= metrics.by_column(test.column_tests.to_dict(), test.is_drift, diagnoses)
         else:
             self.gauges = {"alarm": test.is_drift, "statistic": test.statistic, "threshold": test.threshold}
-        shares = [(finding.reference_share, finding.current_share) for finding in getattr(test, "findings", [])]
-        self.labelled = metrics.labelled(test.features, test.is_drift, shares)
         self.status["last_window_skipped"] = 0
         if seconds is not None:
             self.status["last_test_timestamp_seconds"] = seconds

@@ -1,10 +1,10 @@
-"""Results as an MLflow run: metrics by step, with the landmark table and the plot as artifacts."""
+"""Results as an MLflow run: metrics by step, with tables and the plot as artifacts."""
 
 import json
 import re
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,6 @@ from mlw_exporters.base import Exportable, ExportError, check_kind, measures
 from mlw_plugins import DriftResult, InputError, MonitorResult, Window, require, to_plain
 
 _PREFIX = "drift/"  # The run may be a model's own, with other metrics and artifacts.
-_TABLE = f"{_PREFIX}landmarks.json"
 _BATCH_METRICS = 1000  # MLflow's limit.
 _GATEWAY_FAILURES = (502, 503, 504)
 
@@ -121,25 +120,47 @@ class _Run:
         self.client.log_dict(self.id, result.to_dict(), f"{_PREFIX}{stem}.json")
         self.client.log_figure(self.id, result.plot(), f"{_PREFIX}{stem}.png")
 
-    def replace_landmarks(self, tests: Mapping[int, DriftResult | None]) -> None:
-        frames = {step: test.to_frame() for step, test in tests.items() if test}
-        rows = to_plain([{"step": step, **row} for step, frame in frames.items() for row in frame.to_dict("records")])
-        if any(file.path == _TABLE for file in self.client.list_artifacts(self.id, _PREFIX.rstrip("/"))):
+    def replace_rows(self, name: str, by_step: Mapping[int, list[Any]]) -> None:
+        """In the table of this name, the rows of these steps."""
+        path = f"{_PREFIX}{name}.json"
+        rows = to_plain([{"step": step, **row} for step, records in by_step.items() for row in records])
+        if any(file.path == path for file in self.client.list_artifacts(self.id, _PREFIX.rstrip("/"))):
             with tempfile.TemporaryDirectory() as folder:
-                old = json.loads(Path(self.client.download_artifacts(self.id, _TABLE, folder)).read_bytes())
+                old = json.loads(Path(self.client.download_artifacts(self.id, path, folder)).read_bytes())
             kept = [dict(zip(old["columns"], row, strict=True)) for row in old["data"]]
-            rows = sorted([row for row in kept if row["step"] not in tests] + rows, key=lambda row: row["step"])
+            rows = sorted([row for row in kept if row["step"] not in by_step] + rows, key=lambda row: row["step"])
             names = list(dict.fromkeys([*old["columns"], *(name for row in rows for name in row)]))
             data = [[row.get(name) for name in names] for row in rows]
-            self.client.log_dict(self.id, {"columns": names, "data": data}, _TABLE)
+            self.client.log_dict(self.id, {"columns": names, "data": data}, path)
         elif rows:
-            self.client.log_table(self.id, pd.DataFrame(rows), _TABLE)
+            self.client.log_table(self.id, pd.DataFrame(rows), path)
 
     def send_metrics(self) -> None:
         # The client's own log_batch adds every metric to the user's active model, and has no way to decline.
         store = self.client._tracking_client.store
         for start in range(0, len(self.metrics), _BATCH_METRICS):
             store.log_batch(self.id, metrics=self.metrics[start : start + _BATCH_METRICS], params=[], tags=[])
+
+
+def _column_rows(result: DriftResult) -> list[dict[str, Any]]:
+    return [
+        {"column": name, **{key: test[key] for key in ("is_drift", "p_value", "effect_size")}, **test["distances"]}
+        for name, test in result.column_tests.to_dict().items()
+    ]
+
+
+def _diagnosis_rows(result: DriftResult) -> list[dict[str, Any]]:
+    return [
+        {"kind": d.kind, "columns": ", ".join(d.columns), "where": d.where, "share": d.share, "summary": d.summary()}
+        for d in result.diagnoses
+    ]
+
+
+_TABLES: dict[str, Callable[[DriftResult], list[Any]]] = {
+    "landmarks": lambda result: result.to_frame().to_dict("records"),
+    "columns": _column_rows,
+    "diagnoses": _diagnosis_rows,
+}
 
 
 def _log(run: _Run, result: Exportable, step: int | None) -> None:
@@ -159,7 +180,8 @@ def _log(run: _Run, result: Exportable, step: int | None) -> None:
         run.add_metrics(values, number, starts.get(number))
     if isinstance(result, MonitorResult):
         run.attach(result, "timeline")
-    run.replace_landmarks(tests)
+    for name, rows_of in _TABLES.items():
+        run.replace_rows(name, {number: rows_of(test) if test else [] for number, test in tests.items()})
     run.send_metrics()  # Last, so that an export which failed is tried again at the same step.
 
 

@@ -37,6 +37,12 @@ class Metrics:
             gauges |= {"alarm": (alarm := bool(np.any(answer["is_drift"]))), "current_rows": answer["n_tested"]}
             gauges |= {"last_test_timestamp_seconds": time.time(), "last_window_skipped": 0}
             gauges["last_alarm_timestamp_seconds"] = time.time() if alarm else None
+            gauges |= dict(
+                zip(("effect_size_low", "effect_size_high"), answer.get("effect_interval") or (), strict=False)
+            )
+            gauges |= {
+                name: len(answer[name]) for name in ("drifted_columns", "diagnoses") if answer.get("column_tests")
+            }
             self._record_details(answer, alarm)
         for name, values in gauges.items():
             if values is not None:  # A gauge is absent until it has a value: a p-value of 0 would read as drift.
@@ -44,7 +50,9 @@ class Metrics:
 
     def _record_details(self, answer: Answer, alarm: bool) -> None:
         shares = [(finding["reference_share"], finding["current_share"]) for finding in answer.get("findings", [])]
-        series = dict.fromkeys(self._details_shown(), 0.0) | metrics.labelled(answer["features"], alarm, shares)
+        series = {key: metrics.AT_REST.get(key[0], 0.0) for key in self._details_shown()}
+        series |= metrics.labelled(answer["features"], alarm, shares)
+        series |= metrics.by_column(answer.get("column_tests", {}), alarm, answer.get("diagnoses", []))
         for (name, *labels), value in series.items():
             _GAUGES[name].labels(*self._labels, *labels).set(value)
 

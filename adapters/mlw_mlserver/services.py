@@ -31,6 +31,7 @@ class BatchService:
     outputs = (
         *("n_tested", "n_pending", "is_drift", "p_value", "effect_size", "statistic", "threshold"),
         *("summary", "findings", "landmarks", "features", "warnings"),
+        *("effect_interval", "drifted_columns", "column_tests", "diagnoses"),
     )
 
     def __init__(self, detector: Any, batch_size: int) -> None:
@@ -82,6 +83,10 @@ class BatchService:
             "landmarks": [_with_request(landmark, parts) for landmark in result.landmarks],
             "features": result.features,
             "warnings": result.warnings,
+            "effect_interval": result.effect_interval and list(result.effect_interval),
+            "drifted_columns": result.column_tests.drifted,
+            "column_tests": result.column_tests.to_dict(),
+            "diagnoses": [diagnosis.to_dict() for diagnosis in result.diagnoses],
         }
 
     def _test(self, rows: Rows) -> DriftResult:

@@ -44,6 +44,12 @@ def share_text(share: float) -> str:
     return f"{share:.{-2 - math.floor(math.log10(nearest_end)) if 0 < nearest_end < 0.001 else 1}%}"
 
 
+def beside(value: float, limit: float) -> str:
+    """Two digits, or as many as leave the value on its own side of the limit."""
+    texts = (f"{value:.{digits}g}" for digits in range(2, 18))
+    return next(text for text in texts if (float(text) > limit, float(text) < limit) == (value > limit, value < limit))
+
+
 def value_text(value: object, digits: int = 3, *, spread: float | None = None) -> str:
     """A value as one would say it: a few significant digits, but a whole number in full.
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -105,9 +104,14 @@ class ColumnTests(Mapping[str, ColumnTest]):
         """The names of the columns that drifted."""
         return [self._names[at] for at in np.flatnonzero(self._is_drift)]
 
+    @property
+    def listed(self) -> list[str]:
+        """The names that outputs list: all, or the first 32 of more than 256."""
+        return list(self._names[: _LISTED_IF_WIDE if len(self) > WIDE else None])
+
     def to_dict(self) -> dict[str, Any]:
-        """Strict JSON values. Of more than 256 columns, only the first 32 are listed."""
-        return {name: self[name].to_dict() for name in islice(self, _LISTED_IF_WIDE if len(self) > WIDE else None)}
+        """Strict JSON values, for the `listed` columns."""
+        return {name: self[name].to_dict() for name in self.listed}
 
     @cached_property
     def _places(self) -> dict[str, int]:

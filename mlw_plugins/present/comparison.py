@@ -4,12 +4,13 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
 from mlw_plugins.common.notes import note, worded
-from mlw_plugins.common.words import LONGEST_CELL, abridged, counted, share_text, shortened, value_text
+from mlw_plugins.common.words import beside, counted, share_text, value_text
 from mlw_plugins.encoding.columns import column_label
+from mlw_plugins.present.columns import columns_table, name_columns, tested_columns, unconfirmed
 from mlw_plugins.present.findings import describe_landmark, finding_views
 from mlw_plugins.present.pictures import pixel_scores
 from mlw_plugins.present.protocols import Comparison, Landmark
-from mlw_plugins.present.view import Cell, Finding, Series, Spell, Table, View
+from mlw_plugins.present.view import Cell, Finding, Series, Spell, View
 
 _MOST_NAMED, _MOST_LISTED, _MOST_RANKED, _MOST_PICTURED = 3, 5, 12, 3
 _MEASURABLE, _SMALL = 0.001, 0.02  # Effect sizes.
@@ -53,9 +54,11 @@ def comparison_view(
         setting=_setting(result, sources),
         counters=_counters(result),
         footnotes=list(_footnotes(result)),
+        sentences=[*(diagnosis.summary() for diagnosis in result.diagnoses), *unconfirmed(result)],
         findings=findings,
         no_findings="The drift is diffuse: no single region differs significantly." * is_diffuse,
-        columns=_columns_table(result.features) if is_explained else None,
+        columns=columns_table(result) if is_explained else None,
+        column_tests=tested_columns(result, columns),
         series=series,
         warnings=[worded(text, spell) for text in result.warnings],
         approximations=[worded(text, spell) for text in result.approximations],
@@ -65,25 +68,14 @@ def comparison_view(
 def online_view(n_rows: int, landmark: Landmark | None, columns: Iterable[str]) -> View:
     """There is a ``landmark`` on an alarm."""
     verdict = f"{'Drift' if landmark else 'No drift'} detected after {counted(n_rows, 'row')}."
-    sentences = [describe_landmark(landmark), name_columns(columns)] if landmark else []
+    sentences = [describe_landmark(landmark), name_columns(islice(columns, _MOST_NAMED))] if landmark else []
     tone = "alarm" if landmark else "quiet"
     return View(verdict=verdict, headline=verdict, tone=tone, sentences=list(filter(None, sentences)))
 
 
-def most_involved(scores: Mapping[str, float], most: int = _MOST_NAMED) -> list[str]:
-    """Every column has a little evidence by chance, so only those near the best count."""
-    best = max(scores.values(), default=0)
-    return [name for name, score in scores.items() if score > best / 3][:most]
-
-
-def name_columns(names: Iterable[str]) -> str:
-    listed = ", ".join(abridged(column_label(name)) for name in islice(names, _MOST_NAMED))
-    return listed and f"Most involved: {listed}."
-
-
 def _verdicts(result: Comparison) -> tuple[str, str]:
     """With its figures, and as a headline above counters that hold them."""
-    test, effect = f"p = {_beside(result.p_value, result.alpha)}", result.effect_size
+    test, effect = f"p = {beside(result.p_value, result.alpha)}", result.effect_size
     if not result.is_significant:
         return (
             f"No drift detected ({test}, above alpha = {result.alpha:g}).",
@@ -98,22 +90,23 @@ def _verdicts(result: Comparison) -> tuple[str, str]:
         below = "effect size {effect}, below {min_effect:name}[[ =]] {least:g}"
         small = "No alarm: the drift is real ({test}) but small (" + below + ")."
         return (
-            note("small-drift", small, test=test, effect=_beside(effect, result.min_effect), least=result.min_effect),
+            note("small-drift", small, test=test, effect=beside(effect, result.min_effect), least=result.min_effect),
             f"No alarm. The drift is real, but under the minimum effect of {share_text(result.min_effect)}: {size}.",
         )
     where = "" if result.projection is None else ", with no one region standing out"
     if count := len(result.findings):
         where = f", and {counted(count, 'landmark')} show{'s' * (count == 1)} where"
-    verdict = f"Drift {'is real but small' if effect < _SMALL else 'detected'} ({test}): {size}."
+    verdict = f"Drift {'is real but small' if effect < _SMALL else 'detected'} ({test}): {size}{_interval(result)}."
     if effect < _MEASURABLE:
         verdict = f"Drift detected ({test}), but too small for its size to be measured."
     return verdict, f"Drift is detected: {size}{where}."
 
 
-def _beside(value: float, limit: float) -> str:
-    """Two digits, or as many as leave the value on its own side of the limit."""
-    texts = (f"{value:.{digits}g}" for digits in range(2, 18))
-    return next(text for text in texts if (float(text) > limit, float(text) < limit) == (value > limit, value < limit))
+def _interval(result: Comparison) -> str:
+    if result.effect_interval is None:
+        return ""
+    low, high = (share_text(round(end, 3)) for end in result.effect_interval)
+    return f" ({100 * (1 - result.alpha):.6g}% interval {low} to {high})"
 
 
 def _setting(result: Comparison, sources: Sequence[object]) -> str:
@@ -125,7 +118,7 @@ def _setting(result: Comparison, sources: Sequence[object]) -> str:
 
 def _counters(result: Comparison) -> dict[str, Cell]:
     return {
-        "p-value": Cell(_beside(result.p_value, result.alpha), result.p_value),
+        "p-value": Cell(beside(result.p_value, result.alpha), result.p_value),
         "Effect Size": Cell(
             "n/a" if result.effect_size is None else share_text(result.effect_size), result.effect_size
         ),
@@ -139,23 +132,14 @@ def _footnotes(result: Comparison) -> Iterator[str]:
         f"{counted(result.n_current, 'current row')} against {counted(result.n_reference, 'reference row')}, by the "
         f"{result.method.name} test with {result.n_permutations:,} permutations, so the smallest possible p-value is "
         f"{1 / (result.n_permutations + 1):.2g}. Drift needs a p-value of at most {result.alpha:g}. The effect size "
-        "is an estimate of the share of rows that changed."
+        f"is an estimate of the share of rows that changed{_interval(result)}."
     )
     if not result.include_values:
         yield "Cell values are withheld, and rows are named by their positions."
 
 
-def _columns_table(scores: Mapping[str, float]) -> Table | None:
-    names, best = most_involved(scores, _MOST_LISTED), max(scores.values(), default=0)
-    rows = [
-        [Cell(shortened(name, LONGEST_CELL), name), Cell(f"{s:.1f}", s), Cell("", s, "alarm", bar=s / best)]
-        for name, s in zip(names, map(scores.__getitem__, names), strict=True)
-    ]
-    return Table("Columns most involved", ["Column", "Evidence", ""], rows, (1,), name_columns(names)) if rows else None
-
-
 def _test_series(result: Comparison) -> Iterator[tuple[str, Series]]:
-    observed = f"Observed: {value_text(result.statistic)} (p = {_beside(result.p_value, result.alpha)})"
+    observed = f"Observed: {value_text(result.statistic)} (p = {beside(result.p_value, result.alpha)})"
     marks = {
         "observed": Cell(observed, result.statistic, "alarm" * result.is_significant),
         "threshold": Cell(f"Threshold: {value_text(result.threshold)} (alpha = {result.alpha:g})", result.threshold),

@@ -10,7 +10,9 @@ from mlw_plugins.present.protocols import Landmark
 from mlw_plugins.present.view import Cell, Finding, Table
 
 _TELLING = 0.3  # The least feature score that is worth a mention.
+_CLOSE = 0.5  # The least precision and recall of a closest rule that is worth one.
 _MOST_TRAITS, _MOST_FEATURES, _MOST_DESCRIBED = 3, 5, 3
+_LANGUAGES = {"sql": "SQL", "query": "pandas"}
 
 
 def describe_landmark(landmark: Landmark) -> str:
@@ -36,10 +38,17 @@ def _finding(number: int, mark: Landmark, largest: float, columns: Collection[st
     more, arrow, change = ("More", "▲", "New") if mark.direction == "over" else ("Fewer", "▼", "Gone")
     has_label = mark.row_id is not None and str(mark.row_id) != str(mark.position)
     nearest = {"reference": mark.reference_neighbours, "current": mark.current_neighbours}
+    is_readable = len(features) == len(mark.features)  # A rule on pixels or coordinates tells a reader nothing.
+    closest = _closest(mark) if is_readable else ""
+    filters = mark._filters() if is_readable and (mark.rule or closest) else {}
     return Finding(
         number=number,
         sentence=describe_landmark(mark),
-        remarks=[*mark.notes, *(line for column in mark.described for line in column.summary().splitlines())],
+        remarks=[
+            *[f"Closest rule: {closest}"] * bool(closest),
+            *mark.notes,
+            *(line for column in mark.described for line in column.summary().splitlines()),
+        ],
         title=f"{more} rows like {mark.sample} row {mark.position}",
         index=f" (index {shortened(mark.row_id, 40)})" if has_label else "",
         traits=lead + traits,
@@ -55,6 +64,17 @@ def _finding(number: int, mark: Landmark, largest: float, columns: Collection[st
         nearest={mark.sample: [mark.position, *nearest.pop(mark.sample)], **nearest},
         row=mark.row,
         map_point=mark.map_point,
+        closest_rule=closest,
+        filters={language: text for key, language in _LANGUAGES.items() if (text := filters.get(key))},
+    )
+
+
+def _closest(mark: Landmark) -> str:
+    if not (closest := mark.closest_rule) or min(closest.precision, closest.recall) < _CLOSE:
+        return ""
+    return (
+        f"{closest.rule}. It takes in {share_text(closest.recall)} of these rows, "
+        f"and {share_text(closest.precision)} of its own are among them."
     )
 
 

@@ -8,7 +8,7 @@ from mlw_plugins.common.notes import Note, note, prefixed
 from mlw_plugins.common.words import counted, printable, share_text
 from mlw_plugins.encoding.columns import column_label
 from mlw_plugins.permutation.groups import SERIAL_ROWS
-from mlw_plugins.present.comparison import name_columns
+from mlw_plugins.present.columns import most_involved, name_columns
 from mlw_plugins.present.protocols import Region, Timeline, Window
 
 _MOST_LISTED = 5
@@ -25,8 +25,9 @@ def verdicts(result: Timeline) -> tuple[str, str]:
 
 def narrate(result: Timeline, calendar_columns: Sequence[str]) -> Iterator[str]:
     """The sentences that follow the verdict."""
+    yield from _diagnoses(result.alarms)
     yield from (describe_region(region, result) for region in result.regions[:_MOST_LISTED])
-    if columns := Counter(name for window in result.alarms for name in window.columns):
+    if columns := Counter(name for window in result.alarms if window.result for name in most_involved(window.result)):
         yield name_columns(name for name, _ in columns.most_common())
     if calendar_columns:
         yield note("calendar-columns", "{hint}", "Leave them out with {exclude}.", hint=calendar_hint(calendar_columns))
@@ -35,6 +36,20 @@ def narrate(result: Timeline, calendar_columns: Sequence[str]) -> Iterator[str]:
     if skipped := [window for window in result.windows if window.status == "skipped"]:
         yield prefixed(f"Not tested: {_runs(skipped)}. For {skipped[-1].label}: ", skipped[-1].note or "")
     yield f"Each p-value is held to {result.level:.2g}. {promise(result)}"
+
+
+def _diagnoses(alarms: Sequence[Window]) -> Iterator[str]:
+    """Each fault once, with its windows and its latest figures. The latest faults come first."""
+    faults: dict[Hashable, dict[Window, str]] = {}
+    for window in reversed(alarms):
+        for found in window.result.diagnoses if window.result else ():
+            faults.setdefault((found.kind, found.columns, found.where_column), {}).setdefault(window, found.summary())
+    for texts in list(faults.values())[:_MOST_LISTED]:
+        windows = list(texts)[::-1]
+        figures = f", with the figures of {windows[-1].label}" if len(windows) > 1 else ""
+        yield f"In {_runs(windows)}{figures}: {texts[windows[-1]]}"
+    if len(faults) > _MOST_LISTED:
+        yield f"The windows' results hold {counted(len(faults) - _MOST_LISTED, 'more fault')}."
 
 
 def promise(result: Timeline) -> str:

@@ -20,7 +20,7 @@ def as_html(view: View) -> str:
     if view.findings:
         headers = ["#", "Finding", "Share of each sample", "p-value"]
         parts.append(_grid(headers, [_finding(finding) for finding in view.findings], unbroken=(0, 2, 3)))
-    elif view.columns:
+    if view.columns:
         parts.append(_div(view.columns.gist, _LINE))
     parts += map(_table, view.tables)
     parts += [_notes("Warnings", view.warnings, "open"), _notes("Approximations", view.approximations, "")]

@@ -9,7 +9,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from mlw_plugins.explain.closest import ClosestRule
+from mlw_plugins.explain.column_tests import ColumnTests
 from mlw_plugins.explain.described import Described
+from mlw_plugins.explain.diagnoses import Diagnosis
 from mlw_plugins.explain.features import Feature
 from mlw_plugins.explain.projection import Projection
 from mlw_plugins.methods import Method
@@ -26,12 +29,15 @@ class Landmark(Protocol):
     reference_share: float | None
     current_share: float | None
     rule: str | None
+    closest_rule: ClosestRule | None
     features: list[Feature]
     notes: list[str]
     described: list[Described]
     reference_neighbours: list[int]
     current_neighbours: list[int]
     map_point: tuple[float, float] | None
+
+    def _filters(self) -> dict[str, str | None]: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,11 +49,14 @@ class Comparison(Protocol):
     threshold: float
     null_distribution: np.ndarray
     effect_size: float | None
+    effect_interval: tuple[float, float] | None
     min_effect: float
     n_reference: int
     n_current: int
     include_values: bool
     features: dict[str, float]
+    column_tests: ColumnTests
+    diagnoses: list[Diagnosis]
     current_scores: np.ndarray | None
     projection: Projection | None
     warnings: list[str]

@@ -65,6 +65,19 @@ class Finding:
     nearest: dict[str, list[int]]  # Positions by sample, the landmark's own sample and position first.
     row: Any
     map_point: tuple[float, float] | None
+    closest_rule: str  # For a ball, with its precision and recall.
+    filters: dict[str, str]  # By language: "SQL" and "pandas".
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ColumnVerdict:
+    """One column's test. Its ``sentence`` holds no text of the user's."""
+
+    name: str
+    verdict: Cell
+    sentence: str
+    figures: dict[str, Cell]  # The p-value, the effect size and the distances, by title.
+    histogram: Series | None  # A "label" for each bar, and the shares by sample. None if values are withheld.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -79,11 +92,13 @@ class View:
     setting, counters, footnotes
         What was compared, in a line; the main figures by name; and how to read them.
     sentences
-        What is said first, below the verdict.
+        What is said first, below the verdict, such as the diagnoses.
     findings, no_findings
         The regions; or the sentence that takes their place.
     columns, tables
         The columns most involved, which a door with charts takes from ``series``; and any other tables.
+    column_tests
+        Each column's test, with or without drift, the most drifted first. Of hundreds, only the first are listed.
     series
         The charts' data, by name.
     warnings, approximations
@@ -100,6 +115,7 @@ class View:
     findings: Sequence[Finding] = ()
     no_findings: str = ""
     columns: Table | None = None
+    column_tests: Sequence[ColumnVerdict] = ()
     tables: Sequence[Table] = ()
     series: dict[str, Series] = field(default_factory=dict)
     warnings: Sequence[str] = ()

@@ -135,11 +135,15 @@ class Landmark(_Saveable):
         values = {item.name: getattr(self, item.name) for item in fields(self) if not item.name.startswith("_")}
         if isinstance(self.row, np.ndarray) and self.row.size > _LARGEST_LISTED_ROW:
             values["row"] = None
+        return to_plain(values | self._filters())
+
+    def _filters(self) -> dict[str, str | None]:
+        filters: dict[str, str | None] = {}
         for name, write in (("sql", self.to_sql), ("query", self.to_query)):
-            values[name] = None
+            filters[name] = None
             with suppress(InputError):
-                values[name] = write()
-        return to_plain(values)
+                filters[name] = write()
+        return filters
 
     def _facts(self) -> checks.Facts:
         yield "sample", self.sample in ("reference", "current")

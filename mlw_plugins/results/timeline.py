@@ -8,7 +8,7 @@ import pandas as pd
 
 from mlw_plugins.common.plain import to_plain
 from mlw_plugins.methods import Method
-from mlw_plugins.present.comparison import most_involved
+from mlw_plugins.present.columns import most_involved
 from mlw_plugins.present.narration import describe_region
 from mlw_plugins.present.plots.timeline import plot_timeline
 from mlw_plugins.present.timeline import timeline_view
@@ -71,7 +71,7 @@ class Window:
     @property
     def columns(self) -> list[str]:
         """Up to three columns that are most involved, if there is drift."""
-        return most_involved(self.result.features) if self.result and self.is_drift else []
+        return most_involved(self.result)[:3] if self.result and self.is_drift else []
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -168,7 +168,9 @@ class MonitorResult:
         """A row for each window, with each region's share of it in ``region_1`` and so on."""
         records = [self._record(window) for window in self.windows]
         table = pd.DataFrame(records).astype({"p_value": float, "effect_size": float, "n_permutations": "Int64"})
-        table["columns"] = table["columns"].map(", ".join)
+        for name in ("columns", "drifted_columns"):
+            table[name] = table[name].map(", ".join)
+        table["diagnoses"] = table["diagnoses"].map(lambda found: " ".join(each["summary"] for each in found))
         return table.assign(**{f"region_{region.number}": region.shares for region in self.regions})
 
     def to_dict(self) -> dict[str, Any]:
@@ -194,6 +196,8 @@ class MonitorResult:
             **{name: getattr(window.result, name, None) for name in ("p_value", "effect_size", "n_permutations")},
             "columns": window.columns,
             "note": window.note,
+            "drifted_columns": window.result.column_tests.drifted if window.result and window.is_drift else [],
+            "diagnoses": [diagnosis.to_dict() for diagnosis in window.result.diagnoses] if window.result else [],
         }
 
     def _region_record(self, region: TrackedRegion) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import islice
+from typing import Any
 
 from mlw_plugins.common.words import printable
 
@@ -17,6 +18,10 @@ GAUGES = {
     "p_value": "The latest permutation p-value.",
     "level": "The level to which the p-value is held, after any correction for many windows.",
     "effect_size": "Roughly the share of rows that changed, from 0 to 1.",
+    "effect_size_low": "The lower end of the effect size's interval.",
+    "effect_size_high": "The upper end of the effect size's interval.",
+    "drifted_columns": "The number of columns whose own test found drift.",
+    "diagnoses": "The number of faults that were diagnosed.",
     "findings": "The number of regions that differ significantly.",
     "reference_rows": "The rows of the reference.",
     "current_rows": "The rows of the latest batch, window or request.",
@@ -26,9 +31,20 @@ GAUGES = {
     "last_alarm_timestamp_seconds": "When the latest alarm was recorded.",
     "last_window_skipped": "1 if the newest rows could not be tested, so that the verdict is an earlier one's.",
     "column_score": "The evidence of each of the most involved columns, while there is an alarm.",
+    "column_alarm": "1 if there is an alarm and this column drifted, and otherwise 0.",
+    "column_p_value": "The column's p-value, adjusted for all the columns.",
+    "column_effect_size": "Roughly the share of the column's cells that changed, from 0 to 1.",
+    "column_distance": "The column's PSI, Jensen-Shannon or Wasserstein distance.",
+    "diagnosis_share": "The share of current rows that show a diagnosed fault.",
     "region_share": "The share of each sample that lies in a region that drifted.",
 }
-LABELS = {"column_score": ("column",), "region_share": ("region", "sample")}
+LABELS = {
+    **dict.fromkeys(("column_score", "column_alarm", "column_p_value", "column_effect_size"), ("column",)),
+    "column_distance": ("column", "distance"),
+    "diagnosis_share": ("kind", "column"),
+    "region_share": ("region", "sample"),
+}
+AT_REST = {"column_p_value": 1.0}  # For a series that cannot be removed. The others rest at 0.
 
 Series = dict[tuple[str, ...], float]  # By a gauge's name and the values of its LABELS.
 
@@ -42,4 +58,19 @@ def labelled(features: Mapping[str, float], is_drift: bool, shares: Iterable[Ite
     for number, pair in enumerate(shares, start=1):
         for sample, share in zip(("reference", "current"), pair, strict=True):
             series["region_share", str(number), sample] = share or 0.0
+    return series
+
+
+def by_column(tests: Mapping[str, Mapping[str, Any]], is_drift: bool, diagnoses: Iterable[Mapping[str, Any]]) -> Series:
+    """Return the gauges of the column tests and the diagnoses, both as their ``to_dict`` gives them."""
+    series: Series = {}
+    for name, test in tests.items():
+        column = printable(name)
+        series["column_alarm", column] = float(is_drift and test["is_drift"])
+        series |= {(f"column_{key}", column): test[key] for key in ("p_value", "effect_size")}
+        series |= {("column_distance", column, key): d for key, d in test["distances"].items() if d is not None}
+    for diagnosis in diagnoses:
+        for name in diagnosis["columns"]:
+            key = "diagnosis_share", diagnosis["kind"], printable(name)
+            series[key] = min(1.0, series.get(key, 0) + diagnosis["share"])
     return series

@@ -1,0 +1,117 @@
+"""The columns' part of a view: which ones to name, and each one's test."""
+
+from collections.abc import Collection, Iterable, Sequence
+from itertools import islice
+
+from mlw_plugins.common.words import LONGEST_CELL, abridged, beside, share_text, shortened, value_text
+from mlw_plugins.encoding.columns import column_label
+from mlw_plugins.explain.column_tests import ColumnTest
+from mlw_plugins.explain.histograms import Histogram
+from mlw_plugins.present.protocols import Comparison
+from mlw_plugins.present.view import Cell, ColumnVerdict, Series, Table
+from mlw_plugins.scans.columns import WIDE
+
+DISTANCES = {"psi": "PSI", "jensen_shannon": "Jensen-Shannon", "wasserstein": "Wasserstein"}
+_MOST_GUESSED = 3  # Without a column that drifted on its own.
+_MOST_NAMED, _FIRST_OF_MANY = 60, 10
+_BEYOND_CHANCE = 12  # A log likelihood ratio. Chance alone gives up to about 8 in a wide table.
+
+
+def most_involved(result: Comparison) -> list[str]:
+    """Every column that drifted, and then those whose relation to another one changed."""
+    drifted, best = result.column_tests.drifted, max(result.features.values(), default=0)
+    if not drifted:  # Every column has a little evidence by chance, so only those near the best count.
+        return [name for name, score in result.features.items() if score > best / 3][:_MOST_GUESSED]
+    related = (name for name, score in result.features.items() if score > max(best / 3, _BEYOND_CHANCE))
+    return list(dict.fromkeys([*drifted, *related]))
+
+
+def name_columns(names: Iterable[str]) -> str:
+    listed = _listed(list(names))
+    return listed and f"Most involved: {listed}."
+
+
+def unconfirmed(result: Comparison) -> list[str]:
+    """For columns that pass their own test where the overall one finds nothing."""
+    if result.is_significant or not (drifted := result.column_tests.drifted):
+        return []
+    return [f"The column tests flag {_listed(drifted)}, which the overall test does not confirm."]
+
+
+def columns_table(result: Comparison) -> Table | None:
+    """The columns most involved, with their tests. A result saved by release 0.1 has only their evidence."""
+    names, tests = most_involved(result), result.column_tests
+    shown, best = _shown(names), max(result.features.values(), default=0) or 1
+    headers, rows = ["Column"], [[Cell(shortened(name, LONGEST_CELL), name)] for name in shown]
+    if tests:
+        headers += ["p-value", "Effect", "PSI", ""]
+        for row, name in zip(rows, shown, strict=True):
+            figures, is_drift = _figures(tests[name], result.alpha), tests[name].is_drift
+            size = figures["Effect size"].value
+            mark = Cell("", size, "alarm", bar=size) if is_drift else Cell("not on its own", tone="faint")
+            row += [figures["p-value"], figures["Effect size"], figures["PSI"], mark]
+    else:
+        headers += ["Evidence", ""]
+        for row, score in zip(rows, map(result.features.__getitem__, shown), strict=True):
+            row += [Cell(f"{score:.1f}", score), Cell("", score, "alarm", bar=score / best)]
+    title = "Columns most involved" + f" ({len(shown)} of {len(names):,})" * (len(shown) < len(names))
+    return Table(title, headers, rows, range(1, len(headers) - 1), name_columns(names)) if rows else None
+
+
+def tested_columns(result: Comparison, readable: Collection[str] | None) -> list[ColumnVerdict]:
+    tests = result.column_tests
+    names = tests.listed if readable is None else islice((name for name in tests if name in readable), WIDE)
+    return [_tested(name, tests[name], result) for name in names]
+
+
+def _shown(names: Sequence[str]) -> Sequence[str]:
+    return names if len(names) <= _MOST_NAMED else names[:_FIRST_OF_MANY]
+
+
+def _listed(names: Sequence[str]) -> str:
+    shown = [abridged(column_label(name)) for name in _shown(names)]
+    return ", ".join(shown) + f" and {len(names) - len(shown):,} more" * (len(shown) < len(names))
+
+
+def _figures(test: ColumnTest, alpha: float) -> dict[str, Cell]:
+    distances = {title: test.distances[name] for name, title in DISTANCES.items()}
+    return {
+        "p-value": Cell(beside(test.p_value, alpha), test.p_value),
+        "Effect size": Cell(share_text(round(test.effect_size, 3)), test.effect_size),
+        **{title: Cell("" if value is None else f"{value:.3f}", value) for title, value in distances.items()},
+    }
+
+
+def _tested(name: str, test: ColumnTest, result: Comparison) -> ColumnVerdict:
+    figures = _figures(test, result.alpha)
+    if test.is_drift and result.is_drift:
+        verdict, claim = Cell("drift", True, "alarm"), "The column drifted"
+    elif test.is_drift:
+        verdict, claim = Cell("unconfirmed", True, "caution"), "The column differs, but the table raised no alarm"
+    elif test.p_value <= result.alpha:
+        verdict, claim = Cell("small drift", False), "The column's drift is under the minimum effect"
+    else:
+        verdict, claim = Cell("no drift", False), "No drift is detected in the column"
+    return ColumnVerdict(
+        name=name,
+        verdict=verdict,
+        sentence=f"{claim}. The p-value is {figures['p-value'].text}, adjusted for all columns; the threshold is "
+        f"{result.alpha:g}. The effect size is {figures['Effect size'].text}.",
+        figures=figures,
+        histogram=_bars(name, test.histogram) if result.include_values else None,
+    )
+
+
+def _bars(name: str, histogram: Histogram) -> Series:
+    """Each sample's share in each bar, and then in a bar of gaps if there are any."""
+    labels = [level + " (new)" * (level in histogram.new_levels) for level in histogram.levels or ()]
+    if edges := histogram.edges:
+        width = edges[1] - edges[0] if isinstance(edges[0], float) and isinstance(edges[1], float) else None
+        labels = [f"from {value_text(edge, spread=width)}" for edge in edges[:-1]]
+    counts = {"reference": [*histogram.reference], "current": [*histogram.current]}
+    if histogram.reference_missing or histogram.current_missing:
+        labels.append("(missing)")
+        counts["reference"].append(histogram.reference_missing)
+        counts["current"].append(histogram.current_missing)
+    shares = {sample: [n / max(sum(rows), 1) for n in rows] for sample, rows in counts.items()}
+    return Series(column_label(name), {"label": labels, **shares}, axis="Share of rows")
