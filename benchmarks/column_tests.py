@@ -1,29 +1,16 @@
-"""The column tests' false alarms, their power beside Kolmogorov-Smirnov or chi-squared tests, and their CPU time."""
+"""The column tests' false alarms, and their power beside Kolmogorov-Smirnov or chi-squared tests."""
 
-import time
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
-from benchmarks import datasets, timing
+from benchmarks import timing, tiny
 from benchmarks.real_problems import real_problems
-from mlw_plugins import Options
-from mlw_plugins.explain.column_tests import compare_columns
-from mlw_plugins.pipelines.pooling import make_pool
-from mlw_plugins.scans.levels import scan_levels
-from mlw_plugins.scans.pool import Pool
-from mlw_plugins.sources.samples import open_sample
+from mlw_plugins import detect
 
 ALPHA = 0.05
-
-
-def pool_of(reference: Any, current: Any, groups: np.ndarray | None = None, **options: Any) -> Pool:
-    """The rows and their labellings, without the cost of an overall test."""
-    samples = open_sample(reference, "the reference", None), open_sample(current, "the current data", None)
-    return make_pool(samples, groups, (), Options(n_jobs=1, **options))
 
 
 def bonferroni_flags(reference: pd.DataFrame, current: pd.DataFrame) -> bool:
@@ -46,7 +33,7 @@ def power(folder: Path, trials: int) -> None:
         flags = []
         for trial in range(trials):
             pair = problem.draw(np.random.default_rng([number, trial]))
-            flags.append([bool(compare_columns(pool_of(*pair, seed=trial)).drifted), bonferroni_flags(*pair)])
+            flags.append([bool(detect(*pair, seed=trial, n_jobs=1).column_tests.drifted), bonferroni_flags(*pair)])
         table.append([problem.name, *np.mean(flags, axis=0).tolist()])
     timing.print_table(["problem", "column_tests", "Bonferroni"], table)
 
@@ -65,42 +52,22 @@ def false_alarms(trials: int) -> None:
             rows = rng.normal(size=(m + n, 30)) + rng.normal(size=(m + n, 30))[groups] + rng.normal(size=(m + n, 1))
             rows[m:, 0] += 1
             rows[:, 10:20], rows[:, 20:] = np.exp(rows[:, 10:20]), np.round(rows[:, 20:] / 3)
-            drifted = compare_columns(pool_of(rows[:m], rows[m:], groups if size > 1 else None, seed=trial)).drifted
+            labels = (groups[:m], groups[m:]) if size > 1 else None
+            drifted = detect(rows[:m], rows[m:], groups=labels, seed=trial, n_jobs=1).column_tests.drifted
             flags.append(["0" in drifted, bool(set(drifted) - {"0"})])
         table.append([case, *(f"{share:.1%}" for share in np.mean(flags, axis=0))])
     timing.print_table(["case", "the drifted column is flagged", "an unchanged one is"], table)
 
 
-def speed(folder: Path) -> None:
-    flights, images = next(p for p in real_problems(folder) if p.name == "flights, July"), datasets.mnist(folder)[0]
-    cases = {
-        "5,000 flights": (flights.usual.sample(5000, random_state=0), flights.other.sample(5000, random_state=0)),
-        **{f"{n:,} MNIST images": (images[:n], images[n : 2 * n]) for n in (200, 2000)},
-    }
-    table = []
-    for case, pair in cases.items():
-        pool, times = pool_of(*pair), []
-        scan_levels(pool)  # The overall test has done this, and drawn the labellings.
-        for _ in range(8):
-            started = time.process_time()
-            compare_columns(pool)
-            times.append(time.process_time() - started)
-        table.append([case, round(1000 * float(np.median(times[1:])))])
-    print(timing.machine())
-    timing.print_table(["rows a side", "CPU milliseconds"], table)
-
-
 def main() -> None:
     parser = timing.parser(__doc__)
-    parser.add_argument("part", choices=["level", "power", "speed"])
+    parser.add_argument("part", choices=["level", "power"])
     parser.add_argument("--trials", type=int, default=400)
-    arguments = parser.parse_args()
+    arguments = tiny.parse(parser, trials=1)
     if arguments.part == "level":
         false_alarms(arguments.trials)
-    elif arguments.part == "power":
-        power(arguments.data, arguments.trials)
     else:
-        speed(arguments.data)
+        power(arguments.data, arguments.trials)
 
 
 if __name__ == "__main__":

@@ -1,28 +1,19 @@
 """How often the first diagnosis is the planted fault, and how often natural drift alone gets one."""
 
-import time
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from benchmarks import timing
+from benchmarks import timing, tiny
 from benchmarks.breaks import KINDS, TABLES, Planted, broken_weeks, flight_weeks, plant
-from mlw_plugins.common.errors import InputError
-from mlw_plugins.explain.diagnoses import Diagnosis, diagnose
+from mlw_plugins import Diagnosis, InputError, detect
 from mlw_plugins.explain.diagnoses.repairs import touched_rows
-from mlw_plugins.pipelines.options import Options
-from mlw_plugins.pipelines.pooling import make_pool
-from mlw_plugins.sources.samples import open_sample
 
 
-def diagnosed(reference: pd.DataFrame, current: pd.DataFrame) -> tuple[list[Diagnosis], float]:
-    """The diagnoses without a test for drift first, and their CPU seconds."""
-    samples = open_sample(reference, "the reference", None), open_sample(current, "the current data", None)
-    pool = make_pool(samples, None, [], Options(n_jobs=1))
-    start = time.process_time()
-    return diagnose(pool), time.process_time() - start
+def diagnosed(reference: pd.DataFrame, current: pd.DataFrame) -> list[Diagnosis]:
+    return detect(reference, current, n_jobs=1).diagnoses
 
 
 def is_right(found: list[Diagnosis], planted: Planted) -> bool:
@@ -40,10 +31,10 @@ def is_right(found: list[Diagnosis], planted: Planted) -> bool:
 def weeks(folder: Path, verbose: bool) -> None:
     outcomes = defaultdict(list)
     for reference, week in flight_weeks(folder):
-        outcomes["unbroken: any diagnosis"].append(bool(found := diagnosed(reference, week)[0]))
+        outcomes["unbroken: any diagnosis"].append(bool(found := diagnosed(reference, week)))
         report(verbose and bool(found), "week", found)
         for planted in broken_weeks(week):
-            outcomes[planted.words].append(right := is_right(found := diagnosed(reference, planted.broken)[0], planted))
+            outcomes[planted.words].append(right := is_right(found := diagnosed(reference, planted.broken), planted))
             report(verbose and not right, planted.words, found)
     timing.print_table(["weeks of flights", "weeks"], [[name, tally(hits)] for name, hits in outcomes.items()])
 
@@ -67,15 +58,14 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--weeks", action="store_true", help="also run the broken weeks of flights")
     parser.add_argument("--verbose", action="store_true", help="print each wrong answer")
-    arguments = parser.parse_args()
+    arguments = tiny.parse(parser, tables=["adult"], trials=1, unbroken=1, rows=300)
     by_kind, by_table = defaultdict(list), []
     for name in arguments.tables:
-        alarms, seconds, hits, wrong = [], [], [], []
+        alarms, hits, wrong = [], [], []
         for trial in range(arguments.unbroken):
             rng = np.random.default_rng([arguments.seed, trial, *name.encode()])
-            found, spent = diagnosed(*TABLES[name](arguments.data, rng, arguments.rows))
+            found = diagnosed(*TABLES[name](arguments.data, rng, arguments.rows))
             alarms.append(bool(found))
-            seconds.append(spent)
             report(arguments.verbose and bool(found), f"{name} {trial} unbroken", found)
         for kind, scope, trial in np.ndindex(len(KINDS), 2, arguments.trials):
             if KINDS[kind] not in arguments.kinds:
@@ -84,7 +74,7 @@ def main() -> None:
             reference, current = TABLES[name](arguments.data, rng, arguments.rows)
             if planted := plant(reference, current, KINDS[kind], bool(scope), rng):
                 try:
-                    found = diagnosed(reference, planted.broken)[0]
+                    found = diagnosed(reference, planted.broken)
                 except InputError:  # The fault left a column that cannot be read, and the error names it.
                     continue
                 hits.append(is_right(found, planted))
@@ -92,8 +82,8 @@ def main() -> None:
                 by_kind[KINDS[kind], scope].append(hits[-1])
                 case = f"{name} {trial} {planted.words} [{planted.changed.sum()}]"
                 report(arguments.verbose and not hits[-1], case, found)
-        by_table.append([name, tally(hits), sum(wrong), tally(alarms), f"{1000 * np.median(seconds or [0]):.0f}"])
-    timing.print_table(["table", "right", "another diagnosis first", "unbroken with any", "CPU ms"], by_table)
+        by_table.append([name, tally(hits), sum(wrong), tally(alarms)])
+    timing.print_table(["table", "right", "another diagnosis first", "unbroken with any"], by_table)
     rows = [[kind, tally(by_kind[kind, 0]), tally(by_kind[kind, 1])] for kind in arguments.kinds]
     timing.print_table(["kind", "in all rows", "under a condition"], rows)
     if arguments.weeks:

@@ -7,10 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, stats
 
-from benchmarks import timing
-from benchmarks.column_tests import pool_of
+from benchmarks import timing, tiny
 from mlw_plugins import detect
-from mlw_plugins.explain.contrast import fit_contrast
 
 TRUTH = 0.1
 SHIFT = 2 * stats.norm.ppf((1 + TRUTH) / 2)
@@ -70,17 +68,13 @@ def draw(rng: np.random.Generator, change: str, rows: int, width: int, mixed: bo
     return pair
 
 
-def accuracy(trials: int, widths: list[int], whole: bool) -> None:
+def accuracy(trials: int, widths: list[int], rows: int) -> None:
     shapes, table = [*((width, False) for width in widths), (6, True)], []
     for number, change in enumerate(CHANGES):
         cells = []
         for width, mixed in shapes:
-            pairs = (
-                draw(np.random.default_rng([number, width, k]), change, 20_000, width, mixed) for k in range(trials)
-            )
-            sizes = np.array(
-                [detect(*p).effect_size if whole else fit_contrast(pool_of(*p), ())[2].size for p in pairs]
-            )
+            pairs = (draw(np.random.default_rng([number, width, k]), change, rows, width, mixed) for k in range(trials))
+            sizes = np.array([detect(*pair).effect_size for pair in pairs])
             cells.append(f"{sizes.mean():.3f} ({sizes.min():.3f} to {sizes.max():.3f})")
         table.append([change, *cells])
     timing.print_table(["change", *(f"{width} columns" for width in widths), "mixed table"], table)
@@ -101,8 +95,8 @@ def coverage(trials: int) -> None:
                 rng, groups = np.random.default_rng([m, size, shift, trial]), np.arange(m + n) // size
                 rows = (rng.normal(size=(m + n, 3)) + rng.normal(size=(m + n, 3))[groups]) / np.sqrt(2)
                 rows[m:, 0] += shift
-                pool = pool_of(rows[:m], rows[m:], groups if size > 1 else None, seed=trial)
-                low, high = fit_contrast(pool, ())[2].interval
+                labels = (groups[:m], groups[m:]) if size > 1 else None
+                low, high = detect(rows[:m], rows[m:], groups=labels, seed=trial, n_jobs=1).effect_interval
                 misses.append([low > truth, high < truth])
             cells += [f"{share:.1%}" for share in np.mean(misses, axis=0)[: 1 + shift]]
         table.append([case, *cells])
@@ -114,10 +108,10 @@ def main() -> None:
     parser.add_argument("part", choices=["accuracy", "coverage"])
     parser.add_argument("--trials", type=int, default=10)
     parser.add_argument("--widths", type=int, nargs="*", default=[1, 10, 50])
-    parser.add_argument("--whole", action="store_true", help="run all of detect(), so that findings count too")
-    arguments = parser.parse_args()
+    parser.add_argument("--rows", type=int, default=20_000)
+    arguments = tiny.parse(parser, trials=1, widths=[2], rows=200)
     if arguments.part == "accuracy":
-        accuracy(arguments.trials, arguments.widths, arguments.whole)
+        accuracy(arguments.trials, arguments.widths, arguments.rows)
     else:
         coverage(arguments.trials)
 

@@ -45,8 +45,8 @@ def columns_table(columns: Sequence[ColumnVerdict]) -> BaseWidgetInfo:
 
 def _cells(column: ColumnVerdict) -> dict[str, Any]:
     cells: dict[str, Any] = {"column": plain(column_label(column.name)), "verdict": column.verdict.text}
-    for at, cell in enumerate(column.figures.values()):
-        cells[f"figure{at}"] = None if cell.value is None else float(f"{cell.value:.3g}")
+    for at, (title, cell) in enumerate(column.figures.items()):
+        cells[f"figure{at}"] = float(cell.text) if title == "p-value" else cell.value and round(cell.value, 3)
     for sample in figures.COLORS if column.histogram else ():
         shares = column.histogram.values[sample] if column.histogram else []
         cells[sample] = {"x": list(range(len(shares))), "y": [round(100 * share, 1) for share in shares]}

@@ -124,8 +124,9 @@ def _score_word(
             break
         raise_records(inside[r], counts[r], size, sizes, table, own_records)
         if w == 0:
-            ratio = log_ratio(inside[r], np.int64(counts[r, 0]), size, np.int64(sizes[0]), table)
-            side = OVER if np.int64(counts[r, 0]) * size >= inside[r] * sizes[0] else UNDER
+            observed, total = np.int64(counts[r, 0]), np.int64(sizes[0])
+            ratio = log_ratio(inside[r], observed, size, total, table)  # type: ignore[arg-type]
+            side = OVER if observed * size >= inside[r] * total else UNDER
             if ratio > best[side, _EVIDENCE] + 1e-9:
                 best[side, _EVIDENCE], best[side, _SQUARED_RADIUS] = ratio, edges[r]
                 best[side, _INSIDE], best[side, _CURRENT] = inside[r], counts[r, 0]

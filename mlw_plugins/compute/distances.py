@@ -185,4 +185,4 @@ def squared_between(centres: np.ndarray, matrix: np.ndarray, chosen: np.ndarray)
 def _between_chosen(centres: np.ndarray, matrix: np.ndarray, chosen: np.ndarray, squared: np.ndarray) -> None:
     for c in range(len(chosen)):
         for k in range(chosen.shape[1]):
-            squared[c, k] = _between(centres, c, matrix, np.int64(chosen[c, k]))
+            squared[c, k] = _between(centres, c, matrix, np.int64(chosen[c, k]))  # type: ignore[arg-type]

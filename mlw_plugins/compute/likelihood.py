@@ -56,7 +56,8 @@ def raise_records(
     for bit in range(len(current) if promising else 0):
         if _may_exceed(share, current[bit], size, n_current[bit], records[bit]):
             records[bit] = max(
-                records[bit], log_ratio(inside, np.int64(current[bit]), size, np.int64(n_current[bit]), table)
+                records[bit],
+                log_ratio(inside, np.int64(current[bit]), size, np.int64(n_current[bit]), table),  # type: ignore[arg-type]
             )
 
 

@@ -66,7 +66,7 @@ def exchanged_gaps(pool: Pool, scan: RuleScan, name: str, said: Collection[str |
         now, before = current / pool.is_current.sum(), (inside - current) / (~pool.is_current).sum()
         best, moved = int(np.argmax(evidence)), np.abs(now - before)
         is_news = any(rules[k].text(columns) not in said for k in (0, best))
-        if is_news and evidence[best] > 2 + np.log(n_common) and 0.5 < moved[best] / moved[0] < 2:
+        if is_news and evidence[best] > _CHANGED_GAPS + np.log(n_common) and 0.5 < moved[best] / moved[0] < 2:
             sides = (
                 f"{rules[k].text(columns)} in {share_text(now[k])} of the current data "
                 f"and {share_text(before[k])} of the reference"

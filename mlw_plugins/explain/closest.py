@@ -41,15 +41,15 @@ class ClosestRule:
 
 
 def closest_rule(
-    pool: Pool, bits: np.ndarray, inside: np.ndarray, at: Sequence[int]
+    pool: Pool, bits: np.ndarray, inside: np.ndarray, tried: Sequence[int]
 ) -> tuple[Rule, ClosestRule] | None:
-    """``bits`` are the ball's rows, ``inside`` the readings of some of them, and ``at`` the columns to try."""
+    """``bits`` are the ball's rows, ``inside`` the readings of some of them, and ``tried`` the columns to try."""
     columns, in_ball = pool.source.encoder.columns, unpack_rows(bits, len(pool))
     in_sketch = in_ball if pool.exact else in_ball[pool.places(pool.sketch.ids)]
     within, outside = (np.flatnonzero(side)[:_MOST_ROWS] for side in (in_sketch, ~in_sketch))
-    if not (len(at) and len(outside)):
+    if not (len(tried) and len(outside)):
         return None
-    at = np.array(at)
+    at = np.array(tried)
     held = pool.sketch.readings[np.ix_(within, at)] if len(within) >= len(inside) else inside[:, at]
     readings = np.vstack([held, pool.sketch.readings[np.ix_(outside, at)]])
     conditions = _conditions([columns[j] for j in at], readings, len(held))
@@ -75,7 +75,9 @@ def _conditions(columns: Sequence[Column], readings: np.ndarray, n_inside: int) 
             found += [(j, level, level)] * (column.show(level) != OTHER)
         else:
             ends = np.searchsorted(np.cumsum(counts), [_TAILS * counts.sum(), (1 - _TAILS) * counts.sum()])
-            lows, highs = _limits(column, *values[ends], np.unique(readings[np.isfinite(readings[:, j]), j]))
+            lows, highs = _limits(
+                column, values[ends[0]], values[ends[1]], np.unique(readings[np.isfinite(readings[:, j]), j])
+            )
             found += [(j, low, high) for low in lows for high in highs if np.isfinite([low, high]).any()]
     at, low, high = np.array(found).reshape(-1, 3).T.copy()
     return Conditions(at.astype(np.int64), low, high)

@@ -10,6 +10,7 @@ _MOST_DISTINCT = 20  # A reference with more distinct numbers is compared in bar
 _EMPTY_SHARE, _LEAST_SPREAD = 1e-4, 1e-3
 
 _CHANCE_GAP = 0.87  # The mean of Kolmogorov's distribution.
+_PLAIN_SCORE = 4
 
 
 def share_distances(grid: Grid, counts: Counts) -> tuple[np.ndarray, np.ndarray]:
@@ -68,4 +69,6 @@ def total_variation(counts: Counts, inflation: np.ndarray) -> np.ndarray:
     # A shift that is lost in the noise of single bins still shows in their running sum.
     widest = np.abs(np.cumsum(gaps, axis=1)).max(axis=1)
     running = np.sqrt(np.maximum(widest**2 - (_CHANCE_GAP * noise) ** 2, 0))
-    return np.maximum(gains.sum(axis=1) / 2, running).clip(0, 1)
+    # The noise of all the other bins must not hide a small one that plainly changed.
+    plain = [np.where(sign * scores > _PLAIN_SCORE, sign * gaps, 0).sum(axis=1) for sign in (1, -1)]
+    return np.max([gains.sum(axis=1) / 2, running, *plain], axis=0).clip(0, 1)

@@ -64,8 +64,8 @@ class RingedRows:
 
     def wasserstein(self, kernel: Kernel, p: float, records: np.ndarray | None = None) -> np.ndarray:
         """Each ring's rows are taken as spread evenly between its nearest and its farthest."""
-        inside, current = self.counts[:2]
-        return counted_wasserstein(*self._ends(kernel), inside, current, self.labellings.count, float(p))
+        (inside, current), (starts, ends) = self.counts[:2], self._ends(kernel)
+        return counted_wasserstein(starts, ends, inside, current, self.labellings.count, float(p))
 
     def quick_wasserstein(self, kernels: tuple[Kernel, Kernel], records: np.ndarray) -> np.ndarray:
         starts, ends = np.array([self._ends(kernel) for kernel in kernels]).transpose(1, 0, 2, 3)

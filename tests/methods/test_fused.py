@@ -17,7 +17,7 @@ from tests.helpers import assert_level, clustered_pair, customers, labels_of, no
 
 def test_components_match_their_definitions():
     x, y = normal_pair(0, 45, 35, 3)
-    pool = pool_of(x, y, n_permutations=19)
+    pool = pool_of(x, y, n_permutations=19, approximate=False)
     found = gather(pool, pool.sketch, pool_kernel(pool, "gaussian", None))
     rows = np.vstack([x, y])[pool.ids]
     sigma, distances = naive.median_distance(rows), cdist(rows, rows)

@@ -165,9 +165,9 @@ def _grid_lines(samples: Samples, usual: Grid, grid: Grid) -> Iterator[Line]:
         lines += [
             Line(1.0, u.offset, witness="grid") for u in UNITS if u.factor == 1 and abs(offset / u.offset - 1) < 0.05
         ]
-        line = next((line for line in lines[::-1] if samples.fits(line, values, line).all()), None)
-        if line and samples.left(line) < 0.6 * samples.apart and samples.apart > samples.chance:
-            yield line if line.offset != lines[0].offset else replace(line, doubt=0.0)
+        best = next((line for line in lines[::-1] if samples.fits(line, values, line).all()), None)
+        if best and samples.left(best) < 0.6 * samples.apart and samples.apart > samples.chance:
+            yield best if best.offset != lines[0].offset else replace(best, doubt=0.0)
 
 
 def _rounded_again(samples: Samples, usual: Grid) -> Iterator[Line]:
@@ -258,8 +258,8 @@ def fitted_lines(samples: Samples, pairs: tuple[np.ndarray, np.ndarray] | None) 
         for estimates, is_factor in ((actual[large] / expected[large], True), (actual - expected, False)):
             if len(estimates) and (value := middle(estimates)):
                 doubt = 0.005 + 5 * middle(np.abs(estimates / value - 1)) / len(estimates) ** 0.5
-                if not is_factor and samples.step:
-                    value = samples.step * round(value / samples.step) if samples.cells.grid.holds(now).all() else value
+                if not is_factor and samples.step and (grid := samples.cells.grid) and grid.holds(now).all():
+                    value = samples.step * round(value / samples.step)
                 lines.append(Line(value, doubt=doubt) if is_factor else Line(1.0, value, doubt=doubt))
     # A factor of 2 or more leaves no two values on neighbouring points of the grid.
     is_dense = samples.step > 0 and (np.diff(samples.values) < 1.5 * samples.step).mean() > 0.2

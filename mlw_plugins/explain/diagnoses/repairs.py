@@ -119,7 +119,7 @@ def _with_columns(rows: Any, mended: dict[Hashable, pd.Series], library: str) ->
     if library == "polars":
         import polars as pl
 
-        return rows.with_columns([pl.from_pandas(cells).alias(str(label)) for label, cells in mended.items()])
+        return rows.with_columns(**{str(label): pl.from_pandas(cells) for label, cells in mended.items()})
     import pyarrow as pa
 
     for label, cells in mended.items():

@@ -58,7 +58,8 @@ def diagnose(pool: Pool, columns: Collection[str] | None = None, include_values:
 
 
 def _find_all(table: Table) -> list[_Weighed]:
-    screen, accepted = Screen(table), []
+    screen = Screen(table)
+    accepted: list[_Weighed] = []
     suspects = table.suspects
     while suspects and len(accepted) < _MOST_DIAGNOSES:
         candidates = {at: weighed for at in suspects if (weighed := _find_one(table, screen, at))}
@@ -141,7 +142,7 @@ def _shares(pool: Pool, faults: list[tuple[Fault, Rule | None]]) -> list[float]:
     """Each fault's share of all the current rows, and not only of those that were diagnosed."""
     count = partial(_count_touched, faults, pool.source.n_reference)
     counts = count(pool.sketch) if pool.exact else sum(pool.map(count, "Diagnoses"))
-    return (counts / np.count_nonzero(pool.is_current)).tolist()
+    return np.divide(counts, np.count_nonzero(pool.is_current)).tolist()
 
 
 def _count_touched(faults: list[tuple[Fault, Rule | None]], n_reference: int, rows: Rows) -> np.ndarray:

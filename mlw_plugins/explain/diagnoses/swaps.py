@@ -93,7 +93,7 @@ def _misfit(cells: Cells, before: np.ndarray, values: np.ndarray) -> tuple[float
     is_foreign = cells.is_foreign(some)
     # One new value is a new level, and not another column.
     is_varied = not cells.is_number or (is_foreign.any() and len(distinct(some[is_foreign])) > 2)
-    foreign = float(is_foreign.mean()) * is_varied
+    foreign = float(is_foreign.mean() * is_varied)
     if not cells.is_number:
         return foreign, 0.0, foreign, 0.0
     far = np.abs(np.cbrt(quantiles(before)) - np.cbrt(quantiles(values))).mean()

@@ -3,7 +3,7 @@
 Many cells share one reading: "web" and " Web", or a gap and "n/a". So a filter lists the spellings that were seen.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -77,7 +77,8 @@ class FilterMaker:
     def _distinct_cells(self, at: int) -> tuple[list[Any], np.ndarray, bool]:
         """The distinct cells of both samples, their readings, and whether any is null."""
         if at not in self._distinct:
-            column, seen, has_gaps = self._columns[at], {}, False
+            column, has_gaps = self._columns[at], False
+            seen: dict[Any, Any] = {}
             for sample, (table, label) in zip(self._pool.source.samples, self._labelled(column), strict=True):
                 whole = table if len(table) == sample.n_rows else sample.features.columns([label])
                 distinct = pd.Series(whole[label].unique())
@@ -108,7 +109,7 @@ def _whole(value: Constant) -> Constant:
 
 def _range(column: Column, rule: Rule, infinities: list[float], has_zone: bool, **casting: Any) -> Clauses:
     """For numbers and times. An infinite cell reads as a gap, so it lies in no range."""
-    compare = partial(Comparison, column.name, **casting)
+    compare: Callable[..., Comparison] = partial(Comparison, column.name, **casting)
     low, high = rule.conditions.low.item(), rule.conditions.high.item()
     if np.isnan(low):
         largest = float(np.finfo(float).max)  # SQLite has no constant for infinity.
@@ -121,9 +122,9 @@ def _range(column: Column, rule: Rule, infinities: list[float], has_zone: bool, 
         if np.isfinite(limit):
             find = partial(_time_limit, has_zone=has_zone) if column.form == "date" else partial(_limit, column)
             value, is_inside = find(limit, outwards)
-            clauses.append((compare(sign + "=" * is_inside, (value,)),))  # type: ignore[arg-type]
+            clauses.append((compare(sign + "=" * is_inside, (value,)),))
         elif limit in infinities:
-            clauses.append((compare(sign + "=", (float(np.nextafter(limit, 0)),)),))  # type: ignore[arg-type]
+            clauses.append((compare(sign + "=", (float(np.nextafter(limit, 0)),)),))
     return tuple(clauses)
 
 

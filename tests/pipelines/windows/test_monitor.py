@@ -36,16 +36,16 @@ def test_an_alarm_is_detects_own_result_at_the_corrected_level():
     result = monitor(rows, window=SIZE, reference=2, horizon=10)
     alone = detect(rows[: 2 * SIZE], rows[3 * SIZE :], alpha=0.005)
     assert result.windows[3].result.to_dict() == alone.to_dict()
-    assert alone.n_permutations == 1999
+    assert (alone.n_permutations, alone.p_value) == (399, 1 / 400)  # Plain drift ends the test at half the level.
 
 
 def test_a_quiet_window_stops_early_and_a_suspicious_one_does_not():
     rows = np.random.default_rng(1).normal(size=(41 * 30, 2))
     rows[:30] += 0.25
     tests = [window.result for window in monitor(rows, window=30, horizon=10, method="mmd", explain=False).tested]
-    assert {test.n_permutations for test in tests} == {199, 1999}
+    assert {test.n_permutations for test in tests} == {399, 1999}
     assert all(test.alpha == 0.005 for test in tests)
-    assert all(test.p_value > 0.04 and not test.is_significant for test in tests if test.n_permutations == 199)
+    assert all(test.p_value > 0.02 and not test.is_significant for test in tests if test.n_permutations == 399)
 
 
 def test_a_rolling_reference_absorbs_a_lasting_change():
