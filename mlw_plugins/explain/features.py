@@ -17,6 +17,7 @@ from mlw_plugins.scans.rules import RuleScan
 from mlw_plugins.storage.kinds import stored
 
 _MOST_FEATURES = 8
+BEYOND_CHANCE = 12  # For a column's score. Chance alone gives up to about 8 in a wide table.
 _PAIR_HANDICAP = 2.0  # There are far more pairs than columns, so the best is larger by chance.
 
 

@@ -14,7 +14,7 @@ from mlw_plugins.explain.column_tests import compare_columns
 from mlw_plugins.explain.contrast import fit_contrast
 from mlw_plugins.explain.described import Describer
 from mlw_plugins.explain.diagnoses import diagnose
-from mlw_plugins.explain.features import Feature, column_scores
+from mlw_plugins.explain.features import BEYOND_CHANCE, Feature, column_scores
 from mlw_plugins.explain.filters.cells import FilterMaker
 from mlw_plugins.explain.filters.writing import Filter
 from mlw_plugins.explain.located import DIRECTIONS, Place, describe_regions, landmark_sides, locate
@@ -133,16 +133,18 @@ def _explained(
     landmarks = [landmark(*parts) for parts in zip(places, all_scores, points, strict=True)]
     reference_scores, current_scores = np.split(_by_id(pool, scores), [sizes[0]])
     column_tests = compare_columns(pool, result.min_effect, options.include_values)
-    suspects = column_tests.drifted if result.is_drift else []
+    features = column_scores(pool, search.rules, balls)
+    # A fault under a condition may not show in its column alone.
+    suspects = {*column_tests.drifted, *(name for name, score in features.items() if score > BEYOND_CHANCE)}
     return replace(
         result,
         landmarks=landmarks[: len(own)],
         findings=landmarks[len(own) :],
         reference_scores=reference_scores,
         current_scores=current_scores,
-        features=column_scores(pool, search.rules, balls),
+        features=features,
         column_tests=column_tests,
-        diagnoses=diagnose(pool, suspects, options.include_values) if suspects else [],
+        diagnoses=diagnose(pool, suspects, options.include_values) if suspects and result.is_drift else [],
         projection=projection,
         _contrast=contrast,
         _reader=reader,

@@ -6,6 +6,7 @@ from itertools import islice
 from mlw_plugins.common.words import LONGEST_CELL, abridged, beside, share_text, shortened, value_text
 from mlw_plugins.encoding.columns import column_label
 from mlw_plugins.explain.column_tests import ColumnTest
+from mlw_plugins.explain.features import BEYOND_CHANCE
 from mlw_plugins.explain.histograms import Histogram
 from mlw_plugins.present.protocols import Comparison
 from mlw_plugins.present.view import Cell, ColumnVerdict, Series, Table
@@ -14,7 +15,6 @@ from mlw_plugins.scans.columns import WIDE
 DISTANCES = {"psi": "PSI", "jensen_shannon": "Jensen-Shannon", "wasserstein": "Wasserstein"}
 _MOST_GUESSED = 3  # Without a column that drifted on its own.
 _MOST_NAMED, _FIRST_OF_MANY = 60, 10
-_BEYOND_CHANCE = 12  # A log likelihood ratio. Chance alone gives up to about 8 in a wide table.
 
 
 def most_involved(result: Comparison) -> list[str]:
@@ -22,7 +22,7 @@ def most_involved(result: Comparison) -> list[str]:
     drifted, best = result.column_tests.drifted, max(result.features.values(), default=0)
     if not drifted:  # Every column has a little evidence by chance, so only those near the best count.
         return [name for name, score in result.features.items() if score > best / 3][:_MOST_GUESSED]
-    related = (name for name, score in result.features.items() if score > max(best / 3, _BEYOND_CHANCE))
+    related = (name for name, score in result.features.items() if score > max(best / 3, BEYOND_CHANCE))
     return list(dict.fromkeys([*drifted, *related]))
 
 

@@ -71,6 +71,7 @@ class Found(NamedTuple):
     fault: Fault
     where: Where
     unit: str | None = None
+    is_estimate: bool = False  # Whether a factor or an offset was fitted, with no grid to confirm it.
 
 
 def is_value(readings: np.ndarray, value: float) -> np.ndarray:

@@ -165,7 +165,10 @@ def _is_limit(table: Table, at: int, code: int, beyond: np.ndarray, where: Where
     inner = inner[: 1 + np.searchsorted(np.cumsum(now[inner]), 0.5 * now[code])]
     swelling = excess(now[code], now[code] + now[inner].sum(), before[code], before[code] + before[inner].sum() + 1e-9)
     is_pile = now[code] >= 8 * now[inner].max() and now[code] > 8 * (before[code] + 0.5) * m / n
-    if not (is_pile or (swelling > 4 + (where.column is not None) and 0.3 * tail < added < 4 * tail)):
+    is_swollen = swelling > 4 + (where.column is not None) and 0.3 * tail < added < 4 * tail
+    # On a value that was always common, a whole tail makes little swelling.
+    is_moved = before @ beyond / n * min(m * cells.pace, n) >= 30 and swelling > 1 and 0.6 * tail < added < 1.6 * tail
+    if not (is_pile or is_swollen or is_moved):
         return False
     # Timetables and price lists change in lumps, of which this would be only one.
     growth = excess(now[:-1], m, before[:-1], n)

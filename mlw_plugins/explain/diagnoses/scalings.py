@@ -208,8 +208,16 @@ class _Trial:
         if unit and not line.is_exact:
             line = replace(line, factor=unit.factor, offset=unit.offset)
         elif not line.is_exact:
-            factor, offset = (shortest(value, abs(value) * line.doubt / 8) for value in (line.factor, line.offset))
-            line = replace(line, factor=factor, offset=offset)
+            line = self._rounded(line)
         kind, decimals = "shifted" if line.factor == 1 else "rescaled", cells.decimals if line.is_exact else None
         fault = Fault(kind, (self.at,), line.factor, line.offset, decimals, is_reversible=True)
-        return Found(fault, self.where, unit.words if unit else None)
+        return Found(fault, self.where, unit.words if unit else None, is_estimate=not line.is_exact)
+
+    def _rounded(self, line: Line) -> Line:
+        """In few digits, and in fewer still where that leads back to values that the column takes."""
+        lines = [
+            replace(line, factor=factor, offset=offset)
+            for slack in line.doubt * np.array([1 / 8, 1 / 2, 1, 2])
+            for factor, offset in [[shortest(value, abs(value) * slack) for value in (line.factor, line.offset)]]
+        ]
+        return min(lines, key=lambda line: self.samples.cells.is_foreign(line.undo(self.samples.now)).mean() > 0.2)

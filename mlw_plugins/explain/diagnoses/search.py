@@ -24,6 +24,7 @@ from mlw_plugins.explain.regions import Rule
 from mlw_plugins.scans.pool import Pool
 
 _MOST_DIAGNOSES = 12
+_LEAST_EXPLAINED = 0.01  # Of a column's drift.
 # A fault of an earlier kind can pass for a later one: a swap for two factors, a factor of 10 for rounding.
 _FINDERS = (find_swap, find_scaling, find_pile, find_replacement, find_clip, find_rounding, find_gaps)
 
@@ -86,7 +87,7 @@ def _find_one(table: Table, screen: Screen, at: int) -> _Weighed | None:
         if found.where.column is not None and found.fault.kind in ("stuck", "shifted", "renamed"):
             clip = find_clip(table, at, leads._replace(places=leads.places[:1]))
             found = clip if clip and clip.where.column is None else found
-        if (weighed := _weigh(table, found)).removed > 0:
+        if (weighed := _weigh(table, found)).removed > _LEAST_EXPLAINED * weighed.drift:
             return weighed
     return None
 
@@ -104,8 +105,11 @@ def _weigh(table: Table, found: Found) -> _Weighed:
         mended[at] = np.where(rows & (table.is_current == fault.is_reversible), changed, own.readings)
         if fault.kind == "emptied" and not fault.old:
             mended[at] = _equally_empty(own, rows)
-    drift = sum(_drift(table.cells[at], table.cells[at].readings, found) for at in fault.at)
-    return _Weighed(found, mended, drift, sum(_drift(table.cells[at], mended[at], found) for at in fault.at))
+    drift, left = (
+        sum(_drift(table.cells[at], readings[at], found) for at in fault.at)
+        for readings in ({at: table.cells[at].readings for at in fault.at}, mended)
+    )
+    return _Weighed(found, mended, drift, left)
 
 
 def _equally_empty(cells: Cells, rows: np.ndarray) -> np.ndarray:
@@ -128,6 +132,8 @@ def _drift(cells: Cells, readings: np.ndarray, found: Found) -> float:
         marks = np.select(
             [is_value(readings, v) for v in (*fault.new, *fault.old)], range(1, len(fault.new + fault.old) + 1)
         )
+    elif found.is_estimate:  # Undoing brings values near to the usual ones, and not onto them.
+        marks = np.zeros(len(readings), dtype=np.int64)
     else:
         marks = cells.is_foreign(readings).astype(np.int64)
     bins, total = bins + cells.n_bins * marks, 0.0

@@ -133,7 +133,9 @@ class _Exchange:
         signs = (first.readings > second.readings).astype(np.float64) - (first.readings < second.readings)
         usual = signs[: self.table.n_reference]
         lean = usual.sum() / max(1, np.count_nonzero(usual))
-        return signs * np.sign(lean) * (first.is_number and abs(lean) > _ORDERED)
+        # A flag that is seldom set lies below any other column.
+        is_ordered = first.is_number and min(len(first.known), len(second.known)) > 2 and abs(lean) > _ORDERED
+        return signs * np.sign(lean) * is_ordered
 
     @property
     def _chance(self) -> float:
@@ -165,9 +167,17 @@ class _Exchange:
         is_closer = is_closer and (crossed.apart < (most_left + 0.2) * kept.apart).all()
         return (is_closer and crossed.foreign.sum() <= kept.foreign.sum() + 0.03) or self._is_witnessed(most_left)
 
+    def _is_stuck(self) -> bool:
+        """Whether a column now holds one value, where its partner used to vary."""
+        for own, other in self._both_ways:
+            now, before = own.counts(self.rows)[1], other.counts(self.rows)[0]
+            if np.count_nonzero(now) == 1 and before.max() < 0.8 * before.sum():
+                return True
+        return False
+
     def is_sound(self) -> bool:
         """Among thousands of conditions some look swapped by nature, so without a witness the fit must be close."""
-        if not self.helps(0.5):
+        if not self.helps(0.5) or self._is_stuck():
             return False
         if self._is_witnessed(0.5) or self.rows.all():
             return True

@@ -1,0 +1,86 @@
+"""Stopping early keeps the level, and changes nothing but the number of permutations."""
+
+from dataclasses import dataclass, replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from mlw_plugins import detect
+from mlw_plugins.methods.base import Outcome
+from mlw_plugins.permutation.significance import p_value
+from mlw_plugins.pipelines.sequential import run_until_known
+from tests.helpers import assert_level, customers, labels_of, normal_pair, pool_of
+
+
+@dataclass
+class Given:
+    """A pool and a method in one, whose labellings have the given statistics."""
+
+    statistics: np.ndarray
+    design: SimpleNamespace
+    exact = ringed = True
+    is_wide = False
+    tested = property(lambda self: self)
+    n_labellings = property(lambda self: len(self.statistics))
+
+    def with_labellings(self, count):
+        return replace(self, statistics=self.statistics[:count])
+
+    def test(self, pool):
+        return Outcome(pool.statistics, None, None, None)
+
+
+def stopped_p_value(statistics, alpha):
+    given = Given(statistics, SimpleNamespace(alpha=alpha))
+    kept = run_until_known(given, given)[1].statistics
+    return p_value(kept[0], kept[1:])
+
+
+@pytest.mark.parametrize("tail", [0.3, 1, 30])
+@pytest.mark.parametrize(("alpha", "total"), [(0.05, 200), (0.01, 1000), (0.005, 2000)])
+def test_no_more_than_alpha_of_the_labellings_would_alarm(alpha, total, tail):
+    """Each takes the observed one's place in turn, with its batch. Long tails give most batches a clear leader."""
+    statistics = np.random.default_rng(total).pareto(tail, total).reshape(min(5, total // 200), -1)
+    p_values = np.array(
+        [
+            stopped_p_value(np.roll(statistics, (-batch, -at), axis=(0, 1)).ravel(), alpha)
+            for batch, at in np.ndindex(statistics.shape)
+        ]
+    )
+    assert 0.9 * alpha <= np.mean(p_values <= alpha) <= alpha
+
+
+@pytest.mark.slow
+def test_the_default_keeps_a_small_level():
+    rng = np.random.default_rng(0)
+    results = [detect(*rng.normal(size=(2, 40, 2)), alpha=0.01, seed=seed, explain=False) for seed in range(1500)]
+    for level in (0.01, 0.2):
+        assert_level([result.p_value for result in results], level, reached=level == 0.01)
+
+
+def test_a_small_level_is_cheap_without_drift_and_with_plain_drift():
+    rng = np.random.default_rng(1)
+    quiet = [detect(customers(rng, 300), customers(rng, 300), alpha=0.001, explain=False) for _ in range(10)]
+    assert np.median([result.n_permutations for result in quiet]) < 200
+    drifted = detect(customers(rng, 300), customers(rng, 300).assign(plan="trial"), alpha=0.001, explain=False)
+    assert (drifted.is_drift, drifted.n_permutations, drifted.p_value) == (True, 1999, 1 / 2000)
+
+
+@pytest.mark.parametrize("shift", [0, 5])
+def test_a_number_that_the_user_sets_is_run_whole(shift):
+    reference, current = np.random.default_rng(2).normal(size=(2, 100, 3))
+    result = detect(reference, current + shift, n_permutations=1234)
+    assert result.n_permutations == len(result.null_distribution) == 1234
+
+
+def test_a_later_look_extends_the_earlier_labellings():
+    pool = pool_of(*normal_pair(3, 50, 70, 2), alpha=0.01)
+    assert np.array_equal(labels_of(pool.with_labellings(64)), labels_of(pool.with_labellings(1000))[:64])
+
+
+@pytest.mark.parametrize("shift", [0, 0.15, 1])
+def test_threads_change_no_answer(shift):
+    reference, current = np.random.default_rng(4).normal(size=(2, 700, 4))
+    one, many = (detect(reference, current + shift, alpha=0.01, n_jobs=threads).to_dict() for threads in (1, 4))
+    assert one == many
