@@ -38,8 +38,7 @@ EXPECTED = {
 }
 COMMANDS = [*EXPECTED, *sorted(set(RUNNABLE) - {command.split()[0] for command in EXPECTED})]
 
-# These take no --tiny. The first is small on the stand-ins; the others fix their sizes, so they are only imported.
-ON_STAND_INS, FULL_SIZE_ONLY = {"real_tables"}, {"speed", "stages"}
+ON_STAND_INS = {"real_tables"}  # It takes no --tiny, and is small on the stand-ins.
 
 
 def tables(output):
@@ -48,7 +47,7 @@ def tables(output):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("command", [command for command in COMMANDS if command not in FULL_SIZE_ONLY])
+@pytest.mark.parametrize("command", COMMANDS)
 def test_a_benchmark_prints_its_tables(command, monkeypatch, capsys, tmp_path):
     name, *arguments = command.split()
     size = ["--data", str(tiny.stand_ins())] if name in ON_STAND_INS else ["--tiny"]
@@ -70,12 +69,6 @@ def test_a_benchmark_prints_its_tables(command, monkeypatch, capsys, tmp_path):
         assert "nan" not in {word for row in rows for cell in row for word in cell.split()}, output
     assert re.search(EXPECTED.get(command, r"\d"), output), output
     assert [path.name for path in tmp_path.iterdir()] == [word for word in arguments if word.endswith(".png")]
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", sorted(FULL_SIZE_ONLY))
-def test_a_benchmark_of_fixed_size_imports(name):
-    assert callable(importlib.import_module(f"benchmarks.{name}").main)
 
 
 def test_the_docs_name_only_benchmarks_that_run():

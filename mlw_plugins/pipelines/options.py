@@ -31,7 +31,8 @@ class Options:
     alpha
         The accepted chance of a false alarm.
     n_permutations
-        By default ``max(199, ceil(10 / alpha) - 1)``.
+        Exactly this many. By default the test stops once its answer is known, after at most
+        ``max(199, ceil(10 / alpha) - 1)``.
     seed
         Fixed by default, so that unchanged data keeps its verdict. None draws a fresh one for each test.
     min_effect
@@ -59,6 +60,7 @@ class Options:
         Permute blocks of this many consecutive rows, for a time series. The level is then approximate.
     approximate
         Whether to use the form whose time is linear in the rows. By default, above 12,000 pooled rows.
+        False also makes every row a candidate landmark of the default test.
     n_jobs
         The most threads to use. By default, one for each core.
     memory_budget

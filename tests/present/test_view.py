@@ -22,8 +22,9 @@ def test_the_view_holds_the_results_values_beside_their_text(case):
     for shown, finding in zip(view.findings, result.findings, strict=True):
         assert shown.shares["current"][:2] == (share_text(finding.current_share), finding.current_share)
         assert next(iter(shown.nearest.items()))[1][0] == finding.position
-    for name, score, _ in view.columns.rows if view.columns else ():
-        assert result.features[name.value] == score.value
+    for name, p_value, effect, psi, _ in view.columns.rows if view.columns else ():
+        test = result.column_tests[name.value]
+        assert (p_value.value, effect.value, psi.value) == (test.p_value, test.effect_size, test.distances["psi"])
 
 
 def test_a_p_value_reads_on_its_own_side_of_alpha_everywhere():
