@@ -16,6 +16,12 @@ RUNNABLE = sorted(path.stem for path in (ROOT / "benchmarks").glob("*.py") if "_
 # A command, and a pattern that its output must hold. A benchmark that is not listed is run all the same.
 EXPECTED = {
     "alibi_overhead": r"\| MaxSlicedBuresDrift \| [\d.]+ \| [\d.]+ \| [+-][\d.]+% ",
+    "column_tests level": r"\| groups of 10 \| 100\.0% \| [\d.]+% \|",
+    "column_tests power": r"\| problem \| column_tests \| Bonferroni \|(?s:.*)\| new-category \|",
+    "default_speed": r"\| 500 flights a side \| no \| [\d.]+ \| DataDriftPreset \|",
+    "diagnoses": r"\| adult \| \d+ of \d+ \|(?s:.*)\| stuck \| \d of \d \|",
+    "effect_size accuracy": r"\| cluster \| 0\.\d+ \(",
+    "effect_size coverage": r"\| 25 groups of 20 (\| [\d.]+% ){3}",
     "evidently_verdicts": r"\| flipped correlation (\| [01] of 1 ){4}(?s:.*)\| 3000 \| \d+ \|",
     "findings": r"\| one cluster of 10%, 400 rows \| mean effect size \| 1 \| 0\.(0[5-9]|1[0-4])",
     "level": r"\| all \| 12 \| 0\.[0-3]",

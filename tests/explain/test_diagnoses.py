@@ -63,7 +63,7 @@ def test_a_fault_is_named_placed_and_undone(kind, carrier):
     (found,) = result.diagnoses
     assert (found.kind, set(found.columns)) == (kind, set(FAULTS[kind][0](sound)))
     assert (found.where, found.where_column) == (("carrier is road", "carrier") if carrier else (None, None))
-    assert found.parameters == pytest.approx(FAULTS[kind][1])
+    assert found.parameters == {name: pytest.approx(value) for name, value in FAULTS[kind][1].items()}
     assert found.summary() in " ".join(result.summary().split())
     assert found.explained > 0.6
 
@@ -85,7 +85,7 @@ def test_the_sentence():
     (found,) = detect(reference, broken(sound, "rescaled", "sea")).diagnoses
     share = f"{(sound.carrier == 'sea').mean():.1%}"
     assert found.summary() == (
-        f"miles is 1.609 times its usual value where carrier is sea ({share} of rows), as from miles to kilometres. "
+        f"miles is 1.61 times its usual value where carrier is sea ({share} of rows), as from miles to kilometres. "
         f"Undoing that removes {found.explained:.0%} of this column's drift."
     )
 

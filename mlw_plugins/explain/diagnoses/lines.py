@@ -13,6 +13,7 @@ from mlw_plugins.explain.diagnoses.units import UNITS, shortest
 
 _LEAST_FACTOR = 1.11  # Anything nearer to 1 is a change, such as a rise in prices, and not a fault.
 _BEYOND_CHANCE = 14.0  # The log of the odds against a line's fitting by luck, of the hundreds that are tried.
+_FAR = 0.8  # A Kolmogorov distance that a season seldom leaves.
 _UNIT_FACTORS = np.array([unit.factor for unit in UNITS if unit.offset == 0])
 _TEMPERATURES = [unit for unit in UNITS if unit.offset and unit.factor != 1]
 
@@ -152,9 +153,9 @@ def _grid_lines(samples: Samples, usual: Grid, grid: Grid) -> Iterator[Line]:
                 continue
             left, is_near = samples.left(line), 1 / 4 < samples.rough_factor / abs(line.factor) < 4 or line.offset
             if (
-                (is_off and len(values) >= 6 and is_near and left < max(0.8, samples.apart))
+                (is_off and len(values) >= 6 and is_near and left < max(_FAR, samples.apart))
                 or left < 0.5 * samples.apart
-                or (is_near and abs(line.factor) >= 10 and left < samples.apart)
+                or (is_near and abs(line.factor) >= 10 and left < min(_FAR, samples.apart))
             ):
                 yield line
     elif is_off and not samples.cells.is_calendar:
@@ -178,7 +179,8 @@ def _rounded_again(samples: Samples, usual: Grid) -> Iterator[Line]:
     written = {shortest(f, f * doubt) for f in _UNIT_FACTORS[near & (_UNIT_FACTORS > 1)] for doubt in (0, 4e-4, 6e-3)}
     for factor in sorted(written):
         line = Line(factor, witness="grid", slack=usual.step / factor / 2)
-        if len(samples.values) * np.log(factor) > _BEYOND_CHANCE and samples.fits(line, samples.values, line).all():
+        is_rare = len(samples.values) * np.log(factor) > _BEYOND_CHANCE
+        if is_rare and samples.fits(line, samples.values, line).all() and samples.left(line) < _FAR:
             yield line
 
 

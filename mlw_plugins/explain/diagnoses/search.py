@@ -67,11 +67,13 @@ def _find_all(table: Table) -> list[_Weighed]:
         if not candidates:
             break
         # Under a condition on a broken column, sound columns look broken too, so that column comes first.
-        best = max(candidates.values(), key=lambda w: (w.found.where.column not in candidates, w.removed))
+        # If each is under a condition on the other, the fault is the one that accounts for more.
+        free = [w for w in candidates.values() if w.found.where.column not in candidates]
+        best = max(free or candidates.values(), key=lambda w: w.removed / (1 if free else w.drift))
         accepted.append(best)
         for at, readings in best.mended.items():
             table.rewrite(at, readings)
-        if best.found.fault.kind in ("rescaled", "shifted", "swapped", "stuck"):
+        if best.found.where.column is not None or best.found.fault.kind in ("rescaled", "shifted", "swapped", "stuck"):
             table.spoilt.update(best.mended)
         # The others are judged anew, since this fault may have been all that spoke for them.
         suspects = sorted({*candidates, *best.mended})

@@ -39,7 +39,21 @@ def test_gauges_show_the_latest_test_and_totals_count_them_all(drifted, quiet):
     exporter.export(quiet)
     assert [value(exporter, name) for name in ("alarm", "tests_total", "alarms_total")] == [0, 2, 1]
     assert "region=" not in text(exporter)
-    assert "column=" not in text(exporter)
+    assert "column_score{" not in text(exporter)
+    assert value(exporter, "column_alarm", column="amount") == 0
+
+
+def test_each_column_and_each_fault_has_its_series(table):
+    reference = table[:100]
+    result, exporter = detect(reference, reference.assign(amount=reference.amount * 1000)), PrometheusExporter()
+    exporter.export(result)
+    test = result.column_tests["amount"]
+    assert [value(exporter, name) for name in ("drifted_columns", "diagnoses")] == [1, 1]
+    assert (value(exporter, "effect_size_low"), value(exporter, "effect_size_high")) == result.effect_interval
+    assert [value(exporter, "column_alarm", column=name) for name in ("amount", 'shop "a"\\\\n')] == [1, 0]
+    assert value(exporter, "column_p_value", column="amount") == test.p_value
+    assert value(exporter, "column_distance", column="amount", distance="psi") == test.distances["psi"]
+    assert value(exporter, "diagnosis_share", kind="rescaled", column="amount") == 1
 
 
 def test_a_timeline_is_its_windows_and_is_not_counted_twice(timeline):
@@ -59,7 +73,7 @@ def test_no_label_holds_a_value(timeline, drifted):
         exporter = PrometheusExporter()
         exporter.export(result)
         labels = {label for family in exporter.registry.collect() for s in family.samples for label in s.labels}
-        assert labels == {"monitor", "column", "region", "sample"}
+        assert labels == {"monitor", "column", "distance", "region", "sample"}
         assert "secret" not in text(exporter)
 
 

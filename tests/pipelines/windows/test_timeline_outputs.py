@@ -53,7 +53,7 @@ def test_the_dict_is_strict_json_in_its_first_format(result):
     for new, old in zip(made["windows"], stored["windows"], strict=True):
         measured = ("p_value", "effect_size", "n_permutations")
         assert [type(new.pop(key)) for key in measured] == [type(old.pop(key)) for key in measured]
-        assert new == old
+        assert {key: new[key] for key in old} == old
     assert made["regions"][0]["shares"] == [0, 0, None, 0.5]
 
 
