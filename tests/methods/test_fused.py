@@ -10,6 +10,7 @@ from mlw_plugins.methods.base import pool_kernel
 from mlw_plugins.methods.fused.evidence import KINDS, gather
 from mlw_plugins.methods.fused.method import surprise
 from mlw_plugins.permutation.significance import p_value
+from mlw_plugins.scans.centres import map_centres
 from mlw_plugins.scans.graph import anchor_graph
 from tests import naive
 from tests.helpers import assert_level, clustered_pair, customers, labels_of, normal_pair, pool_of
@@ -51,6 +52,25 @@ def test_components_match_their_definitions():
         share = np.max(np.abs(walk @ labels) / np.linalg.norm(walk, axis=1))
         assert found["share"].statistics[labelling] == pytest.approx(share, rel=0.12)
     assert found["mlw"].statistics[0] == detect(x, y, method=MLW(), explain=False).statistic
+
+
+def test_the_cost_of_crossing_rings_matches_its_definition():
+    x, y = clustered_pair(1, 90, 60, moved=6)
+    pool = pool_of(x, y, n_permutations=19)
+    rows, kernel, labels = pool.sketch.matrix, pool_kernel(pool, "gaussian", None), labels_of(pool)
+    (around,) = map_centres(pool, rows[:4], lambda around: around, "Testing")
+    found = around.quick_wasserstein((kernel, kernel), None)[0]
+    values = naive.kernel_matrix(rows[:4], rows, "gaussian", naive.median_distance(rows))
+    for centre, labelling in np.ndindex(4, 3):
+        order, current = np.argsort(-values[centre]), labels[labelling]
+        rings, cost = np.split(order, np.unique(around.counts.inside[centre])[:-1]), 0
+        for at in range(1, len(rings)):
+            within = np.isin(np.arange(150), np.concatenate(rings[:at]))
+            near, far = values[centre, rings[at - 1]], values[centre, rings[at]]
+            share, mass = abs(within[current].mean() - within[~current].mean()), (len(near) + len(far)) / 300
+            space, stride = near[-1] - far[0], (near[0] + near[-1] - far[0] - far[-1]) / 2
+            cost += share * space**2 + (stride**2 - space**2) * share**2 / (mass + share)
+        assert found[centre, labelling] == pytest.approx(np.sqrt(cost), rel=2e-3)
 
 
 def test_the_linear_forms_graph_holds_the_true_neighbours():

@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 import urllib.request
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import pytest
@@ -74,6 +74,18 @@ def test_progress_shows_on_a_terminal_and_ctrl_c_stops_cleanly():
     os.close(ours)
     assert b"Traceback" not in shown
     assert sorted(os.listdir()) == ["a.csv", "big.npy", "drifted.csv", "same.csv"]
+
+
+def test_a_terminal_is_told_of_compilation_once(tmp_path):
+    arguments = "compare", "a.csv", "same.csv", "--method", "mlw"
+    for notices in (1, 0):
+        (ours, theirs), shown = pty.openpty(), b""
+        with started(*arguments, stderr=theirs, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "new")}) as process:
+            os.close(theirs)
+            with open(ours, "rb", buffering=0) as terminal, suppress(OSError):  # Linux ends a terminal with an error.
+                while part := terminal.read(4096):
+                    shown += part
+            assert (process.wait(), shown.count(b"Compiling for this machine")) == (0, notices)
 
 
 def test_an_interrupt_that_is_swallowed_still_ends_the_process():

@@ -76,8 +76,20 @@ def test_a_landmark_expands_and_hostile_text_stays_text(page, tmp_path):
     assert page.locator("img, b, strong, tspan[style*=bold]").count() == 0
 
     page.get_by_role("tab", name="Tests").click()
-    expect(page.get_by_text("The p-value is 0.005")).to_be_visible()
+    expect(page.get_by_text("The p-value is 0.005; the threshold")).to_be_visible()
     assert page.title() != "ran"
+
+
+def test_the_table_of_columns_sorts_by_size(page, tmp_path):
+    show(page, run(LandmarkDrift(), drifted()), tmp_path)
+    table, tests = page.locator("table", has_text="Wasserstein"), detect(*drifted()).column_tests
+    expect(table.locator("tbody canvas").first).to_be_attached()
+    orders = []
+    for _ in range(2):
+        table.get_by_text("PSI", exact=True).click()
+        orders.append([row.split()[0] for row in table.locator("tbody tr").all_inner_texts() if row.strip()])
+    assert orders[0] == orders[1][::-1]
+    assert sorted(tests, key=lambda name: tests[name].distances["psi"]) in orders
 
 
 def test_thumbnails_draw_and_the_section_fits_a_narrow_window(page, tmp_path):

@@ -23,8 +23,8 @@ def test_the_stock_preset_tests_each_column_once(monkeypatch):
 
 
 def test_a_columns_threshold_is_the_tests_level():
-    snapshot = run(ValueDrift(column="age", method="fused", threshold=0.01), drifted(), include_tests=True)
-    assert (snapshot.dict()["metrics"][0]["value"], statuses(snapshot)) == (0.001, ["FAIL"])
+    snapshot = run(ValueDrift(column="age", method="fused", threshold=0.001), drifted(), include_tests=True)
+    assert (snapshot.dict()["metrics"][0]["value"] < 0.001, statuses(snapshot)) == (True, ["FAIL"])
     assert entry(ValueDrift(column="age", method="fused"), unchanged())["value"] > 0.5
 
 

@@ -62,12 +62,12 @@ def test_bad_arguments_are_refused_at_once(kind):
 
 @pytest.mark.parametrize("kind", [LandmarkDrift, LandmarkDriftPreset])
 def test_the_default_test_follows_is_drift(kind):
-    assert statuses(run(kind(), drifted(), include_tests=True)) == ["FAIL"]
-    assert statuses(run(kind(), unchanged(), include_tests=True)) == ["SUCCESS"]
+    assert statuses(run(kind(), drifted(), include_tests=True)) == ["FAIL"] * 4  # The table, and its three columns.
+    assert statuses(run(kind(), unchanged(), include_tests=True)) == ["SUCCESS"] * 4
     assert statuses(run(kind(), drifted())) == []
     small = run(kind(min_effect=0.5), drifted(), include_tests=True)
     assert small.dict()["metrics"][0]["is_significant"]
-    assert statuses(small) == ["SUCCESS"]
+    assert statuses(small) == ["SUCCESS"] * 4
     assert small.tests_results[0].description.startswith("No alarm")
 
 
@@ -97,6 +97,14 @@ def test_the_preset_tests_each_embedding_apart():
     assert len(run(LandmarkDriftPreset(), *embedded()).dict()["metrics"]) == 2
 
 
+def test_only_the_broken_columns_test_fails():
+    reference, current = unchanged()
+    snapshot = run(LandmarkDrift(), (reference, current.assign(spend=current.spend * 100)), include_tests=True)
+    by_name = {test.name.split(": ")[-1]: test.status.value for test in snapshot.tests_results[1:]}
+    assert by_name == {"spend": "FAIL", "age": "SUCCESS", "plan": "SUCCESS"}
+    assert widgets(snapshot)[0]["insights"][0]["text"].startswith("spend is 100 times its usual value")
+
+
 def shops():
     """Only the second shop has drifted."""
     pairs = zip(unchanged(), drifted(), strict=True)
@@ -109,8 +117,8 @@ def shops():
 def test_each_group_is_tested_alone(metric):
     snapshot = run(metric, shops(), include_tests=True)
     assert [(m["n_current"], m["is_drift"]) for m in snapshot.dict()["metrics"]] == [(200, False), (200, True)]
-    assert statuses(snapshot) == ["SUCCESS", "FAIL"]
-    assert "'west'" in snapshot.tests_results[1].name
+    assert statuses(snapshot) == ["SUCCESS"] * 4 + ["FAIL"] * 4
+    assert "'west'" in snapshot.tests_results[4].name
     assert 200 <= int(findings(widgets(snapshot))[0]["landmark"].split()[-1]) < 240  # The label, not the position.
 
 

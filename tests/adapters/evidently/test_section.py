@@ -67,8 +67,19 @@ def test_without_drift_nothing_is_presented_as_a_finding(samples, options, verdi
     section = widgets(run(LandmarkDrift(**options), samples))
     assert section[0]["params"]["counters"][0]["label"].startswith(verdict)
     assert section[2]["params"]["counters"][0] == {"label": "Landmarks", "value": "0"}
-    assert [widget["title"] for widget in section if widget["title"]] == ["Map of both samples"]
-    assert [trace["name"] for trace in section[3]["params"]["data"]] == ["reference", "current"]
+    titles = [widget["title"] for widget in section if widget["title"]]
+    assert titles == ["Each column on its own", "Map of both samples"]
+    assert [trace["name"] for trace in titled(section, titles[1])["params"]["data"]] == ["reference", "current"]
+
+
+def test_the_table_of_columns_holds_each_ones_test():
+    tests = detect(*drifted()).column_tests
+    table = titled(widgets(run(LandmarkDrift(), drifted())), "Each column on its own")["params"]
+    fields = {heading["title"]: heading["field"] for heading in table["columns"]}
+    assert [row["column"] for row in table["data"]] == list(tests)
+    for row, test in zip(table["data"], tests.values(), strict=True):
+        assert row[fields["PSI"]] == round(test.distances["psi"], 3)
+        assert sum(row["current"]["y"]) == pytest.approx(100, abs=1)
 
 
 def test_embeddings_are_shown_as_sentences_and_thumbnails():

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from mlw_exporters import ExportError, MlflowExporter
-from mlw_plugins import InputError, MissingExtraError, monitor
+from mlw_plugins import InputError, MissingExtraError, detect, monitor
 from tests.adapters.exporters.servers import eventually, fetch, free_port, running
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # It is read on import.
@@ -40,8 +40,8 @@ def artifacts(uri, run_id, destination):
     return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
 
-def landmark_rows(files):
-    table = json.loads(files["landmarks.json"])
+def table_rows(files, name="landmarks"):
+    table = json.loads(files[f"{name}.json"])
     return [dict(zip(table["columns"], row, strict=True)) for row in table["data"]]
 
 
@@ -59,7 +59,7 @@ def test_a_timeline_comes_back_by_step(store, timeline, drifted, tmp_path):
     files = artifacts(store, run_id, tmp_path)
     assert json.loads(files["timeline.json"]) == timeline.to_dict()
     assert files["timeline.png"].startswith(b"\x89PNG")
-    findings = [(row["step"], row["row_id"]) for row in landmark_rows(files) if row["is_finding"]]
+    findings = [(row["step"], row["row_id"]) for row in table_rows(files) if row["is_finding"]]
     assert findings == [(3, drifted.findings[0].row_id)]
     assert mlflow.active_run() is None
     assert mlflow.get_tracking_uri() != store
@@ -75,7 +75,7 @@ def test_steps_go_on_in_someone_elses_run_which_stays_open(store, quiet, drifted
     files = artifacts(store, run_id, tmp_path)
     assert json.loads(files["step-8.json"]) == drifted.to_dict()
     assert files["step-8.png"].startswith(b"\x89PNG")
-    assert {row["step"] for row in landmark_rows(files)} == {7, 8}
+    assert {row["step"] for row in table_rows(files)} == {7, 8}
     assert client.get_run(run_id).info.status == "RUNNING"
 
 
@@ -103,9 +103,7 @@ def test_a_skipped_newest_window_shows_until_it_is_tested(store, table, timeline
         exporter.export(timeline)
     assert client.get_run(run_id).data.metrics["drift/skipped"] == 0
     assert history(store, run_id, "alarm") == [(1, 0), (3, 1)]
-    assert len(landmark_rows(artifacts(store, run_id, tmp_path))) == sum(
-        len(w.result.to_frame()) for w in timeline.tested
-    )
+    assert len(table_rows(artifacts(store, run_id, tmp_path))) == sum(len(w.result.to_frame()) for w in timeline.tested)
 
 
 @pytest.mark.slow
@@ -126,8 +124,19 @@ def test_withheld_values_are_not_logged(store, table, tmp_path):
         run_id = exporter.export(window)
     assert history(store, run_id, "alarm") == [(3, 1)]
     files = artifacts(store, exporter.export(result), tmp_path)
-    assert len(files) == 5
+    assert {"timeline.json", "landmarks.json", "columns.json"} <= set(files)
     assert not any(b"secret" in content for content in files.values())
+
+
+@pytest.mark.slow
+def test_column_tests_and_diagnoses_come_back_as_tables(store, table, tmp_path):
+    result = detect(table[:100], table[:100].assign(amount=table.amount[:100] * 1000))
+    run_id = MlflowExporter(store).export(result)
+    files = artifacts(store, run_id, tmp_path)
+    columns = {row["column"]: row["p_value"] for row in table_rows(files, "columns")}
+    assert columns == {name: test.p_value for name, test in result.column_tests.items()}
+    assert [row["summary"] for row in table_rows(files, "diagnoses")] == [result.diagnoses[0].summary()]
+    assert history(store, run_id, "drifted_columns") == [(0, 1)]
 
 
 @pytest.mark.slow

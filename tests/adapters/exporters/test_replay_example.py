@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +13,7 @@ def test_the_year_is_replayed_into_the_timeline_and_both_exporters(tmp_path):
     example = Path(__file__).parents[3] / "examples" / "replay_year.py"
     command = [sys.executable, example, "--serve=0", "--pause=0"]
     printed = subprocess.run(command, cwd=tmp_path, check=True, stdout=subprocess.PIPE, text=True).stdout
-    assert "is growing" in printed
+    assert re.search(r"Region 1 \(.*weight_kg is above .* 25\.2% of 2024-12-16", printed)
     assert printed.endswith("2024-12-16 drift\n")
     output = tmp_path / "output"
     assert list(tmp_path.iterdir()) == [output]

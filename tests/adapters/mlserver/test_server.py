@@ -95,6 +95,18 @@ def test_every_metric_of_the_dashboard_and_the_rules_is_served(server):
     assert all(expected.values())
 
 
+def test_a_broken_column_is_named_in_the_answer_and_the_metrics(server):
+    rows = table(400)
+    answer = outputs_of(server.post("shown", rows.assign(income=rows.income * 1000)).json())
+    tests, (diagnosis,) = json.loads(answer["column_tests"][0]), map(json.loads, answer["diagnoses"])
+    assert (answer["drifted_columns"], diagnosis["kind"], diagnosis["columns"]) == (["income"], "rescaled", ["income"])
+    assert answer["effect_interval"][0] <= answer["effect_size"][0] <= answer["effect_interval"][1]
+    metrics = server.metrics("shown")
+    assert [metrics[f"mlw_drift_column_alarm {name}"] for name in ("income", "score")] == [1, 0]
+    assert metrics["mlw_drift_column_p_value income"] == tests["income"]["p_value"]
+    assert metrics["mlw_drift_diagnosis_share income"] == diagnosis["share"]
+
+
 def test_a_request_gets_the_outputs_that_it_names(server):
     def ask(*names):
         return server.post("shown", body(table(400)) | {"outputs": [{"name": name} for name in names]})
@@ -138,7 +150,8 @@ def test_state_is_shared_by_workers_and_survives_a_kill(tmp_path):
             assert server.metrics("online")["mlw_drift_tests_total"] == len(rows)
             for shift in [5, 0, 0, 5, 0][: 5 if workers else 2]:  # One worker must clear what another showed.
                 server.post("whole", normal(0, 100) + shift)
-                details = [value for name, value in server.metrics("whole").items() if " " in name]
+                shown = server.metrics("whole").items()
+                details = [value for name, value in shown if re.search(r"(score|share|alarm) ", name)]
                 assert (len(details) > 3, any(details)) == (True, shift > 0)
 
     results = online.update_many(stream)

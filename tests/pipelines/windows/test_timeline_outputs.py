@@ -57,6 +57,17 @@ def test_the_dict_is_strict_json_in_its_first_format(result):
     assert made["regions"][0]["shares"] == [0, 0, None, 0.5]
 
 
+def test_a_window_names_its_drifted_columns_and_its_faults():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"cost": rng.gamma(4, 5, 600).round(2), "x": rng.random(600)})
+    table.loc[400:, "cost"] *= 100
+    result = monitor(table, window=200)
+    quiet, broken = result.to_dict()["windows"][1:]
+    assert (quiet["drifted_columns"], quiet["diagnoses"], broken["drifted_columns"]) == ([], [], ["cost"])
+    assert [diagnosis["kind"] for diagnosis in broken["diagnoses"]] == ["rescaled"]
+    assert "cost is 100 times its usual value" in result.summary()
+
+
 def test_the_summary_says_when_and_where(result):
     lines = result.summary().splitlines()
     assert lines[0] == "Drift in 1 of 2 tested windows: 2024-03-04."
