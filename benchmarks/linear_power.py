@@ -1,4 +1,4 @@
-"""The default method's linear form beside its exact form, at 5,000 rows a side, on the same draws."""
+"""The default method's three forms, at 5,000 rows a side, on the same draws."""
 
 from functools import partial
 
@@ -36,13 +36,12 @@ def main() -> None:
     for name in hard:
         draws = (problems.draw(hard, name, trial, None) for trial in tqdm(range(arguments.trials), disable=None))
         found = [
-            [test(*draw[:2], seed=k, approximate=flag).is_drift for flag in (False, True)]
+            [test(*draw[:2], seed=k, approximate=flag).is_drift for flag in (False, None, True)]
             for k, draw in enumerate(draws)
         ]
         rows.append([name, *np.mean(found, axis=0).tolist()])
-    timing.print_table(
-        ["problem", "exact", "linear"], [*rows, ["mean", *np.mean([row[1:] for row in rows], axis=0).tolist()]]
-    )
+    means = np.mean([row[1:] for row in rows], axis=0).tolist()
+    timing.print_table(["problem", "exact", "rings", "linear"], [*rows, ["mean", *means]])
 
     trials = range(3 * arguments.trials)
     alarms = sum(

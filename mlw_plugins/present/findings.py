@@ -88,6 +88,8 @@ def _traits(landmark: Landmark, features: list[Feature]) -> tuple[str, str]:
         return "", landmark.rule
     telling = _telling(features[:_MOST_TRAITS])
     lead = "set apart by " if telling and telling[0].inside in (None, OTHER) else ""
+    if telling and not lead and all(feature.share == 1 for feature in telling):
+        lead = "among those where "  # Levels alone would read as a rule, which holds far more rows than the ball.
     return lead, ", ".join(feature.summary() for feature in telling)
 
 

@@ -1,11 +1,12 @@
 """The stand-ins for TabularDrift and KSDrift, beside the host's own."""
 
 import inspect
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from mlw_plugins import InputError
+from mlw_plugins import InputError, load
 from tests.adapters.alibi.helpers import answers, images, row_sums
 from tests.helpers import customers
 
@@ -89,3 +90,15 @@ def test_a_saved_detector_carries_on(kind, _, keywords, tmp_path):
 def test_what_cannot_be_done_is_refused(keywords, cause):
     with pytest.raises(InputError, match=cause):
         LandmarkTabularDrift(rows(0), **keywords)
+
+
+def test_files_of_the_first_format_open():
+    """Never rewrite the fixture."""
+    x_ref = np.sin(np.arange(120.0) ** 2).reshape(40, 3)
+    x_ref[:, 2] = np.arange(40) % 2
+    stored, batch = load(Path(__file__).with_name("columns_format_1.mlw")), x_ref + np.array([2, 0, 0])
+    fresh = LandmarkKSDrift(x_ref, p_val=0.1), LandmarkTabularDrift(x_ref, p_val=0.1, categories_per_feature={2: None})
+    for name, detector in zip(("ks", "tabular"), fresh, strict=True):
+        assert type(stored[name]) is type(detector)
+        assert answers(stored[name], [batch]) == answers(detector, [batch])
+        assert stored[name].predict(batch, drift_type="feature")["data"]["is_drift"].tolist() == [1, 0, 0]
