@@ -17,7 +17,7 @@ FEWEST_CHANGED = 30
 # Time moves these on, so no fault is planted in them, and none under a condition on them.
 CALENDAR = {"year", "month", "day", "time_hour", "instant", "dteday", "season", "yr", "mnth", "date", "batch", "id"}
 CALENDAR |= {"arrival_date", "arrival_date_num", "near_christmas", "near_new_years", "cal_year", "fin year"}
-CALENDAR |= {"pickup", "dropoff", "INCIDENT_NUMBER", "date_time of call", "partition"}
+CALENDAR |= {"pickup", "dropoff", "date_time of call", "partition"}
 
 Pair = tuple[pd.DataFrame, pd.DataFrame]
 
@@ -65,6 +65,11 @@ def _census(folder: Path, rng: np.random.Generator, size: int) -> Pair:
     )
 
 
+def _rescues(folder: Path, rng: np.random.Generator, size: int) -> Pair:
+    """Without the incident number, which really is emptied in the later years, so that no pair would be unbroken."""
+    return _periods(_read(folder, "london_animal_rescues.csv").drop(columns="INCIDENT_NUMBER"), rng, 2000, size)
+
+
 def _file(name: str, span: int, separator: str = ",") -> Callable[[Path, np.random.Generator, int], Pair]:
     return lambda folder, rng, size: _periods(_read(folder, name, separator), rng, span, size)
 
@@ -78,7 +83,7 @@ TABLES: dict[str, Callable[[Path, np.random.Generator, int], Pair]] = {
     "adult": lambda folder, rng, size: _periods(adult(folder), rng, 3000, size),
     "taxis": lambda folder, rng, size: _periods(_read(folder, "nyc_taxis.csv").sort_values("pickup"), rng, 3000, size),
     "wine": _file("winequality-white.csv", 2000, ";"),
-    "rescues": _file("london_animal_rescues.csv", 2000),
+    "rescues": _rescues,
     "gas": _file("gas_sensor.csv.gz", 2000),
 }
 
