@@ -17,7 +17,7 @@ RUNNABLE = sorted(path.stem for path in (ROOT / "benchmarks").glob("*.py") if "_
 EXPECTED = {
     "alibi_overhead": r"\| MaxSlicedBuresDrift \| [\d.]+ \| [\d.]+ \| [+-][\d.]+% ",
     "column_tests level": r"\| groups of 10 \| 100\.0% \| [\d.]+% \|",
-    "column_tests power": r"\| problem \| column_tests \| Bonferroni \|(?s:.*)\| new-category \|",
+    "column_tests power": r"\| problem \| column_tests \| Bonferroni \|(?s:.*)\| electricity \|",
     "default_speed": r"\| 500 flights a side \| no \| [\d.]+ \| DataDriftPreset \|",
     "diagnoses": r"\| adult \| \d+ of \d+ \|(?s:.*)\| stuck \| \d of \d \|",
     "effect_size accuracy": r"\| cluster \| 0\.\d+ \(",
