@@ -59,7 +59,7 @@ def test_every_dealing_path_gives_the_oracles_distances(monkeypatch, p, size, n_
 
 COMPILE_DEALING = """
 import numba, numpy as np
-from mlw_plugins.engine import simd, transport
+from mlw_plugins.compute import simd, transport
 floats, deal = numba.float32[::1], numba.njit(transport._deal.py_func)
 deal.compile((floats, numba.uint32[::1], numba.int64, numba.int64, numba.int32[:, ::1], floats, floats))
 assembly = next(iter(deal.inspect_asm().values()))

@@ -268,7 +268,9 @@ def test_groups_hold_the_level_and_find_drift(design):
     "design", ["same users, 20 rows then 2, independent rows", "new users, 20 rows then 2, independent rows"]
 )
 def test_trading_parts_of_unequal_size_would_fail_that_bound(design, monkeypatch):
-    monkeypatch.setattr("mlw_plugins.pooling.balance", lambda codes, *_: (Groups(codes), np.arange(len(codes)), []))
+    monkeypatch.setattr(
+        "mlw_plugins.pipelines.pooling.balance", lambda codes, *_: (Groups(codes), np.arange(len(codes)), [])
+    )
     assert alarms(SMALL[design], TRIALS // 3) > MOST_ALARMS
 
 

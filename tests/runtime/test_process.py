@@ -72,7 +72,7 @@ def test_works_where_no_cache_can_be_written(tmp_path):
     assert not list(tmp_path.rglob("*.nbi"))
 
 
-KERNEL = "from mlw_plugins.jit import compiled\n@compiled\ndef f(x):\n    return x + {}\n"
+KERNEL = "from mlw_plugins.runtime.jit import compiled\n@compiled\ndef f(x):\n    return x + {}\n"
 
 
 @pytest.mark.slow

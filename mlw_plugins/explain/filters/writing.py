@@ -109,8 +109,9 @@ def _query_name(name: str) -> str:
     """Which names work between backticks depends on the version of pandas, so it is asked."""
     if name.isascii() and name.isidentifier() and not keyword.iskeyword(name):
         return name
+    table, values = pd.DataFrame({name: ["a", "b"]}), ("'a'", '"a"')  # A quote in the name may pair with a value's.
     try:
-        if name.isprintable() and "`" not in name and len(pd.DataFrame({name: [0, 1]}).query(f"`{name}` == 1")) == 1:
+        if name.isprintable() and "`" not in name and all(len(table.query(f"`{name}` == {v}")) == 1 for v in values):
             return f"`{name}`"
     except Exception:  # Its parser fails in many ways.
         pass
