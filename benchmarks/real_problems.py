@@ -30,7 +30,7 @@ def real_problems(folder: Path) -> Iterator[RealProblem]:
         name: str, table: pd.DataFrame, usual: str, other: str, left_out: list[str], rows: int, share: float
     ) -> RealProblem:
         first, second = (table.query(query).drop(columns=left_out) for query in (usual, other))
-        return RealProblem(name, first, second, rows, share)
+        return RealProblem(name, first, second, min(rows, len(first) // 2), share)  # The stand-ins are small.
 
     census = pd.read_csv(folder / "acs_employment_ma.csv.gz")
     unused = ["id", "year", "partition", "employed", "prediction", "predicted_probability"]

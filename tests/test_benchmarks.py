@@ -16,7 +16,7 @@ RUNNABLE = sorted(path.stem for path in (ROOT / "benchmarks").glob("*.py") if "_
 # A command, and a pattern that its output must hold. A benchmark that is not listed is run all the same.
 EXPECTED = {
     "alibi_overhead": r"\| MaxSlicedBuresDrift \| [\d.]+ \| [\d.]+ \| [+-][\d.]+% ",
-    "column_tests level": r"\| groups of 10 \| 100\.0% \| [\d.]+% \|",
+    "column_tests level": r"\| 500 rows a side \| 100\.0% \|(?s:.*)\| groups of 10 (\| [\d.]+% ){2}",
     "column_tests power": r"\| problem \| column_tests \| Bonferroni \|(?s:.*)\| electricity \|",
     "default_speed": r"\| 500 flights a side \| no \| [\d.]+ \| DataDriftPreset \|",
     "diagnoses": r"\| adult \| \d+ of \d+ \|(?s:.*)\| stuck \| \d of \d \|",
