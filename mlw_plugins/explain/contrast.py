@@ -101,7 +101,11 @@ def fit_contrast(pool: Pool, findings: tuple[tuple[Region, float], ...]) -> tupl
     if can_refine(encoder, len(held)):
         refinement = fit_refinement(held.matrix, len(encoder.numbers), parts, is_current, trainings)
     score = partial(_score_block, model, refinement)
-    blocks = [score(held, parts)] if pool.exact else pool.map(score, "Row scores")
+    if pool.exact:
+        blocks = [score(held, parts)]
+    else:
+        del held, parts  # The memory budget has no room for them beside a block.
+        blocks = pool.map(score, "Row scores")
     scores, selected = (np.concatenate(pieces, axis=-1) for pieces in zip(*blocks, strict=True))
     return model, scores, measure_effect(pool, selected, fold_of)
 

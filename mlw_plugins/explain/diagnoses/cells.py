@@ -79,6 +79,11 @@ class Cells:
             self._counted[id(rows)] = rows, (np.bincount(before, minlength=size), np.bincount(now, minlength=size))
         return self._counted[id(rows)][1]
 
+    def forget_counts(self) -> None:
+        """Drop the counts among chosen rows, which are as long as the column if its values are all distinct."""
+        for key in self._counted.keys() - {id(None)}:
+            del self._counted[key]
+
     def ordered(self, rows: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """Each sample's readings among these rows, ascending and without gaps."""
         before, now = self.counts(rows)

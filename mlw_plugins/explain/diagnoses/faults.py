@@ -54,7 +54,8 @@ class Fault:
         if self.old:
             return replaced(own, self.old, self.new)
         if self.step is not None:
-            return np.round(own / self.step) * self.step
+            decimals = 3 - int(np.floor(np.log10(self.step)))  # Three times 0.1 must equal the column's 0.3.
+            return np.round(np.round(own / self.step) * self.step, decimals)
         if self.kind == "clipped":
             return np.clip(own, self.low, self.high)
         return np.where(np.isnan(own), np.nan, self.new[0])

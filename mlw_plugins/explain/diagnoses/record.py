@@ -119,7 +119,8 @@ class Diagnosis:
                 )
             case "renamed" if shown:
                 pairs = [f"{now} in place of {was}" for was, now in zip(old, new, strict=True)]
-                more = f", and has {len(pairs) - _LISTED_NAMES} more new names" if len(pairs) > _LISTED_NAMES else ""
+                unlisted = len(pairs[_LISTED_NAMES:])
+                more = f", and has {unlisted} more new name{'s' * (unlisted > 1)}" if unlisted else ""
                 return f"{name} is {' and '.join(pairs[:_LISTED_NAMES])}{more}"
             case "renamed":
                 return f"{name} has another name for {len(old)} of its values"

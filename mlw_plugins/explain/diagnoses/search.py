@@ -55,6 +55,7 @@ def diagnose(pool: Pool, columns: Collection[str] | None = None, include_values:
     return [
         make_diagnosis(w.found.fault, rule, schema, w.found.unit, share, w.removed / w.drift, include_values)
         for w, rule, share in zip(faults, rules, shares, strict=True)
+        if share  # A fault found among mended values may touch no row as it was given.
     ]
 
 
@@ -81,6 +82,8 @@ def _find_all(table: Table) -> list[_Weighed]:
 
 
 def _find_one(table: Table, screen: Screen, at: int) -> _Weighed | None:
+    for cells in (*table.given.values(), *table.cells.values()):
+        cells.forget_counts()
     leads = screen.leads(at)
     for finder in _FINDERS:
         if not (found := finder(table, at, leads)):

@@ -81,7 +81,7 @@ class FilterMaker:
             seen: dict[Any, Any] = {}
             for sample, (table, label) in zip(self._pool.source.samples, self._labelled(column), strict=True):
                 whole = table if len(table) == sample.n_rows else sample.features.columns([label])
-                distinct = pd.Series(whole[label].unique())
+                distinct = pd.Series(whole[label].unique(), dtype=whole[label].dtype)
                 has_gaps, distinct = has_gaps or bool(distinct.isna().any()), distinct.dropna()
                 seen |= dict(zip(distinct.tolist(), column.read(distinct).tolist(), strict=True))
             self._distinct[at] = list(seen), np.array(list(seen.values())), has_gaps
