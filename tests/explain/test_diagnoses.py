@@ -145,3 +145,19 @@ def test_a_saved_diagnosis_still_repairs(tmp_path):
     (found,) = load(tmp_path / "result.mlw").diagnoses
     assert found.to_dict() == result.to_dict()["diagnoses"][0]
     pd.testing.assert_frame_equal(found.repair(current), sound)
+
+
+def test_rounding_to_a_tenth_explains_all_of_its_drift():
+    rng = np.random.default_rng(5)
+    reference, current = (parcels(rng).assign(load=rng.normal(0.6, 0.15, ROWS).round(digits)) for digits in (3, 1))
+    (found,) = detect(reference, current).diagnoses
+    assert (found.kind, found.parameters) == ("rounded", {"step": pytest.approx(0.1)})
+    assert found.explained > 0.9
+
+
+@pytest.mark.parametrize(("others", "kinds"), [(1.0, ["rescaled"]), (1.7, [])])
+def test_a_factor_that_was_only_fitted_to_a_few_rows_must_explain_most_of_the_drift(others, kinds):
+    rng = np.random.default_rng(6)
+    reference, current = (parcels(rng).assign(cost=rng.lognormal(0, 0.3, ROWS)) for _ in range(2))
+    current["cost"] *= np.where(current.carrier == "sea", 7, np.where(rng.random(ROWS) < 0.7, others, 1))
+    assert [found.kind for found in detect(reference, current).diagnoses] == kinds

@@ -24,7 +24,7 @@ from mlw_plugins.explain.regions import Rule
 from mlw_plugins.scans.pool import Pool
 
 _MOST_DIAGNOSES = 12
-_LEAST_EXPLAINED = 0.01  # Of a column's drift.
+_LEAST_EXPLAINED, _LEAST_EXPLAINED_BY_GUESS = 0.01, 0.5  # Of a column's drift.
 # A fault of an earlier kind can pass for a later one: a swap for two factors, a factor of 10 for rounding.
 _FINDERS = (find_swap, find_scaling, find_pile, find_replacement, find_clip, find_rounding, find_gaps)
 
@@ -92,7 +92,10 @@ def _find_one(table: Table, screen: Screen, at: int) -> _Weighed | None:
         if found.where.column is not None and found.fault.kind in ("stuck", "shifted", "renamed"):
             clip = find_clip(table, at, leads._replace(places=leads.places[:1]))
             found = clip if clip and clip.where.column is None else found
-        if (weighed := _weigh(table, found)).removed > _LEAST_EXPLAINED * weighed.drift:
+        # Among so many conditions, some group's natural change will look like a factor that nothing confirms.
+        is_guess = found.is_estimate and found.where.column is not None and not found.unit
+        least = _LEAST_EXPLAINED_BY_GUESS if is_guess else _LEAST_EXPLAINED
+        if (weighed := _weigh(table, found)).removed > least * weighed.drift:
             return weighed
     return None
 
