@@ -26,8 +26,7 @@ def compare_halves(path: Path, folder: Path) -> list[object]:
     ):
         table.iloc[positions].to_csv(half, index=False)
     result = detect(*halves)
-    compared = f"{len(result.features)} of {table.shape[1]}"
-    return [path.name, f"{len(table):,}", compared, result.p_value, left_out(result.warnings)]
+    return [path.name, f"{len(table):,}", table.shape[1], result.p_value, left_out(result.warnings)]
 
 
 def left_out(warnings: Sequence[Any]) -> str:
@@ -44,7 +43,7 @@ def main() -> None:
     paths = [path for path in sorted(parser(__doc__).parse_args().data.iterdir()) if path.suffix in TABLES]
     with tempfile.TemporaryDirectory() as folder:
         rows = [compare_halves(path, Path(folder)) for path in paths]
-    print_table(["table", "rows", "columns compared", "p", "left out"], rows)
+    print_table(["table", "rows", "columns", "p", "values left out"], rows)
 
 
 if __name__ == "__main__":
