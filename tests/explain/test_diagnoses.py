@@ -161,3 +161,12 @@ def test_a_factor_that_was_only_fitted_to_a_few_rows_must_explain_most_of_the_dr
     reference, current = (parcels(rng).assign(cost=rng.lognormal(0, 0.3, ROWS)) for _ in range(2))
     current["cost"] *= np.where(current.carrier == "sea", 7, np.where(rng.random(ROWS) < 0.7, others, 1))
     assert [found.kind for found in detect(reference, current).diagnoses] == kinds
+
+
+def test_a_price_that_moves_on_from_time_to_time_is_not_renamed():
+    rng = np.random.default_rng(7)
+    tables = []
+    for prices in ([200, 230], [260, 275]):
+        table = parcels(rng)
+        tables.append(table.assign(price=np.repeat(prices, ROWS // 2) * np.where(table.carrier == "air", 3, 1)))
+    assert "renamed" not in [found.kind for found in detect(*tables).diagnoses]

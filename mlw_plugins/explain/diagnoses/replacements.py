@@ -121,6 +121,8 @@ def _pair(table: Table, at: int, old: int, new: int) -> _Pair | None:
     n, m = before.sum(), now.sum()
     if before[old] < _FEWEST or now[new] < _FEWEST or now[old] > 0.01 * now[new]:
         return None
+    if cells.is_number and cells.gap not in (old, new) and _is_passing(cells, old, where):
+        return None
     lost, added, is_new = before[old] * m / n, now[new] - before[new] * m / n, _is_new(before, now, new)
     is_sentinel = cells.is_number and is_new and old == cells.gap and _is_sentinel(cells, new)
     # Where levels come and go, a match in numbers alone may be luck.
@@ -149,6 +151,14 @@ def _pair(table: Table, at: int, old: int, new: int) -> _Pair | None:
     if likeness < least or (np.isnan(likeness) and not (is_steady or old == cells.gap or evidence > 200)):
         return None
     return _Pair(old, new, where, is_new, evidence * (1 + np.nan_to_num(min(likeness, 1.0))) ** 2)
+
+
+def _is_passing(cells: Cells, code: int, where: Where) -> bool:
+    """Whether a value came or went within the reference, as a price does, so that its successor is no new name."""
+    has_it = cells.codes[: cells.n_reference][where.rows[: cells.n_reference]] == code
+    places = np.flatnonzero(has_it)
+    # At random, about one of its rows' worth of the reference would lie beyond each end.
+    return bool((1 - (np.ptp(places) + 1) / len(has_it)) * len(places) > 20)
 
 
 def _is_sentinel(cells: Cells, code: int) -> bool:
