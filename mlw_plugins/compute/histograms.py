@@ -41,8 +41,9 @@ def local_wasserstein(starts: np.ndarray, ends: np.ndarray, inside: np.ndarray, 
     """An approximation to `counted_wasserstein` of order 2, for two kernels, at a hundredth of its cost.
 
     Each edge is taken alone. A share D, the gap between the two distribution functions, must cross it. All of it
-    jumps the empty space g between the two rings. Their middles are w apart, and the share goes that far only if it
-    is large beside their mean mass q. So the edge costs D g^2 + (w^2 - g^2) D^2 / (q + D).
+    jumps the empty space g between the two rings. Their middles are w apart and their mean mass is q, so the share
+    travels about w D / q: over several rings, if it outweighs them, as a small cluster does. The edge costs
+    g^2 max(D, D^2 / q) + (w^2 - g^2) D^2 / q.
     """
     masses, centre = np.diff(inside, prepend=0), np.arange(len(inside))[:, None]
     below = np.maximum.accumulate((masses > 0) * np.arange(inside.shape[1]), axis=1)[:, :-1]  # Past empty rings.
@@ -75,14 +76,15 @@ def _add_edge_costs(
                 sizes[bit] = current[c, w, n_rings - 1, bit]
                 scales[bit] = 1 / (sizes[bit] * (size - sizes[bit]))
             for r in range(n_rings - 1):
-                counts, within, share = current[c, w, r], float(inside[c, r]), shares[c, r]
+                counts, within, per_share = current[c, w, r], float(inside[c, r]), np.float32(1) / shares[c, r]
                 jump, other_jump = weights[0, c, r], weights[1, c, r]
                 stride, other_stride = weights[2, c, r], weights[3, c, r]
                 for bit in range(word if within < size else 0):
                     gap = np.float32(abs(counts[bit] * float(size) - within * sizes[bit]) * scales[bit])
-                    moved = gap * gap / (share + gap)
-                    first[bit] += jump * gap + stride * moved
-                    second[bit] += other_jump * gap + other_stride * moved
+                    moved = gap * gap * per_share
+                    jumped = max(gap, moved)
+                    first[bit] += jump * jumped + stride * moved
+                    second[bit] += other_jump * jumped + other_stride * moved
 
 
 @inner

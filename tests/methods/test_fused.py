@@ -69,7 +69,7 @@ def test_the_cost_of_crossing_rings_matches_its_definition():
             near, far = values[centre, rings[at - 1]], values[centre, rings[at]]
             share, mass = abs(within[current].mean() - within[~current].mean()), (len(near) + len(far)) / 300
             space, stride = near[-1] - far[0], (near[0] + near[-1] - far[0] - far[-1]) / 2
-            cost += share * space**2 + (stride**2 - space**2) * share**2 / (mass + share)
+            cost += space**2 * max(share, share**2 / mass) + (stride**2 - space**2) * share**2 / mass
         assert found[centre, labelling] == pytest.approx(np.sqrt(cost), rel=2e-3)
 
 
@@ -153,3 +153,15 @@ def test_level_on_very_unequal_tables():
             detect(customers(rng, 150), customers(rng, 8), seed=seed, n_permutations=19, explain=False).p_value
         )
     assert_level(p_values)
+
+
+@pytest.mark.slow
+def test_rings_find_a_cluster_of_a_few_rows_inside_the_bulk():
+    """Its rows outweigh the thin rings around them, so they must be charged for crossing several."""
+    found = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        reference, current = rng.normal(size=(2, 3000, 20))
+        current[:14] = rng.normal(scale=0.8, size=20) + 0.35 * current[:14]
+        found.append(detect(reference, current, seed=seed, explain=False).is_drift)
+    assert sum(found) >= 17
