@@ -105,7 +105,7 @@ def fit_contrast(pool: Pool, findings: tuple[tuple[Region, float], ...]) -> tupl
         blocks = [score(held, parts)]
     else:
         del held, parts  # The memory budget has no room for them beside a block.
-        blocks = pool.map(score, "Row scores")
+        blocks = list(pool.map(score, "Row scores"))
     scores, selected = (np.concatenate(pieces, axis=-1) for pieces in zip(*blocks, strict=True))
     return model, scores, measure_effect(pool, selected, fold_of)
 
