@@ -222,8 +222,8 @@ def test_groups_are_obeyed():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("change", ["shift", "scale", "tail"])
-def test_power_is_at_least_that_of_bonferronis_correction(change):
+@pytest.mark.parametrize(("change", "floor"), [("shift", 0.4), ("scale", 0.4), ("tail", 0.25)])
+def test_power_is_at_least_that_of_bonferronis_correction(change, floor):
     flags = []
     for seed in range(150):
         reference, current = normal_pair(seed, 200, 200, 10)
@@ -232,4 +232,4 @@ def test_power_is_at_least_that_of_bonferronis_correction(change):
         theirs = stats.ks_2samp(reference[:, 0], current[:, 0], method="asymp").pvalue < 0.05 / 10
         flags.append([compared(reference, current, seed=seed)["0"].is_drift, theirs])
     ours, theirs = np.mean(flags, axis=0)
-    assert ours >= max(theirs, 0.25)  # The floor is for the tail, which Kolmogorov and Smirnov hardly see.
+    assert ours >= max(theirs, floor)
