@@ -24,7 +24,7 @@ def main() -> None:
     samples = open_sample(rows[:size], "x", None), open_sample(rows[size:], "y", None)
 
     def prepare():
-        pool = make_pool(samples, None, (), Options(n_permutations=100, n_jobs=1))
+        pool = make_pool(samples, Options(n_permutations=100, n_jobs=1))
         kernel = pool_kernel(pool, "gaussian", None)
         return pool.sketch.matrix, pool.labellings, kernel, kernel.metric(pool.sketch.matrix)
 

@@ -12,6 +12,7 @@ from mlw_plugins.explain.described import Described
 from mlw_plugins.explain.diagnoses import Diagnosis
 from mlw_plugins.explain.features import Feature
 from mlw_plugins.explain.projection import Projection
+from mlw_plugins.explain.segments import Segment
 from mlw_plugins.methods import ME1, METHODS, MLW, MMD, MMLW, Fused, MaxSlicedBures, Method
 from mlw_plugins.permutation.significance import fewest_permutations
 from mlw_plugins.pipelines.batch import Detector, detect
@@ -61,6 +62,7 @@ __all__ = [
     "OnlineResult",
     "Options",
     "Projection",
+    "Segment",
     "Series",
     "Setting",
     "SliceDistance",

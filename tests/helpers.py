@@ -6,6 +6,7 @@ from scipy import stats
 
 from mlw_plugins import Options
 from mlw_plugins.permutation.labellings import unpack
+from mlw_plugins.pipelines.design import Structure
 from mlw_plugins.pipelines.pooling import make_pool
 from mlw_plugins.sources.samples import open_sample
 
@@ -41,7 +42,7 @@ def customers(rng, size):
 
 def pool_of(reference, current, groups=None, **options):
     samples = open_sample(reference, "x", None), open_sample(current, "y", None)
-    return make_pool(samples, groups, (), Options(**options))
+    return make_pool(samples, Options(**options), Structure(groups))
 
 
 def labels_of(pool):

@@ -37,6 +37,18 @@ def counted_wasserstein(
     return distances
 
 
+@compiled
+def make_cumulative(inside: np.ndarray, current: np.ndarray) -> None:
+    """Move centred counts until no ring holds a negative number of either sample."""
+    for c in range(len(current)):
+        for w in range(current.shape[1]):
+            for r in range(1, current.shape[2]):
+                mass = inside[c, r] - inside[c, r - 1]
+                for bit in range(current.shape[3]):
+                    before = current[c, w, r - 1, bit]
+                    current[c, w, r, bit] = min(max(current[c, w, r, bit], before), before + mass)
+
+
 def local_wasserstein(starts: np.ndarray, ends: np.ndarray, inside: np.ndarray, current: np.ndarray) -> np.ndarray:
     """An approximation to `counted_wasserstein` of order 2, for two kernels, at a hundredth of its cost.
 

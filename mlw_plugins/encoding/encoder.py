@@ -1,8 +1,9 @@
 """From readings in the user's units to the centred float32 matrix on which distances are taken."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from mlw_plugins.encoding.columns import OWN_COORDINATE_LEVELS, Column
 from mlw_plugins.encoding.precision import ROUNDING
 from mlw_plugins.encoding.schema import ArraySchema, Schema, TableSchema
 from mlw_plugins.runtime.jit import compiled
+from mlw_plugins.sources.names import match_names
 from mlw_plugins.storage import checks
 from mlw_plugins.storage.kinds import stored
 
@@ -36,6 +38,8 @@ class Encoder:
     numbers: np.ndarray  # The columns that get a numeric coordinate.
     gappy: np.ndarray  # The columns that get a coordinate for being missing.
     categories: np.ndarray  # The columns that get a coordinate for each common level.
+    # The columns that get none, and only serve as conditions in rules.
+    contexts: np.ndarray = field(default_factory=partial(np.zeros, 0, np.int64))
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:
@@ -67,7 +71,7 @@ class Encoder:
         """Float64 rows in the geometry that the user knows: unscaled numbers get their origin and unit back."""
         if self.scaled:
             return matrix.astype(np.float64)
-        numeric = np.setdiff1d(np.arange(len(self.centres)), self.categories)
+        numeric = np.setdiff1d(np.arange(len(self.centres)), np.append(self.categories, self.contexts))
         rows = np.tile(self.centres[numeric], (len(matrix), 1))
         rows[:, np.searchsorted(numeric, self.numbers)] += matrix[:, : len(self.numbers)].astype(np.float64) * self.unit
         flags = matrix[:, len(self.numbers) :] if len(self.gappy) + len(self.categories) else matrix[:, :0]
@@ -83,12 +87,14 @@ class Encoder:
         yield "centres", n and checks.is_array(self.centres, np.float64, n)
         yield "spreads", checks.is_array(self.spreads, np.float64, n, finite=False) and (self.spreads > 0).all()
         yield "unit", 0 < self.unit < math.inf
-        for name in ("numbers", "gappy", "categories"):
+        for name in ("numbers", "gappy", "categories", "contexts"):
             yield name, checks.are_indices(at := getattr(self, name), n) and len(np.unique(at)) == len(at)
         yield "categories", all(self.columns[at].form == "category" for at in self.categories)
 
 
-def fit_encoder(schema: Schema, shuffled: np.ndarray, scale: bool | None, complete: bool) -> tuple[Encoder, list[str]]:
+def fit_encoder(
+    schema: Schema, shuffled: np.ndarray, scale: bool | None, complete: bool, contexts: Collection[str] = ()
+) -> tuple[Encoder, list[str]]:
     """Return the encoder and its warnings, from pooled readings in random order: all the rows, if ``complete``."""
     is_table = isinstance(schema, TableSchema)
     scaled = is_table if scale is None else scale
@@ -100,8 +106,12 @@ def fit_encoder(schema: Schema, shuffled: np.ndarray, scale: bool | None, comple
         raise InputError("There is no usable column: every value is missing in both samples. Check how they were read.")
 
     # A column that is constant in a subsample may still vary elsewhere.
-    varies = (lowest < highest) | (not complete)
-    gappy = (n_missing > 0) & ((n_missing < len(shuffled)) | (not complete))
+    is_context = np.zeros(shuffled.shape[1], dtype=bool)
+    if contexts and is_table:
+        names = [column.name for column in schema.columns]
+        is_context = np.isin(names, list(match_names(contexts, dict.fromkeys(names)).values()))
+    varies = ((lowest < highest) | (not complete)) & ~is_context
+    gappy = (n_missing > 0) & ((n_missing < len(shuffled)) | (not complete)) & ~is_context
     numbers = np.flatnonzero(varies & ~is_category)
     head = shuffled[: max(101, (_SCALING_CELLS if scaled else _CENTRE_CELLS) // shuffled.shape[1])]
     centres = _medians(head, np.where(np.isfinite(lowest), lowest, 0))
@@ -112,7 +122,8 @@ def fit_encoder(schema: Schema, shuffled: np.ndarray, scale: bool | None, comple
         unit = _unit(head[:, numbers] - centres[numbers], np.maximum(highest - centres, centres - lowest)[numbers])
         spreads = np.full(len(centres), unit)
     categories = np.flatnonzero(is_category & (varies | gappy))
-    encoder = Encoder(schema, scaled, unit, centres, spreads, numbers, np.flatnonzero(gappy & ~is_category), categories)
+    flagged, given = np.flatnonzero(gappy & ~is_category), np.flatnonzero(is_context)
+    encoder = Encoder(schema, scaled, unit, centres, spreads, numbers, flagged, categories, given)
 
     is_constant = ~varies & (n_missing == 0)
     notes = [
@@ -121,7 +132,7 @@ def fit_encoder(schema: Schema, shuffled: np.ndarray, scale: bool | None, comple
         ("empty", "Left out for being missing in every row of both samples: {names}.", ~gappy & ~varies & ~is_constant),
         ("constant", "Left out for being constant in both samples: {names}.", is_constant),
     ]
-    has_values = np.array([column.rest != "form" for column in schema.columns] if is_table else True)
+    has_values = np.array([column.rest != "form" for column in schema.columns] if is_table else True) & ~is_context
     return encoder, [
         note(code, text, names=quoted(encoder.columns[at].name for at in np.flatnonzero(which & has_values)))
         for code, text, which in notes

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 import numpy as np
@@ -85,12 +85,16 @@ Schema = ArraySchema | TableSchema
 
 @dataclass(frozen=True)
 class Selection:
-    """The user's choice of columns. ``set_aside`` serve another purpose, such as groups, and may be absent."""
+    """The user's choice of columns. ``set_aside`` serve another purpose, such as groups, and may be absent.
+
+    ``contexts``, with their types, are read wherever both tables have them, but are not compared.
+    """
 
     columns: Sequence[Hashable] | None = None
     exclude: Sequence[Hashable] = ()
     column_types: Mapping[Hashable, str] | None = None
     set_aside: Sequence[Hashable] = ()
+    contexts: Mapping[str, str] = field(default_factory=dict)
 
 
 def fit_schema(reference: Raw, current: Raw, selection: Selection, sampled: float) -> tuple[Schema, list[str]]:
@@ -137,10 +141,11 @@ def _fit_array(reference: Raw, current: Raw, selection: Selection) -> ArraySchem
             f"({math.prod(other)} columns). Give both samples the same columns."
         )
     kept = None
-    if selection.columns is not None or selection.exclude:
+    if selection.columns is not None or selection.exclude or selection.contexts:
         positions = pd.DataFrame(columns=range(width))
         chosen = range(width) if selection.columns is None else find_columns(positions, selection.columns, "the arrays")
         excluded = find_columns(positions, selection.exclude, "the arrays")
+        excluded += match_columns(positions, selection.contexts)
         kept = tuple(int(str(at)) for at in chosen if at not in excluded)
     if width == 0 or kept == ():
         raise InputError(
@@ -171,7 +176,12 @@ def _fit_table(
         is_usable = is_usable or _is_informative(column, parts)
     if not is_usable:
         raise InputError(joined(["There is no usable column.", *(warnings or ["Keep at least one."])]))
-    if pooled := [column.name for column in columns if column.has_many_levels]:
+    pooled = [column.name for column in columns if column.has_many_levels]
+    for name, kind in selection.contexts.items():
+        if None not in (labels := [match_columns(table, [name])[0] for table in (reference, current)]):
+            parts = [reference[labels[0]], current[labels[1]]]
+            columns.append(infer_column(str(labels[0]), parts, kind, True, sampled)[0])
+    if pooled:
         cause = "In distances, all but the {n} commonest levels are pooled in {names}."
         cure = "Only the fused method tests every level."
         warnings.append(note("pooled-levels", cause, cure, n=OWN_COORDINATE_LEVELS, names=quoted(pooled, 100)))
@@ -198,7 +208,7 @@ def _pair_columns(
 
     def compared(table: pd.DataFrame, where: str) -> list[Hashable]:
         chosen = table.columns if selection.columns is None else find_columns(table, selection.columns, where)
-        unused = set(match_columns(table, [*selection.exclude, *selection.set_aside]))
+        unused = set(match_columns(table, [*selection.exclude, *selection.set_aside, *selection.contexts]))
         return [label for label in dict.fromkeys(chosen) if label not in unused]
 
     labels, others = compared(reference, "the reference"), compared(current, "the current data")

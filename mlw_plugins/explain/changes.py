@@ -11,6 +11,7 @@ from mlw_plugins.compute.likelihood import entropy_table, signed_log_ratios
 from mlw_plugins.encoding.columns import OTHER
 from mlw_plugins.explain.features import Feature, Trait
 from mlw_plugins.explain.regions import Located, Rule, count_among, evidence_among, pack_rows, pool_bits
+from mlw_plugins.explain.shares import sample_shares
 from mlw_plugins.scans.pool import Pool
 from mlw_plugins.scans.rules import RuleScan
 
@@ -25,7 +26,7 @@ def changed_features(
     """Each region's features, with their shares of all its rows. A finding keeps only columns that changed."""
     rules = [t.rule for place, own in traits.items() for t in own if place in findings or t.rule.is_one_reading]
     bits = dict(zip(rules, pool_bits(pool, rules), strict=True)) if rules else {}
-    everyone, is_current = pack_rows(np.ones(len(pool), dtype=bool)), pack_rows(pool.is_current)
+    everyone, matched, is_current = map(pack_rows, (np.ones(len(pool), dtype=bool), pool.is_matched, pool.is_current))
 
     def differs(located: Located, rule: Rule) -> bool:
         """Alone; or among the rows that share another trait, or the leading ones, as a changed relation does."""
@@ -35,7 +36,9 @@ def changed_features(
         others = np.array([everyone, *(bits[trait.rule] for trait in traits[located] if trait.rule is not rule)])
         among = [*others, *np.bitwise_and.accumulate(others)[2:]]
         sign = 1 if located.side == OVER else -1
-        return any(sign * evidence_among(bits[rule][None], rows, is_current)[0] > _BEYOND_CHANCE for rows in among)
+        return any(
+            sign * evidence_among(bits[rule][None], rows & matched, is_current)[0] > _BEYOND_CHANCE for rows in among
+        )
 
     def measured(located: Located, trait: Trait) -> Feature:
         if not trait.rule.is_one_reading or trait.feature.inside == OTHER:
@@ -55,15 +58,13 @@ def exchanged_gaps(pool: Pool, scan: RuleScan, name: str, said: Collection[str |
     changed = np.flatnonzero(np.isnan(conditions.low) & (np.abs(scan.evidence[: len(conditions)]) > _CHANGED_GAPS))
     for gap in (k for k in changed if columns[conditions.column[k]].name == name):
         at, sign = conditions.column[gap], -np.sign(scan.evidence[gap])
-        values, n_common = _likely_fillers(pool, at, sign)
+        values, n_common = _likely_fillers(pool.matched, at, sign)
         if columns[at].form == "category":  # A form, or a level with no name, is not one value.
             values = values[values < len(columns[at].places)]
         rules = [Rule.between(at, value, value) for value in (np.nan, *values)]
         bits, is_current = pool_bits(pool, rules), pack_rows(pool.is_current)
-        everyone = pack_rows(np.ones(len(pool), dtype=bool))
-        evidence = sign * evidence_among(bits, everyone, is_current)
-        inside, current = count_among(bits, everyone, is_current)
-        now, before = current / pool.is_current.sum(), (inside - current) / (~pool.is_current).sum()
+        evidence = sign * evidence_among(bits, pack_rows(pool.is_matched), is_current)
+        before, now = np.array([sample_shares(pool, rows) for rows in bits]).T
         best, moved = int(np.argmax(evidence)), np.abs(now - before)
         is_news = any(rules[k].text(columns) not in said for k in (0, best))
         if is_news and evidence[best] > _CHANGED_GAPS + np.log(n_common) and 0.5 < moved[best] / moved[0] < 2:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlw_plugins.compute.laws import normal_scores
 from mlw_plugins.permutation.labellings import Labellings
 from mlw_plugins.scans.columns import Counts, Grid
 from mlw_plugins.scans.levels import LevelScan
@@ -82,7 +83,7 @@ def _contrasts(masses: np.ndarray, is_ordered: np.ndarray) -> tuple[np.ndarray, 
 def _squared_scores(contrasts: np.ndarray, shares: np.ndarray, counts: Counts, labellings: Labellings) -> np.ndarray:
     """The square of each contrast's standard score, by column, contrast and labelling."""
     m, n = labellings.sizes
-    surplus = counts.current[..., : labellings.count].astype(np.float32)
+    surplus = labellings.centred(counts.current, counts.sizes).astype(np.float32)
     surplus -= counts.sizes.astype(np.float32)[..., None] * (n / (m + n)).astype(np.float32)
     surplus *= np.sqrt((m + n - 1) / np.maximum(m * n, 1), dtype=np.float32)
     scores = contrasts @ surplus
@@ -106,10 +107,7 @@ def _law_of_sum(contrasts: np.ndarray, masses: np.ndarray, weights: np.ndarray) 
 
 
 def _normal_scores(statistics: np.ndarray, law: Law, independent: bool) -> np.ndarray:
-    """Wilson and Hilferty's transform, which makes a gamma variable normal.
-
-    Moments that are fitted to the labellings are noisy, which costs power, so they serve only for dependent rows.
-    """
+    """Moments that are fitted to the labellings are noisy, which costs power, so they serve only for dependent rows."""
     mean, spread, skewness = law
     if not independent:
         rest = _without_largest(statistics)
@@ -121,8 +119,7 @@ def _normal_scores(statistics: np.ndarray, law: Law, independent: bool) -> np.nd
     mean, spread, skewness = (
         part.astype(np.float32)[:, None] for part in (mean, np.where(varies, spread, 1), skewness)
     )
-    roots = np.cbrt(np.maximum(1 + (statistics - mean) * (skewness / 2 / spread), 0))
-    scores = (roots - 1) * (6 / skewness) + skewness / 6
+    scores = normal_scores(statistics, mean, spread, skewness)
     scores[~varies] = _NO_EVIDENCE
     return scores
 

@@ -9,14 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlw_plugins.common.plain import to_plain
+from mlw_plugins.compute.variation import excess_shares
 from mlw_plugins.explain.column_distances import order_distances, share_distances, total_variation
 from mlw_plugins.explain.column_statistics import column_statistics, level_statistics
 from mlw_plugins.explain.histograms import Histogram, Histograms
 from mlw_plugins.permutation.schemes import Free
 from mlw_plugins.permutation.step_down import step_down
 from mlw_plugins.scans.columns import WIDE, Counts, Grid, map_columns
-from mlw_plugins.scans.levels import scan_levels
+from mlw_plugins.scans.levels import new_level_evidence, scan_levels
 from mlw_plugins.scans.pool import Pool
+from mlw_plugins.scans.rules import scan_rules
 from mlw_plugins.storage import checks
 from mlw_plugins.storage.kinds import stored
 
@@ -132,7 +134,7 @@ class _Batch(NamedTuple):
 
 
 def compare_columns(pool: Pool, min_effect: float = 0.0, include_values: bool = True) -> ColumnTests:
-    """P-values rest on the tested rows. Sizes, distances and histograms count every row."""
+    """P-values rest on the tested rows. Sizes, distances and histograms count every matched row."""
     columns, tested, independent = pool.source.encoder.columns, pool.tested, isinstance(pool.design.scheme, Free)
     test = partial(column_statistics, labellings=tested.labellings, independent=independent)
 
@@ -143,23 +145,29 @@ def compare_columns(pool: Pool, min_effect: float = 0.0, include_values: bool = 
         )
         return _Batch(statistics, figures, Histograms.of(columns, grid, counts, include_values))
 
-    if tested is pool:
+    if tested is pool.matched and not tested.windows:
         batches = list(map_columns(pool, lambda grid, counts: describe(grid, counts, *test(grid, counts))))
     else:
-        thinned = [np.concatenate(parts) for parts in zip(*map_columns(tested, test), strict=True)]
+        known = (
+            _usual_statistics(pool)
+            if pool.windows
+            else [*map(np.concatenate, zip(*map_columns(tested, test), strict=True))]
+        )
         batches = list(
-            map_columns(pool, lambda grid, counts: describe(grid, counts, *(a[grid.columns] for a in thinned)))
+            map_columns(pool.matched, lambda grid, counts: describe(grid, counts, *(a[grid.columns] for a in known)))
         )
     statistics, figures = np.concatenate([b.statistics for b in batches]), np.concatenate([b.figures for b in batches])
-    for scan in scan_levels(tested):
+    for scan in [] if pool.windows else scan_levels(tested):
         statistics[scan.column] = np.maximum(statistics[scan.column], level_statistics(scan, independent))
+    if pool.windows:
+        figures[:, 0] = _usual_excess(pool)
 
     # A column of numbers beside text is followed by one for its forms, under the same name.
     is_first = np.array([not at or column.name != columns[at - 1].name for at, column in enumerate(columns)])
     for at in np.flatnonzero(~is_first):
         statistics[at - 1] = np.maximum(statistics[at - 1], statistics[at])
         figures[at - 1, 0] = max(figures[at - 1, 0], figures[at, 0])
-    firsts = np.flatnonzero(is_first)
+    firsts = np.setdiff1d(np.flatnonzero(is_first), pool.source.encoder.contexts)
     statistics, figures = statistics[firsts], figures[firsts]
 
     adjusted, alone = step_down(statistics)
@@ -172,3 +180,21 @@ def compare_columns(pool: Pool, min_effect: float = 0.0, include_values: bool = 
         firsts[order],
         Histograms.joined([batch.histograms for batch in batches]),
     )
+
+
+def _usual_statistics(pool: Pool) -> list[np.ndarray]:
+    """In place of `column_statistics`: each column's best rule in each window."""
+    statistics = np.array(scan_rules(pool).column_records)
+    for scan in scan_levels(pool):
+        statistics[scan.column] = np.maximum(
+            statistics[scan.column], new_level_evidence(scan, pool.labellings).max(axis=0)
+        )
+    return [statistics, np.ones(len(statistics))]
+
+
+def _usual_excess(pool: Pool) -> np.ndarray:
+    """In place of total variation: each column's largest share of rows beyond the usual range."""
+    excess = np.array(scan_rules(pool).column_excess)
+    for scan in scan_levels(pool):
+        excess[scan.column] = max(excess[scan.column], excess_shares(scan.new_rows / pool.labellings.sizes[1]).max())
+    return excess

@@ -93,7 +93,8 @@ def fit_contrast(pool: Pool, findings: tuple[tuple[Region, float], ...]) -> tupl
     """The model, every row's score in the pool's order, and the effect on sets that the model picks out."""
     fold_of, encoder = (pool.random_ranks("folds") * N_FOLDS).astype(np.int8), pool.source.encoder
     places = _held_places(pool)
-    held, is_current = pool.sketch if pool.exact else pool.rows(pool.ids[places]), pool.is_current[places]
+    is_whole = pool.exact and len(places) == len(pool)
+    held, is_current = pool.sketch if is_whole else pool.rows(pool.ids[places]), pool.is_current[places]
     trainings = [fold_of[places] != k for k in range(N_FOLDS)]
     model, parts = _fit_model(pool, held, is_current, trainings, findings)
 
@@ -101,7 +102,7 @@ def fit_contrast(pool: Pool, findings: tuple[tuple[Region, float], ...]) -> tupl
     if can_refine(encoder, len(held)):
         refinement = fit_refinement(held.matrix, len(encoder.numbers), parts, is_current, trainings)
     score = partial(_score_block, model, refinement)
-    if pool.exact:
+    if is_whole:
         blocks = [score(held, parts)]
     else:
         del held, parts  # The memory budget has no room for them beside a block.
@@ -110,14 +111,21 @@ def fit_contrast(pool: Pool, findings: tuple[tuple[Region, float], ...]) -> tupl
     return model, scores, measure_effect(pool, selected, fold_of)
 
 
+def findings_alone(pool: Pool, findings: tuple[tuple[Region, float], ...]) -> tuple[Contrast, np.ndarray]:
+    """A model and scores that know only the findings, for when the rest of the drift is usual."""
+    flat = Fold((), np.array([0.5]), np.zeros(1), 0.5, np.inf)
+    model = Contrast(pool.sketch.matrix[:1].copy(), 1.0, np.zeros((1, 1)), (flat,), findings)
+    return model, np.concatenate(list(pool.map(model.scores, "Row scores")))
+
+
 def _held_places(pool: Pool) -> np.ndarray:
     """The rows to learn from, in random order."""
     if pool.exact:
-        return np.arange(len(pool))
+        return np.flatnonzero(pool.is_matched)
     encoder, rng, most = pool.source.encoder, pool.rng("study"), _STUDY_ROWS
     if can_refine(encoder, len(pool)):
         most = min(_REFINING_ROWS, _REFINING_CELLS // max(encoder.width, len(encoder.centres)) // 2)
-    sides = np.flatnonzero(~pool.is_current), np.flatnonzero(pool.is_current)
+    sides = np.flatnonzero(~pool.is_current & pool.is_matched), np.flatnonzero(pool.is_current & pool.is_matched)
     chosen = [rng.choice(side, min(len(side), max(most, _STUDY_ROWS)), replace=False) for side in sides]
     return rng.permutation(np.concatenate(chosen))
 

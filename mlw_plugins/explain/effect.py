@@ -30,7 +30,7 @@ def measure_effect(pool: Pool, selected: np.ndarray, fold_of: np.ndarray) -> Eff
     """
     is_current, held_out = pool.is_current, selected[fold_of, np.arange(len(pool))]
     cells, n_cells = 2 * fold_of + is_current, 2 * len(selected)
-    sizes, inside = (np.bincount(cells, weights, n_cells).reshape(-1, 2) for weights in (None, held_out))
+    sizes, inside = (np.bincount(cells, pool.weights * rows, n_cells).reshape(-1, 2) for rows in (1, held_out))
     has_both = sizes.all(axis=1)
     gap = float(np.mean(inside[has_both] / sizes[has_both] @ [-1, 1])) if has_both.any() else 0.0
     level_gap = level_effect_size(pool)
@@ -39,9 +39,10 @@ def measure_effect(pool: Pool, selected: np.ndarray, fold_of: np.ndarray) -> Eff
     units = pool.design.scheme.units(pool.ids)
     by_unit, n_units = np.zeros(units.max() + 1), np.empty(2)
     for side, rows in enumerate((~is_current, is_current)):
-        weights = np.bincount(units[rows], minlength=len(by_unit)) / rows.sum()
+        own, is_held = pool.weights[rows], held_out[rows]
+        weights = np.bincount(units[rows], own, len(by_unit))
         n_units[side] = 1 / (weights @ weights)  # A few large groups count for little more than their number.
-        deviations = np.bincount(units[rows], held_out[rows] - held_out[rows].mean(), len(by_unit)) / rows.sum()
+        deviations = np.bincount(units[rows], own * (is_held - own @ is_held), len(by_unit))
         by_unit += deviations if side else -deviations
     if (freedom := n_units.min() - 1) < 0.5:
         return Effect(size, 0.0, 1.0)

@@ -129,7 +129,10 @@ def column_scores(pool: Pool, rules: RuleScan, balls: Sequence[tuple[float, list
     pairs = [(encoder.columns[at].name, float(scores[at])) for at in encoder.used]
     pairs += [(encoder.columns[at].name, evidence) for at, evidence in level_evidence(pool).items()]
     pairs += [(feature.name, evidence * feature.score**2 / 2) for evidence, features in balls for feature in features]
+    contexts = {encoder.columns[at].name for at in encoder.contexts}
     named: dict[str, float] = {}
     for name, score in pairs:
         named[name] = max(named.get(name, 0.0), score)
-    return dict(sorted(named.items(), key=lambda item: -item[1]))
+    return dict(
+        sorted(((name, score) for name, score in named.items() if name not in contexts), key=lambda item: -item[1])
+    )

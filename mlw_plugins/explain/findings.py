@@ -10,6 +10,7 @@ from mlw_plugins.explain.regions import Ball, Region, Rule, count_among, evidenc
 MOST_FINDINGS = 10
 _MOST_PARTS = 4
 _MOST_CAUSES = 24
+_MOST_SCALING = 3.0
 _NEARLY = 0.9  # The share of a region's evidence that a plainer account must keep.
 _LUCK = 3.0  # Evidence that the best of many regions owes to a few stray rows.
 
@@ -20,14 +21,24 @@ class Selected(NamedTuple):
 
 
 def select_findings(
-    regions: Sequence[Region], bits: np.ndarray, is_current: np.ndarray, bar: float, *, named_columns: bool
+    regions: Sequence[Region],
+    bits: np.ndarray,
+    is_current: np.ndarray,
+    bar: float,
+    *,
+    named_columns: bool,
+    considered: np.ndarray,
+    vouched: np.ndarray | None = None,
 ) -> list[Selected]:
     """Take the strongest region, set its rows aside, and repeat while anything exceeds ``bar``.
 
     Setting rows aside matters: a surplus in one place is a shortfall everywhere else, which would
-    otherwise be reported as a second drift. ``bits`` holds each region's rows, packed.
+    otherwise be reported as a second drift. ``bits`` holds each region's rows, packed, and only the
+    ``considered`` ones count. If the search judged regions by more than their counts, what it ``vouched`` for
+    sets each one's scale.
     """
-    candidates = _Candidates(regions, bits, is_current, bar)
+    everyone = pack_rows(considered)
+    candidates = _Candidates(regions, bits := bits & everyone, pack_rows(is_current), everyone, bar, vouched)
     # A rule on one pixel or one coordinate of an embedding tells a user less than a weaker ball does.
     enough = _NEARLY if named_columns else 0.5
     if named_columns:
@@ -51,10 +62,21 @@ def select_findings(
 class _Candidates:
     """The competing regions."""
 
-    def __init__(self, regions: Sequence[Region], bits: np.ndarray, is_current: np.ndarray, bar: float) -> None:
-        self._bits, self._is_current, self._bar = bits, pack_rows(is_current), bar
-        self.everyone = pack_rows(np.ones_like(is_current))
-        self.overall = evidence_among(bits, self.everyone, self._is_current)
+    def __init__(
+        self,
+        regions: Sequence[Region],
+        bits: np.ndarray,
+        is_current: np.ndarray,
+        everyone: np.ndarray,
+        bar: float,
+        vouched: np.ndarray | None,
+    ) -> None:
+        self._bits, self._is_current, self.everyone, self._bar = bits, is_current, everyone, bar
+        counted = evidence_among(bits, everyone, is_current)
+        self._scales = np.ones(len(bits))
+        if vouched is not None:
+            self._scales = np.minimum(vouched / np.maximum(np.abs(counted), 1e-9), _MOST_SCALING)
+        self.overall = counted * self._scales
         self.is_ball = np.array([isinstance(region, Ball) for region in regions])
         # "plan is student" is the plainest account of its rows, so it wins a close contest.
         self.is_one_value = np.array([isinstance(region, Rule) and region.names_one_value for region in regions])
@@ -76,12 +98,13 @@ class _Candidates:
                 cells = [part for cell in cells for part in (cell & rule, cell & ~rule) if part.any()]
             bits, overall = self._bits[suspects], self.overall[suspects]
             beyond = np.sign(overall) * sum(evidence_among(bits, cell, self._is_current) for cell in cells)
+            beyond *= self._scales[suspects]
             self.overall[suspects[beyond < np.maximum(self._bar / 2, np.abs(overall) / 4)]] = 0
 
     def strengths(self, left: np.ndarray, within: int | None = None) -> np.ndarray:
         """A region gets its weakest score: whole, or by its rows that are left, among those left or among all."""
         bits = self._bits & (left if within is None else left & self._bits[within])
-        scores = [evidence_among(bits, considered, self._is_current) for considered in (left, self.everyone)]
+        scores = [self._scales * evidence_among(bits, rows, self._is_current) for rows in (left, self.everyone)]
         return np.min(np.sign(self.overall) * [self.overall, *scores], axis=0)
 
     def strongest(self, strengths: np.ndarray) -> int:
@@ -106,7 +129,9 @@ class _Candidates:
             if usable.max() <= self._bar:
                 break
             causes.append(cause := self.strongest(usable))
-            gained += abs(evidence_among(self._bits[[cause]], left, self._is_current)[0]) - self._bar
+            gained += (
+                self._scales[cause] * abs(evidence_among(self._bits[[cause]], left, self._is_current)[0]) - self._bar
+            )
             room, left = room - sizes[cause], left & ~self._bits[cause]
             strengths, sizes = self.strengths(left), count_among(self._bits, left, self._is_current)[0]
             if gained > _NEARLY * own and strengths[region] < own / 2:

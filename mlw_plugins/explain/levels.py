@@ -3,7 +3,7 @@
 import numpy as np
 
 from mlw_plugins.explain.regions import NewLevels
-from mlw_plugins.scans.levels import LEAST_COUNTS, LevelScan, scan_levels
+from mlw_plugins.scans.levels import LEAST_COUNTS, LevelScan, new_level_evidence, scan_levels
 from mlw_plugins.scans.pool import Pool
 
 _CLEAR = 8.0  # Evidence of four standard deviations, below which an effect size would be noise.
@@ -12,6 +12,8 @@ _MOSTLY_REAL = 1.2  # Some levels miss the reference by chance, and must not swe
 
 def level_evidence(pool: Pool) -> dict[int, float]:
     """By column, on the scale of a log likelihood ratio."""
+    if pool.windows:
+        return {scan.column: float(new_level_evidence(scan, pool.labellings)[:, 0].max()) for scan in scan_levels(pool)}
     return {scan.column: _evidence(scan) for scan in scan_levels(pool.tested)}
 
 
@@ -23,10 +25,12 @@ def new_levels(pool: Pool, bar: float) -> list[tuple[NewLevels, float]]:
     """For each column, the levels that only the current data has, if their rows are far more than chance gives."""
     found = []
     for scan, whole in zip(scan_levels(pool.tested), scan_levels(pool), strict=True):
-        for least, rows in zip(LEAST_COUNTS.tolist(), scan.new_rows, strict=True):
+        for at, (least, rows) in enumerate(zip(LEAST_COUNTS.tolist(), scan.new_rows, strict=True)):
             is_new = (whole.n_current == whole.sizes) & (whole.sizes >= least) & (whole.readings >= 0)
             sizes, surplus = whole.sizes[is_new], rows[0] - rows[1:].mean()
-            evidence = _standard_evidence(rows, least)
+            evidence = (
+                new_level_evidence(scan, pool.labellings)[at, 0] if pool.windows else _standard_evidence(rows, least)
+            )
             real = max(surplus, scan.effect_size * pool.tested.is_current.sum() * (_evidence(scan) > _CLEAR))
             # One level that holds most of these rows is better named by a rule.
             if evidence > bar and rows[0] <= _MOSTLY_REAL * real and 2 * sizes.max(initial=0) < sizes.sum():

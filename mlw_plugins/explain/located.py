@@ -14,6 +14,7 @@ from mlw_plugins.explain.findings import select_findings
 from mlw_plugins.explain.levels import new_levels
 from mlw_plugins.explain.regions import Ball, Located, Rule, evidence_among, pack_rows, pool_bits, unpack_rows
 from mlw_plugins.explain.search import Search, shortlist
+from mlw_plugins.explain.shares import is_borne_out
 from mlw_plugins.methods.base import Outcome
 from mlw_plugins.scans.pool import Pool
 
@@ -52,17 +53,25 @@ def locate(pool: Pool, outcome: Outcome, search: Search, with_findings: bool) ->
     listed += new_levels(pool, search.bar(pool.design.alpha)) if with_findings else []
     regions = [region for region, _ in listed]
     bits = pool_bits(pool, [*regions, *own])
-    everyone, is_current = pack_rows(np.ones(len(pool), dtype=bool)), pack_rows(pool.is_current)
+    everyone, is_current = pack_rows(pool.is_matched), pack_rows(pool.is_current)
 
     findings = []
     if listed:
         bar, named = search.bar(pool.design.alpha), _has_named_columns(pool)
+        vouched = np.array([evidence for _, evidence in listed]) if pool.design.contexts or pool.windows else None
         for index, evidence in select_findings(
-            regions, bits[: len(regions)], pool.is_current, bar, named_columns=named
+            regions,
+            bits[: len(regions)],
+            pool.is_current,
+            bar,
+            named_columns=named,
+            considered=pool.is_matched,
+            vouched=vouched,
         ):
             # A ball may have been shrunk since the search, which only vouches for the evidence that it saw.
             strength = min(abs(evidence), listed[index][1])
             findings.append(Located(regions[index], bits[index], strength, OVER if evidence > 0 else UNDER))
+        findings = [found for found in findings if is_borne_out(pool, found)]
 
     own_bits = bits[len(regions) :]
     strengths = np.minimum(np.abs(evidence_among(own_bits, everyone, is_current)), search.balls.evidence[at, sides])
@@ -119,7 +128,7 @@ def describe_regions(
 def _draw_inside(pool: Pool, mask: np.ndarray, side: int) -> np.ndarray:
     """Ids of some of a region's rows, from the sample that has too many of them."""
     surplus = mask & (pool.is_current == (side == OVER))
-    ids = pool.ids[surplus if surplus.any() else mask]
+    ids = pool.ids[next(rows for rows in (surplus & pool.is_matched, surplus, mask) if rows.any())]
     return pool.rng("inside").choice(ids, min(len(ids), _INSIDE_ROWS), replace=False)
 
 

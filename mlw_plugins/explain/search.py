@@ -56,7 +56,7 @@ def shortlist(pool: Pool, search: Search) -> list[tuple[Region, float]]:
     """A varied few of the significant regions, each with the evidence that the search found for it."""
     bar = search.bar(pool.design.alpha)
     rules = _rules(search.rules, pool.source.encoder.columns, bar)
-    rules += _narrowed(pool, search.rules.conditions, rules)
+    rules += _narrowed(pool.matched, search.rules.conditions, rules)
     return [*_balls(pool, search, OVER, bar), *_balls(pool, search, UNDER, bar), *rules]
 
 
@@ -78,6 +78,7 @@ def _balls(pool: Pool, search: Search, side: int, bar: float) -> list[tuple[Regi
 
 def _first_cluster(pool: Pool, centre: np.ndarray, squared_radius: float, side: int, bar: float) -> float:
     """Shrink a ball that spans separate clusters to the nearest one, since each deserves a finding."""
+    pool = pool.matched
     squared, is_current = squared_to(centre, pool.sketch.matrix), pool.sketch.ids >= pool.source.n_reference
     inside = np.flatnonzero(squared <= squared_radius)
     inside = inside[np.argsort(squared[inside])]

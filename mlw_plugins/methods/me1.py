@@ -57,7 +57,8 @@ class ME1(Method):
         if not self.paired:
             return super().scheme(sizes, grouped)
         if grouped or sizes[0] != sizes[1]:
-            cause = "[[ME1(]]{paired=True}[[)]] needs equal sizes and no groups; the samples have {n} and {m} rows."
+            cause = "[[ME1(]]{paired=True}[[)]] needs equal sizes, and no groups or contexts. The samples have "
+            cause += "{n} and {m} rows."
             raise InputError(note("unpaired", cause, "Use {paired=False}.", n=sizes[0], m=sizes[1]))
         return Pairs(sizes[0])
 

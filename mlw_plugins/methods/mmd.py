@@ -8,7 +8,6 @@ from mlw_plugins.common.checks import check_count
 from mlw_plugins.compute.kernels import Kernel, KernelFunction
 from mlw_plugins.methods.base import Method, Outcome, Sigma, best_of, check_kernel, pool_kernel
 from mlw_plugins.methods.nystroem import kernel_matrix, principal_axes
-from mlw_plugins.permutation.labellings import unpack
 from mlw_plugins.scans.candidates import choose_candidates
 from mlw_plugins.scans.pool import Pool
 from mlw_plugins.scans.sums import batched_kernel_sums
@@ -45,6 +44,7 @@ class MMD(Method):
         kernel = pool_kernel(pool, self.kernel, self.sigma)
         candidates = choose_candidates(pool)
         witness, squared = _exact(pool, kernel) if pool.exact else _nystroem(pool, candidates.matrix, kernel)
+        witness = witness[pool.places(candidates.ids)] if pool.exact else witness
         landmarks, scores = best_of(candidates, np.abs(witness), self.n_landmarks)
         return Outcome(np.sqrt(np.maximum(squared, 0)), landmarks, scores, candidates)
 
@@ -56,7 +56,7 @@ def _exact(pool: Pool, kernel: Kernel) -> tuple[np.ndarray, np.ndarray]:
     for span, sums in batched_kernel_sums(pool, pool.sketch.matrix, kernel):
         gaps = sums.differences
         witness[span] = gaps[:, 0]
-        squared += np.sum(np.where(unpack(words[:, span], pool.n_labellings), 1 / n, -1 / m) * gaps, axis=0)
+        squared += np.sum((pool.labellings.dense(words[:, span]) * (1 / n + 1 / m) - 1 / m) * gaps, axis=0)
     return witness, squared
 
 

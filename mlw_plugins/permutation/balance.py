@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from mlw_plugins.common.notes import note
+from mlw_plugins.permutation.matching import places_within
 from mlw_plugins.permutation.schemes import Groups
 
 _STRATUM_COST = 3  # In groups. Each stratum takes arrangements away, which few groups cannot spare.
@@ -23,9 +24,12 @@ _UNMATCHED = (
 
 
 def balance(
-    codes: np.ndarray, n_reference: int, alpha: float, rng: np.random.Generator
+    codes: np.ndarray, n_reference: int, alpha: float, rng: np.random.Generator, contexts: np.ndarray | None = None
 ) -> tuple[Groups, np.ndarray, list[str]]:
-    """Return the scheme, the ascending ids of the rows to test, and warnings. Only the groups' sizes are used."""
+    """Return the scheme, the ascending ids of the rows to test, and warnings. Only the groups' sizes are used.
+
+    With ``contexts``, a code for each row, groups trade places only within one.
+    """
     is_current = np.arange(len(codes)) >= n_reference
     parts = 2 * codes + is_current
     counts = np.bincount(parts, minlength=2 * codes.max() + 2)
@@ -33,18 +37,15 @@ def balance(
     lone = np.flatnonzero((sizes > 0).sum(axis=1) == 1)
     lone_sizes, is_new = sizes[lone].sum(axis=1), sizes[lone, 0] == 0
 
-    shuffled = rng.permutation(len(codes))
-    places = np.empty(len(codes), np.int64)  # Each row's place in its part, in random order.
-    places[shuffled[np.argsort(parts[shuffled], kind="stable")]] = np.arange(len(codes))
-    places -= (np.cumsum(counts) - counts)[parts]
-
-    kept = sizes.min(axis=1)
+    places, kept, homes = places_within(parts, rng), sizes.min(axis=1), np.zeros(len(sizes), np.int64)
+    homes[codes] = 0 if contexts is None else contexts
     floors = _stratum_floors(lone_sizes, is_new)
     for tried in (floors, floors[:1]):  # One stratum keeps the fewest rows, but has the most arrangements.
-        strata = np.searchsorted(tried, lone_sizes, side="right") - 1
+        by_size = np.searchsorted(tried, lone_sizes, side="right") - 1
+        strata = by_size + len(tried) * homes[lone]
         is_mixed = np.isin(strata, strata[is_new]) & np.isin(strata, strata[~is_new])
-        kept[lone] = tried[strata] * is_mixed
-        scheme, ids = Groups(codes, kept), np.flatnonzero(places < kept[codes])
+        kept[lone] = tried[by_size] * is_mixed
+        scheme, ids = Groups(codes, kept + (kept.max() + 1) * homes), np.flatnonzero(places < kept[codes])
         if scheme.smallest_p_value(ids, is_current[ids]) <= alpha:
             break
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from mlw_plugins.common.errors import InputError
 from mlw_plugins.common.notes import note
+from mlw_plugins.permutation.contexts import crossed
 from mlw_plugins.sources.samples import Sample
 from mlw_plugins.sources.spelling import cell_text
 
@@ -35,20 +36,19 @@ def group_codes(samples: Sequence[Sample], labels: Sequence[Any]) -> np.ndarray:
     return np.unique(np.array(texts, dtype=object), return_inverse=True)[1][np.concatenate(codes)]
 
 
-def check_labels(sample: Sample, labels: Any) -> None:
+def check_labels(sample: Sample, labels: Any, option: str = "groups") -> None:
     if np.ndim(labels) != 1 or len(labels) != sample.n_rows:
-        cause = f"groups has shape {np.shape(labels)} for the {sample.n_rows} rows of {sample.name}."
+        cause = f"{option} has shape {np.shape(labels)} for the {sample.n_rows} rows of {sample.name}."
         raise InputError(f"{cause} Give one label a row.")
 
 
-def block_codes(samples: Sequence[Sample], length: int) -> np.ndarray:
-    """Each row's block within its sample. A remainder is shared out, so no block is shorter than ``length``."""
-    codes, start = [], 0
-    for sample in samples:
-        n_blocks = max(1, sample.n_rows // length)
-        codes.append(start + np.arange(sample.n_rows) * n_blocks // sample.n_rows)
-        start += n_blocks
-    return np.concatenate(codes)
+def block_codes(samples: Sequence[Sample], length: int, contexts: np.ndarray | None = None) -> np.ndarray:
+    """Each row's block within its sample and context. A remainder is shared out, so none is shorter than ``length``."""
+    sides = np.repeat([0, 1], [sample.n_rows for sample in samples])
+    series = pd.Series(sides if contexts is None else crossed(sides, contexts))
+    sizes, places = np.bincount(series), series.groupby(series).cumcount().to_numpy()
+    n_blocks = np.maximum(1, sizes // length)
+    return (np.cumsum(n_blocks) - n_blocks)[series] + places * n_blocks[series] // sizes[series]
 
 
 def leading_ids(samples: Sequence[Sample]) -> list[np.ndarray]:

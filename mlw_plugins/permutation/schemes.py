@@ -2,13 +2,16 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mlw_plugins.common.errors import InputError
 from mlw_plugins.common.notes import note
-from mlw_plugins.permutation.labellings import choose_words, draw_seeds
+from mlw_plugins.permutation.centring import OwnChances, SharedChances
+from mlw_plugins.permutation.contexts import Contexts
+from mlw_plugins.permutation.labellings import WORD, Labellings, choose_within, choose_words, draw_seeds
+from mlw_plugins.permutation.matching import sides_by_stratum
 
 
 class TooFewError(InputError):
@@ -29,6 +32,10 @@ class Scheme(ABC):
     @abstractmethod
     def smallest_p_value(self, ids: np.ndarray, is_current: np.ndarray) -> float:
         """The chance that a permutation repeats the observed labelling or its mirror image."""
+
+    def chances(self, ids: np.ndarray, is_current: np.ndarray) -> np.ndarray:
+        """Each row's chance of being called current."""
+        return np.full(len(ids), is_current.mean())
 
     def check(self, ids: np.ndarray, is_current: np.ndarray, alpha: float) -> list[str]:
         """Warn, or raise `TooFewError`, if no p-value can reach ``alpha``."""
@@ -53,6 +60,17 @@ class Design:
     scheme: Scheme
     alpha: float
     seed: int
+    contexts: Contexts | None = None
+
+    def labellings(self, ids: np.ndarray, is_current: np.ndarray, count: int, rng: np.random.Generator) -> Labellings:
+        drawn = Labellings.of(is_current, self.scheme.draw(ids, is_current, -(-count // WORD), rng), count)
+        drawn = replace(drawn, are_windows=isinstance(self.scheme, Windows))
+        if self.contexts is None or count == 1:
+            return drawn
+        if isinstance(self.scheme, Windows):
+            strata = self.contexts.strata[ids]
+            return drawn.followed_by(*OwnChances.of(self.scheme.mixes(ids, strata), strata, rng))
+        return drawn.followed_by(*SharedChances.of(self.scheme.chances(ids, is_current)))
 
 
 class Free(Scheme):
@@ -65,7 +83,60 @@ class Free(Scheme):
         return choose_words(len(ids), int(is_current.sum()), draw_seeds(n_words, rng))
 
     def smallest_p_value(self, ids: np.ndarray, is_current: np.ndarray) -> float:
-        return _chance_of_repeat([is_current], 0)
+        return _chance_of_repeat([(len(ids), int(is_current.sum()))], 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Strata(Scheme):
+    """Rows trade labels only with others of their stratum."""
+
+    codes: np.ndarray  # By row id.
+    _refuses_too_few = True
+
+    def units(self, ids: np.ndarray) -> np.ndarray:
+        return np.arange(len(ids))
+
+    def draw(self, ids: np.ndarray, is_current: np.ndarray, n_words: int, rng: np.random.Generator) -> np.ndarray:
+        return choose_within(self.codes[ids], is_current, draw_seeds(n_words, rng))
+
+    def chances(self, ids: np.ndarray, is_current: np.ndarray) -> np.ndarray:
+        sizes = sides_by_stratum(self.codes[ids], is_current)[self.codes[ids]]
+        return sizes[:, 1] / sizes.sum(axis=1)
+
+    def smallest_p_value(self, ids: np.ndarray, is_current: np.ndarray) -> float:
+        sizes = sides_by_stratum(self.codes[ids], is_current)
+        return _chance_of_repeat([(m + n, n) for m, n in sizes[sizes.all(axis=1)].tolist()], 0)
+
+    def _shortage(self, ids: np.ndarray) -> tuple[str, str]:
+        return f"{len(ids)} rows in shared contexts", "Use more rows, or coarser contexts in {given:name}."
+
+
+@dataclass(frozen=True, eq=False)
+class Windows(Scheme):
+    """Each window in turn is called current, and all the others are its reference. Window 0 is the current one."""
+
+    codes: np.ndarray  # By row id.
+    unit: str  # The word for one window.
+
+    @property
+    def n_windows(self) -> int:
+        return int(self.codes.max()) + 1
+
+    def units(self, ids: np.ndarray) -> np.ndarray:
+        return np.unique(self.codes[ids], return_inverse=True)[1]
+
+    def draw(self, ids: np.ndarray, is_current: np.ndarray, n_words: int, rng: np.random.Generator) -> np.ndarray:
+        word, bit = np.divmod(self.codes[ids], WORD)
+        return (word == np.arange(n_words)[:, None]).astype(np.uint32) << bit.astype(np.uint32)
+
+    def mixes(self, ids: np.ndarray, strata: np.ndarray) -> np.ndarray:
+        """By stratum and window, the window's share of the stratum's rows."""
+        sizes = np.zeros((strata.max() + 1, self.n_windows))
+        np.add.at(sizes, (strata, self.codes[ids]), 1)
+        return sizes / np.maximum(sizes.sum(axis=1, keepdims=True), 1)
+
+    def smallest_p_value(self, ids: np.ndarray, is_current: np.ndarray) -> float:
+        return 1 / self.n_windows
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +183,14 @@ class Groups(Scheme):
 
     def smallest_p_value(self, ids: np.ndarray, is_current: np.ndarray) -> float:
         _, shared, is_new, strata = self._layout(ids, is_current)
-        return _chance_of_repeat([is_new[members] for members in strata], int(shared.sum()))
+        return _chance_of_repeat([(len(members), int(is_new[members].sum())) for members in strata], int(shared.sum()))
+
+    def chances(self, ids: np.ndarray, is_current: np.ndarray) -> np.ndarray:
+        units, shared, is_new, strata = self._layout(ids, is_current)
+        of_group = np.full(len(shared), 0.5)
+        for members in strata:
+            of_group[members] = is_new[members].mean()
+        return of_group[units]
 
     def _shortage(self, ids: np.ndarray) -> tuple[str, str]:
         cure = "Use more rows, smaller groups, a shorter {block_length:name} or a method without a split."
@@ -135,9 +213,8 @@ def _swapped(words: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return words
 
 
-def _chance_of_repeat(strata: list[np.ndarray], n_swaps: int) -> float:
-    """Each stratum says which of its units are current."""
-    counts = [(len(is_current), int(is_current.sum())) for is_current in strata]
+def _chance_of_repeat(counts: list[tuple[int, int]], n_swaps: int) -> float:
+    """``counts`` has each stratum's units, and the current ones among them."""
     log_ways = sum(math.lgamma(size + 1) - math.lgamma(n + 1) - math.lgamma(size - n + 1) for size, n in counts)
     has_mirror = all(size == 2 * n for size, n in counts)
     return (1 + has_mirror) * math.exp(-log_ways - n_swaps * math.log(2))

@@ -9,9 +9,10 @@ import pandas as pd
 
 from mlw_plugins.common.notes import note
 from mlw_plugins.encoding.rows import Reader
+from mlw_plugins.explain.basis import Basis
 from mlw_plugins.explain.changes import exchanged_gaps
 from mlw_plugins.explain.column_tests import compare_columns
-from mlw_plugins.explain.contrast import fit_contrast
+from mlw_plugins.explain.contrast import Contrast, findings_alone, fit_contrast
 from mlw_plugins.explain.described import Describer
 from mlw_plugins.explain.diagnoses import diagnose
 from mlw_plugins.explain.features import BEYOND_CHANCE, Feature, column_scores
@@ -21,8 +22,9 @@ from mlw_plugins.explain.located import DIRECTIONS, Place, describe_regions, lan
 from mlw_plugins.explain.projection import project
 from mlw_plugins.explain.regions import Ball, Located, unpack_rows
 from mlw_plugins.explain.search import search_regions
-from mlw_plugins.methods import as_method
-from mlw_plugins.methods.base import Outcome
+from mlw_plugins.explain.segments import compare_segments
+from mlw_plugins.explain.shares import sample_shares, usual_range, widest_gap
+from mlw_plugins.methods.base import Method, Outcome
 from mlw_plugins.permutation import significance
 from mlw_plugins.pipelines.options import Options
 from mlw_plugins.results.drift import DriftResult, Landmark
@@ -32,10 +34,12 @@ from mlw_plugins.scans.shared_balls import scan_balls
 from mlw_plugins.sources.base import label_and_values
 
 
-def assemble(pool: Pool, outcome: Outcome, described: Sequence[pd.DataFrame], options: Options) -> DriftResult:
+def assemble(
+    pool: Pool, method: Method, outcome: Outcome, described: Sequence[pd.DataFrame], options: Options
+) -> DriftResult:
     observed, null = float(outcome.statistics[0]), outcome.statistics[1:].astype(np.float64)
     result = DriftResult(
-        method=as_method(options.method),
+        method=method,
         p_value=significance.p_value(observed, null),
         alpha=pool.design.alpha,
         statistic=observed,
@@ -47,13 +51,15 @@ def assemble(pool: Pool, outcome: Outcome, described: Sequence[pd.DataFrame], op
         seed=pool.design.seed,
         include_values=options.include_values,
         components=outcome.components,
+        unmatched_rows=tuple(np.bincount(pool.is_current, pool.weights == 0).astype(int).tolist()),
+        _basis=_basis(pool),
     )
     if options.explain:
         result = _explained(result, pool, outcome, described, options)
     else:
         result = _bare(result, pool, outcome, options)
     warnings = list(dict.fromkeys(pool.notes.warnings))
-    if not pool.exact and pool.notes.approximations:
+    if not pool.exact and pool.notes.approximations and not pool.windows:
         cause = "The linear form was used: the level is exact[[, and approximations lists what is not]]."
         warnings.append(note("linear-form", cause))
     return replace(result, warnings=warnings, approximations=list(dict.fromkeys(pool.notes.approximations)))
@@ -70,8 +76,7 @@ def _bare(result: DriftResult, pool: Pool, outcome: Outcome, options: Options) -
         return replace(result, landmarks=landmarks)
     # The verdict rests on the effect size, so it must be the one that an explained result has.
     findings = locate(pool, outcome, search_regions(pool, outcome), True)[1] if result.is_significant else []
-    effect = fit_contrast(pool, ())[2].at_least(_widest_gap(pool, findings))
-    return replace(result, landmarks=landmarks, effect_size=effect.size, effect_interval=effect.interval)
+    return replace(result, landmarks=landmarks, **_effect(pool, findings)[2])
 
 
 def _explained(
@@ -79,11 +84,9 @@ def _explained(
 ) -> DriftResult:
     search, encoder = search_regions(pool, outcome), pool.source.encoder
     own, found = describe_regions(pool, outcome, search, *locate(pool, outcome, search, result.is_significant))
-    shares = {place.located: _shares(pool, place.located.bits) for place in [*own, *found]}
-    contrasts = tuple((p.located.region, abs(np.subtract(*shares[p.located])) / sum(shares[p.located])) for p in found)
-    contrast, scores, effect = fit_contrast(pool, contrasts)
-    effect = effect.at_least(_widest_gap(pool, [place.located for place in found]))
-    result = replace(result, effect_size=effect.size, effect_interval=effect.interval)
+    shares = {place.located: sample_shares(pool, place.located.bits) for place in [*own, *found]}
+    contrast, scores, effect = _effect(pool, [place.located for place in found])
+    result = replace(result, **effect)
     balls = [(place.located.evidence, place.features) for place in found if isinstance(place.located.region, Ball)]
     found = found if result.is_drift else []
 
@@ -116,6 +119,7 @@ def _explained(
             p_value=max(result.p_value, search.p_value(located.evidence)),
             reference_share=shares[located][0],
             current_share=shares[located][1],
+            usual_range=usual_range(pool, located.bits),
             features=[f if shown else Feature(f.name, f.score, None, None) for f in place.features],
             rule=located.region.text(encoder.columns) if shown else None,
             closest_rule=place.closest[1] if place.closest and shown else None,
@@ -124,6 +128,7 @@ def _explained(
             reference_neighbours=nearby[nearby < sizes[0]].tolist(),
             current_neighbours=(nearby[nearby >= sizes[0]] - sizes[0]).tolist(),
             map_point=(float(point[0]), float(point[1])),
+            _basis=result._basis,
             _region=located.region,
             _filter=filter_of(place) if shown else None,
             _reader=reader,
@@ -136,6 +141,9 @@ def _explained(
     features = column_scores(pool, search.rules, balls)
     # A fault under a condition may not show in its column alone.
     suspects = {*column_tests.drifted, *(name for name, score in features.items() if score > BEYOND_CHANCE)}
+    if pool.windows:  # A column that moved no more than usual is not to blame, however plain its change.
+        suspects = {*column_tests.drifted, *(feature.name for place in found for feature in place.features[:3])}
+        suspects &= {*column_tests}
     return replace(
         result,
         landmarks=landmarks[: len(own)],
@@ -145,6 +153,7 @@ def _explained(
         features=features,
         column_tests=column_tests,
         diagnoses=diagnose(pool, suspects, options.include_values) if suspects and result.is_drift else [],
+        segments=compare_segments(pool, result.min_effect, options.include_values),
         projection=projection,
         _contrast=contrast,
         _reader=reader,
@@ -162,17 +171,24 @@ def _notes(pool: Pool, scan: RuleScan, found: Sequence[Place]) -> dict[Located, 
     return notes
 
 
-def _widest_gap(pool: Pool, findings: Sequence[Located]) -> float:
-    """Total variation is at least the gap in any set: a finding, or all those of one direction."""
-    sets = [finding.bits for finding in findings]
-    sides = {finding.side for finding in findings}
-    sets += [np.bitwise_or.reduce([f.bits for f in findings if f.side == side]) for side in sides]
-    return max((abs(float(np.subtract(*_shares(pool, bits)))) for bits in sets), default=0.0)
+def _effect(pool: Pool, findings: Sequence[Located]) -> tuple[Contrast, np.ndarray, dict[str, Any]]:
+    """The model behind the row scores, the scores, and the result's fields for the size of the drift."""
+    shares = [sample_shares(pool, found.bits) for found in findings]
+    contrasts = tuple((found.region, abs(a - b) / (a + b)) for found, (a, b) in zip(findings, shares, strict=True))
+    if pool.windows:
+        return *findings_alone(pool, contrasts), {"effect_size": widest_gap(pool, findings)}
+    contrast, scores, effect = fit_contrast(pool, contrasts)
+    effect = effect.at_least(widest_gap(pool, findings))
+    return contrast, scores, {"effect_size": effect.size, "effect_interval": effect.interval}
 
 
-def _shares(pool: Pool, bits: np.ndarray) -> tuple[float, float]:
-    inside = unpack_rows(bits, len(pool))
-    return float(inside[~pool.is_current].mean()), float(inside[pool.is_current].mean())
+def _basis(pool: Pool) -> Basis:
+    contexts, windows = pool.design.contexts, pool.windows
+    return Basis(
+        contexts.names if contexts else (),
+        windows.n_windows - 1 if windows else 0,
+        windows.unit if windows else "window",
+    )
 
 
 def _by_id(pool: Pool, values: np.ndarray) -> np.ndarray:

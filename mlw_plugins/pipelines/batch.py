@@ -1,6 +1,5 @@
 """The one pipeline: samples, pool, test, explanation, result."""
 
-from collections.abc import Hashable
 from copy import copy
 from dataclasses import replace
 from typing import Any
@@ -9,17 +8,19 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mlw_plugins.common.errors import InputError, input_error, unknown_columns
+from mlw_plugins.common.errors import InputError, unknown_columns
 from mlw_plugins.encoding.preprocessing import ERASED_DRIFT, erases_drift
 from mlw_plugins.methods import Method, as_method
-from mlw_plugins.permutation.groups import block_codes, group_codes
+from mlw_plugins.methods.usual import BeyondUsual
 from mlw_plugins.pipelines.assembly import assemble
+from mlw_plugins.pipelines.design import is_name, read_structure
 from mlw_plugins.pipelines.options import Options
 from mlw_plugins.pipelines.pooling import make_pool
 from mlw_plugins.pipelines.sequential import run_until_known
 from mlw_plugins.results.drift import DriftResult
 from mlw_plugins.runtime.jit import compile_notice
 from mlw_plugins.runtime.workers import single_blas_thread
+from mlw_plugins.sources.contexts import are_names
 from mlw_plugins.sources.dask import from_dask, share_with_cluster
 from mlw_plugins.sources.samples import Sample, open_sample
 from mlw_plugins.storage import Storable
@@ -50,9 +51,9 @@ class Detector(Storable, kind="detector"):
         self.reference = reference
         self._sample = _open(reference, "the reference", self.options)
 
-    def detect(self, current: Any, *, groups: Any = None) -> DriftResult:
-        """Return a batch's `DriftResult`. ``groups`` labels its rows, if the reference's were given as labels."""
-        return _compare(self._sample, current, groups, self.options)
+    def detect(self, current: Any, *, groups: Any = None, given: Any = None) -> DriftResult:
+        """Return a batch's `DriftResult`. ``groups`` and ``given`` are its rows', if the reference's came as labels."""
+        return _compare(self._sample, current, self.options, groups, given)
 
     def _get_state(self) -> dict[str, Any]:
         """The rows themselves, even if they came from a file or a cluster, which could change or go away."""
@@ -99,16 +100,19 @@ def detect(
     ('current', True, 0.08)
     """
     main = {"method": method, "alpha": alpha, "n_permutations": n_permutations, "seed": seed}
-    settings, current_groups = Options.of(options, main | keywords), None
-    if settings.groups is not None and not _is_name(settings.groups):
-        if not isinstance(settings.groups, tuple | list) or len(settings.groups) != 2:
-            raise InputError("groups is neither a column name nor a pair. Pass (reference_labels, current_labels).")
-        settings, current_groups = replace(settings, groups=settings.groups[0]), settings.groups[1]
-    return _compare(_open(reference, "the reference", settings), current, current_groups, settings)
-
-
-def _is_name(groups: Any) -> bool:
-    return isinstance(groups, str | int)
+    settings, own = Options.of(options, main | keywords), {}
+    for name, is_pair in (
+        ("groups", settings.groups is not None and not is_name(settings.groups)),
+        ("given", not are_names(settings.given)),
+    ):
+        if is_pair:
+            if not isinstance(pair := getattr(settings, name), tuple | list) or len(pair) != 2:
+                raise InputError(
+                    f"{name} is neither a column name nor a pair. Pass (reference_labels, current_labels)."
+                )
+            first = np.asarray(pair[0]) if name == "given" and isinstance(pair[0], list | tuple) else pair[0]
+            settings, own[name] = replace(settings, **{name: first}), pair[1]
+    return _compare(_open(reference, "the reference", settings), current, settings, **own)
 
 
 def _open(data: Any, name: str, options: Options) -> Sample:
@@ -117,30 +121,19 @@ def _open(data: Any, name: str, options: Options) -> Sample:
     )
 
 
-def _compare(reference: Sample, current: Any, current_groups: Any, options: Options) -> DriftResult:
+def _compare(reference: Sample, current: Any, options: Options, groups: Any = None, given: Any = None) -> DriftResult:
     samples = reference, _open(current, "the current data", options)
-    groups = _groups(samples, current_groups, options)
+    structure = read_structure(samples, options, groups, given)
     described = [sample.columns(options.describe, "describe", optional=True) for sample in samples if options.describe]
-    set_aside: list[Hashable] = [*options.describe, *([options.groups] if _is_name(options.groups) else [])]
     for name in options.describe:
         if not any(name in table for table in described):
             raise unknown_columns("describe", repr(name))
     with single_blas_thread(), compile_notice(options.progress is not False):
-        pool = make_pool(samples, groups, set_aside, options)
-        method, is_fixed = as_method(options.method), options.n_permutations is not None
+        pool = make_pool(samples, options, structure)
+        method = BeyondUsual() if pool.windows else as_method(options.method)
+        is_fixed = options.n_permutations is not None or pool.windows
         pool, outcome = (pool, method.test(pool.tested)) if is_fixed else run_until_known(method, pool)
-        result = assemble(pool, outcome, described, options)
+        result = assemble(pool, method, outcome, described, options)
     if options.preprocess is not None and not result.is_drift and erases_drift(*samples, options.preprocess):
         result.warnings.append(ERASED_DRIFT)
     return result
-
-
-def _groups(samples: tuple[Sample, Sample], current_groups: Any, options: Options) -> np.ndarray | None:
-    has_labels = options.groups is not None and not _is_name(options.groups)
-    if has_labels != (current_groups is not None):
-        raise input_error("Only one sample has group labels.", "Give {groups} to both Detector() and its detect().")
-    if has_labels:
-        return group_codes(samples, [options.groups, current_groups])
-    if options.groups is not None:
-        return group_codes(samples, [sample.columns([options.groups], "groups").iloc[:, 0] for sample in samples])
-    return None if options.block_length is None else block_codes(samples, options.block_length)

@@ -61,7 +61,7 @@ def mlw_distance(
     masses[0, :m], masses[1, m:] = _masses("x_weights", x_weights, m), _masses("y_weights", y_weights, n)
 
     with single_blas_thread():
-        pool = make_pool(samples, None, (), Options(method=method, n_jobs=n_jobs))
+        pool = make_pool(samples, Options(method=method, n_jobs=n_jobs))
         rows, masses, function = pool.sketch.matrix, masses[:, pool.ids], pool_kernel(pool, kernel, method.sigma)
 
         def measure(span: slice, ascending: np.ndarray, order: np.ndarray) -> list[float]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from mlw_plugins.common.checks import check_choice, check_count, check_keywords, check_share, is_number
 from mlw_plugins.common.errors import InputError, bad_value
@@ -13,6 +14,8 @@ from mlw_plugins.encoding.columns import COLUMN_TYPES
 from mlw_plugins.methods import Method, as_method
 from mlw_plugins.permutation.significance import default_permutations, fewest_permutations
 from mlw_plugins.runtime.workers import Progress
+from mlw_plugins.sources.base import as_raw
+from mlw_plugins.sources.contexts import are_names
 from mlw_plugins.storage import checks
 from mlw_plugins.storage.kinds import stored
 
@@ -58,6 +61,12 @@ class Options:
         reference's alone for `Detector`.
     block_length
         Permute blocks of this many consecutive rows, for a time series. The level is then approximate.
+    given
+        Contexts, whose own mix may change: the other columns are compared within each. Names of columns, or parts
+        of a time such as "hour" or "ordered_at.weekday"; or each row's context, passed as ``groups`` are.
+    usual_variation
+        Alarm only on what goes beyond the variation between the reference's own windows. True in `monitor`;
+        otherwise the column, or the labels, that say which window each reference row is in.
     approximate
         Whether to use the form whose time is linear in the rows. By default, above 12,000 pooled rows.
         False also makes every row a candidate landmark of the default test.
@@ -87,6 +96,8 @@ class Options:
     describe: Sequence[Hashable] = ()
     groups: Any = None
     block_length: int | None = None
+    given: Any = ()
+    usual_variation: Any = False
     approximate: bool | None = None
     n_jobs: int | None = None
     memory_budget: int | None = None
@@ -100,6 +111,11 @@ class Options:
             if names is not None or name != "columns":
                 listed = () if names is None else (names,) if np.isscalar(names) else tuple(names)
                 object.__setattr__(self, name, listed)
+        if self.given is None or np.isscalar(self.given) or isinstance(self.given, list | pd.Index):
+            listed = () if self.given is None else (self.given,) if np.isscalar(self.given) else tuple(self.given)
+            object.__setattr__(self, "given", listed)
+        if self.usual_variation is None or isinstance(self.usual_variation, np.bool_):
+            object.__setattr__(self, "usual_variation", bool(self.usual_variation))
         check_share("alpha", self.alpha)
         check_count("seed", self.seed, also=(None,), least=0)
         for name in ("n_permutations", "block_length", "memory_budget"):
@@ -126,9 +142,22 @@ class Options:
         if self.groups is not None and self.block_length is not None:
             cause = "{groups:name} and {block_length:name} each say what to permute."
             raise InputError(note("conflict", cause, "Give only one of them."))
+        if self.is_usual and self.method != as_method("fused"):
+            cause = "{usual_variation:name} judges each region by its own history, and so has a test of its own."
+            raise InputError(note("conflict", cause, "Leave {method:name} out."))
         if self.describe and not self.explain:
             cause = "{describe:name} summarises regions, which {explain=False} skips."
             raise InputError(note("conflict", cause, "Drop one of the two."))
+
+    @property
+    def is_usual(self) -> bool:
+        """Whether ``usual_variation`` is set."""
+        return self.usual_variation is not False
+
+    @property
+    def has_contexts(self) -> bool:
+        """Whether ``given`` is set."""
+        return not isinstance(self.given, tuple) or bool(self.given)
 
     @property
     def permutations(self) -> int:
@@ -160,4 +189,6 @@ class Options:
         state["column_types"] = self.column_types and dict(self.column_types)
         if hasattr(self.groups, "__array__"):
             state["groups"] = np.asarray(self.groups)
+        if not are_names(self.given):
+            state["given"] = as_raw(self.given, "given")
         return state | {"progress": None if callable(self.progress) else self.progress}

@@ -149,7 +149,7 @@ def max_sliced_frechet(x: Any, y: Any, *, solver: str = "auto", n_jobs: int | No
 def _open_pool(x: Any, y: Any, method: MaxSlicedBures, seed: int | None, n_jobs: int | None) -> Pool:
     samples = open_sample(x, "x", None), open_sample(y, "y", None)
     check_kernel_size(method, samples[0].n_rows + samples[1].n_rows, 1, default_memory())
-    return replace(make_pool(samples, None, (), Options(method=method, seed=seed, n_jobs=n_jobs)), n_labellings=1)
+    return replace(make_pool(samples, Options(method=method, seed=seed, n_jobs=n_jobs)), n_labellings=1)
 
 
 def _whole_linear_space(pool: Pool, offset: np.ndarray) -> Space:

@@ -1,8 +1,9 @@
 """Recognising findings that are one region, and following its share through every window."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,18 +29,29 @@ class _Track:
     found_in: set[int] = field(default_factory=set)
 
 
+class Baseline(NamedTuple):
+    """A window's reference rows and, with contexts, the weights that give them its mix."""
+
+    positions: np.ndarray
+    weights: np.ndarray | None
+
+    def share(self, inside: np.ndarray) -> float:
+        return float(np.average(inside[self.positions], weights=self.weights))
+
+
 def track_regions(
-    windows: Sequence[Window], data: Source, reference: Source, reference_positions: Mapping[int, np.ndarray]
+    windows: Sequence[Window], data: Source, reference: Source, baseline: Callable[[Window], Baseline]
 ) -> list[TrackedRegion]:
     """Return the distinct regions among the windows' findings, each with its share of every window.
 
-    Both sources are preprocessed already, and may be one. The positions are each tested window's reference.
+    Both sources are preprocessed already, and may be one.
     """
+    baseline = cache(baseline)
     findings = [(finding, window) for window in windows if window.result for finding in window.result.findings]
     tracks: list[_Track] = []
     # The strongest finding goes first, because its border is the best known.
     for finding, window in sorted(findings, key=lambda pair: -pair[0].score):
-        here, there = _subsample(window.positions), _subsample(reference_positions[window.number])
+        here, there = _subsample(window.positions), _subsample(baseline(window).positions)
         own = np.concatenate([_contains(finding, data.take(here)), _contains(finding, reference.take(there))])
         weights = np.repeat([1 / len(here), 1 / len(there)], [len(here), len(there)])
         memberships = (np.concatenate([track.in_data[here], track.in_reference[there]]) for track in tracks)
@@ -50,7 +62,7 @@ def track_regions(
             in_data = _contains(finding, data)
             in_reference = in_data if reference is data else _contains(finding, reference)
             tracks.append(_Track(finding, window.number, in_data, in_reference, {window.number}))
-    return [_region_of(number, track, windows, reference_positions) for number, track in enumerate(tracks, start=1)]
+    return [_region_of(number, track, windows, baseline) for number, track in enumerate(tracks, start=1)]
 
 
 def _contains(finding: Landmark, features: Any) -> np.ndarray:
@@ -72,11 +84,19 @@ def _correlation(first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> 
 
 
 def _region_of(
-    number: int, track: _Track, windows: Sequence[Window], reference_positions: Mapping[int, np.ndarray]
+    number: int, track: _Track, windows: Sequence[Window], baseline: Callable[[Window], Baseline]
 ) -> TrackedRegion:
     inside = [track.in_data[window.positions] for window in windows]
     tested, first = [window.number for window in windows if window.result], min(track.found_in)
-    usual = track.in_reference[reference_positions[first]]
+    shares = np.array([members.mean() if len(members) else np.nan for members in inside])
+    base = baseline(windows[first])
+    usual, share = track.in_reference[base.positions], base.share(track.in_reference)
+    if base.weights is not None:  # Each window is judged by what its own mix of contexts would lead to.
+        for at in tested:
+            inside[at] = inside[at] + usual.mean() - baseline(windows[at]).share(track.in_reference)
+    trend = None
+    if (ends := track.landmark.usual_range) and tested[-1] not in track.found_in:
+        trend = "gone" if ends[0] <= inside[tested[-1]].mean() - usual.mean() + share <= ends[1] else None
     widest = max(abs(inside[at].mean() - usual.mean()) for at in tested)
     side, start = _direction(inside[first], usual, widest), tested.index(first)
     while (
@@ -89,10 +109,10 @@ def _region_of(
         landmark=track.landmark,
         window=track.window,
         found_in=sorted(track.found_in),
-        shares=np.array([members.mean() if len(members) else np.nan for members in inside]),
-        reference_share=float(usual.mean()),
+        shares=shares,
+        reference_share=share,
         began=tested[start],
-        trend=_trend([inside[at] for at in tested[start:]], inside[first], usual, widest),
+        trend=trend or _trend([inside[at] for at in tested[start:]], inside[first], usual, widest),
     )
 
 

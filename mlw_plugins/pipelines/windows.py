@@ -1,31 +1,31 @@
 """`monitor`: one test for each window of a table, with the chance of any false alarm controlled."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from mlw_plugins.common.checks import check_choice, check_count
-from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.errors import InputError, bad_value, input_error
 from mlw_plugins.common.notes import joined, note, prefixed
-from mlw_plugins.methods import Method, as_method
+from mlw_plugins.methods import Method
 from mlw_plugins.permutation.groups import check_labels
-from mlw_plugins.permutation.schemes import TooFewError
 from mlw_plugins.permutation.significance import default_permutations, fewest_permutations
-from mlw_plugins.pipelines.batch import Detector
+from mlw_plugins.permutation.windows import check_enough_windows
 from mlw_plugins.pipelines.options import Options
-from mlw_plugins.pipelines.tracking import track_regions
+from mlw_plugins.pipelines.window_plan import Plan, Side
 from mlw_plugins.present.narration import calendar_note, window_notes
-from mlw_plugins.results.timeline import MonitorResult, TrackedRegion, Window
+from mlw_plugins.results.timeline import MonitorResult
 from mlw_plugins.runtime.workers import with_progress
-from mlw_plugins.sources.base import Raw, select
+from mlw_plugins.sources.contexts import are_names, context_cells, needs_times
 from mlw_plugins.sources.dask import from_dask
 from mlw_plugins.sources.samples import Sample, open_sample
 from mlw_plugins.sources.windows.calendar_columns import calendar_columns
-from mlw_plugins.sources.windows.cutting import Cut, cut_rows, read_length
+from mlw_plugins.sources.windows.cutting import Cut, Length, cut_rows, read_length
 from mlw_plugins.sources.windows.strays import find_strays, name_strays
 from mlw_plugins.sources.windows.times import read_times, time_cells
 
@@ -43,6 +43,7 @@ def monitor(
     min_rows: int = 10,
     time_format: str | None = None,
     timezone: str | None = None,
+    accept: Collection[str | int] | str | int = (),
     method: Method | str = "fused",
     alpha: float = 0.05,
     options: Options | None = None,
@@ -65,16 +66,19 @@ def monitor(
         Compare each window with the ``reference`` windows before it, instead of the leading ones.
     horizon, alpha
         Without drift, the chance of any alarm in ``horizon`` tested windows is at most ``alpha``.
-        By default the horizon is every window with enough rows.
+        By default the horizon is every window with enough rows or, with ``usual_variation``, one.
     min_rows
         A window with fewer rows is skipped, and the reference begins at the first that has enough.
     time_format
         A strptime format, for text that is not year first; "s", "ms", "us" or "ns" for time since 1970.
     timezone
         The zone in which days begin. Times without a zone are then taken as UTC.
+    accept
+        With ``usual_variation``, the labels or numbers of windows that join what is usual, even if they alarmed.
     options, **keywords
         An `Options`, or its fields, which overrule it. ``groups`` is a column or a label for each row; with a
-        separate reference, labels are a pair.
+        separate reference, labels are a pair. ``given`` may name parts of ``time``, such as "weekday".
+        ``usual_variation=True`` alarms only on what goes beyond the variation between the reference's windows.
 
     Returns
     -------
@@ -93,30 +97,26 @@ def monitor(
     length, leading = read_length(window), _leading_windows(reference, rolling)
     check_count("horizon", horizon, also=(None,))
     check_count("min_rows", min_rows)
+    if not isinstance(settings.usual_variation, bool):
+        raise bad_value("usual_variation", settings.usual_variation, "Use True, since monitor cuts the windows itself.")
     sample = _open(data, "the data", settings)
-    base = sample if leading else _open(reference, "the reference", settings)
-
-    times, warnings = None, list[str]()
-    if time is not None or length.unit != "rows" or time_format or timezone:
-        cells = time_cells(sample, time)
-        times, beyond = read_times(cells, time_format, timezone, settings.include_values)
-        if missing := int(times.isna().sum() - beyond.sum()):
-            warnings.append(note("missing-times", "{n:,} rows have no time, and are left out.", n=missing))
-        if (strays := beyond | find_strays(times, length, min_rows)).any():
-            warnings.append(name_strays(cells, strays, settings.include_values))
-            times = times.where(~strays)
-    if np.isscalar(time) and settings.preprocess is None:  # Otherwise, preprocess chooses the columns.
-        settings = replace(settings, exclude=(*settings.exclude, time))
+    samples = [sample] if leading else [_open(reference, "the reference", settings), sample]
+    clock = _Clock(length, time, time_format, timezone, min_rows, settings.include_values)
+    times, warnings = clock.read(sample)
     cuts = cut_rows(sample.n_rows, times, length, settings.include_values)
-
-    first = next((at for at, cut in enumerate(cuts) if len(cut.positions) >= min_rows), 0) if leading else 0
-    plan = _Plan(sample, base, cuts, range(first, first + leading), rolling, min_rows)
+    plan, clocks = _plan(samples, cuts, times, clock, leading, rolling, _accepted(accept, cuts, settings), settings)
+    clocks += [time] if np.isscalar(time) else []
+    if settings.preprocess is None:  # Otherwise, preprocess chooses the columns.
+        settings = replace(settings, exclude=(*settings.exclude, *clocks))
     if len(cuts) <= plan.leading.stop:
-        cause = f"The data fills {len(cuts) - first} window(s) and the reference takes {leading},"
+        cause = f"The data fills {len(cuts) - plan.leading.start} window(s) and the reference takes {leading},"
         raise InputError(
             joined([cause, "which leaves none to test. Use a shorter window, or pass more rows.", *warnings])
         )
-    horizon = int(horizon or max(1, sum(len(cut.positions) >= min_rows for cut in cuts[plan.leading.stop :])))
+    n_full = sum(len(cut.positions) >= min_rows for cut in cuts[plan.leading.stop :])
+    horizon = int(horizon or (1 if settings.is_usual else max(1, n_full)))
+    if settings.is_usual:
+        check_enough_windows(len(plan.first_reference()), settings.alpha, horizon)
     tests = plan.run(_corrected(settings, horizon))
     windows = list(with_progress(tests, len(cuts), "Windows", settings.progress))
     if not any(window.result for window in windows):
@@ -125,15 +125,78 @@ def monitor(
     involved = [] if settings.preprocess else list(dict.fromkeys(name for w in windows for name in w.columns))
     calendar = calendar_columns(sample, involved, times)
     return MonitorResult(
-        method=as_method(settings.method),
+        method=next(window.result.method for window in windows if window.result),
         alpha=float(settings.alpha),
         horizon=horizon,
         rolling=rolling,
         windows=windows,
         regions=plan.regions(windows, settings),
         warnings=[*warnings, *calendar_note(calendar), *window_notes(windows)],
+        accepted=list(plan.accepted),
         _calendar_columns=calendar,
     )
+
+
+@dataclass(frozen=True)
+class _Clock:
+    """How a sample's times are read."""
+
+    length: Length
+    time: Any
+    time_format: str | None
+    timezone: str | None
+    min_rows: int
+    include_values: bool
+
+    def read(self, sample: Sample) -> tuple[pd.Index | None, list[str]]:
+        """Each row's time, if windows depend on it, and warnings on the rows that have none."""
+        if self.time is None and self.length.unit == "rows" and not (self.time_format or self.timezone):
+            return None, []
+        cells, warnings = time_cells(sample, self.time), list[str]()
+        times, beyond = read_times(cells, self.time_format, self.timezone, self.include_values)
+        if missing := int(times.isna().sum() - beyond.sum()):
+            warnings.append(note("missing-times", "{n:,} rows have no time, and are left out.", n=missing))
+        if (strays := beyond | find_strays(times, self.length, self.min_rows)).any():
+            warnings.append(name_strays(cells, strays, self.include_values))
+            times = times.where(~strays)
+        return times, warnings
+
+
+def _plan(
+    samples: Sequence[Sample],
+    cuts: Sequence[Cut],
+    times: pd.Index | None,
+    clock: _Clock,
+    leading: int,
+    rolling: bool,
+    accepted: Sequence[int],
+    options: Options,
+) -> tuple[Plan, list[Hashable]]:
+    """Also returns the columns of times from which contexts were taken. The data is the last of the ``samples``."""
+    all_cuts, all_times = [cuts], [times]
+    if not leading:
+        base = samples[0]
+        wants_times = options.is_usual or (are_names(options.given) and needs_times(base, options.given))
+        if wants_times and np.ndim(clock.time):
+            raise input_error(
+                "The reference's rows need times too.", "Put them in a column of both tables, and name it in {time}."
+            )
+        own = clock.read(base)[0] if wants_times else None
+        whole = [Cut("the reference", 0, base.n_rows, np.arange(base.n_rows))]
+        all_cuts.insert(0, cut_rows(base.n_rows, own, clock.length, False) if options.is_usual else whole)
+        all_times.insert(0, own)
+    contexts: Sequence[Any] = [None] * len(samples)
+    clocks: list[Hashable] = []
+    if options.has_contexts:
+        given = (
+            [options.given] * len(samples) if are_names(options.given) else _one_each("given", options.given, samples)
+        )
+        contexts, used = zip(*map(context_cells, samples, given, all_times), strict=True)
+        clocks += used[-1]
+    sides = list(map(Side, samples, all_cuts, _group_labels(options.groups, samples), contexts))
+    first = next((at for at, cut in enumerate(cuts) if len(cut.positions) >= clock.min_rows), 0) if leading else 0
+    unit = clock.length.word if options.is_usual else None
+    return Plan(sides[-1], sides[0], range(first, first + leading), rolling, clock.min_rows, unit, accepted), clocks
 
 
 def _open(data: Any, name: str, options: Options) -> Sample:
@@ -156,6 +219,8 @@ def _leading_windows(reference: Any, rolling: bool) -> int:
 def _corrected(options: Options, horizon: int) -> Options:
     """Bonferroni's correction holds however the tests depend on each other, as they do through their reference."""
     level, given = options.alpha / horizon, options.n_permutations
+    if options.is_usual:
+        return replace(options, alpha=level, n_permutations=None)
     cause, fewest = f"{{alpha=}} over {horizon:,} windows holds each to {level:.2g}, which ", fewest_permutations(level)
     if given is not None and given < fewest:
         cause += "{n_permutations=} cannot reach."
@@ -168,79 +233,30 @@ def _corrected(options: Options, horizon: int) -> Options:
     return replace(options, alpha=level)
 
 
-@dataclass(frozen=True, eq=False)
-class _Plan:
-    """Which rows are compared with which. ``base`` holds the reference, and may be ``sample`` itself."""
-
-    sample: Sample
-    base: Sample
-    cuts: Sequence[Cut]
-    leading: range  # The windows that only serve as the reference.
-    rolling: bool
-    min_rows: int
-
-    def reference_positions(self, number: int) -> np.ndarray:
-        if not self.leading:
-            return np.arange(self.base.n_rows)
-        stop = number if self.rolling else self.leading.stop
-        return np.concatenate([cut.positions for cut in self.cuts[stop - len(self.leading) : stop]])
-
-    def run(self, options: Options) -> Iterator[Window]:
-        base_labels, labels = self._group_labels(options.groups)
-        detector = None
-        for number, cut in enumerate(self.cuts):
-            window = Window(number=number, **vars(cut), is_reference=number in self.leading)
-            if window.is_reference:
-                yield window
-                continue
-            before = self.reference_positions(max(number, self.leading.stop))
-            if reason := self._too_few({"The window": window.n_rows, "Its reference": len(before)}):
-                yield replace(window, note=reason)
-                continue
-            if detector is None or self.rolling:
-                groups = options.groups if base_labels is None else base_labels[before]
-                rows = _rows(self.base, before) if self.leading else self.base.given
-                detector = Detector(rows, options=options, groups=groups)
-            rows, groups = _rows(self.sample, cut.positions), None if labels is None else labels[cut.positions]
-            try:
-                window = replace(window, result=detector.detect(rows, groups=groups))
-            except TooFewError as error:  # One window with too few groups must not cost the others their tests.
-                window = replace(window, note=error.args[0])
-            except InputError as error:  # To skip this one would hide the very window in which something broke.
-                where = f"This arose in comparing {window.label} with its reference."
-                raise InputError(joined([error.args[0], where])) from error
-            yield window
-
-    def regions(self, windows: Sequence[Window], options: Options) -> list[TrackedRegion]:
-        positions = {w.number: self.reference_positions(w.number) for w in windows if w.result and w.result.findings}
-        if not positions:
-            return []
-        data = _preprocessed(self.sample, options)
-        return track_regions(windows, data, data if self.leading else _preprocessed(self.base, options), positions)
-
-    def _too_few(self, sizes: Mapping[str, int]) -> str | None:
-        for subject, size in sizes.items():
-            if size < self.min_rows:
-                return note("too-few-rows", f"{subject} has {size} rows, and {{min_rows:name}} is {self.min_rows}.")
-        return None
-
-    def _group_labels(self, groups: Any) -> tuple[np.ndarray | None, np.ndarray | None]:
-        """The labels of the reference's source and of the data, unless a column holds them."""
-        if groups is None or np.isscalar(groups):
-            return None, None
-        if not self.leading and len(groups) != 2:
-            raise InputError("groups is neither a column name nor a pair. Pass (reference_labels, data_labels).")
-        pair = [np.asarray(labels, dtype=object) for labels in ((groups, groups) if self.leading else groups)]
-        check_labels(self.base, pair[0])
-        check_labels(self.sample, pair[1])
-        return pair[0], pair[1]
+def _group_labels(groups: Any, samples: Sequence[Sample]) -> list[np.ndarray | None]:
+    """The labels of each sample, unless a column holds them."""
+    if groups is None or np.isscalar(groups):
+        return [None] * len(samples)
+    arrays = [np.asarray(labels, dtype=object) for labels in _one_each("groups", groups, samples)]
+    for sample, labels in zip(samples, arrays, strict=True):
+        check_labels(sample, labels)
+    return [*arrays]
 
 
-def _rows(sample: Sample, positions: np.ndarray) -> Raw:
-    """The rows in the order of ``positions``, so that blocks are consecutive in time."""
-    ascending = np.sort(positions)
-    return select(sample.given.take(ascending), np.searchsorted(ascending, positions))
+def _one_each(name: str, values: Any, samples: Sequence[Sample]) -> Sequence[Any]:
+    if len(samples) > 1 and len(values) != 2:
+        raise InputError(f"{name} is neither a column name nor a pair. Pass (reference_labels, data_labels).")
+    return values if len(samples) > 1 else [values]
 
 
-def _preprocessed(sample: Sample, options: Options) -> Any:
-    return open_sample(sample.given, sample.name, options.preprocess).features
+def _accepted(accept: Any, cuts: Sequence[Cut], options: Options) -> list[int]:
+    """The windows' numbers."""
+    names = [accept] if np.isscalar(accept) else list(accept)
+    if names and not options.is_usual:
+        cause = "{accept:name} adds windows to what is usual, which only {usual_variation=True} keeps."
+        raise InputError(note("conflict", cause, "Set that too."))
+    numbers = {key: at for at, cut in enumerate(cuts) for key in (at, cut.label)}
+    for name in names:
+        if name not in numbers:
+            raise bad_value("accept", name, "Name a window by its label, such as {last!r}.", last=cuts[-1].label)
+    return sorted({numbers[name] for name in names})

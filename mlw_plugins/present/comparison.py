@@ -10,6 +10,7 @@ from mlw_plugins.present.columns import columns_table, name_columns, tested_colu
 from mlw_plugins.present.findings import describe_landmark, finding_views
 from mlw_plugins.present.pictures import pixel_scores
 from mlw_plugins.present.protocols import Comparison, Landmark
+from mlw_plugins.present.segments import context_names, segment_sentences, segments_table
 from mlw_plugins.present.view import Cell, Finding, Series, Spell, View
 
 _MOST_NAMED, _MOST_LISTED, _MOST_RANKED, _MOST_PICTURED = 3, 5, 12, 3
@@ -54,7 +55,12 @@ def comparison_view(
         setting=_setting(result, sources),
         counters=_counters(result),
         footnotes=list(_footnotes(result)),
-        sentences=[*(diagnosis.summary() for diagnosis in result.diagnoses), *unconfirmed(result)],
+        sentences=[
+            *(diagnosis.summary() for diagnosis in result.diagnoses),
+            *segment_sentences(result),
+            *unconfirmed(result),
+        ],
+        tables=segments_table(result),
         findings=findings,
         no_findings="The drift is diffuse: no single region differs significantly." * is_diffuse,
         columns=columns_table(result) if is_explained else None,
@@ -76,13 +82,17 @@ def online_view(n_rows: int, landmark: Landmark | None, columns: Iterable[str]) 
 def _verdicts(result: Comparison) -> tuple[str, str]:
     """With its figures, and as a headline above counters that hold them."""
     test, effect = f"p = {beside(result.p_value, result.alpha)}", result.effect_size
+    basis = result._basis
+    scope = " beyond the usual" * bool(basis.n_windows) + f", given {context_names(basis.given)}" * bool(basis.given)
+    plain_scope = " beyond the usual" * bool(basis.n_windows) + " within contexts" * bool(basis.given)
     if not result.is_significant:
+        yardstick = f"{basis.windows} differ among themselves" if basis.n_windows else "chance would explain"
         return (
-            f"No drift detected ({test}, above alpha = {result.alpha:g}).",
-            "Drift is NOT detected. The samples differ no more than chance would explain.",
+            f"No drift detected{scope} ({test}, above alpha = {result.alpha:g}).",
+            f"Drift{plain_scope} is NOT detected. The samples differ no more than {yardstick}.",
         )
     if effect is None:
-        return f"Drift detected ({test}).", "Drift is detected."
+        return f"Drift detected{scope} ({test}).", f"Drift{plain_scope} is detected."
     size = (
         f"roughly {share_text(effect)} of the rows changed" if effect >= _MEASURABLE else "it is too slight to measure"
     )
@@ -96,10 +106,11 @@ def _verdicts(result: Comparison) -> tuple[str, str]:
     where = "" if result.projection is None else ", with no one region standing out"
     if count := len(result.findings):
         where = f", and {counted(count, 'landmark')} show{'s' * (count == 1)} where"
-    verdict = f"Drift {'is real but small' if effect < _SMALL else 'detected'} ({test}): {size}{_interval(result)}."
+    is_small = effect < _SMALL and not scope  # What is unexpected matters, however few its rows.
+    verdict = f"Drift {'is real but small' if is_small else 'detected'}{scope} ({test}): {size}{_interval(result)}."
     if effect < _MEASURABLE:
-        verdict = f"Drift detected ({test}), but too small for its size to be measured."
-    return verdict, f"Drift is detected: {size}{where}."
+        verdict = f"Drift detected{scope} ({test}), but too small for its size to be measured."
+    return verdict, f"Drift{plain_scope} is detected: {size}{where}."
 
 
 def _interval(result: Comparison) -> str:
@@ -111,6 +122,8 @@ def _interval(result: Comparison) -> str:
 
 def _setting(result: Comparison, sources: Sequence[object]) -> str:
     test = f"method {result.method.name}, {result.n_permutations:,} permutations"
+    if result._basis.n_windows:
+        test = f"ranked among {result._basis.windows}"
     if sources:
         return f"{result.n_reference:,} rows of {sources[0]} against {result.n_current:,} of {sources[1]}; {test}."
     return f"{result.n_reference:,} reference rows, {result.n_current:,} current rows; {test}"
@@ -128,12 +141,21 @@ def _counters(result: Comparison) -> dict[str, Cell]:
 
 
 def _footnotes(result: Comparison) -> Iterator[str]:
+    basis = result._basis
+    test = f"by the {result.method.name} test with {result.n_permutations:,} permutations"
+    size = f"an estimate of the share of rows that changed{_interval(result)}"
+    if basis.n_windows:
+        test, size = f"ranked among {basis.windows}", "the share of rows that lie beyond their range"
     yield (
-        f"{counted(result.n_current, 'current row')} against {counted(result.n_reference, 'reference row')}, by the "
-        f"{result.method.name} test with {result.n_permutations:,} permutations, so the smallest possible p-value is "
-        f"{1 / (result.n_permutations + 1):.2g}. Drift needs a p-value of at most {result.alpha:g}. The effect size "
-        f"is an estimate of the share of rows that changed{_interval(result)}."
+        f"{counted(result.n_current, 'current row')} against {counted(result.n_reference, 'reference row')}, {test}, "
+        f"so the smallest possible p-value is {1 / (result.n_permutations + 1):.2g}. Drift needs a p-value of at most "
+        f"{result.alpha:g}. The effect size is {size}."
     )
+    if basis.given:
+        yield (
+            f"The mix of contexts may change, and shares are at the current mix. With no counterpart, and so left "
+            f"out: {result.unmatched_rows[1]:,} current and {result.unmatched_rows[0]:,} reference rows."
+        )
     if not result.include_values:
         yield "Cell values are withheld, and rows are named by their positions."
 
@@ -144,8 +166,10 @@ def _test_series(result: Comparison) -> Iterator[tuple[str, Series]]:
         "observed": Cell(observed, result.statistic, "alarm" * result.is_significant),
         "threshold": Cell(f"Threshold: {value_text(result.threshold)} (alpha = {result.alpha:g})", result.threshold),
     }
-    null = {"Shuffled samples": result.null_distribution}
-    yield "null", Series("The statistic, and what chance alone gives", null, marks, axis="Statistic")
+    name, source = (
+        ("Reference windows", "is usual") if result._basis.n_windows else ("Shuffled samples", "chance alone gives")
+    )
+    yield "null", Series(f"The statistic, and what {source}", {name: result.null_distribution}, marks, axis="Statistic")
     if result.projection is not None:
         points = {"reference": result.projection.reference, "current": result.projection.current}
         drawn = sum(map(len, points.values()))

@@ -20,10 +20,19 @@ def describe_landmark(landmark: Landmark) -> str:
     if landmark.reference_share is None or landmark.current_share is None:
         return f"The current data has {'more' if landmark.direction == 'over' else 'fewer'} rows like {row}."
     words = "".join(_traits(landmark, landmark.features))
+    basis = landmark._basis
+    shares = f"the current data and {share_text(landmark.reference_share)} of the reference"
+    if landmark.usual_range:
+        shares = f"this {basis.unit}; {range_text(landmark.usual_range)} in {basis.windows}"
     return printable(
-        f"Rows like {row}{f' ({words})' if words else ''} are {share_text(landmark.current_share)} of the current "
-        f"data and {share_text(landmark.reference_share)} of the reference (p = {landmark.p_value:.2g})."
+        f"Rows like {row}{f' ({words})' if words else ''} are {share_text(landmark.current_share)} of {shares}"
+        f"{', at the same mix of contexts' * bool(basis.given)} (p = {landmark.p_value:.2g})."
     )
+
+
+def range_text(shares: tuple[float, float]) -> str:
+    low, high = map(share_text, shares)
+    return low if low == high else f"between {low} and {high}"
 
 
 def finding_views(findings: Sequence[Landmark], columns: Collection[str] | None) -> list[Finding]:
@@ -55,6 +64,9 @@ def _finding(number: int, mark: Landmark, largest: float, columns: Collection[st
         explanation=". ".join(filter(None, [traits, *mark.notes])),
         change=Cell(f"{arrow}\u00a0{more if all(shares.values()) else change}", mark.direction),
         shares={sample: Cell(share_text(share), share, bar=share / largest) for sample, share in shares.items()},
+        usual=Cell(range_text(mark.usual_range).removeprefix("between ").replace("and", "to"), mark.usual_range)
+        if mark.usual_range
+        else None,
         p_value=Cell(f"{mark.p_value:.2g}", mark.p_value),
         described={column.name: _described(column) for column in mark.described[:_MOST_DESCRIBED]},
         telling={feature.name: Cell(f"{feature.score:.2f}", feature.score) for feature in _telling(features)},

@@ -7,18 +7,26 @@ from itertools import groupby
 from mlw_plugins.common.notes import Note, note, prefixed
 from mlw_plugins.common.words import counted, printable, share_text
 from mlw_plugins.encoding.columns import column_label
+from mlw_plugins.explain.basis import Basis
 from mlw_plugins.permutation.groups import SERIAL_ROWS
+from mlw_plugins.permutation.significance import fewest_permutations
 from mlw_plugins.present.columns import most_involved, name_columns
+from mlw_plugins.present.findings import range_text
 from mlw_plugins.present.protocols import Region, Timeline, Window
+from mlw_plugins.present.segments import context_names
 
 _MOST_LISTED = 5
-_COUNTS = {"n", "total", "units"}  # The fields in which notes count rows or groups.
+_FEWEST_FOR_ADVICE = 3
+_COUNTS = {"n", "total", "units", "share", "such"}  # The fields in which notes count rows or groups.
 
 
 def verdicts(result: Timeline) -> tuple[str, str]:
     """With the windows that raised an alarm, and as a headline above charts that show them."""
     tested = counted(len(result.tested), "tested window")
-    count = f"Drift in {len(result.alarms)} of {tested}" if result.alarms else f"No alarm in {tested}"
+    basis = _basis(result)
+    scope = " beyond the usual" * bool(basis.n_windows)
+    count = f"Drift{scope} in {len(result.alarms)} of {tested}" if result.alarms else f"No alarm in {tested}"
+    count += f", given {context_names(basis.given)}" * bool(basis.given)
     against = "the windows before it" if result.rolling else "a fixed reference"
     return f"{count}{f': {_runs(result.alarms)}' if result.alarms else ''}.", f"{count}, each against {against}"
 
@@ -26,6 +34,7 @@ def verdicts(result: Timeline) -> tuple[str, str]:
 def narrate(result: Timeline, calendar_columns: Sequence[str]) -> Iterator[str]:
     """The sentences that follow the verdict."""
     yield from _diagnoses(result.alarms)
+    yield from _segments(result.alarms)
     yield from (describe_region(region, result) for region in result.regions[:_MOST_LISTED])
     if columns := Counter(name for window in result.alarms if window.result for name in most_involved(window.result)):
         yield name_columns(name for name, _ in columns.most_common())
@@ -35,7 +44,41 @@ def narrate(result: Timeline, calendar_columns: Sequence[str]) -> Iterator[str]:
         yield note("small-drift", "The drift is real but small, below {min_effect:name}, in {runs}.", runs=_runs(small))
     if skipped := [window for window in result.windows if window.status == "skipped"]:
         yield prefixed(f"Not tested: {_runs(skipped)}. For {skipped[-1].label}: ", skipped[-1].note or "")
+    if result.accepted:
+        yield f"Accepted as usual: {_runs([result.windows[number] for number in result.accepted])}."
+    yield from _advice(result)
     yield f"Each p-value is held to {result.level:.2g}. {promise(result)}"
+
+
+def _basis(result: Timeline) -> Basis:
+    return next((window.result._basis for window in result.windows if window.result), Basis())
+
+
+def _advice(result: Timeline) -> Iterator[str]:
+    """An alarm that is nearly always on pages no one."""
+    if len(result.alarms) < _FEWEST_FOR_ADVICE or 2 * len(result.alarms) <= len(result.tested):
+        return
+    if _basis(result).n_windows:
+        cure = "If the change is the new normal, add a window that shows it with {accept}."
+        yield note("mostly-alarms", "Most windows alarm, and none that did has become usual by itself.", cure)
+        return
+    fewest = fewest_permutations(result.alpha)
+    cause = "Most windows alarm, so some drift may be normal for this data."
+    cure = f"To alarm only on more than that, use {{usual_variation=True}} with at least {fewest:,} reference windows."
+    yield note("mostly-alarms", cause, cure)
+
+
+def _segments(alarms: Sequence[Window]) -> Iterator[str]:
+    """The contexts that drifted most often."""
+    found: dict[str, list[Window]] = {}
+    for window in alarms:
+        for segment in window.result.segments if window.result and len(window.result.segments) > 1 else ():
+            if segment.is_drift and segment.context:
+                found.setdefault(segment.name, []).append(window)
+    for name in sorted(found, key=lambda name: -len(found[name]))[:_MOST_LISTED]:
+        yield printable(f"Drift where {name}: {_runs(found[name])}.")
+    if len(found) > _MOST_LISTED:
+        yield f"The windows' results hold {counted(len(found) - _MOST_LISTED, 'more segment')} with drift."
 
 
 def _diagnoses(alarms: Sequence[Window]) -> Iterator[str]:
@@ -54,6 +97,12 @@ def _diagnoses(alarms: Sequence[Window]) -> Iterator[str]:
 
 def promise(result: Timeline) -> str:
     """What the correction guarantees, and on what condition."""
+    if (basis := _basis(result)).n_windows:
+        where = f"any of {result.horizon:,}" if result.horizon > 1 else "each"
+        return (
+            f"If a {basis.unit} is like those of its reference, with no trend or season that they lack, the chance of "
+            f"a false alarm in {where} is at most {result.alpha:g}."
+        )
     is_serial = any(isinstance(text, Note) and text.code == SERIAL_ROWS.code for text in result.warnings)
     return (
         f"If rows or groups are independent, the chance of any false alarm in {counted(result.horizon, 'window')} is "
@@ -103,10 +152,13 @@ def describe_region(region: Region, result: Timeline) -> str:
     last, first_found = result.tested[-1], result.windows[region.found_in[0]]
     shown = dict.fromkeys([first_found, result.windows[region.window], last])
     shares = ", ".join(f"{share_text(region.shares[window.number])} of {window.label}" for window in shown)
+    before = f"{share_text(region.reference_share)} of the reference" + " at the same mix" * bool(_basis(result).given)
+    if ends := region.landmark.usual_range:
+        before = f"{range_text(ends)} in {region.landmark._basis.windows}"
     return printable(
         f"Region {region.number} ({region.name}) was found in {counted(len(region.found_in), 'window')}. "
         f"Its {course(region, result)}: "
-        f"{share_text(region.reference_share)} of the reference, {shares}."
+        f"{before}, {shares}."
     )
 
 

@@ -37,6 +37,7 @@ def _finding(finding: Finding) -> list[str]:
         f"<div>{_cell(share._replace(tone='alarm' * (sample == 'current')))} {sample}</div>"
         for sample, share in finding.shares.items()
     )
+    shares += f"<div>usually {_cell(finding.usual)}</div>" if finding.usual else ""
     title = f"<div>{_text(finding.title + finding.index)}</div>"
     return [str(finding.number), title + details, shares, _cell(finding.p_value)]
 

@@ -9,12 +9,14 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from mlw_plugins.explain.basis import Basis
 from mlw_plugins.explain.closest import ClosestRule
 from mlw_plugins.explain.column_tests import ColumnTests
 from mlw_plugins.explain.described import Described
 from mlw_plugins.explain.diagnoses import Diagnosis
 from mlw_plugins.explain.features import Feature
 from mlw_plugins.explain.projection import Projection
+from mlw_plugins.explain.segments import Segment
 from mlw_plugins.methods import Method
 
 
@@ -28,6 +30,7 @@ class Landmark(Protocol):
     p_value: float | None
     reference_share: float | None
     current_share: float | None
+    usual_range: tuple[float, float] | None
     rule: str | None
     closest_rule: ClosestRule | None
     features: list[Feature]
@@ -36,6 +39,7 @@ class Landmark(Protocol):
     reference_neighbours: list[int]
     current_neighbours: list[int]
     map_point: tuple[float, float] | None
+    _basis: Basis
 
     def _filters(self) -> dict[str, str | None]: ...
 
@@ -61,6 +65,9 @@ class Comparison(Protocol):
     projection: Projection | None
     warnings: list[str]
     approximations: list[str]
+    segments: list[Segment]
+    unmatched_rows: tuple[int, int]
+    _basis: Basis
 
     @property
     def is_drift(self) -> bool: ...
@@ -101,12 +108,16 @@ class Region(Protocol):
     began: int
     trend: str
 
+    @property
+    def landmark(self) -> Landmark: ...
+
 
 @dataclass(frozen=True, kw_only=True)
 class Timeline(Protocol):
     alpha: float
     horizon: int
     rolling: bool
+    accepted: list[int]
     warnings: list[str]
 
     @property

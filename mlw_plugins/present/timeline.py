@@ -53,7 +53,12 @@ def _series(result: Timeline) -> Iterator[tuple[str, Series]]:
     tests = [window.result for window in windows if window.result]
     if all(test.effect_size is not None for test in tests):
         marks = {"limit": Cell(f"min_effect {least:g}", least)} if (least := tests[0].min_effect) else {}
-        yield "effect_size", Series("Effect size: roughly the share of rows that changed", {"y": sizes}, marks)
+        meaning = (
+            "the share of rows beyond the usual"
+            if tests[0]._basis.n_windows
+            else "roughly the share of rows that changed"
+        )
+        yield "effect_size", Series(f"Effect size: {meaning}", {"y": sizes}, marks)
     yield "p_value", Series("p-value", {"y": p_values}, {"limit": Cell(f"level {result.level:.2g}", result.level)})
     for region in result.regions[:_MOST_REGIONS]:
         ending = course(region, result)
@@ -62,4 +67,6 @@ def _series(result: Timeline) -> Iterator[tuple[str, Series]]:
             "found": Cell("region found here", region.found_in),
             "reference": Cell("its share of the reference", region.reference_share),
         }
+        if ends := region.landmark.usual_range:
+            marks["usual"] = Cell("its usual range", ends)
         yield f"region {region.number}", Series(title, {"y": region.shares}, marks)

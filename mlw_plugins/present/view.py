@@ -56,6 +56,7 @@ class Finding:
     explanation: str  # The traits and the notes, under a heading that says what they are.
     change: Cell
     shares: dict[str, Cell]  # By sample.
+    usual: Cell | None = None  # Its range among the reference's windows.
     p_value: Cell
     described: dict[str, str]  # By column.
     telling: dict[str, Cell]  # The score of each column that sets it apart.

@@ -11,6 +11,7 @@ import pandas as pd
 from mlw_plugins.common.errors import InputError
 from mlw_plugins.common.plain import to_plain
 from mlw_plugins.encoding.rows import Reader
+from mlw_plugins.explain.basis import Basis
 from mlw_plugins.explain.closest import ClosestRule
 from mlw_plugins.explain.column_tests import ColumnTests
 from mlw_plugins.explain.contrast import Contrast
@@ -20,6 +21,7 @@ from mlw_plugins.explain.features import Feature
 from mlw_plugins.explain.filters.writing import Filter
 from mlw_plugins.explain.projection import Projection
 from mlw_plugins.explain.regions import Region, suits
+from mlw_plugins.explain.segments import Segment
 from mlw_plugins.methods import Method
 from mlw_plugins.present.comparison import comparison_view
 from mlw_plugins.present.findings import describe_landmark
@@ -72,7 +74,10 @@ class Landmark(_Saveable):
         For the difference between the two shares, adjusted for the search over all regions, and never
         below the result's.
     reference_share, current_share
-        The share of each sample that lies in the region.
+        The share of each sample that lies in the region. With ``given``, the reference is weighted to the current
+        mix of contexts, and rows with no counterpart do not count.
+    usual_range
+        With ``usual_variation``, its least and its greatest share of a reference window.
     features
         What sets the region apart, the most telling first. For a finding, only columns that changed.
     rule
@@ -97,6 +102,7 @@ class Landmark(_Saveable):
     p_value: float | None = None
     reference_share: float | None = None
     current_share: float | None = None
+    usual_range: tuple[float, float] | None = field(default=None, repr=False)
     rule: str | None = None
     closest_rule: ClosestRule | None = field(default=None, repr=False)
     features: list[Feature] = field(default_factory=list, repr=False)
@@ -106,6 +112,7 @@ class Landmark(_Saveable):
     reference_neighbours: list[int] = field(default_factory=list, repr=False)
     current_neighbours: list[int] = field(default_factory=list, repr=False)
     map_point: tuple[float, float] | None = field(default=None, repr=False)
+    _basis: Basis = field(default=Basis(), repr=False)
     _region: Region | None = field(default=None, repr=False)
     _filter: Filter | None = field(default=None, repr=False)
     _reader: Reader | None = field(default=None, repr=False)
@@ -170,7 +177,7 @@ class DriftResult(_Saveable):
         The method's statistic; the value that it must exceed; and its value under each permutation.
     effect_size
         From 0 to 1, an estimate of total variation: roughly the share of rows that changed. It is at
-        least the gap between any finding's two shares.
+        least the gap between any finding's two shares. With ``usual_variation``, only the share beyond the usual.
     effect_interval
         ``(low, high)`` at level 1 - alpha. Total variation is at least ``low``. ``high`` bounds only the change
         in the set of rows that was found; a change that no model learnt may be larger.
@@ -178,6 +185,9 @@ class DriftResult(_Saveable):
         Column name to `ColumnTest`, the most drifted first, with or without drift. Empty with ``explain=False``.
     diagnoses
         Simple faults that account for a column's drift, as `Diagnosis` records, the strongest first.
+    segments, unmatched_rows
+        With ``given``: a `Segment` for each context that both samples have, the most drifted first; and how many
+        rows of the reference and of the current data were left out for having no counterpart.
     landmarks
         The method's own landmarks, best first. They exist with or without drift, and prove nothing.
     findings
@@ -211,6 +221,8 @@ class DriftResult(_Saveable):
     features: dict[str, float] = field(default_factory=dict, repr=False)
     column_tests: ColumnTests = field(default_factory=ColumnTests, repr=False)
     diagnoses: list[Diagnosis] = field(default_factory=list, repr=False)
+    segments: list[Segment] = field(default_factory=list, repr=False)
+    unmatched_rows: tuple[int, int] = field(default=(0, 0), repr=False)
     components: dict[str, float] = field(default_factory=dict, repr=False)
     warnings: list[str] = field(default_factory=list)
     approximations: list[str] = field(default_factory=list, repr=False)
@@ -218,6 +230,7 @@ class DriftResult(_Saveable):
     reference_scores: np.ndarray | None = field(default=None, repr=False)
     current_scores: np.ndarray | None = field(default=None, repr=False)
     projection: Projection | None = field(default=None, repr=False)
+    _basis: Basis = field(default=Basis(), repr=False)
     _contrast: Contrast | None = field(default=None, repr=False)
     _reader: Reader | None = field(default=None, repr=False)
 
@@ -235,6 +248,16 @@ class DriftResult(_Saveable):
     def n_permutations(self) -> int:
         """The number of permutations behind the p-value."""
         return len(self.null_distribution)
+
+    @property
+    def given(self) -> tuple[str, ...]:
+        """The names of the contexts within which the samples were compared."""
+        return self._basis.given
+
+    @property
+    def reference_windows(self) -> int | None:
+        """With ``usual_variation``, the number of windows that showed what is usual."""
+        return self._basis.n_windows or None
 
     @property
     def strongest(self) -> str | None:
@@ -264,6 +287,7 @@ class DriftResult(_Saveable):
         names = ["is_drift", "is_significant", "p_value", "alpha", "effect_size", "min_effect", "statistic"]
         names += ["threshold", "n_permutations", "seed", "n_reference", "n_current", "strongest", "components"]
         names += ["effect_interval", "features", "warnings", "approximations", "null_distribution"]
+        names += ["given", "unmatched_rows", "reference_windows"]
         names += ["reference_scores", "current_scores"] if row_scores else []
         return {
             "format_version": DICT_FORMAT,
@@ -273,6 +297,7 @@ class DriftResult(_Saveable):
             "drifted_columns": self.column_tests.drifted,
             "column_tests": self.column_tests.to_dict(),
             "diagnoses": [diagnosis.to_dict() for diagnosis in self.diagnoses],
+            "segments": [segment.to_dict() for segment in self.segments],
             "findings": [finding.to_dict() for finding in self.findings],
             "landmarks": [landmark.to_dict() for landmark in self.landmarks],
         }

@@ -90,7 +90,7 @@ class TrackedRegion:
         The numbers of the windows in which it was a finding.
     shares, reference_share
         The share of each window's rows in it, NaN for an empty window; and that of the reference
-        against which it was first found.
+        against which it was first found, at that window's mix of contexts.
     began
         The first of the unbroken run of alarms, with its share standing out, in which it was first found.
     trend
@@ -123,6 +123,8 @@ class MonitorResult:
         windows is at most ``alpha``.
     rolling
         Whether each window was compared with the ones just before it.
+    accepted
+        With ``usual_variation``, the numbers of the windows that the user added to what is usual.
     warnings
         Rows left out, columns that only spell the time, and the tests' own warnings, each with its windows.
     """
@@ -134,12 +136,23 @@ class MonitorResult:
     windows: list[Window] = field(repr=False)
     regions: list[TrackedRegion]
     warnings: list[str]
+    accepted: list[int] = field(default_factory=list, repr=False)
     _calendar_columns: list[str] = field(default_factory=list, repr=False)
 
     @property
     def level(self) -> float:
         """The level to which each window's p-value is held."""
         return self.alpha / self.horizon
+
+    @property
+    def given(self) -> tuple[str, ...]:
+        """The names of the contexts within which each window was compared."""
+        return next((window.result.given for window in self.windows if window.result), ())
+
+    @property
+    def usual_variation(self) -> bool:
+        """Whether only drift beyond the variation between the reference's windows raised an alarm."""
+        return any(window.result.reference_windows for window in self.windows if window.result)
 
     @property
     def tested(self) -> list[Window]:
@@ -170,12 +183,15 @@ class MonitorResult:
         table = pd.DataFrame(records).astype({"p_value": float, "effect_size": float, "n_permutations": "Int64"})
         for name in ("columns", "drifted_columns"):
             table[name] = table[name].map(", ".join)
+        table["drifted_segments"] = table["drifted_segments"].map(
+            lambda found: "; ".join(each["name"] for each in found)
+        )
         table["diagnoses"] = table["diagnoses"].map(lambda found: " ".join(each["summary"] for each in found))
         return table.assign(**{f"region_{region.number}": region.shares for region in self.regions})
 
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON values. For all of one window's test, use its ``result.to_dict()``."""
-        names = ["is_drift", "alpha", "horizon", "level", "rolling", "warnings"]
+        names = ["is_drift", "alpha", "horizon", "level", "rolling", "warnings", "given", "usual_variation", "accepted"]
         return {
             "format_version": DICT_FORMAT,
             "method": {"name": self.method.name, **to_plain(self.method)},
@@ -198,6 +214,10 @@ class MonitorResult:
             "note": window.note,
             "drifted_columns": window.result.column_tests.drifted if window.result and window.is_drift else [],
             "diagnoses": [diagnosis.to_dict() for diagnosis in window.result.diagnoses] if window.result else [],
+            "drifted_segments": [s.to_dict() for s in window.result.segments if s.is_drift]
+            if window.result and window.is_drift
+            else [],
+            "unmatched_rows": window.result.unmatched_rows[1] if window.result else 0,
         }
 
     def _region_record(self, region: TrackedRegion) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from mlw_plugins.compute import balls, transport
 from mlw_plugins.compute.counting import count_rings
 from mlw_plugins.compute.distances import TIE_RATIO, MirroredPoints
-from mlw_plugins.compute.histograms import counted_wasserstein, local_wasserstein
+from mlw_plugins.compute.histograms import counted_wasserstein, local_wasserstein, make_cumulative
 from mlw_plugins.compute.kernels import Distances, Kernel, euclidean
 from mlw_plugins.compute.rings import add_ring_counts, full_grid, group_words, place_rings, ring_edges
 from mlw_plugins.compute.sorting import sort_rows
@@ -64,19 +64,27 @@ class RingedRows:
 
     def wasserstein(self, kernel: Kernel, p: float, records: np.ndarray | None = None) -> np.ndarray:
         """Each ring's rows are taken as spread evenly between its nearest and its farthest."""
-        (inside, current), (starts, ends) = self.counts[:2], self._ends(kernel)
+        inside, current, (starts, ends) = self.counts.inside, self._current, self._ends(kernel)
+        if self.labellings.chances:
+            make_cumulative(inside, current := current.copy())
         return counted_wasserstein(starts, ends, inside, current, self.labellings.count, float(p))
 
     def quick_wasserstein(self, kernels: tuple[Kernel, Kernel], records: np.ndarray) -> np.ndarray:
         starts, ends = np.array([self._ends(kernel) for kernel in kernels]).transpose(1, 0, 2, 3)
-        return local_wasserstein(starts, ends, self.counts.inside, self.counts.current)[..., : self.labellings.count]
+        return local_wasserstein(starts, ends, self.counts.inside, self._current)[..., : self.labellings.count]
+
+    @cached_property
+    def _current(self) -> np.ndarray:
+        return self.labellings.centred_whole(self.counts.current, self.counts.inside)
 
     def _ends(self, kernel: Kernel) -> list[np.ndarray]:
         nearest, farthest = self.counts[2:]
         return [kernel.values(np.where(nearest <= farthest, end, 0).astype(np.float64)) for end in (nearest, farthest)]
 
     def balls(self, records: np.ndarray | None = None) -> balls.BallScan:
-        return balls.scan_counted(self.edges, self.counts.inside, self.counts.current, self.labellings, records)
+        if self.labellings.are_windows:
+            return balls.scan_windows(self.edges, self.counts.inside, self.counts.current, self.labellings)
+        return balls.scan_counted(self.edges, self.counts.inside, self._current, self.labellings, records)
 
 
 Surroundings = SortedRows | RingedRows
@@ -110,7 +118,7 @@ def map_centres(
         return list(map_sorted(workers, centres, pool.sketch.matrix, place, "Rings", metric))
 
     tiles = pool.keep(("rings", metric), place_all) if are_candidates else place_all()
-    step = max(4, RING_TILE_BYTES // (tiles[0].edges.shape[1] * labellings.n_current.size * 4))
+    step = max(4, RING_TILE_BYTES // (tiles[0].edges.shape[1] * len(labellings.words) * WORD * 4))
     parts = [(tile, part) for tile in tiles for part in steps(len(tile.edges), step)]
     return workers.map(lambda pair: measure(pair[0].counted(pair[1], labellings)), parts, stage)
 
@@ -146,7 +154,7 @@ def _map_streamed(
     labellings = pool.labellings
     edges = _edges(pool, centres, metric)
     # The budget sets how many tiles of centres share a pass over the rows, but never a tile's shape.
-    bytes_each = edges.shape[1] * labellings.n_current.size * 4
+    bytes_each = edges.shape[1] * len(labellings.words) * WORD * 4
     step = int(np.clip(RING_TILE_BYTES // bytes_each, 4, 128))
     batches = list(steps(len(centres), step * max(1, pool.resources.budget.for_counts // (step * bytes_each))))
     for number, batch in enumerate(batches, start=1):

@@ -15,6 +15,7 @@ from scipy import special
 from mlw_plugins.compute.binning import deal_columns
 from mlw_plugins.compute.counting import count_current
 from mlw_plugins.encoding.rows import Rows
+from mlw_plugins.permutation.labellings import count_bits
 from mlw_plugins.scans.pool import Pool
 
 Result = TypeVar("Result")
@@ -67,16 +68,17 @@ def map_columns(pool: Pool, measure: Callable[[Grid, Counts], Result]) -> Iterat
         sample = sample[: max(_FEWEST_POINT_ROWS, _POINT_CELLS // len(columns))]
     ranges = _ranges(pool.sketch) if pool.exact else pool.fold(_ranges, "Column ranges", _widest)
     sides = np.array([len(pool) - labellings.n_current[0], labellings.n_current[0]])
+    totals = labellings.n_current if labellings.chances is None else count_bits(labellings.words)
     cuts = _cut_shares(n_bins, max(_TAIL_ROWS / len(pool), 1 / len(sample)))
 
     def run_batch(batch: slice) -> Result:
         grid = _cut(sample, batch, is_ordered[batch], Ranges(*(part[batch] for part in ranges)), cuts)
         count = partial(_count_block, grid)
         counts = count(pool.sketch, labellings.words) if pool.exact else Counts(*pool.fold(count, "Column tests"))
-        _add_usual(grid, counts, sides, labellings.n_current)
+        _add_usual(grid, counts, sides, totals)
         return measure(grid, counts)
 
-    per_column = max((n_bins + 1) * len(labellings.n_current), len(pool) if pool.exact else len(sample))
+    per_column = max((n_bins + 1) * len(totals), len(pool) if pool.exact else len(sample))
     step = max(1, (_HELD_CELLS if pool.exact else _STREAMED_CELLS) // per_column)
     batches = [slice(start, min(start + step, len(columns))) for start in range(0, len(columns), step)]
     return pool.resources.workers.map(run_batch, batches, "Column tests") if pool.exact else map(run_batch, batches)

@@ -53,15 +53,18 @@ class Conditions:
 
 
 def cut_conditions(encoder: Encoder, shuffled: np.ndarray) -> tuple[Conditions, np.ndarray]:
-    """Conditions for every column that varies, and each one's grade.
+    """Conditions for every column that varies or is a context, and each one's grade.
 
     Grade 0 is a column's coarsest description, and each higher grade is finer.
     """
-    used = encoder.used
+    used = np.union1d(encoder.used, encoder.contexts)
     ordered = np.ascontiguousarray(shuffled[: max(512, _SORTED_CELLS // max(1, len(used)))].T[used])
     ordered[~np.isfinite(ordered)] = np.inf  # NumPy's vector sort is much slower with NaN.
     ordered.sort(axis=1)
     is_category = np.isin(used, encoder.categories)
+    is_category[np.searchsorted(used, encoder.contexts)] = [
+        encoder.columns[at].form == "category" for at in encoder.contexts
+    ]
     found = np.empty((len(used) * (2 * len(_TAIL_SHARES) + _SPIKES + 1) + _LEVELS * is_category.sum(), 5))
     runs = np.empty((2, ordered.shape[1]), np.int64)
     n_found = _cut_all(ordered, is_category, encoder.spreads[used], _TAIL_SHARES, runs, found, 0)

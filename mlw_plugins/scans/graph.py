@@ -44,16 +44,21 @@ def _row_graph(pool: Pool, metric: Metric) -> Graph:
     return Graph(neighbours, np.arange(len(pool)), reaches)
 
 
-def _shortlisted_graph(
-    workers: Workers, shuffled: np.ndarray, k: int, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """The k nearest among each row's 2k nearest in a projection. A tight cluster stays tight in any."""
+def main_axes(shuffled: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Orthonormal rows that roughly span the directions in which the rows vary most."""
     head = shuffled[:512] - shuffled[:512].mean(axis=0)
     head /= np.linalg.norm(head, axis=1, keepdims=True) + np.float32(1e-30)  # No wild row may set the axes.
     axes = rng.standard_normal((_AXES, head.shape[1]), dtype=np.float32)
     for _ in range(2):
         axes = np.linalg.qr(head.T @ (head @ axes.T))[0].T
-    projected = shuffled @ axes.T
+    return axes
+
+
+def _shortlisted_graph(
+    workers: Workers, shuffled: np.ndarray, k: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The k nearest among each row's 2k nearest in a projection. A tight cluster stays tight in any."""
+    projected = shuffled @ main_axes(shuffled, rng).T
 
     def choose(span: slice, squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         shortlist = nearest_others(squared, span.start, 2 * k)[0]

@@ -1,11 +1,12 @@
 """Category columns with many levels, where each level alone is too rare to show anything."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from mlw_plugins.compute.counting import count_current
+from mlw_plugins.compute.variation import beyond_usual
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.permutation.labellings import Labellings
 from mlw_plugins.scans.pool import Pool
@@ -33,6 +34,11 @@ def scan_levels(pool: Pool) -> list[LevelScan]:
     return pool.remember("levels", partial(_scan_all, pool))
 
 
+def new_level_evidence(scan: LevelScan, labellings: Labellings) -> np.ndarray:
+    """By least count and window: how far its rows in levels that no other window has go beyond the usual."""
+    return beyond_usual(scan.new_rows, scan.new_rows.sum(axis=1), replace(labellings, chances=None)).clip(0)
+
+
 def _scan_all(pool: Pool) -> list[LevelScan]:
     columns, scans = pool.source.encoder.columns, []
     for at in pool.source.encoder.categories:
@@ -58,10 +64,11 @@ def _scan(column: int, readings: np.ndarray, labellings: Labellings) -> LevelSca
     for first in range(0, len(masses), step):
         part, start = slice(first, first + step), stops[first] - masses[first]
         counts = count_current(labellings.words, order[start : stops[part][-1]], stops[part] - start)
-        counts = np.diff(counts[:, : len(n)], axis=0, prepend=0).astype(np.float32)
-        mass = masses[part, None].astype(np.float32)
+        every, mass = np.diff(counts, axis=0, prepend=0), masses[part, None].astype(np.float32)
+        counts = every[:, : len(n)].astype(np.float32)
+        centred = counts if labellings.chances is None else labellings.centred(every, masses[part]).astype(np.float32)
         # Each row's product with itself is left out, as it is noise where one sample is much the smaller.
-        products = np.square(counts - mass * share) - counts * (1 - 2 * share) - mass * share**2
+        products = np.square(centred - mass * share) - centred * (1 - 2 * share) - mass * share**2
         chi_squares += (products / np.maximum(mass, 1)).sum(axis=0, dtype=np.float64) / (share * (1 - share))
         new = np.where(counts == mass, counts, 0)
         if not first:

@@ -10,8 +10,9 @@ import numpy as np
 from mlw_plugins.common.notes import Notes, note
 from mlw_plugins.encoding.pooled import PooledSamples
 from mlw_plugins.encoding.rows import Rows
-from mlw_plugins.permutation.labellings import WORD, Labellings, random_stream
-from mlw_plugins.permutation.schemes import Design, TooFewError
+from mlw_plugins.permutation.labellings import Labellings, random_stream
+from mlw_plugins.permutation.matching import matched_rows, mix_weights
+from mlw_plugins.permutation.schemes import Design, TooFewError, Windows
 from mlw_plugins.runtime.budget import WIDE_COLUMNS
 from mlw_plugins.runtime.runners import Combine, Resources, add_parts
 from mlw_plugins.scans.blocks import BlockFunction, Blocks, block_tasks, held_blocks, streamed_blocks
@@ -47,8 +48,45 @@ class Pool:
 
     @property
     def tested(self) -> "Pool":
-        """The rows on which every p-value rests: all of these, unless groups were thinned."""
+        """The rows on which every p-value rests: all of these, unless groups were thinned or contexts unmatched."""
         return self if self.thinned is None else self.thinned
+
+    @property
+    def windows(self) -> Windows | None:
+        """The scheme, if the labellings are the reference's own windows and not permutations."""
+        return self.design.scheme if isinstance(self.design.scheme, Windows) else None
+
+    @property
+    def is_matched(self) -> np.ndarray:
+        """Rows among which both samples have one mix of contexts. Whatever cannot centre its counts takes these."""
+        if (contexts := self.design.contexts) is None:
+            return np.ones(len(self), dtype=bool)
+        return self.keep(
+            "is matched", lambda: matched_rows(contexts.strata[self.ids], self.is_current, self.rng("match"))
+        )
+
+    @property
+    def matched(self) -> "Pool":
+        """A pool of the `is_matched` rows, to be described but not permuted."""
+        if self.design.contexts is None:
+            return self
+        return self.keep("matched", lambda: self._subset(self.is_matched, f"matched {self.name}", 1))
+
+    @property
+    def weights(self) -> np.ndarray:
+        """Each row's part of its sample. With contexts, the reference is weighted to the current mix."""
+        contexts = self.design.contexts
+        strata = np.zeros(len(self), np.int64) if contexts is None else contexts.strata[self.ids]
+        return self.keep("weights", lambda: mix_weights(strata, self.is_current))
+
+    def shares(self, inside: np.ndarray) -> tuple[float, float]:
+        """The share of the reference, and of the current data, that a mask holds."""
+        if self.design.contexts is None:
+            return float(inside[~self.is_current].mean()), float(inside[self.is_current].mean())
+        reference, current = np.bincount(self.is_current, self.weights * inside) / np.bincount(
+            self.is_current, self.weights
+        )
+        return float(reference), float(current)
 
     @property
     def is_wide(self) -> bool:
@@ -92,8 +130,7 @@ class Pool:
         scheme, count = self.design.scheme, self.n_labellings
         if count > 1:
             self.notes.warnings.extend(scheme.check(self.ids, self.is_current, self.design.alpha))
-        words = scheme.draw(self.ids, self.is_current, -(-count // WORD), self.rng("labellings"))
-        return Labellings.of(self.is_current, words, count)
+        return self.design.labellings(self.ids, self.is_current, count, self.rng("labellings"))
 
     def rows(self, ids: np.ndarray) -> Rows:
         """The rows with these distinct ids, in that order."""

@@ -1,5 +1,6 @@
 """The search for rules, on one column or on two, whose rows come from one sample more than the other."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -7,10 +8,13 @@ import numpy as np
 
 from mlw_plugins.compute.likelihood import entropy_table, raise_records, signed_log_ratios
 from mlw_plugins.compute.simd import count_ones, tally
+from mlw_plugins.compute.variation import beyond_usual, excess_shares
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.permutation.labellings import WORD
 from mlw_plugins.runtime.jit import compiled
+from mlw_plugins.runtime.workers import steps
 from mlw_plugins.scans.conditions import Conditions, cut_conditions
+from mlw_plugins.scans.novelties import find_novelties
 from mlw_plugins.scans.pool import Pool
 
 _MOST_PAIRS = 8192
@@ -27,10 +31,13 @@ class RuleScan:
     evidence: np.ndarray  # Observed, for each rule; negative where current rows are under-represented.
     single_records: np.ndarray  # For each labelling, the best rule on one column.
     pair_records: np.ndarray
+    # For windows only. By column and window, its best rule; and by column, the largest share beyond the usual range.
+    column_records: np.ndarray | None = None
+    column_excess: np.ndarray | None = None
 
 
 def scan_rules(pool: Pool) -> RuleScan:
-    return pool.remember("rules", partial(_scan, pool))
+    return pool.remember("rules", partial(_scan_windows if pool.windows else _scan, pool))
 
 
 def choose_rules(pool: Pool) -> tuple[Conditions, np.ndarray]:
@@ -40,24 +47,48 @@ def choose_rules(pool: Pool) -> tuple[Conditions, np.ndarray]:
 
 def _choose(pool: Pool) -> tuple[Conditions, np.ndarray]:
     conditions, grades = cut_conditions(pool.source.encoder, pool.sketch.readings)
-    singles = np.arange(len(conditions)).repeat(2).reshape(-1, 2)
-    return conditions, np.concatenate([singles, _choose_pairs(conditions, grades, pool.sketch.readings)])
+    pairs = _choose_pairs(conditions, grades, pool.sketch.readings)
+    if pool.windows:
+        conditions = conditions.followed_by(find_novelties(pool))
+    return conditions, np.concatenate([np.arange(len(conditions)).repeat(2).reshape(-1, 2), pairs])
 
 
 def _scan(pool: Pool) -> RuleScan:
     conditions, parts = choose_rules(pool)
     labellings, table = pool.labellings, entropy_table(len(pool))
     evidence, records = np.zeros(len(parts)), np.zeros((2, len(labellings.n_current)))
-    step = _COUNT_CELLS // len(labellings.n_current)
-    for start in range(0, len(parts), step):
-        batch = parts[start : start + step]
-        inside, current = pool.fold(partial(_count_block, conditions, batch), "Columns")
-        _raise_all(batch, inside, current, len(pool), labellings.n_current, table, records)
+    for span, inside, current in _counts(pool, conditions, parts):
+        by_word = current.reshape(len(inside), -1, 1, WORD)
+        current = labellings.centred_whole(by_word, inside[:, None]).reshape(len(inside), -1)
+        _raise_all(parts[span], inside, current, len(pool), labellings.n_current, table, records)
         n_current = int(labellings.n_current[0])
-        evidence[start : start + step] = signed_log_ratios(
-            inside, current[:, 0].astype(np.int64), len(pool), n_current, table
-        )
-    return RuleScan(conditions, parts, evidence, *records[:, : labellings.count])
+        evidence[span] = signed_log_ratios(inside, current[:, 0].astype(np.int64), len(pool), n_current, table)
+    return RuleScan(conditions, parts, evidence, records[0, : labellings.count], records[1, : labellings.count])
+
+
+def _scan_windows(pool: Pool) -> RuleScan:
+    (conditions, parts), labellings = choose_rules(pool), pool.labellings
+    n_columns = len(pool.source.encoder.columns)
+    evidence, records, excess = (
+        np.zeros(len(parts)),
+        np.zeros((n_columns + 1, labellings.count)),
+        np.zeros(n_columns + 1),
+    )
+    owners = np.where(parts[:, 0] == parts[:, 1], conditions.column[parts[:, 0]], n_columns)  # Pairs come last.
+    for span, inside, current in _counts(pool, conditions, parts):
+        found = beyond_usual(current, inside, labellings)
+        evidence[span] = found[:, 0]
+        np.maximum.at(records, owners[span], np.abs(found))
+        np.maximum.at(excess, owners[span], excess_shares(labellings.centred(current, inside) / labellings.sizes[1]))
+    return RuleScan(
+        conditions, parts, evidence, records[:-1].max(axis=0), records[-1], records[:-1], excess[:-1].clip(0, 1)
+    )
+
+
+def _counts(pool: Pool, conditions: Conditions, parts: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+    """For each batch of rules: their rows, and the current ones by bit."""
+    for span in steps(len(parts), _COUNT_CELLS // (len(pool.labellings.words) * WORD)):
+        yield span, *pool.fold(partial(_count_block, conditions, parts[span]), "Columns")
 
 
 def _choose_pairs(conditions: Conditions, grades: np.ndarray, shuffled: np.ndarray) -> np.ndarray:

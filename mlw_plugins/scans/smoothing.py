@@ -54,23 +54,25 @@ class _Walk:
 
 def smooth_labels(pool: Pool, graph: Graph) -> Smoothed:
     labellings, walk = pool.labellings, pool.keep(graph, lambda: _Walk(pool, graph))
-    shared = walk.masses[:, 0] > 1
+    shared, n_words, excess = walk.masses[:, 0] > 1, len(labellings.n_current) // WORD, np.zeros(1, np.float32)
+    if chances := labellings.dense.chances:
+        excess = np.bincount(graph.node_of_row, chances.offsets(labellings.words)[:, 0], len(shared))[:, None]
 
     def measure(first_word: int) -> Smoothed:
-        words = labellings.words[first_word : first_word + _WORDS_AT_ONCE]
+        words = labellings.words[first_word : min(first_word + _WORDS_AT_ONCE, n_words)]
         shares = (labellings.n_current[first_word * WORD :][: len(words) * WORD] / len(pool)).astype(np.float32)
         if pool.exact:
             surpluses = unpack(words, len(shares))
         else:
             surpluses = np.diff(count_current(words, walk.order, walk.cuts), axis=0, prepend=0).astype(np.float32)
-        surpluses -= walk.masses * shares
+        surpluses -= walk.masses * shares + excess
         surpluses *= walk.per_root / np.sqrt(shares * (1 - shares))
         agreement = (surpluses * walk.links.times(surpluses)).sum(axis=0, dtype=np.float64)
         agreement += (np.square(surpluses[shared], dtype=np.float64) - 1).sum(axis=0) / 2
         smoothed = walk.smooth(surpluses) / walk.spreads
         return Smoothed(agreement, np.abs(smoothed).max(axis=0), smoothed[:, 0].copy())
 
-    parts = list(pool.resources.workers.map(measure, range(0, len(labellings.words), _WORDS_AT_ONCE), "Smoothing"))
+    parts = list(pool.resources.workers.map(measure, range(0, n_words, _WORDS_AT_ONCE), "Smoothing"))
     agreement, peak, _ = (np.concatenate(values)[: labellings.count] for values in zip(*parts, strict=True))
     return Smoothed(agreement, peak, parts[0].observed)
 
@@ -88,5 +90,5 @@ def isolation(graph: Graph) -> np.ndarray:
 def mean_gaps(pool: Pool, centred: np.ndarray) -> np.ndarray:
     """For values that sum to 0: the current mean less the reference mean, in standard errors, by labelling."""
     labellings, (m, n) = pool.labellings, pool.labellings.sizes
-    sums = label_sums(centred[None].astype(np.float32), labellings.words, labellings.count)[0]
+    sums = label_sums(centred[None].astype(np.float32), labellings.words, labellings.dense)[0]
     return sums * np.sqrt(len(pool) / m / n)

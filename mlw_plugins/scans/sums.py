@@ -8,7 +8,7 @@ import numpy as np
 
 from mlw_plugins.compute.kernels import Kernel
 from mlw_plugins.encoding.rows import Rows
-from mlw_plugins.permutation.labellings import Labellings, unpack
+from mlw_plugins.permutation.labellings import Dense, Labellings
 from mlw_plugins.runtime.workers import steps
 from mlw_plugins.scans.pool import Pool
 
@@ -46,7 +46,7 @@ def kernel_sums(
 ) -> KernelSums:
     # Taking out each centre's typical value keeps float32 sums of many rows accurate.
     typical = np.median(kernel.shifted_values(kernel.metric(pool.sketch.matrix[:65])(centres)), axis=1, keepdims=True)
-    work = partial(_sum_block, centres, kernel, typical, pool.n_labellings, squares, products)
+    work = partial(_sum_block, centres, kernel, typical, pool.labellings.dense, squares, products)
     return KernelSums(pool.labellings, *pool.fold(work, "Kernel means"))
 
 
@@ -58,11 +58,11 @@ def batched_kernel_sums(
         yield span, kernel_sums(pool, centres[span], kernel, squares=squares)
 
 
-def label_sums(values: np.ndarray, words: np.ndarray, count: int) -> np.ndarray:
+def label_sums(values: np.ndarray, words: np.ndarray, dense: Dense) -> np.ndarray:
     """Sums over each labelling's current rows, of ``values`` that have a column for each pooled row."""
-    sums = np.zeros((len(values), count))
-    for part in steps(values.shape[1], _rows_at_once(count)):
-        sums += values[:, part] @ unpack(words[:, part], count)
+    sums = np.zeros((len(values), dense.count))
+    for part in steps(values.shape[1], _rows_at_once(dense.count)):
+        sums += values[:, part] @ dense(words[:, part])
     return sums
 
 
@@ -74,19 +74,19 @@ def _sum_block(
     centres: np.ndarray,
     kernel: Kernel,
     typical: np.ndarray,
-    count: int,
+    dense: Dense,
     squares: bool,
     products: bool,
     rows: Rows,
     words: np.ndarray,
 ) -> tuple[np.ndarray, ...]:
-    size = len(centres)
+    size, count = len(centres), dense.count
     current, total, total_squares = np.zeros((size, count)), np.zeros(size), np.zeros(size)
     current_squares, gram = np.zeros((size * squares, count)), np.zeros((size * products, size))
     for part in steps(len(rows), _rows_at_once(count)):
         values = kernel.shifted_values(kernel.metric(rows.matrix[part])(centres))
         values -= typical
-        labels = unpack(words[:, part], count)
+        labels = dense(words[:, part])
         current += values @ labels
         total += values.sum(axis=1)
         total_squares += np.einsum("ij,ij->i", values, values)

@@ -7,6 +7,7 @@ import numpy as np
 from mlw_plugins import ME1, Options, detect
 from mlw_plugins.permutation.groups import block_codes
 from mlw_plugins.permutation.labellings import unpack
+from mlw_plugins.pipelines.design import Structure
 from mlw_plugins.pipelines.pooling import make_pool
 from mlw_plugins.sources.samples import open_sample
 
@@ -31,7 +32,7 @@ def plan(x, y, split=None, block_length=None, paired=False, **options):
     samples = open_sample(x, "x", None), open_sample(y, "y", None)
     codes = block_length and block_codes(samples, block_length)
     options |= {"method": ME1(paired=paired), "block_length": block_length}
-    pool = make_pool(samples, codes, (), Options(n_permutations=N_PERMUTATIONS, **options))
+    pool = make_pool(samples, Options(n_permutations=N_PERMUTATIONS, **options), Structure(codes))
     training, tested = (pool, pool) if split is None else pool.split(split)
     labels = unpack(tested.labellings.words, tested.n_labellings).T.astype(bool)
     return Plan(_parts(training.ids, training.is_current), [_parts(tested.ids, current) for current in labels])

@@ -78,7 +78,9 @@ def read_table(pool: Pool, names: Collection[str] | None) -> Table | None:
     if not suspects:
         return None
 
-    rng, sides = pool.rng("diagnoses"), (np.arange(n_reference), np.arange(n_reference, pool.source.n_rows))
+    used += pool.source.encoder.contexts.tolist()  # A fault may lie within one context.
+    rng, matched = pool.rng("diagnoses"), np.sort(pool.ids[pool.is_matched])
+    sides = np.split(matched, [np.searchsorted(matched, n_reference)])
     ids = [side if len(side) <= MOST_ROWS else np.sort(rng.choice(side, MOST_ROWS, replace=False)) for side in sides]
     readings, n = pool.rows(np.concatenate(ids)).readings, len(ids[0])
     if len(used) > _MOST_COLUMNS:

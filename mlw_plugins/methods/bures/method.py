@@ -99,7 +99,7 @@ class MaxSlicedBures(Method):
             space = linear_space(training, uncentred_offset(pool.source.encoder), outlier_radius(pool))
         else:
             space = kernel_space(pool, training, pool_kernel(pool, self.kernel, self.sigma), self.n_fourier_features)
-        slices = find_slices(training, space, self.sides, self.solver)
+        slices = find_slices(training.matched, space, self.sides, self.solver)
         gaps = root_mean_square_gaps(held_out, slices) * [[SIGNS[side]] for side in self.sides]
 
         candidates = choose_candidates(pool)

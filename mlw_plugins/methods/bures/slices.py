@@ -9,7 +9,7 @@ import numpy as np
 from mlw_plugins.compute.bures_solvers import best_slice
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.methods.bures.spaces import Space
-from mlw_plugins.permutation.labellings import unpack
+from mlw_plugins.permutation.labellings import Dense
 from mlw_plugins.runtime.runners import LocalRunner
 from mlw_plugins.runtime.workers import steps
 from mlw_plugins.scans.pool import Pool
@@ -52,7 +52,7 @@ def root_mean_square_gaps(pool: Pool, slices: Slices) -> np.ndarray:
     """Along each slice and under each labelling, the current root mean square less the reference's."""
     # Taking out a typical square keeps the sums accurate when the origin is far away.
     typical = np.median(slices.project(pool.sketch[:65]) ** 2, axis=0)
-    current, total = pool.fold(partial(_sum_squares, slices, typical, pool.n_labellings), "Testing")
+    current, total = pool.fold(partial(_sum_squares, slices, typical, pool.labellings.dense), "Testing")
     m, n = pool.labellings.sizes
     excesses = np.array([(total[:, None] - current) / m, current / n])
     squares = np.maximum(excesses + typical[:, None], 0)
@@ -81,10 +81,10 @@ def _sum_products(space: Space, n_reference: int, rows: Rows, words: np.ndarray)
 
 
 def _sum_squares(
-    slices: Slices, typical: np.ndarray, count: int, rows: Rows, words: np.ndarray
+    slices: Slices, typical: np.ndarray, dense: Dense, rows: Rows, words: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     squares = slices.project(rows) ** 2 - typical
-    current = np.zeros((len(typical), count))
+    current = np.zeros((len(typical), dense.count))
     for tile in steps(len(rows), _TILE_ROWS):
-        current += squares[tile].T @ unpack(words[:, tile], count)
+        current += squares[tile].T @ dense(words[:, tile])
     return current, squares.sum(axis=0)

@@ -9,11 +9,13 @@ import numpy as np
 
 from mlw_plugins.compute.kernels import Kernel
 from mlw_plugins.encoding.rows import Rows
+from mlw_plugins.permutation.labellings import Dense
 from mlw_plugins.scans.centres import Surroundings
 from mlw_plugins.scans.graph import Graph, pool_graph
 from mlw_plugins.scans.levels import scan_levels
 from mlw_plugins.scans.pool import Pool
 from mlw_plugins.scans.rules import scan_rules
+from mlw_plugins.scans.segments import scan_segments
 from mlw_plugins.scans.shared_balls import map_candidates
 from mlw_plugins.scans.smoothing import Smoothed, isolation, mean_gaps, smooth_labels
 from mlw_plugins.scans.sums import kernel_sums, label_sums
@@ -114,14 +116,14 @@ def _shift(inputs: Inputs) -> Evidence:
     pool = inputs.pool
     lengths = _lengths(pool.sketch.matrix)
     reach = _PULL_IN * float(np.median(lengths[lengths > 0])) if lengths.any() else 1.0
-    current, total = pool.fold(partial(_sum_pulled_in, reach, pool.n_labellings), "Means")
+    current, total = pool.fold(partial(_sum_pulled_in, reach, pool.labellings.dense), "Means")
     m, n = pool.labellings.sizes
     return Evidence(np.linalg.norm(current - np.outer(total, n / len(pool)), axis=0) * np.sqrt(len(pool) / m / n))
 
 
-def _sum_pulled_in(reach: float, count: int, rows: Rows, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _sum_pulled_in(reach: float, dense: Dense, rows: Rows, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     pulled = rows.matrix / np.maximum(1, _lengths(rows.matrix)[:, None] / np.float32(reach))
-    return label_sums(pulled.T, words, count), pulled.sum(axis=0, dtype=np.float64)
+    return label_sums(pulled.T, words, dense), pulled.sum(axis=0, dtype=np.float64)
 
 
 def _lengths(matrix: np.ndarray) -> np.ndarray:
@@ -186,3 +188,18 @@ def _levels(inputs: Inputs) -> Evidence | None:
     at = np.searchsorted(best.readings, np.nan_to_num(inputs.candidates.readings[:, best.column], nan=-1))
     surpluses = (best.n_current - best.sizes * inputs.pool.is_current.mean())[at] / np.sqrt(best.sizes[at])
     return Evidence(scores.max(axis=0), _standard_scores(inputs.signs * surpluses))
+
+
+@kind("within", 3.0)
+def _within(inputs: Inputs) -> Evidence | None:
+    """With contexts, the columns' ranks within them. Distances would mostly tell the contexts apart."""
+    return Evidence(scan_segments(inputs.pool).overall) if inputs.pool.design.contexts else None
+
+
+@kind("segment", 2.0)
+def _segment(inputs: Inputs) -> Evidence | None:
+    """The same in the one segment where it is strongest."""
+    if not (contexts := inputs.pool.design.contexts) or len((scan := scan_segments(inputs.pool)).codes) < 2:
+        return None
+    is_inside = contexts.segments[inputs.candidates.ids] == scan.codes[np.argmax(scan.statistics[:, 0])]
+    return Evidence(scan.statistics.max(axis=0), _IN_RULE * is_inside)

@@ -48,7 +48,11 @@ def draw_findings(sheet: Sheet, top: float, findings: Sequence[Finding]) -> None
     for (name, colour), shift in zip(COLOURS.items(), (-0.55, 0.55), strict=True):
         shares = [finding.shares[name] for finding in findings]
         bars = axes.barh(middles + shift * thickness, [share.value for share in shares], thickness, color=colour)
-        axes.bar_label(bars, [f"{share.text} {name}" for share in shares], padding=4, size=TEXT_SIZE - 1, color=INK)
+        labels = [
+            f"usually {finding.usual.text}" if finding.usual and name == "reference" else f"{share.text} {name}"
+            for finding, share in zip(findings, shares, strict=True)
+        ]
+        axes.bar_label(bars, labels, padding=4, size=TEXT_SIZE - 1, color=INK)
     _frame_bars(axes, len(findings))
 
 

@@ -16,6 +16,7 @@ _UNTESTED: dict[str, dict[str, Any]] = {
     "reference": {"facecolor": "#ececec"},
     "skipped": {"facecolor": "none", "hatch": "////"},
 }
+_USUAL = "#a6c8e0"
 _MOST_TICKS = 12
 _LEFT, _WIDTH = 0.85, 8.85
 
@@ -84,6 +85,8 @@ def _draw_region(axes: "Axes", series: Series, statuses: list[str]) -> None:
     shares, found, reference = series.values["y"], series.marks["found"].value, series.marks["reference"].value
     area = _marker_area(statuses)
     axes.axhline(reference, color=COLOURS["reference"], lw=0.8, ls=":", clip_on=False)
+    if usual := series.marks.get("usual"):
+        axes.axhspan(*usual.value, color=_USUAL, lw=0, alpha=0.6)
     axes.plot(shares, color=INK, lw=1, marker="o", ms=np.sqrt(area) / 2.5, clip_on=False)
     axes.scatter(found, shares[found], s=area, color=COLOURS["current"], lw=0, zorder=3, clip_on=False)
     _as_shares(axes, max(np.nanmax(shares), reference))
@@ -110,4 +113,6 @@ def _legend(sheet: Sheet, statuses: list[str], marks: dict[str, Cell]) -> None:
     if "found" in marks:
         handles.append(Line2D([], [], color=COLOURS["current"], marker="o", ls="", label=marks["found"].text))
         handles.append(Line2D([], [], color=COLOURS["reference"], ls=":", lw=0.8, label=marks["reference"].text))
+    if "usual" in marks:
+        handles.append(Patch(label=marks["usual"].text, facecolor=_USUAL, alpha=0.6, lw=0))
     sheet.figure.legend(handles=handles, loc="lower center", ncols=7, frameon=False, fontsize=8, labelcolor=FAINT)

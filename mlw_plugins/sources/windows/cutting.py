@@ -36,6 +36,11 @@ class Length:
     unit: str
     count: int
 
+    @property
+    def word(self) -> str:
+        """Such as "week", if one word says it."""
+        return next((name for (_, name), same in _UNITS.items() if same == (self.unit, self.count)), "window")
+
 
 @dataclass(frozen=True, eq=False)
 class Cut:

@@ -1,0 +1,19 @@
+"""What a test took as expected, which every sentence on its result must allow for."""
+
+from dataclasses import dataclass
+
+from mlw_plugins.storage.kinds import stored
+
+
+@stored("basis")
+@dataclass(frozen=True)
+class Basis:
+    """The contexts whose mix may change; and the reference's windows, if their variation is usual."""
+
+    given: tuple[str, ...] = ()
+    n_windows: int = 0
+    unit: str = "window"
+
+    @property
+    def windows(self) -> str:
+        return f"the {self.n_windows:,} reference {self.unit}{'s' * (self.n_windows > 1)}"

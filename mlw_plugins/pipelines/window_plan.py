@@ -1,0 +1,132 @@
+"""Which rows each window is compared with, and the run of those tests."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.notes import joined, note
+from mlw_plugins.permutation.contexts import make_contexts
+from mlw_plugins.permutation.matching import mix_weights
+from mlw_plugins.permutation.schemes import TooFewError
+from mlw_plugins.pipelines.batch import Detector
+from mlw_plugins.pipelines.options import Options
+from mlw_plugins.pipelines.tracking import Baseline, track_regions
+from mlw_plugins.results.timeline import TrackedRegion, Window
+from mlw_plugins.sources.base import Raw, concatenate, select
+from mlw_plugins.sources.samples import Sample, open_sample
+from mlw_plugins.sources.windows.cutting import Cut
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """The data, or a separate reference: its rows, its windows, and what is known of each row."""
+
+    sample: Sample
+    cuts: Sequence[Cut]
+    groups: np.ndarray | None = None
+    contexts: pd.DataFrame | None = None
+
+    def rows(self, positions: np.ndarray) -> Raw:
+        """The rows in the order of ``positions``, so that blocks are consecutive in time."""
+        ascending = np.sort(positions)
+        return select(self.sample.given.take(ascending), np.searchsorted(ascending, positions))
+
+    def labels(self, positions: np.ndarray) -> dict[str, Any]:
+        """The keywords that carry these rows' groups and contexts."""
+        known = {"groups": self.groups, "given": self.contexts}
+        return {name: select(values, positions) for name, values in known.items() if values is not None}
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """``base`` holds the reference, and may be ``data`` itself."""
+
+    data: Side
+    base: Side
+    leading: range  # The windows that only serve as the reference.
+    rolling: bool
+    min_rows: int
+    unit: str | None  # The word for a window, if the reference's own windows show what is usual.
+    accepted: Collection[int]
+    references: dict[int, list[tuple[Side, Cut]]] = field(default_factory=dict)  # By tested window.
+
+    def first_reference(self) -> list[tuple[Side, Cut]]:
+        cuts = [self.data.cuts[at] for at in self.leading] if self.leading else self.base.cuts
+        return [(self.base, cut) for cut in cuts if not self.unit or len(cut.positions) >= self.min_rows]
+
+    def run(self, options: Options) -> Iterator[Window]:
+        reference, detector = self.first_reference(), None
+        for number, cut in enumerate(self.data.cuts):
+            window = Window(number=number, **vars(cut), is_reference=number in self.leading)
+            if window.is_reference:
+                yield window
+                continue
+            sizes = {"The window": window.n_rows, "Its reference": sum(len(part.positions) for _, part in reference)}
+            if short := [(subject, size) for subject, size in sizes.items() if size < self.min_rows]:
+                cause = "{} has {} rows, and {{min_rows:name}} is {}.".format(*short[0], self.min_rows)
+                window = replace(window, note=note("too-few-rows", cause))
+            else:
+                detector = detector or self._detector(reference, options)
+                window, self.references[number] = self._tested(window, detector), reference
+            yield window
+            if number >= self.leading.stop and self._joins(window):
+                reference, detector = [*reference[int(self.rolling) :], (self.data, cut)], None
+
+    def _joins(self, window: Window) -> bool:
+        """Whether a window becomes part of the later ones' reference."""
+        if self.unit is None:
+            return self.rolling
+        is_accepted = window.number in self.accepted and window.n_rows >= self.min_rows
+        return is_accepted or (self.rolling and window.result is not None and not window.is_drift)
+
+    def _detector(self, reference: Sequence[tuple[Side, Cut]], options: Options) -> Detector:
+        parts = _by_side(reference)
+        labels = [side.labels(positions) for side, positions in parts]
+        keywords = {name: concatenate(*(each[name] for each in labels)) for name in labels[0]}
+        if self.unit:
+            sizes = [len(cut.positions) for _, cut in reference]
+            keywords["usual_variation"] = pd.Series(np.arange(len(sizes)).repeat(sizes), name=self.unit)
+        elif not self.leading:  # It may be too large to hold.
+            return Detector(self.base.sample.given, options=options, **keywords)
+        return Detector(concatenate(*(side.rows(positions) for side, positions in parts)), options=options, **keywords)
+
+    def _tested(self, window: Window, detector: Detector) -> Window:
+        try:
+            result = detector.detect(self.data.rows(window.positions), **self.data.labels(window.positions))
+        except TooFewError as error:  # One window with too few groups must not cost the others their tests.
+            return replace(window, note=error.args[0])
+        except InputError as error:  # To skip this one would hide the very window in which something broke.
+            raise InputError(
+                joined([error.args[0], f"This arose in comparing {window.label} with its reference."])
+            ) from error
+        return replace(window, result=result)
+
+    def regions(self, windows: Sequence[Window], options: Options) -> list[TrackedRegion]:
+        if not any(window.result and window.result.findings for window in windows):
+            return []
+        data = _preprocessed(self.data.sample, options)
+        base = data if self.leading else _preprocessed(self.base.sample, options)
+        return track_regions(windows, data, base, lambda window: self._baseline(window, options))
+
+    def _baseline(self, window: Window, options: Options) -> Baseline:
+        """Windows that joined a separate reference are few beside it, and are left out here."""
+        side, positions = _by_side(self.references[window.number])[0]
+        if side.contexts is None:
+            return Baseline(positions, None)
+        tables = [side.labels(positions)["given"], self.data.labels(window.positions)["given"]]
+        is_current = np.arange(len(positions) + window.n_rows) >= len(positions)
+        strata = make_contexts(tables, options.column_types or {}, is_current.mean()).strata
+        return Baseline(positions, mix_weights(strata, is_current)[~is_current])
+
+
+def _by_side(reference: Sequence[tuple[Side, Cut]]) -> list[tuple[Side, np.ndarray]]:
+    sides = dict.fromkeys(side for side, _ in reference)
+    return [(side, np.concatenate([cut.positions for own, cut in reference if own is side])) for side in sides]
+
+
+def _preprocessed(sample: Sample, options: Options) -> Any:
+    return open_sample(sample.given, sample.name, options.preprocess).features
