@@ -28,3 +28,14 @@ def data_drift_preset(reference: pd.DataFrame, current: pd.DataFrame) -> object:
     from evidently.presets import DataDriftPreset
 
     return Report([DataDriftPreset()]).run(current, reference)
+
+
+def drifted_share(reference: pd.DataFrame, current: pd.DataFrame) -> float:
+    """The share of columns that Evidently's preset flags. It calls the table drifted at a half."""
+    from evidently import Report
+    from evidently.metrics import DriftedColumnsCount
+
+    try:
+        return float(Report([DriftedColumnsCount()]).run(current, reference).dict()["metrics"][0]["value"]["share"])
+    except ValueError:  # It refuses an empty column, which is as good as an alarm.
+        return 1.0

@@ -5,24 +5,41 @@ import numpy as np
 from mlw_plugins.permutation.labellings import Labellings
 from mlw_plugins.runtime.jit import compiled, inner
 
-MARGIN = 1.25
 REPEAT = 6.0  # The squared standard score that a window gets, at most, for repeating another's extreme.
+_CHANCE = 10.0  # About the evidence of the best among thousands of regions, in windows that differ only by chance.
+_MARGIN = 1.25
 
 
-def beyond_usual(current: np.ndarray, inside: np.ndarray, labellings: Labellings) -> np.ndarray:
-    """Signed evidence by region and window, from counts whose last axis is the bits of all the words.
+def beyond_usual(current: np.ndarray, inside: np.ndarray, labellings: Labellings) -> tuple[np.ndarray, np.ndarray]:
+    """Signed evidence, and plain movement, by region and window. The last axis of ``current`` is the words' bits.
 
-    It is a log likelihood ratio, divided by how much more the other windows vary than sampling would make them.
-    The current window must beat the others by a `MARGIN`. Without one, a rolling reference would only ever admit
-    windows below its record, and so grow tighter until every window alarmed.
+    Movement is about a log likelihood ratio. Evidence is that ratio, divided by how much more the other windows vary
+    than sampling would make them.
     """
     sizes = labellings.sizes[1].astype(np.float64)
     counts = np.clip(labellings.centred(current, inside).reshape(-1, labellings.count), 0, sizes)
+    angles = np.arcsin(np.sqrt(counts / sizes))  # On this scale any share's sampling variance is 1 / 4n.
     evidence = np.zeros(counts.shape)
-    # On this scale a share's sampling variance is 1 / 4n, whatever the share.
-    _score_all(counts, np.arcsin(np.sqrt(counts / sizes)), sizes, float(np.sum(0.25 / sizes)), evidence)
-    evidence[:, 1:] *= MARGIN
-    return evidence.reshape(*inside.shape, -1)
+    _score_all(counts, angles, sizes, float(np.sum(0.25 / sizes)), evidence)
+    return evidence, 2 * sizes * np.square(angles - angles.mean(axis=1, keepdims=True))
+
+
+def family_scales(records: np.ndarray, movements: np.ndarray) -> np.ndarray:
+    """What to divide a family of regions' evidence by in each window, the last axis, given its largest in each.
+
+    A region's own history can be calm by luck, as before the first storm. So the regions on one column also answer
+    for how often any of them stood out in the other windows, and for how much that column moves at all.
+
+    The current window must beat the others by a margin. Without one, a rolling reference would only ever admit windows
+    below its record, and so grow tighter until every window alarmed.
+    """
+
+    def others_mean(values: np.ndarray) -> np.ndarray:
+        return (values.sum(axis=-1, keepdims=True) - values).clip(0) / (values.shape[-1] - 1)
+
+    scales = np.sqrt(others_mean(np.square(records / _CHANCE)).clip(1) * others_mean(movements / _CHANCE).clip(1))
+    scales[..., 1:] /= _MARGIN
+    return scales
 
 
 def excess_shares(shares: np.ndarray) -> np.ndarray:
@@ -32,7 +49,9 @@ def excess_shares(shares: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _score_all(counts: np.ndarray, all_angles: np.ndarray, sizes: np.ndarray, all_noise: float, evidence: np.ndarray) -> None:
+def _score_all(
+    counts: np.ndarray, all_angles: np.ndarray, sizes: np.ndarray, all_noise: float, evidence: np.ndarray
+) -> None:
     n_others = len(sizes) - 1
     for region in range(len(counts)):
         own, angles = counts[region], all_angles[region]

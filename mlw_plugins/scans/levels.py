@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from mlw_plugins.compute.counting import count_current
-from mlw_plugins.compute.variation import beyond_usual
+from mlw_plugins.compute.variation import beyond_usual, family_scales
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.permutation.labellings import Labellings
 from mlw_plugins.scans.pool import Pool
@@ -36,7 +36,8 @@ def scan_levels(pool: Pool) -> list[LevelScan]:
 
 def new_level_evidence(scan: LevelScan, labellings: Labellings) -> np.ndarray:
     """By least count and window: how far its rows in levels that no other window has go beyond the usual."""
-    return beyond_usual(scan.new_rows, scan.new_rows.sum(axis=1), replace(labellings, chances=None)).clip(0)
+    evidence, movements = beyond_usual(scan.new_rows, scan.new_rows.sum(axis=1), replace(labellings, chances=None))
+    return evidence.clip(0) / family_scales(evidence.max(axis=0).clip(0), movements.max(axis=0))
 
 
 def _scan_all(pool: Pool) -> list[LevelScan]:

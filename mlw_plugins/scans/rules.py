@@ -8,7 +8,7 @@ import numpy as np
 
 from mlw_plugins.compute.likelihood import entropy_table, raise_records, signed_log_ratios
 from mlw_plugins.compute.simd import count_ones, tally
-from mlw_plugins.compute.variation import beyond_usual, excess_shares
+from mlw_plugins.compute.variation import beyond_usual, excess_shares, family_scales
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.permutation.labellings import WORD
 from mlw_plugins.runtime.jit import compiled
@@ -67,22 +67,30 @@ def _scan(pool: Pool) -> RuleScan:
 
 
 def _scan_windows(pool: Pool) -> RuleScan:
+    """The rules on one column are a family, and so are those on one pair of columns."""
     (conditions, parts), labellings = choose_rules(pool), pool.labellings
-    n_columns = len(pool.source.encoder.columns)
-    evidence, records, excess = (
-        np.zeros(len(parts)),
-        np.zeros((n_columns + 1, labellings.count)),
-        np.zeros(n_columns + 1),
-    )
-    owners = np.where(parts[:, 0] == parts[:, 1], conditions.column[parts[:, 0]], n_columns)  # Pairs come last.
+    families, family_of = np.unique(np.sort(conditions.column[parts], axis=1), axis=0, return_inverse=True)
+    family_of, is_single = family_of.ravel(), families[:, 0] == families[:, 1]
+    evidence, excess = np.zeros(len(parts)), np.zeros(len(families))
+    records, movements = np.zeros((2, len(families), labellings.count))
     for span, inside, current in _counts(pool, conditions, parts):
-        found = beyond_usual(current, inside, labellings)
+        found, moved = beyond_usual(current, inside, labellings)
         evidence[span] = found[:, 0]
-        np.maximum.at(records, owners[span], np.abs(found))
-        np.maximum.at(excess, owners[span], excess_shares(labellings.centred(current, inside) / labellings.sizes[1]))
-    return RuleScan(
-        conditions, parts, evidence, records[:-1].max(axis=0), records[-1], records[:-1], excess[:-1].clip(0, 1)
-    )
+        np.maximum.at(records, family_of[span], np.abs(found))
+        np.maximum.at(movements, family_of[span], moved)
+        np.maximum.at(excess, family_of[span], excess_shares(labellings.centred(current, inside) / labellings.sizes[1]))
+
+    def by_column(values: np.ndarray) -> np.ndarray:
+        spread = np.zeros((len(pool.source.encoder.columns), *values.shape[1:]))
+        spread[families[is_single, 0]] = values[is_single]
+        return spread
+
+    scales = family_scales(records, movements)
+    scales = np.maximum(scales, by_column(scales)[families].max(axis=1, initial=0))  # A pair is as wild as its columns.
+    records /= scales
+    singles, pairs = (records[which].max(axis=0, initial=0) for which in (is_single, ~is_single))
+    evidence /= scales[family_of, 0]
+    return RuleScan(conditions, parts, evidence, singles, pairs, by_column(records), by_column(excess).clip(0, 1))
 
 
 def _counts(pool: Pool, conditions: Conditions, parts: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
