@@ -89,9 +89,8 @@ def real(arguments: Namespace) -> None:
             alarms["usual_variation"].append(result is None or result.is_drift)
             named += [result is not None and names_the_break(result, planted)] if planted else []
             if arguments.verbose and result and (result.is_drift if planted is None else not named[-1]):
-                print(
-                    f"{name} {reference['week'].max() + 1} {planted.words if planted else 'clean'}: {result.summary()[:400]}"
-                )
+                case = planted.words if planted else "clean"
+                print(f"{name}, week {reference['week'].max() + 1}, {case}: {result.summary()[:400]}")
         for reference, week, _ in listed if "evidently" in arguments.tools else ():
             share = peers.drifted_share(reference.drop(columns="week"), week)
             alarms["Evidently, half of the columns"].append(share >= 0.5)

@@ -28,6 +28,7 @@ from mlw_plugins.results.online import OnlineResult
 from mlw_plugins.results.timeline import MonitorResult, TrackedRegion, Window
 from mlw_plugins.runtime import metrics
 from mlw_plugins.sources import containers
+from mlw_plugins.sources.contexts import TIME_PARTS
 from mlw_plugins.sources.files import open_file
 from mlw_plugins.storage import Storable, StorageError, load, save
 from mlw_plugins.storage.atomic import replacing
@@ -40,6 +41,7 @@ __all__ = [
     "MLW",
     "MMD",
     "MMLW",
+    "TIME_PARTS",
     "Cell",
     "ClosestRule",
     "ColumnTest",

@@ -11,13 +11,17 @@ from benchmarks import tiny
 
 ROOT = Path(__file__).parents[1]
 HOSTS = ("alibi_detect", "evidently", "torch")
-RUNNABLE = sorted(path.stem for path in (ROOT / "benchmarks").glob("*.py") if "__main__" in path.read_text("utf-8"))
+RUNNABLE = sorted(path.stem for path in (ROOT / "benchmarks").glob("*.py") if "def main(" in path.read_text("utf-8"))
 
 # A command, and a pattern that its output must hold. A benchmark that is not listed is run all the same.
 EXPECTED = {
     "alibi_overhead": r"\| MaxSlicedBuresDrift \| [\d.]+ \| [\d.]+ \| [+-][\d.]+% ",
     "column_tests level": r"\| 500 rows a side \| 100\.0% \|(?s:.*)\| groups of 10 (\| [\d.]+% ){2}",
     "column_tests power": r"\| problem \| column_tests \| Bonferroni \|(?s:.*)\| electricity \|",
+    "contexts": r"\| category \| fused \| 200 \| [01]\.000 \|(?s:.*)the five others",
+    "contexts power": r"\| number \| cluster \|",
+    "contexts shops": r"\| 1\.50 (\| [01]\.00 ){3}",
+    "contexts alibi": r"\| LandmarkContextDrift \| ContextMMDDrift \|(?s:.*)\| number \| cluster \|",
     "default_speed": r"\| 500 flights a side \| no \| [\d.]+ \| DataDriftPreset \|",
     "diagnoses": r"\| adult \| \d+ of \d+ \|(?s:.*)\| stuck \| \d of \d \|",
     "effect_size accuracy": r"\| cluster \| 0\.\d+ \(",
@@ -40,6 +44,8 @@ EXPECTED = {
     "power --set second --methods MMDDrift KSDrift": r"\| problem \| MMDDrift \| KSDrift \|(?s:.*)\| dearer-fares \|",
     "power --set adult --methods fused": r"a right column among the first three(?s:.*)\| new-category \| 1\.00 \|",
     "scale --plot scale.png": r"\| default \| 200 \| 32 \|(?s:.*)\| MMDDrift \| 200 \|",
+    "usual_variation": r"\| flights \| usual_variation \| [01] of 1 \| [2-4] of 4 \|(?s:.*)Evidently, any column",
+    "usual_variation level": r"\| 26 rolling, normal effects, second 2 windows \| \d of 2 \|",
     "witness_precision": r"\| MMD, half the bandwidth (\| [\d.]+ ± [\d.]+ ){3}",
 }
 COMMANDS = [*EXPECTED, *sorted(set(RUNNABLE) - {command.split()[0] for command in EXPECTED})]

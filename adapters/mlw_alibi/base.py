@@ -110,9 +110,15 @@ class BaseLandmarkDrift(HostDetector):
         an ``instance_score`` for each row of ``x`` and a ``feature_score`` for each feature. ``groups`` labels the
         rows of ``x``, if the reference's were given as labels.
         """
+        return self._predict(
+            x, groups, None, return_p_val, return_distance, return_instance_score, return_feature_score
+        )
+
+    def _predict(self, x: Any, groups: Any, contexts: Any, *wanted: bool) -> dict[str, dict[str, Any]]:
+        return_p_val, return_distance, return_instance_score, return_feature_score = wanted
         if (return_instance_score or return_feature_score) and not self.options.explain:
             raise InputError("Instance and feature scores need the explanation. Leave explain=False out.")
-        result, features = self._test_and_update(x, groups)
+        result, features = self._test_and_update(x, groups, contexts)
         data = concept_drift_dict()["data"] | {"is_drift": int(result.is_drift)} | explanation(result)
         if return_p_val:
             data |= {"p_val": result.p_value, "threshold": self.p_val}
@@ -126,24 +132,24 @@ class BaseLandmarkDrift(HostDetector):
 
     def score(self, x: Any, *, groups: Any = None) -> tuple[float, float, float]:
         """Return the p-value, the distance, and the distance above which it is significant. Nothing is updated."""
-        result = self._test(x, groups, _without_explanation(self.options))[0]
+        result = self._test(x, groups, without_explanation(self.options))[0]
         return result.p_value, result.statistic, result.threshold
 
     def detect(self, x: Any, *, groups: Any = None) -> DriftResult:
         """Return the `DriftResult` that ``predict`` would be based on. The reference is not updated."""
         return self._test(x, groups, self.options)[0]
 
-    def _test_and_update(self, x: Any, groups: Any) -> tuple[DriftResult, Rows]:
+    def _test_and_update(self, x: Any, groups: Any, contexts: Any = None) -> tuple[DriftResult, Rows]:
         """Also returns the features of the reference as it was."""
         with self._lock:
-            result, batch, features = self._test(x, groups, self.options)
+            result, batch, features = self._test(x, groups, self.options, contexts)
             if update := check_update(self.update_x_ref):
                 self._reference = updated(self._reference, batch, self.n, update, self.options.seed)
             self.n += result.n_current
             self.last_result = result
         return result, features
 
-    def _test(self, x: Any, groups: Any, options: Options) -> tuple[DriftResult, Batch, Rows]:
+    def _test(self, x: Any, groups: Any, options: Options, contexts: Any = None) -> tuple[DriftResult, Batch, Rows]:
         """Also returns ``x`` in the form in which it would join the reference, and the reference's features."""
         rows, labels = containers.as_rows(x, "x"), _labels(groups)
         with self._lock:
@@ -154,6 +160,8 @@ class BaseLandmarkDrift(HostDetector):
             options = replace(options, method=self._kernel.ready(options, *features))
             if labels is not None:
                 options = replace(options, groups=(reference.groups, labels))
+            if contexts is not None:
+                options = replace(options, given=(reference.contexts, contexts))
             # The core is given the instances, so that landmarks show them and regions take them.
             known = {id(self.reference): features[0], id(rows): features[1]}
             if self.preprocess_fn is not None:
@@ -161,7 +169,7 @@ class BaseLandmarkDrift(HostDetector):
             result = detect(self.reference, rows, options=options)
             known.clear()
         batch = Batch(features[1], self._to_keep(rows), labels) if self._holds_features else Batch(rows, None, labels)
-        return result, batch, features[0]
+        return result, batch._replace(contexts=contexts), features[0]
 
     @property
     def _holds_features(self) -> bool:
@@ -171,7 +179,9 @@ class BaseLandmarkDrift(HostDetector):
         return self.x_ref if self.preprocess_fn is None or self._holds_features else self._features(self.x_ref)
 
     def _to_keep(self, instances: Rows) -> Rows:
-        needed = self._settings.get("include_values", True) or self._settings.get("groups") is not None
+        needed = self._settings.get("include_values", True) or any(
+            self._settings.get(name) not in (None, ()) for name in ("groups", "given", "usual_variation")
+        )
         return instances if needed else [None] * containers.count_rows(instances)
 
     def _snapshot(self) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -187,7 +197,7 @@ class BaseLandmarkDrift(HostDetector):
         if state:
             _check_state(state, detector.n)
             detector.n = state["n"]
-            detector._reference = Batch(detector.x_ref, state["instances"], state["groups"])
+            detector._reference = detector._reference._replace(instances=state["instances"], groups=state["groups"])
             detector._kernel.fixed_rows = state["bandwidth_rows"]
         return detector
 
@@ -219,7 +229,7 @@ def _labels(groups: Any) -> np.ndarray | None:
     return None if groups is None else np.array(groups, dtype=object)
 
 
-def _without_explanation(options: Options) -> Options:
+def without_explanation(options: Options) -> Options:
     """Columns that were only to be described must still stay out of the test."""
     return options if options.describe else replace(options, explain=False, min_effect=0.0)
 

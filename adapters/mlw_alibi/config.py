@@ -62,7 +62,7 @@ def to_config(meta: Mapping[str, Any], arguments: Mapping[str, Any], state: Mapp
         config["x_ref"], state = np.empty(0), {**state, "x_ref": rows}
     kernel = config.pop("kernel", None)  # The host saves neither a name nor a plain function here.
     config |= {_KERNEL_KEY: (kernel,)} if callable(kernel) else {"kernel_name": kernel}
-    for key in ("columns", "exclude", "describe"):  # Its TOML reader takes only lists of one type.
+    for key in ("columns", "exclude", "describe", "given"):  # Its TOML reader takes only lists of one type.
         if (names := config.get(key)) is not None:
             config[key] = [str(name) for name in ([names] if np.isscalar(names) else names)]
     if config.get("column_types"):

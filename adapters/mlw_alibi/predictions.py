@@ -28,6 +28,8 @@ def explanation(result: DriftResult) -> dict[str, Any]:
         "drifted_columns": result.column_tests.drifted,
         "column_tests": result.column_tests.to_dict(),
         "diagnoses": [diagnosis.to_dict() for diagnosis in result.diagnoses],
+        "segments": [segment.to_dict() for segment in result.segments],
+        "unmatched_rows": result.unmatched_rows,
     }
 
 

@@ -13,11 +13,12 @@ UPDATES = ("last", "reservoir_sampling")
 
 
 class Batch(NamedTuple):
-    """Three views of the same instances. The names are in users' files."""
+    """Views of the same instances. The names are in users' files."""
 
     rows: Rows  # What the host calls x_ref: features, unless preprocessing waits for each test.
     instances: Rows | None = None  # What features were made from; an instance that is not known is None.
     groups: np.ndarray | None = None
+    contexts: Rows | None = None
 
 
 def check_update(update: Any) -> dict[str, int] | None:

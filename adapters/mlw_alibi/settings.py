@@ -39,7 +39,13 @@ def checked_settings(method: type[Method], settings: Mapping[str, Any]) -> dict[
     known = (_names(method) | _names(Options)) - _OWN_ARGUMENTS
     cure = f"Beside MMDDrift's, there are {', '.join(sorted(known))}."
     check_keywords(settings, known | _OFTEN_MISSPELT, "There is no argument", cure)
-    lists = {name: settings[name] for name in ("columns", "exclude", "describe") if settings.get(name) is not None}
+    if np.ndim(settings.get("usual_variation")) or hasattr(settings.get("given"), "shape"):
+        raise InputError(
+            "given and usual_variation name columns here. For an array of contexts, use LandmarkContextDrift."
+        )
+    lists = {
+        name: settings[name] for name in ("columns", "exclude", "describe", "given") if settings.get(name) is not None
+    }
     return {**settings, **{name: (names,) if np.isscalar(names) else tuple(names) for name, names in lists.items()}}
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from mlw_cli.parameters import INPUT, OUTPUT, SHARED, WINDOW_OPTIONS, Command, output
+from mlw_cli.parameters import INPUT, OUTPUT, REFERENCE_WINDOWS, SHARED, WINDOW_OPTIONS, Command, output
 
 _EPILOG = "Exit status: 0 for no drift, 1 for drift, 2 for any failure."
 
@@ -38,6 +38,7 @@ def command() -> None:
         output("--html", "PATH", "Write the Evidently report.", type=OUTPUT),
         output("--scores", "PATH", "Write both samples' rows with their scores, as CSV.", type=OUTPUT),
         *SHARED,
+        REFERENCE_WINDOWS,
     ],
 )
 def compare(**given: Any) -> int:

@@ -175,7 +175,7 @@ class Monitoring(Job):
             self.sources[-1],
             window=int(window) if window.isdecimal() else window,
             reference=self.sources[0] if given["reference"] else given["reference_windows"] or 1,
-            **self._stated("time", "time_format", "timezone", "rolling", "horizon", "min_rows"),
+            **self._stated("time", "time_format", "timezone", "rolling", "horizon", "min_rows", "accept"),
             options=options,
         )
 

@@ -77,10 +77,15 @@ WINDOW_OPTIONS = [
     _window("--reference", "PATH", "Compare each window with this file.", type=INPUT),
     _window("--reference-windows", "N", "Or with the first N windows, by default 1.", type=click.IntRange(1)),
     _window("--rolling", None, "Or with the N windows just before it.", is_flag=True),
-    _window("--horizon", "N", "--alpha is the chance of any false alarm in N windows; by default, all.", type=int),
+    _window("--horizon", "N", "--alpha holds over N windows: by default all, or 1 with --usual-variation.", type=int),
     _window("--min-rows", "N", "Skip windows with fewer rows, by default 10.", type=int),
+    _window("--usual-variation", None, "Alarm only on more than the reference's windows vary; needs 19.", is_flag=True),
+    _window("--accept", "A,B", "Add the windows with these labels to what is usual.", **_LIST),
     _window("--latest", None, "Exit with 1 only if the last tested window drifted.", is_flag=True),
 ]
+REFERENCE_WINDOWS = _test(
+    "--usual-variation", "COLUMN", "Alarm only on more than the reference's windows vary. This column names them."
+)
 CSV_OPTIONS = [
     _csv("--separator", "CHAR", "By default , ; | or tab, whichever fits.", multiple=True),
     _csv("--decimal", "CHAR", "The decimal mark, by default a point.", multiple=True),
@@ -102,6 +107,7 @@ DETECTION_OPTIONS = [
     _test("--seed", "N", "By default 0.", type=int),
     _test("--groups", "COLUMN", "Permute rows with one value here together, such as a user's."),
     _test("--block-length", "ROWS", "Permute blocks of consecutive rows, for a time series.", type=int),
+    _test("--given", "A,B", "Compare within these contexts: columns, or month, weekday or hour.", **_LIST),
     _test("--approximate/--exact", None, "Force or forbid the form whose time is linear in the rows."),
     _column("--columns", "A,B", "Compare only these, even if they look like ids.", **_LIST),
     _column("--exclude", "A,B", "Leave these out.", **_LIST),

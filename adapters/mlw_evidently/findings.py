@@ -26,7 +26,12 @@ _STYLES = {"landmark": _NAME, "column": _NAME, "sentence": _PROSE, "traits": _PR
 def findings_table(findings: Sequence[Finding], details: Details, budget: int) -> BaseWidgetInfo:
     """``budget`` is the bytes of JSON that all the expanded rows may take."""
     titles = {"landmark": "Landmark", "sentence": "Text", "traits": "What sets these rows apart"}
-    titles |= {"direction": "Change", "reference": "Reference share", "current": "Current share"}
+    titles |= {
+        "direction": "Change",
+        "reference": "Reference share",
+        "usual": "Usual range",
+        "current": "Current share",
+    }
     titles |= {f"described{at}": plain(column_label(name), 30) for at, name in enumerate(findings[0].described)}
     titles |= {"p_value": "p-\u2060value"}  # A word joiner keeps it on one line.
     cells = [_cells(finding, details) for finding in findings]
@@ -53,6 +58,7 @@ def _cells(finding: Finding, details: Details) -> dict[str, str]:
         "traits": plain(finding.explanation, 600),
         "direction": finding.change.text,
         **{sample: share.text for sample, share in finding.shares.items()},
+        "usual": finding.usual.text if finding.usual else "",
         "p_value": finding.p_value.text,
         **{f"described{at}": plain(text, 240) for at, text in enumerate(finding.described.values())},
     }

@@ -47,6 +47,10 @@ class LandmarkDrift(Settings, SingleValueMetric):
         False keeps every cell out of the HTML, the JSON and the snapshot.
     groups
         The column that labels rows which are permuted together.
+    given
+        Contexts, whose own mix may change: columns, or parts of a time such as "hour" or "ordered_at.weekday".
+    usual_variation
+        The reference's column that says which window each row is in. Only drift beyond their variation alarms.
     tests
         Conditions on the p-value, such as ``[gt(0.01)]``. By default one test fails on ``is_drift``,
         and one for each column fails with it if that column drifted.

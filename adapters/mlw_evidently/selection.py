@@ -9,7 +9,7 @@ from evidently.core.datasets import infer_column_type
 
 from mlw_evidently.samples import Sample, Samples, first_cell
 from mlw_evidently.settings import Settings
-from mlw_plugins import InputError, Options, containers, quoted
+from mlw_plugins import TIME_PARTS, InputError, Options, containers, quoted
 
 _FEATURES = {ColumnType.Numerical, ColumnType.Categorical}
 _MOST_LISTED = 12
@@ -57,14 +57,16 @@ class Columns:
         self._embedded = {name: embedding for embedding, names in self.embeddings.items() for name in names}
         self._outcomes = {name: kind for d in definitions for name, kind in _outcomes(d).items()}
         self._id = next((d.id_column for d in definitions if d.id_column), None)
+        self._timestamp = next((d.timestamp for d in definitions if d.timestamp), None)
         self._bookkeeping = {name for d in definitions for name in _bookkeeping(d)}
+        self._structure = {settings.groups, settings.usual_variation, *map(self._context_column, settings.given)}
         self._check_names()
 
     def features(self) -> list[str]:
         """The numerical and categorical columns that are neither in an embedding nor have another role."""
         settings, embedded = self._settings, self._embedded.keys()
-        taken = {*embedded, *self._outcomes, *self._bookkeeping, *settings.describe, settings.groups, settings.images}
-        asked = (settings.column_types or {}).keys() - embedded - {*settings.describe}
+        taken = {*embedded, *self._outcomes, *self._bookkeeping, *settings.describe, *self._structure, settings.images}
+        asked = (settings.column_types or {}).keys() - embedded - {*settings.describe, *self._structure}
         return [
             name
             for name in self._types
@@ -73,28 +75,38 @@ class Columns:
 
     def select(self, with_embeddings: bool) -> Selection:
         settings, embedded, tested = self._settings, self._embedded, self._tested(with_embeddings)
-        unwanted = {*tested, *settings.exclude, settings.groups}
+        unwanted = {*tested, *settings.exclude, *self._structure}
         outcomes = [name for name, kind in self._outcomes.items() if kind and name in self._types]
         describe = [name for name in dict.fromkeys([*outcomes, *settings.describe]) if name not in unwanted]
         texts = [name for name, kinds in self._types.items() if kinds == {ColumnType.Text} and name != settings.images]
         watched = self._watched({*unwanted, *describe})
         taken = {*unwanted, *describe, *watched}
         carried = [name for name in [self._id, *texts] if name in self._types and name not in taken]
-        passed = {*tested, *describe, *watched, *carried, settings.groups}
+        passed = {*tested, *describe, *watched, *carried, *self._structure}
 
         types = {name: "categorical" for name in tested if self._is_coded(name)}
+        types |= {name: "categorical" for name in settings.given if name in self._declared and self._is_coded(name)}
         types |= {name: "numeric" for name in tested if name in embedded}
         types = {name: kind for name, kind in types.items() if all(name in table for table in self._tables)}
         types |= {name: "form" for name in watched if name in self._bookkeeping or name in self._declared}
         types |= {name: "categorical" for name in describe if self._outcomes.get(name) == "categorical"}
         types |= {name: kind for name, kind in (settings.column_types or {}).items() if name in passed}
         options = settings.options() | {"exclude": carried, "describe": describe, "column_types": types}
+        options["given"] = list(map(self._context_name, settings.given))
         options["columns"] = None if settings.columns is None else tested
         if settings.scale is None and len({embedded.get(name) for name in tested}) == 1 and tested[0] in embedded:
             options["scale"] = False  # An embedding's coordinates share one unit.
 
         reference, current = (table.loc[:, table.columns.isin(passed)] for table in self._tables)
-        shown = {*tested, *describe, *texts, self._id, settings.images, *filter(self._holds_objects, self._types)}
+        shown = {
+            *tested,
+            *describe,
+            *settings.given,
+            *texts,
+            self._id,
+            settings.images,
+            *filter(self._holds_objects, self._types),
+        }
         earlier, later = (
             Sample(name, table.loc[:, table.columns.isin(shown - {*settings.exclude})], self._id, settings.images)
             for name, table in zip(("reference", "current"), self._tables, strict=True)
@@ -106,6 +118,20 @@ class Columns:
             listed = quoted(forms, _MOST_LISTED)
             notes.append(f"Only the gaps and the form of these ids, times and texts are compared: {listed}.")
         return Selection(reference, current, Options.from_keywords(options), samples, notes)
+
+    def _context_name(self, name: str) -> str:
+        """A bare part of a time, such as "hour", is one of the definition's timestamp, or else of the only time."""
+        clocks = [self._timestamp] if self._timestamp else [n for n, kinds in self._types.items() if kinds & _TIMES]
+        return f"{clocks[0]}.{name}" if name in TIME_PARTS and name not in self._types and len(clocks) == 1 else name
+
+    def _context_column(self, name: str) -> str:
+        column = name if name in self._types else self._context_name(name).rpartition(".")[0]
+        if column not in self._types:
+            raise InputError(
+                f"given names {name!r}, which neither dataset has. Choose among {quoted(self._types, _MOST_LISTED)}, "
+                "or name a column of times and its part, as in 'ordered_at.hour'."
+            )
+        return column
 
     def _tested(self, with_embeddings: bool) -> list[str]:
         settings = self._settings
@@ -142,7 +168,7 @@ class Columns:
         if self._are_named:
             return []
         guessed = {*_TIMES, ColumnType.List} | (set() if self.embeddings else {ColumnType.Text})
-        accounted = {*tested, *settings.exclude, *settings.describe, *self._outcomes, settings.groups, settings.images}
+        accounted = {*tested, *settings.exclude, *settings.describe, *self._outcomes, *self._structure, settings.images}
         names = [name for name, kinds in self._types.items() if kinds & guessed and name not in accounted]
         cure = "To compare one, give its type in column_types=; for text, define embeddings."
         return [f"Timestamps, text and lists are left out: {quoted(names, _MOST_LISTED)}. {cure}"] if names else []
@@ -151,7 +177,9 @@ class Columns:
         settings = self._settings
         named = {"columns": settings.columns, "exclude": settings.exclude, "describe": settings.describe}
         named |= {"column_types": list(settings.column_types or {})}
-        named |= {option: [name] for option in ("groups", "images") if (name := getattr(settings, option))}
+        named |= {
+            option: [name] for option in ("groups", "images", "usual_variation") if (name := getattr(settings, option))
+        }
         for option, names in named.items():
             if absent := [name for name in names or [] if name not in self._types]:
                 raise InputError(

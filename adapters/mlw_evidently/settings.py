@@ -9,7 +9,7 @@ from evidently.pydantic_utils import FingerprintPart, get_value_fingerprint
 
 from mlw_plugins import METHODS, InputError, Method, Options, check_keywords, to_plain
 
-_LISTS = ("columns", "exclude", "describe")
+_LISTS = ("columns", "exclude", "describe", "given")
 
 
 class Tester(BaseModel):
@@ -29,6 +29,11 @@ class Tester(BaseModel):
             arguments["method"] = METHODS[stored["name"]](**{key: stored[key] for key in stored.keys() - {"name"}})
         if not isinstance(arguments.get("groups"), str | int | None):
             raise InputError("groups is not a column name. Add the labels to both datasets as a column, and name it.")
+        if hasattr(arguments.get("given"), "shape") or not isinstance(arguments.get("usual_variation"), str | None):
+            raise InputError(
+                "given and usual_variation name columns here. For usual_variation, add a column to the reference that "
+                "says which window each row is in, such as its week."
+            )
         options = Options(**_core_options(arguments))
         method = options.method
         assert isinstance(method, Method)
@@ -65,6 +70,8 @@ class Settings(Tester):
     include_values: bool = True
     groups: str | None = None
     block_length: int | None = None
+    given: list[str] = []  # noqa: RUF012
+    usual_variation: str | None = None
     scale: bool | None = None
     approximate: bool | None = None
     memory_budget: int | None = None

@@ -26,6 +26,10 @@ def measures(result: DriftResult) -> dict[str, float]:
         "drifted_columns": len(result.column_tests.drifted) if result.column_tests else None,
         "diagnoses": len(result.diagnoses) if result.column_tests else None,
         "findings": len(result.findings),
+        "segments": len(result.segments) or None,
+        "drifted_segments": sum(segment.is_drift for segment in result.segments) if result.segments else None,
+        "unmatched_share": result.unmatched_rows[1] / result.n_current if result.given else None,
+        "reference_windows": result.reference_windows,
         "reference_rows": result.n_reference,
         "current_rows": result.n_current,
     }

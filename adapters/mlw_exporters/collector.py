@@ -30,6 +30,7 @@ class MonitorState:
         self.totals.update(tests=1, alarms=int(result.is_drift))
         shares = [(finding.reference_share, finding.current_share) for finding in getattr(result, "findings", [])]
         self._show_verdict(result, time.time(), shares)
+        self.labelled |= metrics.usual_ranges(finding.usual_range for finding in getattr(result, "findings", []))
 
     def show_window(self, window: Window) -> None:
         self.counted.update((window.label, name) for name in _totals_of(window))
@@ -51,6 +52,7 @@ class MonitorState:
         if result.tested and (last := result.tested[-1]).result is not None:
             shares = [(region.reference_share, float(region.shares[last.number])) for region in result.regions]
             self._show_verdict(last.result, _end_time(last) if is_skipped else time.time(), shares)
+            self.labelled |= metrics.usual_ranges(region.landmark.usual_range for region in result.regions)
         self.status["last_window_skipped"] = is_skipped
 
     def _show_verdict(self, test: DriftResult | OnlineResult, seconds: float | None, shares: _Shares) -> None:

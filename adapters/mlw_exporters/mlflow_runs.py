@@ -156,10 +156,18 @@ def _diagnosis_rows(result: DriftResult) -> list[dict[str, Any]]:
     ]
 
 
+def _segment_rows(result: DriftResult) -> list[dict[str, Any]]:
+    """Those that drifted: a row for every segment at every step would swamp the table."""
+    names = "name", "n_reference", "n_current", "p_value", "effect_size"
+    drifted = [segment for segment in result.segments if segment.is_drift]
+    return [{name: getattr(s, name) for name in names} | {"columns": ", ".join(s.columns)} for s in drifted]
+
+
 _TABLES: dict[str, Callable[[DriftResult], list[Any]]] = {
     "landmarks": lambda result: result.to_frame().to_dict("records"),
     "columns": _column_rows,
     "diagnoses": _diagnosis_rows,
+    "segments": _segment_rows,
 }
 
 

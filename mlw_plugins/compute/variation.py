@@ -1,4 +1,9 @@
-"""How far each window's share of a region lies beyond the other windows' shares of it."""
+"""How far each window's share of a region lies beyond the other windows' shares of it.
+
+Window 0 is the current one, and the reference's follow in time order. *Measures* are three arrays whose last axis is
+the window: the evidence against all the others; the plain movement; and the evidence against the earlier ones alone.
+A *family* is the regions on one column or one pair of columns, and its measures are the largest of theirs.
+"""
 
 import numpy as np
 
@@ -8,38 +13,45 @@ from mlw_plugins.runtime.jit import compiled, inner
 REPEAT = 6.0  # The squared standard score that a window gets, at most, for repeating another's extreme.
 _CHANCE = 10.0  # About the evidence of the best among thousands of regions, in windows that differ only by chance.
 _MARGIN = 1.25
+_LARGEST_STEP = 3 * _CHANCE  # One large change that lasted must not hide all later ones.
 
 
 def beyond_usual(current: np.ndarray, inside: np.ndarray, labellings: Labellings) -> tuple[np.ndarray, np.ndarray]:
-    """Signed evidence, and plain movement, by region and window. The last axis of ``current`` is the words' bits.
+    """Each region's signed evidence in the current window, and its measures. ``current`` is by region and bit.
 
     Movement is about a log likelihood ratio. Evidence is that ratio, divided by how much more the other windows vary
     than sampling would make them.
     """
     sizes = labellings.sizes[1].astype(np.float64)
-    counts = np.clip(labellings.centred(current, inside).reshape(-1, labellings.count), 0, sizes)
+    counts = np.clip(labellings.centred(current, inside), 0, sizes)
     angles = np.arcsin(np.sqrt(counts / sizes))  # On this scale any share's sampling variance is 1 / 4n.
-    evidence = np.zeros(counts.shape)
-    _score_all(counts, angles, sizes, float(np.sum(0.25 / sizes)), evidence)
-    return evidence, 2 * sizes * np.square(angles - angles.mean(axis=1, keepdims=True))
+    measures = np.zeros((3, *counts.shape))
+    _score_all(counts, angles, sizes, np.empty(6), measures[0], measures[2])
+    measures[1] = 2 * sizes * np.square(angles - angles.mean(axis=1, keepdims=True))
+    return measures[0, :, 0].copy(), np.abs(measures, out=measures)
 
 
-def family_scales(records: np.ndarray, movements: np.ndarray) -> np.ndarray:
-    """What to divide a family of regions' evidence by in each window, the last axis, given its largest in each.
+def family_scales(measures: np.ndarray) -> np.ndarray:
+    """What to divide a family's evidence by, in each window.
 
-    A region's own history can be calm by luck, as before the first storm. So the regions on one column also answer
-    for how often any of them stood out in the other windows, and for how much that column moves at all.
-
-    The current window must beat the others by a margin. Without one, a rolling reference would only ever admit windows
-    below its record, and so grow tighter until every window alarmed.
+    A region's own history can be calm by luck, as before the first storm. So it also answers for how often any region
+    of its family stood out in the other windows, and for how much they move at all.
     """
+    values = np.array([np.square(measures[0] / _CHANCE), measures[1] / _CHANCE])
+    of_others = (values.sum(axis=-1, keepdims=True) - values) / (values.shape[-1] - 1)
+    return np.sqrt(of_others.clip(1).prod(axis=0))
 
-    def others_mean(values: np.ndarray) -> np.ndarray:
-        return (values.sum(axis=-1, keepdims=True) - values).clip(0) / (values.shape[-1] - 1)
 
-    scales = np.sqrt(others_mean(np.square(records / _CHANCE)).clip(1) * others_mean(movements / _CHANCE).clip(1))
-    scales[..., 1:] /= _MARGIN
-    return scales
+def family_statistics(measures: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """Each window's statistic. Two things raise only the reference's, and so can only remove alarms.
+
+    A change that lasted is no surprise among all the windows, but was one in its first, as the current window's would
+    be. And without a margin, a rolling reference would only ever admit windows below its record, and so grow tighter
+    until every window alarmed.
+    """
+    statistics = np.maximum(measures[0] / scales, np.minimum(measures[2] / scales, _LARGEST_STEP))
+    statistics[..., 1:] *= _MARGIN
+    return statistics
 
 
 def excess_shares(shares: np.ndarray) -> np.ndarray:
@@ -50,28 +62,44 @@ def excess_shares(shares: np.ndarray) -> np.ndarray:
 
 @compiled
 def _score_all(
-    counts: np.ndarray, all_angles: np.ndarray, sizes: np.ndarray, all_noise: float, evidence: np.ndarray
+    counts: np.ndarray, angles: np.ndarray, sizes: np.ndarray, sums: np.ndarray, evidence: np.ndarray, steps: np.ndarray
 ) -> None:
-    n_others = len(sizes) - 1
+    """Only a window that lies beyond all those it is compared with has any evidence."""
     for region in range(len(counts)):
-        own, angles = counts[region], all_angles[region]
-        size = total = angle_sum = 0.0
-        for k in range(len(sizes)):
-            size, total, angle_sum = size + sizes[k], total + own[k], angle_sum + angles[k]
-        # Only the two windows at the ends can lie beyond all the others.
+        own, at = counts[region], angles[region]
+        sums[:] = 0
+        lowest = highest = 1
+        for k in range(1, len(sizes)):
+            if 3 * k >= len(sizes) and k > 2 and not at[lowest] <= at[k] <= at[highest]:
+                steps[region, k] = _evidence(own, at, sizes, k, highest if at[k] > at[highest] else lowest, sums)
+            lowest, highest = k if at[k] < at[lowest] else lowest, k if at[k] > at[highest] else highest
+            _add(sums, own[k], at[k], sizes[k], 1.0)
+        _add(sums, own[0], at[0], sizes[0], 1.0)
         for sign in range(1, -2, -2):
-            k, second = _ends(angles, sign)
-            mean = (angle_sum - angles[k]) / n_others
-            squares = 0.0
-            for other in range(len(sizes)):
-                squares += (angles[other] - mean) ** 2 * (other != k)
-            noise = 0.25 / sizes[k]
-            between = max(squares / max(n_others - 1, 1) - (all_noise - noise) / n_others, 0.0)
-            repeat = ((angles[second] - mean) ** 2 - 0.25 / sizes[second] + noise) / REPEAT
-            if angles[k] != angles[second] and sign * (own[k] * size - total * sizes[k]) > 0:
-                ratio = _log_ratio(own[k], sizes[k], total / size)
-                ratio += _log_ratio(total - own[k], size - sizes[k], total / size)
-                evidence[region, k] = sign * max(ratio, 0.0) * noise / max(noise + between, repeat)
+            k, second = _ends(at, sign)
+            if at[k] != at[second]:
+                _add(sums, own[k], at[k], sizes[k], -1.0)
+                evidence[region, k] = _evidence(own, at, sizes, k, second, sums)
+                _add(sums, own[k], at[k], sizes[k], 1.0)
+
+
+@inner
+def _add(sums: np.ndarray, count: float, angle: float, size: float, sign: float) -> None:
+    sums[0], sums[1], sums[2] = sums[0] + sign, sums[1] + sign * count, sums[2] + sign * size
+    sums[3], sums[4], sums[5] = sums[3] + sign * angle, sums[4] + sign * angle**2, sums[5] + sign * 0.25 / size
+
+
+@inner
+def _evidence(
+    counts: np.ndarray, angles: np.ndarray, sizes: np.ndarray, k: int, nearest: int, sums: np.ndarray
+) -> float:
+    """For window k, against the windows that `_add` put in ``sums``, of which ``nearest`` went farthest its way."""
+    n_others, mean, noise = sums[0], sums[3] / sums[0], 0.25 / sizes[k]
+    between = max((sums[4] - n_others * mean**2) / max(n_others - 1, 1.0) - sums[5] / n_others, 0.0)
+    repeat = ((angles[nearest] - mean) ** 2 - 0.25 / sizes[nearest] + noise) / REPEAT
+    share = min(max((sums[1] + counts[k]) / (sums[2] + sizes[k]), 1e-12), 1 - 1e-12)
+    ratio = _log_ratio(counts[k], sizes[k], share) + _log_ratio(sums[1], sums[2], share)
+    return np.sign(angles[k] - mean) * max(ratio, 0.0) * noise / max(noise + between, repeat)
 
 
 @inner

@@ -19,9 +19,9 @@ _UNITS = ("minute", "hour", "day", "week", "month", "quarter", "year")
 
 
 def window_codes(reference: Sample, labels: Any, n_current: int) -> Windows:
-    """The scheme for a label on each reference row. Labels named for a period, such as "week", lend it their name."""
+    """The scheme for labels that sort in time order. If they are named for a period, such as "week", so is a window."""
     check_labels(reference, labels, "usual_variation")
-    codes = pd.factorize(pd.Series(labels))[0]
+    codes = pd.factorize(pd.Series(labels), sort=True)[0]
     if (codes < 0).any():
         raise InputError(
             f"The window of {(codes < 0).sum()} rows of {reference.name} is missing. Fill it in, or drop them."

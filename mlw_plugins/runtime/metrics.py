@@ -23,6 +23,10 @@ GAUGES = {
     "drifted_columns": "The number of columns whose own test found drift.",
     "diagnoses": "The number of faults that were diagnosed.",
     "findings": "The number of regions that differ significantly.",
+    "segments": "With given: the number of contexts that were tested.",
+    "drifted_segments": "With given: the number of contexts whose own test found drift.",
+    "unmatched_share": "With given: the share of current rows that had no counterpart, and were not compared.",
+    "reference_windows": "With usual_variation: the number of windows that showed what is usual.",
     "reference_rows": "The rows of the reference.",
     "current_rows": "The rows of the latest batch, window or request.",
     "statistic": "The latest test's statistic.",
@@ -37,12 +41,14 @@ GAUGES = {
     "column_distance": "The column's PSI, Jensen-Shannon or Wasserstein distance.",
     "diagnosis_share": "The share of current rows that show a diagnosed fault.",
     "region_share": "The share of each sample that lies in a region that drifted.",
+    "region_usual_share": "With usual_variation: a region's least and greatest share of a reference window.",
 }
 LABELS = {
     **dict.fromkeys(("column_score", "column_alarm", "column_p_value", "column_effect_size"), ("column",)),
     "column_distance": ("column", "distance"),
     "diagnosis_share": ("kind", "column"),
     "region_share": ("region", "sample"),
+    "region_usual_share": ("region", "end"),
 }
 AT_REST = {"column_p_value": 1.0}  # For a series that cannot be removed. The others rest at 0.
 
@@ -59,6 +65,15 @@ def labelled(features: Mapping[str, float], is_drift: bool, shares: Iterable[Ite
         for sample, share in zip(("reference", "current"), pair, strict=True):
             series["region_share", str(number), sample] = share or 0.0
     return series
+
+
+def usual_ranges(ranges: Iterable[Iterable[float] | None]) -> Series:
+    """Return the gauges of each region's ``usual_range``."""
+    return {
+        ("region_usual_share", str(number), end): share
+        for number, ends in enumerate(ranges, start=1)
+        for end, share in zip(("low", "high"), ends or (), strict=False)
+    }
 
 
 def by_column(tests: Mapping[str, Mapping[str, Any]], is_drift: bool, diagnoses: Iterable[Mapping[str, Any]]) -> Series:

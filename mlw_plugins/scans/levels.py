@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from mlw_plugins.compute.counting import count_current
-from mlw_plugins.compute.variation import beyond_usual, family_scales
+from mlw_plugins.compute.variation import beyond_usual, family_scales, family_statistics
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.permutation.labellings import Labellings
 from mlw_plugins.scans.pool import Pool
@@ -36,8 +36,9 @@ def scan_levels(pool: Pool) -> list[LevelScan]:
 
 def new_level_evidence(scan: LevelScan, labellings: Labellings) -> np.ndarray:
     """By least count and window: how far its rows in levels that no other window has go beyond the usual."""
-    evidence, movements = beyond_usual(scan.new_rows, scan.new_rows.sum(axis=1), replace(labellings, chances=None))
-    return evidence.clip(0) / family_scales(evidence.max(axis=0).clip(0), movements.max(axis=0))
+    evidence, measures = beyond_usual(scan.new_rows, scan.new_rows.sum(axis=1), replace(labellings, chances=None))
+    measures[0, :, 0] = evidence.clip(0)  # Fewer new levels than usual make no region.
+    return family_statistics(measures, family_scales(measures.max(axis=1)))
 
 
 def _scan_all(pool: Pool) -> list[LevelScan]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from mlw_plugins.compute.likelihood import entropy_table, raise_records, signed_log_ratios
 from mlw_plugins.compute.simd import count_ones, tally
-from mlw_plugins.compute.variation import beyond_usual, excess_shares, family_scales
+from mlw_plugins.compute.variation import beyond_usual, excess_shares, family_scales, family_statistics
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.permutation.labellings import WORD
 from mlw_plugins.runtime.jit import compiled
@@ -72,12 +72,10 @@ def _scan_windows(pool: Pool) -> RuleScan:
     families, family_of = np.unique(np.sort(conditions.column[parts], axis=1), axis=0, return_inverse=True)
     family_of, is_single = family_of.ravel(), families[:, 0] == families[:, 1]
     evidence, excess = np.zeros(len(parts)), np.zeros(len(families))
-    records, movements = np.zeros((2, len(families), labellings.count))
+    measures = np.zeros((3, len(families), labellings.count))
     for span, inside, current in _counts(pool, conditions, parts):
-        found, moved = beyond_usual(current, inside, labellings)
-        evidence[span] = found[:, 0]
-        np.maximum.at(records, family_of[span], np.abs(found))
-        np.maximum.at(movements, family_of[span], moved)
+        evidence[span], found = beyond_usual(current, inside, labellings)
+        np.maximum.at(measures, (slice(None), family_of[span]), found)
         np.maximum.at(excess, family_of[span], excess_shares(labellings.centred(current, inside) / labellings.sizes[1]))
 
     def by_column(values: np.ndarray) -> np.ndarray:
@@ -85,9 +83,9 @@ def _scan_windows(pool: Pool) -> RuleScan:
         spread[families[is_single, 0]] = values[is_single]
         return spread
 
-    scales = family_scales(records, movements)
+    scales = family_scales(measures)
     scales = np.maximum(scales, by_column(scales)[families].max(axis=1, initial=0))  # A pair is as wild as its columns.
-    records /= scales
+    records = family_statistics(measures, scales)
     singles, pairs = (records[which].max(axis=0, initial=0) for which in (is_single, ~is_single))
     evidence /= scales[family_of, 0]
     return RuleScan(conditions, parts, evidence, singles, pairs, by_column(records), by_column(excess).clip(0, 1))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from mlw_plugins.common.notes import note
 from mlw_plugins.compute.laws import normal_scores
-from mlw_plugins.compute.variation import REPEAT, family_scales
+from mlw_plugins.compute.variation import REPEAT, family_scales, family_statistics
 from mlw_plugins.encoding.encoder import Encoder
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.permutation.labellings import unpack
@@ -102,7 +102,8 @@ def _beyond_usual(squares: np.ndarray, is_present: np.ndarray) -> np.ndarray:
     usual = (squares.sum(axis=1, keepdims=True) - squares) / np.maximum(is_present.sum(axis=1, keepdims=True) - 1, 1)
     second = np.partition(squares, -2, axis=1)[:, -2:-1]
     evidence = (squares / np.maximum(np.maximum(usual, second / REPEAT), 1)).max(axis=0) / 2
-    return evidence / family_scales(evidence, squares.max(axis=0) / 2)
+    measures = np.array([evidence, squares.max(axis=0) / 2, np.zeros_like(evidence)])
+    return family_statistics(measures, family_scales(measures))
 
 
 def _features(pool: Pool) -> Features:
