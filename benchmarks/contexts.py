@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from benchmarks import timing, tiny
 from mlw_plugins import METHODS, detect
@@ -38,7 +39,14 @@ def numbers(count: int, rng: np.random.Generator, size: int, is_changed: bool) -
     return _rows(rng, values.sum(axis=1) / np.sqrt(count), **{f"context {at}": values[:, at] for at in range(count)})
 
 
-CONTEXTS: dict[str, Draw] = {"category": category, "number": partial(numbers, 1)}
+def tail(rng: np.random.Generator, size: int, is_changed: bool) -> tuple[pd.DataFrame, np.ndarray]:
+    """A normal context, whose top tenth becomes a half while the rest keeps its shape."""
+    is_top = rng.random(size) < (0.5 if is_changed else 0.1)
+    values = special.ndtri(np.where(is_top, rng.uniform(0.9, 1, size), rng.uniform(0, 0.9, size)))
+    return _rows(rng, values, context=values)
+
+
+CONTEXTS: dict[str, Draw] = {"category": category, "number": tail, "shifted number": partial(numbers, 1)}
 DRIFTS: dict[str, Callable[[pd.DataFrame, np.random.Generator, float], pd.DataFrame]] = {
     "shift": lambda rows, rng, scale: rows.assign(a=rows["a"] + 0.11 * scale),
     "spread": lambda rows, rng, scale: rows.assign(d=rows["d"] * (1 + 0.18 * scale)),
@@ -71,8 +79,8 @@ def level(arguments: Namespace) -> None:
     draws = CONTEXTS | {"two numbers": partial(numbers, 2), "four numbers": partial(numbers, 4)}
     rows = [[name, "fused", arguments.rows, alarm_rate(arguments, draw, True)] for name, draw in draws.items()]
     for size in (arguments.rows // 5, 4 * arguments.rows):
-        rows.append(["number", "fused", size, alarm_rate(arguments, draws["number"], True, size=size)])
-    for name, draw in CONTEXTS.items():
+        rows.append(["shifted number", "fused", size, alarm_rate(arguments, draws["shifted number"], True, size=size)])
+    for name, draw in ((name, CONTEXTS[name]) for name in ("category", "shifted number")):
         others = [
             alarm_rate(arguments, draw, True, method=m, size=arguments.rows // 2, trials=1 + arguments.trials // 3)
             for m in METHODS
@@ -124,7 +132,7 @@ def alibi(arguments: Namespace) -> None:
         return table.drop(columns=given).assign(plan=table["plan"] == "plus").to_numpy(np.float32), contexts
 
     rows, kinds = [], (LandmarkContextDrift, ContextMMDDrift)
-    for name, draw in CONTEXTS.items():
+    for name, draw in ((name, CONTEXTS[name]) for name in ("category", "shifted number")):
         for drift in (None, *DRIFTS):
             alarms, seconds = np.zeros((2, len(kinds)))
             for trial in range(arguments.trials):

@@ -21,7 +21,7 @@ EXPECTED = {
     "contexts": r"\| category \| fused \| 200 \| [01]\.000 \|(?s:.*)the five others",
     "contexts power": r"\| number \| cluster \|",
     "contexts shops": r"\| 1\.50 (\| [01]\.00 ){3}",
-    "contexts alibi": r"\| LandmarkContextDrift \| ContextMMDDrift \|(?s:.*)\| number \| cluster \|",
+    "contexts alibi": r"\| LandmarkContextDrift \| ContextMMDDrift \|(?s:.*)\| shifted number \| cluster \|",
     "default_speed": r"\| 500 flights a side \| no \| [\d.]+ \| DataDriftPreset \|",
     "diagnoses": r"\| adult \| \d+ of \d+ \|(?s:.*)\| stuck \| \d of \d \|",
     "effect_size accuracy": r"\| cluster \| 0\.\d+ \(",

@@ -43,6 +43,8 @@ class Metrics:
             gauges |= {
                 name: len(answer[name]) for name in ("drifted_columns", "diagnoses") if answer.get("column_tests")
             }
+            if segments := answer.get("segments"):
+                gauges |= {"segments": len(segments), "drifted_segments": sum(each["is_drift"] for each in segments)}
             self._record_details(answer, alarm)
         for name, values in gauges.items():
             if values is not None:  # A gauge is absent until it has a value: a p-value of 0 would read as drift.
@@ -52,6 +54,7 @@ class Metrics:
         shares = [(finding["reference_share"], finding["current_share"]) for finding in answer.get("findings", [])]
         series = {key: metrics.AT_REST.get(key[0], 0.0) for key in self._details_shown()}
         series |= metrics.labelled(answer["features"], alarm, shares)
+        series |= metrics.usual_ranges(finding["usual_range"] for finding in answer.get("findings", []))
         series |= metrics.by_column(answer.get("column_tests", {}), alarm, answer.get("diagnoses", []))
         for (name, *labels), value in series.items():
             _GAUGES[name].labels(*self._labels, *labels).set(value)

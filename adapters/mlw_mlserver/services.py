@@ -31,12 +31,14 @@ class BatchService:
     outputs = (
         *("n_tested", "n_pending", "is_drift", "p_value", "effect_size", "statistic", "threshold"),
         *("summary", "findings", "landmarks", "features", "warnings"),
-        *("effect_interval", "drifted_columns", "column_tests", "diagnoses"),
+        *("effect_interval", "drifted_columns", "column_tests", "diagnoses", "segments"),
     )
 
     def __init__(self, detector: Any, batch_size: int) -> None:
         if np.ndim(detector.options.groups):
             raise InputError("A request cannot carry group labels. Build the detector with a column name as groups.")
+        if hasattr(detector, "c_ref") or not isinstance(detector.options.given, tuple):
+            raise InputError("A request cannot carry contexts apart. Build the detector with column names as given.")
         self._detector, self._batch_size = detector, batch_size
         self._example = example_of(detector.reference)
         self._pending: list[Part] = []
@@ -87,6 +89,7 @@ class BatchService:
             "drifted_columns": result.column_tests.drifted,
             "column_tests": result.column_tests.to_dict(),
             "diagnoses": [diagnosis.to_dict() for diagnosis in result.diagnoses],
+            "segments": [segment.to_dict() for segment in result.segments],
         }
 
     def _test(self, rows: Rows) -> DriftResult:
