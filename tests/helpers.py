@@ -54,3 +54,22 @@ def assert_level(p_values, alpha=0.05, *, reached=True):
     """False alarms are no more than chance allows and, unless ties hold them back, no fewer."""
     low, high = stats.binom.interval(0.999, len(p_values), alpha)
     assert (low if reached else 0) <= np.sum(np.array(p_values) <= alpha) <= high
+
+
+def shops(seed=0, size=300):
+    """Two samples with another mix of shops, in which only the prices of the shop "south" rose."""
+    rng, samples = np.random.default_rng(seed), []
+    for mix, rise in (([0.6, 0.3, 0.1], 0), ([0.1, 0.3, 0.6], 4)):
+        shop = rng.choice(3, size, p=mix)
+        price = 10 * shop + rng.normal(size=size) + rise * (shop == 1)
+        samples.append(pd.DataFrame({"shop": np.array(["north", "south", "east"])[shop], "price": price}))
+    return samples
+
+
+def weeks(seed=0, size=100):
+    """Twenty weeks whose delays all differ; and one more, in which a fifth of the fares are 0."""
+    rng, week = np.random.default_rng(seed), np.arange(21).repeat(size)
+    delay, fare = rng.normal(size=21)[week] + rng.normal(size=len(week)), rng.gamma(9, 10, len(week))
+    fare[-size // 5 :] = 0
+    rows = pd.DataFrame({"week": week, "delay": delay, "fare": fare})
+    return rows[week < 20], rows[week == 20].drop(columns="week").reset_index(drop=True)

@@ -39,7 +39,7 @@ def checked_settings(method: type[Method], settings: Mapping[str, Any]) -> dict[
     known = (_names(method) | _names(Options)) - _OWN_ARGUMENTS
     cure = f"Beside MMDDrift's, there are {', '.join(sorted(known))}."
     check_keywords(settings, known | _OFTEN_MISSPELT, "There is no argument", cure)
-    if np.ndim(settings.get("usual_variation")) or hasattr(settings.get("given"), "shape"):
+    if np.ndim(settings.get("usual_variation", "")) or hasattr(settings.get("given"), "shape"):
         raise InputError(
             "given and usual_variation name columns here. For an array of contexts, use LandmarkContextDrift."
         )

@@ -12,6 +12,7 @@ from mlw_plugins.runtime.jit import compiled, inner
 
 REPEAT = 6.0  # The squared standard score that a window gets, at most, for repeating another's extreme.
 _CHANCE = 10.0  # About the evidence of the best among thousands of regions, in windows that differ only by chance.
+_DAMPING = 0.75  # At 1, a column that always moves could hardly alarm; at 0.5, its wild windows would set the bar.
 _MARGIN = 1.25
 _LARGEST_STEP = 3 * _CHANCE  # One large change that lasted must not hide all later ones.
 
@@ -39,7 +40,7 @@ def family_scales(measures: np.ndarray) -> np.ndarray:
     """
     values = np.array([np.square(measures[0] / _CHANCE), measures[1] / _CHANCE])
     of_others = (values.sum(axis=-1, keepdims=True) - values) / (values.shape[-1] - 1)
-    return np.sqrt(of_others.clip(1).prod(axis=0))
+    return of_others[0].clip(1) ** 0.5 * of_others[1].clip(1) ** _DAMPING
 
 
 def family_statistics(measures: np.ndarray, scales: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mlw_plugins.compute.balls import OVER, UNDER
 from mlw_plugins.methods.base import Method, Outcome, best_of
 from mlw_plugins.scans.candidates import choose_candidates
 from mlw_plugins.scans.levels import new_level_evidence, scan_levels
@@ -30,7 +31,7 @@ class BeyondUsual(Method):
         if pool.design.contexts:
             kinds["segment"] = scan_segments(pool).statistics.max(axis=0)
         is_current = candidates.ids >= pool.source.n_reference
-        scores = np.where(is_current, *balls.evidence.T)
+        scores = np.where(is_current, balls.evidence[:, OVER], balls.evidence[:, UNDER])
         if len(rules.parts):
             best = np.argmax(np.abs(rules.evidence))
             inside = rules.conditions[rules.parts[best]].met_by(candidates.readings)

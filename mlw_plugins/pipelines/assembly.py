@@ -92,7 +92,7 @@ def _explained(
 
     places = [*own, *found]
     projection, points = project(
-        pool, [place.middle for place in found], np.concatenate([p.row.matrix for p in places])
+        pool.matched, [place.middle for place in found], np.concatenate([p.row.matrix for p in places])
     )
     rows = _users_rows(pool, np.concatenate([place.row.ids for place in places]), options)
     reader, sizes = Reader(encoder, options.preprocess), (result.n_reference, result.n_current)

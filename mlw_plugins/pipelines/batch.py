@@ -110,7 +110,7 @@ def detect(
                 raise InputError(
                     f"{name} is neither a column name nor a pair. Pass (reference_labels, current_labels)."
                 )
-            first = np.asarray(pair[0]) if name == "given" and isinstance(pair[0], list | tuple) else pair[0]
+            first: Any = np.asarray(pair[0]) if name == "given" and isinstance(pair[0], list | tuple) else pair[0]
             settings, own[name] = replace(settings, **{name: first}), pair[1]
     return _compare(_open(reference, "the reference", settings), current, settings, **own)
 

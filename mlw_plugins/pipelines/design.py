@@ -66,7 +66,7 @@ def read_structure(samples: tuple[Sample, Sample], options: Options, groups: Any
         if contexts and contexts.n_numbers:
             cause = "Blocks cannot be matched on a context that is a number."
             raise input_error(cause, "Round it to a few levels, or drop {block_length:name}.")
-        codes = block_codes(samples, options.block_length, contexts and contexts.strata)
+        codes = block_codes(samples, options.block_length, contexts.strata if contexts else None)
     return Structure(codes, contexts, windows, set_aside)
 
 

@@ -111,9 +111,10 @@ class Options:
             if names is not None or name != "columns":
                 listed = () if names is None else (names,) if np.isscalar(names) else tuple(names)
                 object.__setattr__(self, name, listed)
-        if self.given is None or np.isscalar(self.given) or isinstance(self.given, list | pd.Index):
-            listed = () if self.given is None else (self.given,) if np.isscalar(self.given) else tuple(self.given)
-            object.__setattr__(self, "given", listed)
+        if isinstance(self.given, list | pd.Index | None):
+            object.__setattr__(self, "given", () if self.given is None else tuple(self.given))
+        elif np.isscalar(self.given):
+            object.__setattr__(self, "given", (self.given,))
         if self.usual_variation is None or isinstance(self.usual_variation, np.bool_):
             object.__setattr__(self, "usual_variation", bool(self.usual_variation))
         check_share("alpha", self.alpha)

@@ -60,6 +60,8 @@ def make_pool(samples: tuple[Sample, Sample], options: Options, structure: Struc
     types = {name: kind for name, kind in (options.column_types or {}).items() if str(name) not in unused}
     selection = Selection(options.columns, options.exclude, types, set_aside, given)
     schema, warnings = fit_schema(parts[0], parts[1], selection, len(ids) / n_rows)
+    if windows:  # Rules and new levels tell every level apart.
+        warnings = [text for text in warnings if getattr(text, "code", "") != "pooled-levels"]
     ids, readings = ids[:n_held], pooled_readings(schema.read, parts, places)[:n_held]
     encoder, notes = fit_encoder(schema, readings, options.scale, len(ids) == n_rows, given)
 

@@ -1,33 +1,28 @@
 """`monitor`: one test for each window of a table, with the chance of any false alarm controlled."""
 
-from collections.abc import Collection, Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import replace
 from datetime import timedelta
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from mlw_plugins.common.checks import check_choice, check_count
-from mlw_plugins.common.errors import InputError, bad_value, input_error
+from mlw_plugins.common.errors import InputError, bad_value
 from mlw_plugins.common.notes import joined, note, prefixed
 from mlw_plugins.methods import Method
-from mlw_plugins.permutation.groups import check_labels
 from mlw_plugins.permutation.significance import default_permutations, fewest_permutations
 from mlw_plugins.permutation.windows import check_enough_windows
 from mlw_plugins.pipelines.options import Options
-from mlw_plugins.pipelines.window_plan import Plan, Side
+from mlw_plugins.pipelines.window_setup import Clock, accepted_numbers, make_plan
 from mlw_plugins.present.narration import calendar_note, window_notes
 from mlw_plugins.results.timeline import MonitorResult
 from mlw_plugins.runtime.workers import with_progress
-from mlw_plugins.sources.contexts import are_names, context_cells, needs_times
 from mlw_plugins.sources.dask import from_dask
 from mlw_plugins.sources.samples import Sample, open_sample
 from mlw_plugins.sources.windows.calendar_columns import calendar_columns
-from mlw_plugins.sources.windows.cutting import Cut, Length, cut_rows, read_length
-from mlw_plugins.sources.windows.strays import find_strays, name_strays
-from mlw_plugins.sources.windows.times import read_times, time_cells
+from mlw_plugins.sources.windows.cutting import cut_rows, read_length
 
 _MOST_DEFAULT_PERMUTATIONS = 200_000
 
@@ -101,10 +96,12 @@ def monitor(
         raise bad_value("usual_variation", settings.usual_variation, "Use True, since monitor cuts the windows itself.")
     sample = _open(data, "the data", settings)
     samples = [sample] if leading else [_open(reference, "the reference", settings), sample]
-    clock = _Clock(length, time, time_format, timezone, min_rows, settings.include_values)
+    clock = Clock(length, time, time_format, timezone, min_rows, settings.include_values)
     times, warnings = clock.read(sample)
     cuts = cut_rows(sample.n_rows, times, length, settings.include_values)
-    plan, clocks = _plan(samples, cuts, times, clock, leading, rolling, _accepted(accept, cuts, settings), settings)
+    plan, clocks = make_plan(
+        samples, cuts, times, clock, leading, rolling, accepted_numbers(accept, cuts, settings), settings
+    )
     clocks += [time] if np.isscalar(time) else []
     if settings.preprocess is None:  # Otherwise, preprocess chooses the columns.
         settings = replace(settings, exclude=(*settings.exclude, *clocks))
@@ -135,68 +132,6 @@ def monitor(
         accepted=list(plan.accepted),
         _calendar_columns=calendar,
     )
-
-
-@dataclass(frozen=True)
-class _Clock:
-    """How a sample's times are read."""
-
-    length: Length
-    time: Any
-    time_format: str | None
-    timezone: str | None
-    min_rows: int
-    include_values: bool
-
-    def read(self, sample: Sample) -> tuple[pd.Index | None, list[str]]:
-        """Each row's time, if windows depend on it, and warnings on the rows that have none."""
-        if self.time is None and self.length.unit == "rows" and not (self.time_format or self.timezone):
-            return None, []
-        cells, warnings = time_cells(sample, self.time), list[str]()
-        times, beyond = read_times(cells, self.time_format, self.timezone, self.include_values)
-        if missing := int(times.isna().sum() - beyond.sum()):
-            warnings.append(note("missing-times", "{n:,} rows have no time, and are left out.", n=missing))
-        if (strays := beyond | find_strays(times, self.length, self.min_rows)).any():
-            warnings.append(name_strays(cells, strays, self.include_values))
-            times = times.where(~strays)
-        return times, warnings
-
-
-def _plan(
-    samples: Sequence[Sample],
-    cuts: Sequence[Cut],
-    times: pd.Index | None,
-    clock: _Clock,
-    leading: int,
-    rolling: bool,
-    accepted: Sequence[int],
-    options: Options,
-) -> tuple[Plan, list[Hashable]]:
-    """Also returns the columns of times from which contexts were taken. The data is the last of the ``samples``."""
-    all_cuts, all_times = [cuts], [times]
-    if not leading:
-        base = samples[0]
-        wants_times = options.is_usual or (are_names(options.given) and needs_times(base, options.given))
-        if wants_times and np.ndim(clock.time):
-            raise input_error(
-                "The reference's rows need times too.", "Put them in a column of both tables, and name it in {time}."
-            )
-        own = clock.read(base)[0] if wants_times else None
-        whole = [Cut("the reference", 0, base.n_rows, np.arange(base.n_rows))]
-        all_cuts.insert(0, cut_rows(base.n_rows, own, clock.length, False) if options.is_usual else whole)
-        all_times.insert(0, own)
-    contexts: Sequence[Any] = [None] * len(samples)
-    clocks: list[Hashable] = []
-    if options.has_contexts:
-        given = (
-            [options.given] * len(samples) if are_names(options.given) else _one_each("given", options.given, samples)
-        )
-        contexts, used = zip(*map(context_cells, samples, given, all_times), strict=True)
-        clocks += used[-1]
-    sides = list(map(Side, samples, all_cuts, _group_labels(options.groups, samples), contexts))
-    first = next((at for at, cut in enumerate(cuts) if len(cut.positions) >= clock.min_rows), 0) if leading else 0
-    unit = clock.length.word if options.is_usual else None
-    return Plan(sides[-1], sides[0], range(first, first + leading), rolling, clock.min_rows, unit, accepted), clocks
 
 
 def _open(data: Any, name: str, options: Options) -> Sample:
@@ -231,32 +166,3 @@ def _corrected(options: Options, horizon: int) -> Options:
         cure = f"Use longer windows or a shorter horizon, or set {{n_permutations:name}} to at least {fewest}."
         raise InputError(note("too-many", cause, cure, alpha=float(options.alpha)))
     return replace(options, alpha=level)
-
-
-def _group_labels(groups: Any, samples: Sequence[Sample]) -> list[np.ndarray | None]:
-    """The labels of each sample, unless a column holds them."""
-    if groups is None or np.isscalar(groups):
-        return [None] * len(samples)
-    arrays = [np.asarray(labels, dtype=object) for labels in _one_each("groups", groups, samples)]
-    for sample, labels in zip(samples, arrays, strict=True):
-        check_labels(sample, labels)
-    return [*arrays]
-
-
-def _one_each(name: str, values: Any, samples: Sequence[Sample]) -> Sequence[Any]:
-    if len(samples) > 1 and len(values) != 2:
-        raise InputError(f"{name} is neither a column name nor a pair. Pass (reference_labels, data_labels).")
-    return values if len(samples) > 1 else [values]
-
-
-def _accepted(accept: Any, cuts: Sequence[Cut], options: Options) -> list[int]:
-    """The windows' numbers."""
-    names = [accept] if np.isscalar(accept) else list(accept)
-    if names and not options.is_usual:
-        cause = "{accept:name} adds windows to what is usual, which only {usual_variation=True} keeps."
-        raise InputError(note("conflict", cause, "Set that too."))
-    numbers = {key: at for at, cut in enumerate(cuts) for key in (at, cut.label)}
-    for name in names:
-        if name not in numbers:
-            raise bad_value("accept", name, "Name a window by its label, such as {last!r}.", last=cuts[-1].label)
-    return sorted({numbers[name] for name in names})

@@ -16,7 +16,7 @@ def segment_sentences(result: Comparison) -> list[str]:
     """Which contexts drifted. One context alone says no more than the verdict does."""
     drifted, total = [segment for segment in result.segments if segment.is_drift], len(result.segments)
     if total < 2 or not drifted:
-        return [f"No one of the {total:,} segments stands out."] * (total > 1 and result.is_drift)
+        return [f"None of the {total:,} segments stands out on its own."] * (total > 1 and result.is_drift)
     if not result.is_drift:
         names = "; ".join(segment.name for segment in drifted[:_MOST_SAID])
         return [

@@ -67,9 +67,9 @@ def _cover_pool(pool: Pool) -> Rows:
 
 
 def _noted(pool: Pool, candidates: Rows) -> Rows:
-    pool.notes.approximations.append(
-        f"Landmarks were sought among {len(candidates):,} candidates that cover the {len(pool):,} rows."
-    )
+    if pool.tested is pool:  # The other's candidates only serve the row scores.
+        text = f"Landmarks were sought among {len(candidates):,} candidates that cover the {len(pool):,} rows."
+        pool.notes.approximations.append(text)
     return candidates
 
 

@@ -75,7 +75,7 @@ def _scan_windows(pool: Pool) -> RuleScan:
     measures = np.zeros((3, len(families), labellings.count))
     for span, inside, current in _counts(pool, conditions, parts):
         evidence[span], found = beyond_usual(current, inside, labellings)
-        np.maximum.at(measures, (slice(None), family_of[span]), found)
+        np.maximum.at(measures.swapaxes(0, 1), family_of[span], found.swapaxes(0, 1))
         np.maximum.at(excess, family_of[span], excess_shares(labellings.centred(current, inside) / labellings.sizes[1]))
 
     def by_column(values: np.ndarray) -> np.ndarray:
@@ -94,7 +94,8 @@ def _scan_windows(pool: Pool) -> RuleScan:
 def _counts(pool: Pool, conditions: Conditions, parts: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
     """For each batch of rules: their rows, and the current ones by bit."""
     for span in steps(len(parts), _COUNT_CELLS // (len(pool.labellings.words) * WORD)):
-        yield span, *pool.fold(partial(_count_block, conditions, parts[span]), "Columns")
+        inside, current = pool.fold(partial(_count_block, conditions, parts[span]), "Columns")
+        yield span, inside, current
 
 
 def _choose_pairs(conditions: Conditions, grades: np.ndarray, shuffled: np.ndarray) -> np.ndarray:

@@ -54,7 +54,8 @@ class _Walk:
 
 def smooth_labels(pool: Pool, graph: Graph) -> Smoothed:
     labellings, walk = pool.labellings, pool.keep(graph, lambda: _Walk(pool, graph))
-    shared, n_words, excess = walk.masses[:, 0] > 1, len(labellings.n_current) // WORD, np.zeros(1, np.float32)
+    shared, n_words = walk.masses[:, 0] > 1, len(labellings.n_current) // WORD
+    excess: np.ndarray = np.zeros(1, np.float32)
     if chances := labellings.dense.chances:
         excess = np.bincount(graph.node_of_row, chances.offsets(labellings.words)[:, 0], len(shared))[:, None]
 

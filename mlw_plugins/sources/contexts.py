@@ -109,5 +109,5 @@ def _time_part(times: pd.Index, part: str, name: str) -> pd.Categorical:
             "Add that part to the table as a column, and name it in {given}.",
         )
     if part == "weekday":
-        return pd.Categorical.from_codes(np.nan_to_num(times.weekday, nan=-1).astype(np.int64), _WEEKDAYS)
+        return pd.Categorical.from_codes(np.nan_to_num(times.day_of_week, nan=-1).astype(np.int64), _WEEKDAYS)
     return pd.Categorical(pd.array(times.isocalendar().week if part == "week" else getattr(times, part), "Int64"))

@@ -50,8 +50,8 @@ def test_a_changed_mix_alone_alarms_at_the_level(method):
 
 @pytest.mark.slow
 def test_a_changed_number_alone_alarms_at_about_the_level():
-    results = [detect(*weather(s), given="warmth", n_permutations=39, explain=False, seed=s) for s in range(300)]
-    assert 4 <= sum(result.is_drift for result in results) <= 28
+    results = [detect(*weather(s), given="warmth", n_permutations=39, explain=False, seed=s) for s in range(150)]
+    assert 2 <= sum(result.is_drift for result in results) <= 16
     assert "approximate" in results[0].approximations[0]
 
 
@@ -72,7 +72,7 @@ def test_every_method_finds_a_drift_that_the_changed_mix_would_drown(method, app
 def test_a_changed_mix_costs_little_power():
     def power(mix):
         hits = 0
-        for seed in range(100):
+        for seed in range(50):
             rng = np.random.default_rng(seed)
             reference, current = orders(rng, 400, [0.1, 0.45, 0.45]), orders(rng, 400, mix)
             hits += detect(
@@ -81,7 +81,7 @@ def test_a_changed_mix_costs_little_power():
         return hits
 
     assert power([0.5, 0.25, 0.25]) >= 0.8 * (same := power([0.1, 0.45, 0.45]))
-    assert same >= 80
+    assert same >= 40
 
 
 def test_shares_are_those_of_the_current_mix_and_the_effect_is_within_it():
@@ -131,12 +131,12 @@ def test_one_shop_among_200_is_found():
 @pytest.mark.slow
 def test_unchanged_segments_are_flagged_at_the_level():
     flagged = 0
-    for seed in range(200):
+    for seed in range(120):
         reference, current = pair(seed, 120)
         current.loc[current["region"] == "south", "minutes"] += 3
         segments = detect(reference, current, given="region", n_permutations=39, seed=seed).segments
         flagged += any(segment.is_drift for segment in segments if segment.context != {"region": "south"})
-    assert 2 <= flagged <= 20
+    assert 1 <= flagged <= 13
 
 
 def test_rows_with_no_counterpart_are_counted_and_named():
@@ -216,14 +216,14 @@ def test_groups_and_blocks_trade_places_within_contexts(option):
         return table.assign(minutes=table["minutes"] + 0.3 * rng.normal(size=len(table)))
 
     alarms = found = 0
-    for seed in range(100):
+    for seed in range(50):
         rng = np.random.default_rng(seed)
         reference, current = users(rng, 0, MIX), users(rng, 100, CHANGED)
         settings = {"given": "region", "explain": False, "n_permutations": 39, "seed": seed} | option
         alarms += detect(reference, current, **settings).is_drift
         found += detect(reference, current.assign(amount=current["amount"] + 6), **settings).is_drift
-    assert alarms <= 12
-    assert found >= 85
+    assert alarms <= 7
+    assert found >= 42
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,7 @@ def draw_findings(sheet: Sheet, top: float, findings: Sequence[Finding]) -> None
             for finding, share in zip(findings, shares, strict=True)
         ]
         axes.bar_label(bars, labels, padding=4, size=TEXT_SIZE - 1, color=INK)
-    _frame_bars(axes, len(findings))
+    _frame_bars(axes, len(findings), 1.7 if findings[0].usual else 1.45)
 
 
 def draw_diffuse(sheet: Sheet, top: float, series: Series) -> None:
@@ -72,7 +72,7 @@ def draw_diffuse(sheet: Sheet, top: float, series: Series) -> None:
     _frame_bars(axes, len(involved))
 
 
-def _frame_bars(axes: "Axes", n_rows: int) -> None:
+def _frame_bars(axes: "Axes", n_rows: int, room: float = 1.45) -> None:
     """The first row on top, and room for the labels after the longest bar."""
-    axes.set(xlim=(0, 1.45 * axes.dataLim.x1), ylim=(n_rows, 0), xticks=[], yticks=[])
+    axes.set(xlim=(0, room * axes.dataLim.x1), ylim=(n_rows, 0), xticks=[], yticks=[])
     tidy(axes, keep=("left",))

@@ -13,6 +13,7 @@ import pytest
 from mlw_exporters import ExportError, MlflowExporter
 from mlw_plugins import InputError, MissingExtraError, detect, monitor
 from tests.adapters.exporters.servers import eventually, fetch, free_port, running
+from tests.helpers import shops
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # It is read on import.
 mlflow = pytest.importorskip("mlflow")
@@ -202,3 +203,10 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "mlflow", None)
     with pytest.raises(MissingExtraError, match="'mlflow' extra"):
         MlflowExporter()
+
+
+@pytest.mark.slow
+def test_drifted_segments_are_a_table(store, tmp_path):
+    run_id = MlflowExporter(store).export(detect(*shops(), given="shop"))
+    assert [row["name"] for row in table_rows(artifacts(store, run_id, tmp_path), "segments")] == ["shop is south"]
+    assert history(store, run_id, "drifted_segments") == [(0, 1)]

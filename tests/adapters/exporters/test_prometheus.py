@@ -14,6 +14,7 @@ import pytest
 from mlw_exporters import ExportError, PrometheusExporter, alert_rules, grafana_dashboard
 from mlw_plugins import InputError, MissingExtraError, OnlineResult, detect
 from tests.adapters.exporters.servers import eventually, fetch, free_port, running
+from tests.helpers import shops, weeks
 
 client = pytest.importorskip("prometheus_client")
 needs_prometheus = pytest.mark.skipif(not shutil.which("promtool"), reason="Prometheus is not installed")
@@ -188,3 +189,13 @@ def test_prometheus_scrapes_alerts_and_answers_every_dashboard_query(quiet, drif
             assert [expression for expression in expressions if not query(expression)] == []
             metric, label = re.findall(r"\w+", dashboard["templating"]["list"][1]["query"])[1:]
             assert [series["metric"][label] for series in query(metric)] == ["shop"]
+
+
+def test_contexts_and_usual_variation_have_gauges_that_name_no_value():
+    exporter = PrometheusExporter()
+    exporter.export(detect(*shops(), given="shop"))
+    assert [value(exporter, name) for name in ("segments", "drifted_segments", "unmatched_share")] == [3, 1, 0]
+    assert "south" not in text(exporter)
+    exporter.export(detect(*weeks(), usual_variation="week"))
+    assert (value(exporter, "reference_windows"), value(exporter, "segments")) == (20, None)
+    assert value(exporter, "region_usual_share", region="1", end="high") == 0

@@ -10,6 +10,7 @@ import pytest
 from mlw_plugins import MLW, Detector, OnlineDetector, StorageError, detect, save
 from tests.adapters.mlserver.helpers import body, model_settings, outputs_of, tensor
 from tests.encoding.cases import arrays, cases, check, table
+from tests.helpers import shops, weeks
 
 from mlserver import ModelSettings  # isort: skip
 from mlserver.errors import MLServerError  # isort: skip
@@ -251,3 +252,10 @@ def test_the_alibi_classes(start):
 def test_bad_settings_stop_the_start(make, keywords, cause, start):
     with pytest.raises(ValueError, match=cause):
         start(make(), **keywords)
+
+
+def test_contexts_and_usual_variation(start):
+    reference, current = shops()
+    assert start(Detector(reference, given="shop"), batch_size=10)(current)["segments"][0]["name"] == "shop is south"
+    reference, current = weeks()
+    assert start(Detector(reference, usual_variation="week"), batch_size=10)(current)["drifted_columns"] == ["fare"]
