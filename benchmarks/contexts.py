@@ -102,9 +102,9 @@ def power(arguments: Namespace) -> None:
 
 
 def shops(arguments: Namespace) -> None:
-    """200 shops with prices and traffic of their own. One shop's prices rise by 1.5 of its standard deviations."""
+    """200 shops with prices and traffic of their own. One shop's prices rise by some of its standard deviations."""
     rows, count = [], 20 if arguments.tiny else 200
-    for rise in (0.0, 1.5):
+    for rise in (0.0, 1.5, 2.0):
         outcomes = []
         for trial in range(arguments.trials):
             rng = np.random.default_rng([arguments.seed, trial])

@@ -11,6 +11,7 @@ from mlw_plugins.explain.column_tests import ColumnTest
 from mlw_plugins.explain.described import Described
 from mlw_plugins.explain.diagnoses import Diagnosis
 from mlw_plugins.explain.features import Feature
+from mlw_plugins.explain.impact.model import Model
 from mlw_plugins.explain.projection import Projection
 from mlw_plugins.explain.segments import Segment
 from mlw_plugins.methods import ME1, METHODS, MLW, MMD, MMLW, Fused, MaxSlicedBures, Method
@@ -23,7 +24,9 @@ from mlw_plugins.pipelines.sliced_distance import SliceDistance, max_sliced_bure
 from mlw_plugins.pipelines.windows import monitor
 from mlw_plugins.present.pictures import as_pictures
 from mlw_plugins.present.view import Cell, ColumnVerdict, Finding, Series, Table, View
-from mlw_plugins.results.drift import DriftResult, Landmark
+from mlw_plugins.results.drift import DriftResult
+from mlw_plugins.results.impact import Impact
+from mlw_plugins.results.landmark import Landmark
 from mlw_plugins.results.online import OnlineResult
 from mlw_plugins.results.timeline import MonitorResult, TrackedRegion, Window
 from mlw_plugins.runtime import metrics
@@ -53,12 +56,14 @@ __all__ = [
     "Feature",
     "Finding",
     "Fused",
+    "Impact",
     "InputError",
     "Landmark",
     "LandmarkDistance",
     "MaxSlicedBures",
     "Method",
     "MissingExtraError",
+    "Model",
     "MonitorResult",
     "OnlineDetector",
     "OnlineResult",

@@ -8,11 +8,16 @@ from mlw_plugins.storage.kinds import stored
 @stored("basis")
 @dataclass(frozen=True)
 class Basis:
-    """The contexts whose mix may change; and the reference's windows, if their variation is usual."""
+    """The contexts whose mix may change; and the reference's windows, if their variation is usual.
+
+    With a model, its metric, and whether the current rows' is known from labels.
+    """
 
     given: tuple[str, ...] = ()
     n_windows: int = 0
     unit: str = "window"
+    metric: str | None = None
+    has_labels: bool = False
 
     @property
     def windows(self) -> str:

@@ -7,18 +7,13 @@ import numpy as np
 
 from mlw_plugins.compute.distances import Points
 from mlw_plugins.compute.kernels import RadialKernel, median_distance
-from mlw_plugins.compute.rings import inner_grid, ring_edges
-from mlw_plugins.compute.sorting import sort_rows
 from mlw_plugins.encoding.encoder import Encoder
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.explain.effect import Effect, measure_effect
 from mlw_plugins.explain.refinement import Refinement, can_refine, fit_refinement
-from mlw_plugins.explain.regions import Ball, Region, Rule, count_among, evidence_among, pack_rows, suits, unpack_rows
-from mlw_plugins.runtime.jit import compiled
-from mlw_plugins.scans.candidates import choose_candidates
-from mlw_plugins.scans.centres import map_sorted
+from mlw_plugins.explain.region_set import RegionSet
+from mlw_plugins.explain.regions import Region, count_among, evidence_among, pack_rows, suits, unpack_rows
 from mlw_plugins.scans.pool import Pool
-from mlw_plugins.scans.rules import choose_rules
 from mlw_plugins.storage import checks
 from mlw_plugins.storage.kinds import stored
 
@@ -143,7 +138,8 @@ def _fit_model(
     anchors = pool.sketch.matrix[:_ANCHORS].copy()
     sigma = max(median_distance(pool.sketch.matrix[:256]), 1e-15)
     squared = Points(held.matrix).squared_from(anchors)
-    dictionary = _RegionSet(pool, held[studied], squared[:, studied].copy())
+    known = squared[:, studied].copy() if pool.exact else None
+    dictionary = RegionSet(pool, held[studied], _CENTRES if pool.exact else None, known=known)
     similarities = _similarities(sigma, squared)
     of_study = similarities[:, studied]
     offsets = of_study.mean(axis=1, keepdims=True)
@@ -168,51 +164,6 @@ def _similarities(sigma: float, squared: np.ndarray) -> np.ndarray:
     return RadialKernel("gaussian", (sigma,)).values(squared)
 
 
-class _RegionSet:
-    """Thousands of balls and rules, each as the packed set of the studied rows that it holds."""
-
-    def __init__(self, pool: Pool, study: Rows, from_anchors: np.ndarray) -> None:
-        """``from_anchors`` are squared distances, which get sorted. An exact pool's first centres are the anchors."""
-        self._centres = choose_candidates(pool).matrix[: _CENTRES if pool.exact else None]
-        self._conditions, self._parts = choose_rules(pool)
-        grid = inner_grid(len(study))
-        grid = np.append(grid[:-1:2], grid[-1])
-
-        def balls(span: slice, ascending: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            edges = ring_edges(ascending, grid)
-            return edges, _ball_bits(ascending, order, edges)
-
-        tiles = [balls(slice(_ANCHORS), from_anchors, sort_rows(from_anchors))] if pool.exact else []
-        if len(others := self._centres[_ANCHORS * pool.exact :]):
-            tiles += map_sorted(pool.resources.workers, others, study.matrix, balls, "Effect size")
-        edges, ball_bits = zip(*tiles, strict=True)
-        self._edges, met = np.concatenate(edges), self._conditions.bits(study.readings)
-        self.bits = np.concatenate([met[self._parts[:, 0]] & met[self._parts[:, 1]], *ball_bits])
-
-    def region(self, index: int) -> Region:
-        if index < len(self._parts):
-            return Rule(self._conditions[np.unique(self._parts[index])])
-        centre, ring = divmod(index - len(self._parts), self._edges.shape[1])
-        return Ball(self._centres[centre].copy(), float(self._edges[centre, ring]))
-
-
-@compiled
-def _ball_bits(ascending: np.ndarray, order: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    bits = np.zeros((edges.size, (order.shape[1] + 63) // 64), np.uint64)
-    for c in range(len(edges)):
-        i = 0
-        for r in range(edges.shape[1]):
-            at = c * edges.shape[1] + r
-            if edges[c, r] == np.inf:
-                break
-            for word in range(bits.shape[1] if r else 0):
-                bits[at, word] = bits[at - 1, word]
-            while ascending[c, i] <= edges[c, r]:
-                bits[at, order[c, i] >> 6] |= np.uint64(1) << np.uint64(order[c, i] & 63)
-                i += 1
-    return bits
-
-
 @dataclass(frozen=True, eq=False)
 class _Basis:
     """Uncorrelated smooth functions of unit variance, and how much weight each deserves beforehand."""
@@ -229,7 +180,7 @@ class _Basis:
         return _Basis(transform.astype(np.float32) @ centred, transform, np.sqrt(variances[kept] / variances[-1]))
 
 
-def _fit_fold(dictionary: _RegionSet, basis: _Basis, is_current: np.ndarray, training: np.ndarray) -> Fold:
+def _fit_fold(dictionary: RegionSet, basis: _Basis, is_current: np.ndarray, training: np.ndarray) -> Fold:
     size, n_current = int(training.sum()), int((training & is_current).sum())
     if n_current in (0, size):
         return Fold((), np.array([0.5]), np.zeros(basis.from_similarities.shape[1]), 0.5, np.inf)

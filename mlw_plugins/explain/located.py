@@ -89,19 +89,27 @@ def _has_named_columns(pool: Pool) -> bool:
 
 
 def describe_regions(
-    pool: Pool, outcome: Outcome, search: Search, landmarks: list[Located], findings: list[Located]
-) -> tuple[list[Place], list[Place]]:
-    """Give each region a row, its features and its neighbours, from one reading of the rows needed."""
-    regions = list(dict.fromkeys([*findings, *landmarks]))
+    pool: Pool,
+    outcome: Outcome,
+    search: Search,
+    landmarks: list[Located],
+    findings: list[Located],
+    others: list[Located],
+) -> tuple[list[Place], list[Place], list[Place]]:
+    """Give each region a row, its features and its neighbours, from one reading of the rows needed.
+
+    The ``others`` are no drift, so they keep features that did not change.
+    """
+    regions = list(dict.fromkeys([*findings, *landmarks, *others]))
     masks = {located: unpack_rows(located.bits, len(pool)) for located in regions}
     drawn = {located: _draw_inside(pool, masks[located], located.side) for located in regions}
     seen = pool.sketch
     if len(unseen := np.setdiff1d(np.concatenate([*drawn.values(), _draw_smaller_sample(pool)]), seen.ids)):
         seen = seen.followed_by(pool.rows(unseen))
     by_id = np.argsort(seen.ids)
-    others = pool.sketch[:_ELSEWHERE_ROWS]
-    others_at = np.arange(len(others)) if pool.exact else others.ids
-    ranker = FeatureRanker(pool.source.encoder, search.rules.conditions, others.readings)
+    elsewhere = pool.sketch[:_ELSEWHERE_ROWS]
+    others_at = np.arange(len(elsewhere)) if pool.exact else elsewhere.ids
+    ranker = FeatureRanker(pool.source.encoder, search.rules.conditions, elsewhere.readings)
     inside = {located: seen[by_id[np.searchsorted(seen.ids, drawn[located], sorter=by_id)]] for located in regions}
     traits = {at: ranker.rank(at.region, inside[at].readings, ~masks[at][others_at]) for at in regions}
     features = changed_features(pool, search.rules, traits, findings)
@@ -117,12 +125,12 @@ def describe_regions(
 
     own = [place(located, outcome.landmarks[k : k + 1]) for k, located in enumerate(landmarks)]
     found = []
-    for located in findings:
+    for located in (*findings, *others):
         is_over = located.side == OVER
         hosted = [p for p in own if p.located is located and (p.row.ids[0] >= pool.source.n_reference) == is_over]
         typical = int(np.argmin(squared_to(middles[located], inside[located].matrix)))
         found.append(hosted[0] if hosted else place(located, inside[located][typical : typical + 1]))
-    return own, found
+    return own, found[: len(findings)], found[len(findings) :]
 
 
 def _draw_inside(pool: Pool, mask: np.ndarray, side: int) -> np.ndarray:

@@ -11,8 +11,10 @@ from mlw_plugins.common.errors import input_error
 from mlw_plugins.common.words import abridged, level_text, quoted, spread_of, value_text
 from mlw_plugins.encoding.columns import Column, factorize
 from mlw_plugins.encoding.inference import infer_column
+from mlw_plugins.permutation.propensity import propensity
 from mlw_plugins.sources.names import match_columns
 
+MATCHED_NUMBERS = 2  # In more, no rows are close.
 _REPEATS = 4  # Whole numbers with this many rows for each value are codes, such as months or shops.
 _RANGES = {1: 4, 2: 3}  # By the count of numeric contexts: the ranges into which segments cut each.
 _RANGE_ROWS = 50
@@ -71,11 +73,11 @@ class Contexts:
 
 
 def make_contexts(
-    tables: Sequence[pd.DataFrame], types: Mapping[Hashable, str], share: float, groups: np.ndarray | None = None
+    tables: Sequence[pd.DataFrame], types: Mapping[Hashable, str], n_windows: int = 0, groups: np.ndarray | None = None
 ) -> Contexts:
-    """Return the contexts of both samples' rows, found without regard to sample.
+    """Return the contexts of both samples' rows, found from nothing but the contexts.
 
-    ``share`` is the part of the rows that a labelling calls current. Each of the ``groups`` is kept in one stratum.
+    With ``n_windows``, each of so many is called current in turn. Each of the ``groups`` is kept in one stratum.
     """
     names = list(tables[0].columns)
     if None in (twins := match_columns(tables[1], names)) or len(names) != tables[1].shape[1]:
@@ -95,7 +97,13 @@ def make_contexts(
     leaders = slice(None) if groups is None else _leaders(groups, [segments, *numbers], names)
     strata = segments[leaders]
     if numbers:
-        strata = _nearby(strata, np.column_stack(numbers)[leaders], share)
+        values, is_current = np.column_stack(numbers)[leaders], (np.arange(len(segments)) >= len(tables[0]))[leaders]
+        values = values / np.maximum(np.abs(values).max(axis=0), 1e-300)  # Squares must stay finite.
+        if len(numbers) > MATCHED_NUMBERS and not n_windows:
+            values = propensity(values, is_current)[:, None]
+        strata = _nearby(
+            strata, values, 1 / n_windows if n_windows else float(np.clip(is_current.mean(), 1e-9, 1 - 1e-9))
+        )
     members = np.unique(segments, return_index=True)[1]
     return Contexts(columns, strata if groups is None else strata[groups], segments, members)
 
@@ -170,7 +178,6 @@ def _nearby(cells: np.ndarray, numbers: np.ndarray, share: float) -> np.ndarray:
         _NEAR_ROWS if numbers.shape[1] > 1 else max(_NEAR_ROWS, 2 * (4 * share * (1 - share) * len(cells)) ** (1 / 3))
     )
     most /= 2 * min(share, 1 - share)
-    numbers = numbers / np.maximum(np.abs(numbers).max(axis=0), 1e-300)  # Squares must stay finite.
     numbers = numbers / np.maximum(numbers.std(axis=0), 1e-300)
     while True:
         sizes, by_cell = np.bincount(cells), pd.DataFrame(numbers).groupby(cells)

@@ -26,8 +26,10 @@ from mlw_plugins.explain.segments import compare_segments
 from mlw_plugins.explain.shares import sample_shares, usual_range, widest_gap
 from mlw_plugins.methods.base import Method, Outcome
 from mlw_plugins.permutation import significance
+from mlw_plugins.pipelines.impact import Assessment, with_findings
 from mlw_plugins.pipelines.options import Options
-from mlw_plugins.results.drift import DriftResult, Landmark
+from mlw_plugins.results.drift import DriftResult
+from mlw_plugins.results.landmark import Landmark
 from mlw_plugins.scans.pool import Pool
 from mlw_plugins.scans.rules import RuleScan
 from mlw_plugins.scans.shared_balls import scan_balls
@@ -35,7 +37,12 @@ from mlw_plugins.sources.base import label_and_values
 
 
 def assemble(
-    pool: Pool, method: Method, outcome: Outcome, described: Sequence[pd.DataFrame], options: Options
+    pool: Pool,
+    method: Method,
+    outcome: Outcome,
+    described: Sequence[pd.DataFrame],
+    assessment: Assessment | None,
+    options: Options,
 ) -> DriftResult:
     observed, null = float(outcome.statistics[0]), outcome.statistics[1:].astype(np.float64)
     result = DriftResult(
@@ -52,10 +59,12 @@ def assemble(
         include_values=options.include_values,
         components=outcome.components,
         unmatched_rows=tuple(np.bincount(pool.is_current, pool.weights == 0).astype(int).tolist()),
-        _basis=_basis(pool),
+        impact=assessment.impact if assessment else None,
+        alarm_on=options.alarm_on,
+        _basis=_basis(pool, assessment),
     )
     if options.explain:
-        result = _explained(result, pool, outcome, described, options)
+        result = _explained(result, pool, outcome, described, assessment, options)
     else:
         result = _bare(result, pool, outcome, options)
     warnings = list(dict.fromkeys(pool.notes.warnings))
@@ -80,19 +89,27 @@ def _bare(result: DriftResult, pool: Pool, outcome: Outcome, options: Options) -
 
 
 def _explained(
-    result: DriftResult, pool: Pool, outcome: Outcome, described: Sequence[pd.DataFrame], options: Options
+    result: DriftResult,
+    pool: Pool,
+    outcome: Outcome,
+    described: Sequence[pd.DataFrame],
+    assessment: Assessment | None,
+    options: Options,
 ) -> DriftResult:
     search, encoder = search_regions(pool, outcome), pool.source.encoder
-    own, found = describe_regions(pool, outcome, search, *locate(pool, outcome, search, result.is_significant))
-    shares = {place.located: sample_shares(pool, place.located.bits) for place in [*own, *found]}
+    errors = assessment.errors if assessment else {}
+    own, found, erring = describe_regions(
+        pool, outcome, search, *locate(pool, outcome, search, result.is_significant), list(errors)
+    )
     contrast, scores, effect = _effect(pool, [place.located for place in found])
     result = replace(result, **effect)
     balls = [(place.located.evidence, place.features) for place in found if isinstance(place.located.region, Ball)]
     found = found if result.is_drift else []
 
-    places = [*own, *found]
+    places, drifted = [*own, *found, *erring], slice(len(own), len(own) + len(found))
+    costs = assessment.costs(pool, [place.located for place in found]) if assessment else {}
     projection, points = project(
-        pool.matched, [place.middle for place in found], np.concatenate([p.row.matrix for p in places])
+        pool.matched, [place.middle for place in (*found, *erring)], np.concatenate([p.row.matrix for p in places])
     )
     rows = _users_rows(pool, np.concatenate([place.row.ids for place in places]), options)
     reader, sizes = Reader(encoder, options.preprocess), (result.n_reference, result.n_current)
@@ -112,14 +129,16 @@ def _explained(
 
     def landmark(place: Place, score: float, point: np.ndarray) -> Landmark:
         located, nearby, shown = place.located, place.neighbours, options.include_values
+        shares = sample_shares(pool, located.bits)
         return Landmark(
             **rows[place.row.ids[0]],
+            **costs.get(located, {}),
             score=float(score),
             direction=DIRECTIONS[located.side],
-            p_value=max(result.p_value, search.p_value(located.evidence)),
-            reference_share=shares[located][0],
-            current_share=shares[located][1],
-            usual_range=usual_range(pool, located.bits),
+            p_value=errors.get(located) or max(result.p_value, search.p_value(located.evidence)),
+            reference_share=shares[0],
+            current_share=shares[1],
+            usual_range=None if located in errors else usual_range(pool, located.bits),
             features=[f if shown else Feature(f.name, f.score, None, None) for f in place.features],
             rule=located.region.text(encoder.columns) if shown else None,
             closest_rule=place.closest[1] if place.closest and shown else None,
@@ -129,12 +148,13 @@ def _explained(
             current_neighbours=(nearby[nearby >= sizes[0]] - sizes[0]).tolist(),
             map_point=(float(point[0]), float(point[1])),
             _basis=result._basis,
+            _shows_errors=located in errors,
             _region=located.region,
             _filter=filter_of(place) if shown else None,
             _reader=reader,
         )
 
-    all_scores = [*outcome.scores, *(place.located.evidence for place in found)]
+    all_scores = [*outcome.scores, *(place.located.evidence for place in places[len(own) :])]
     landmarks = [landmark(*parts) for parts in zip(places, all_scores, points, strict=True)]
     reference_scores, current_scores = np.split(_by_id(pool, scores), [sizes[0]])
     column_tests = compare_columns(pool, result.min_effect, options.include_values)
@@ -147,7 +167,8 @@ def _explained(
     return replace(
         result,
         landmarks=landmarks[: len(own)],
-        findings=landmarks[len(own) :],
+        findings=landmarks[drifted],
+        impact=result.impact and with_findings(result.impact, landmarks[drifted], landmarks[drifted.stop :]),
         reference_scores=reference_scores,
         current_scores=current_scores,
         features=features,
@@ -182,13 +203,13 @@ def _effect(pool: Pool, findings: Sequence[Located]) -> tuple[Contrast, np.ndarr
     return contrast, scores, {"effect_size": effect.size, "effect_interval": effect.interval}
 
 
-def _basis(pool: Pool) -> Basis:
-    contexts, windows = pool.design.contexts, pool.windows
-    return Basis(
-        contexts.names if contexts else (),
-        windows.n_windows - 1 if windows else 0,
-        windows.unit if windows else "window",
-    )
+def _basis(pool: Pool, assessment: Assessment | None) -> Basis:
+    basis = Basis(pool.design.contexts.names if pool.design.contexts else ())
+    if pool.windows:
+        basis = replace(basis, n_windows=pool.windows.n_windows - 1, unit=pool.windows.unit)
+    if assessment:
+        basis = replace(basis, metric=assessment.impact.metric, has_labels=bool(assessment.impact.realised_interval))
+    return basis
 
 
 def _by_id(pool: Pool, values: np.ndarray) -> np.ndarray:

@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mlw_plugins.common.errors import InputError, unknown_columns
+from mlw_plugins.common.errors import InputError, require, unknown_columns
 from mlw_plugins.encoding.preprocessing import ERASED_DRIFT, erases_drift
+from mlw_plugins.explain.impact.outputs import read_outputs
 from mlw_plugins.methods import Method, as_method
 from mlw_plugins.methods.usual import BeyondUsual
 from mlw_plugins.pipelines.assembly import assemble
 from mlw_plugins.pipelines.design import is_name, read_structure
+from mlw_plugins.pipelines.impact import assess
 from mlw_plugins.pipelines.options import Options
 from mlw_plugins.pipelines.pooling import make_pool
 from mlw_plugins.pipelines.sequential import run_until_known
@@ -122,18 +124,22 @@ def _open(data: Any, name: str, options: Options) -> Sample:
 
 
 def _compare(reference: Sample, current: Any, options: Options, groups: Any = None, given: Any = None) -> DriftResult:
+    if options.model:
+        require("sklearn", "model")
     samples = reference, _open(current, "the current data", options)
     structure = read_structure(samples, options, groups, given)
     described = [sample.columns(options.describe, "describe", optional=True) for sample in samples if options.describe]
     for name in options.describe:
         if not any(name in table for table in described):
             raise unknown_columns("describe", repr(name))
+    outputs = read_outputs(samples, options.model) if options.model else None
     with single_blas_thread(), compile_notice(options.progress is not False):
         pool = make_pool(samples, options, structure)
         method = BeyondUsual() if pool.windows else as_method(options.method)
         is_fixed = options.n_permutations is not None or pool.windows
         pool, outcome = (pool, method.test(pool.tested)) if is_fixed else run_until_known(method, pool)
-        result = assemble(pool, method, outcome, described, options)
+        assessment = assess(pool, outputs, options.model) if outputs and options.model else None
+        result = assemble(pool, method, outcome, described, assessment, options)
     if options.preprocess is not None and not result.is_drift and erases_drift(*samples, options.preprocess):
         result.warnings.append(ERASED_DRIFT)
     return result

@@ -12,7 +12,7 @@ from mlw_plugins.common.notes import note
 from mlw_plugins.common.words import printable, share_text
 from mlw_plugins.methods import as_method
 from mlw_plugins.permutation.balance import balance
-from mlw_plugins.permutation.contexts import Contexts, make_contexts
+from mlw_plugins.permutation.contexts import MATCHED_NUMBERS, Contexts, make_contexts
 from mlw_plugins.permutation.groups import block_codes, group_codes
 from mlw_plugins.permutation.labellings import random_stream
 from mlw_plugins.permutation.matching import sides_by_stratum
@@ -23,10 +23,11 @@ from mlw_plugins.sources.contexts import are_names, context_cells
 from mlw_plugins.sources.samples import Sample
 
 _MOST_NAMED = 3
-_WELL_MATCHED_NUMBERS = 2
 _UNMATCHED = "{n:,} of {total:,} current rows ({share}) are not compared, as the reference lacks their context{such}."
 _NEARBY = "A context that is a number is matched only closely, so the level is approximate."
-_MANY_NUMBERS = "Rows are not close in {count} numeric contexts at once, so a changed mix alone may raise an alarm."
+_MANY_NUMBERS = (
+    "Rows are not close in {count} numeric contexts at once, so an intricate change in their mix may raise an alarm."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,7 @@ def read_structure(samples: tuple[Sample, Sample], options: Options, groups: Any
         *options.describe,
         *(name for name in (options.groups, options.usual_variation) if is_name(name) and name is not False),
     ]
+    set_aside += options.model.columns if options.model else []
     windows = _windows(samples, options)
     # A window holds its rows' dependence, whatever it is.
     codes = None if windows else _groups(samples, groups, options)
@@ -59,8 +61,7 @@ def read_structure(samples: tuple[Sample, Sample], options: Options, groups: Any
         tables, clocks = zip(
             *map(context_cells, samples, (options.given, options.given if given is None else given)), strict=True
         )
-        share = 1 / windows.n_windows if windows else samples[1].n_rows / (samples[0].n_rows + samples[1].n_rows)
-        contexts = make_contexts(tables, options.column_types or {}, share, codes)
+        contexts = make_contexts(tables, options.column_types or {}, windows.n_windows if windows else 0, codes)
         set_aside += [*clocks[0], *clocks[1]]
     if options.block_length is not None and not windows:
         if contexts and contexts.n_numbers:
@@ -138,7 +139,7 @@ def _unmatched(contexts: Contexts, has_counterpart: np.ndarray, n_reference: int
     if count := int(is_lone.sum()):
         share = share_text(is_lone.mean())
         warnings.append(note("unmatched-rows", _UNMATCHED, cure, n=count, total=len(is_lone), share=share, such=such))
-    if contexts.n_numbers > _WELL_MATCHED_NUMBERS:
+    if contexts.n_numbers > MATCHED_NUMBERS:
         cure = "Name fewer in {given:name}, or one score that sums them up."
         warnings.append(note("many-contexts", _MANY_NUMBERS, cure, count=contexts.n_numbers))
     return warnings

@@ -14,7 +14,7 @@ from mlw_plugins.methods import MLW
 from mlw_plugins.methods.base import Sigma
 from mlw_plugins.pipelines.online_fitting import Fit, check_settings, fit
 from mlw_plugins.pipelines.options import Options
-from mlw_plugins.results.drift import Landmark
+from mlw_plugins.results.landmark import Landmark
 from mlw_plugins.results.online import OnlineResult
 from mlw_plugins.runtime.workers import Progress, single_blas_thread
 from mlw_plugins.sources.dask import from_dask

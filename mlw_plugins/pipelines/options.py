@@ -11,6 +11,7 @@ from mlw_plugins.common.checks import check_choice, check_count, check_keywords,
 from mlw_plugins.common.errors import InputError, bad_value
 from mlw_plugins.common.notes import note
 from mlw_plugins.encoding.columns import COLUMN_TYPES
+from mlw_plugins.explain.impact.model import Model
 from mlw_plugins.methods import Method, as_method
 from mlw_plugins.permutation.significance import default_permutations, fewest_permutations
 from mlw_plugins.runtime.workers import Progress
@@ -67,6 +68,10 @@ class Options:
     usual_variation
         Alarm only on what goes beyond the variation between the reference's own windows. True in `monitor`;
         otherwise the column, or the labels, that say which window each reference row is in.
+    model
+        A `Model`: the columns of its predictions and their truth. The result then has an ``impact``.
+    alarm_on
+        "drift", or "harm" to the ``model``. It decides ``is_alarm``, and so what pages.
     approximate
         Whether to use the form whose time is linear in the rows. By default, above 12,000 pooled rows.
         False also makes every row a candidate landmark of the default test.
@@ -98,6 +103,8 @@ class Options:
     block_length: int | None = None
     given: Any = ()
     usual_variation: Any = False
+    model: Model | None = None
+    alarm_on: str = "drift"
     approximate: bool | None = None
     n_jobs: int | None = None
     memory_budget: int | None = None
@@ -133,6 +140,11 @@ class Options:
             raise bad_value("min_effect", self.min_effect, "Use a share of the rows, from 0 to 1.")
         if self.preprocess is not None and not callable(self.preprocess):
             raise InputError(f"preprocess is a {type(self.preprocess).__name__}. Pass a function of a sample.")
+        if not isinstance(self.model, Model | None):
+            raise InputError(
+                f"model is a {type(self.model).__name__}. Pass Model(prediction, target), which names columns."
+            )
+        check_choice("alarm_on", self.alarm_on, ("drift", "harm"))
         self._check_together()
 
     def _check_together(self) -> None:
@@ -146,6 +158,10 @@ class Options:
         if self.is_usual and self.method != as_method("fused"):
             cause = "{usual_variation:name} judges each region by its own history, and so has a test of its own."
             raise InputError(note("conflict", cause, "Leave {method:name} out."))
+        if self.alarm_on == "harm" and self.model is None:
+            raise InputError(
+                note("conflict", "{alarm_on='harm'} needs a model.", "Give[[ a Model with]] its {prediction}.")
+            )
         if self.describe and not self.explain:
             cause = "{describe:name} summarises regions, which {explain=False} skips."
             raise InputError(note("conflict", cause, "Drop one of the two."))

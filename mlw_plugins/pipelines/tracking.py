@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlw_plugins.encoding.columns import column_label
-from mlw_plugins.results.drift import Landmark
+from mlw_plugins.results.landmark import Landmark
 from mlw_plugins.results.timeline import TrackedRegion, Window
 from mlw_plugins.sources.base import Source
 

@@ -119,7 +119,7 @@ class Plan:
             return Baseline(positions, None)
         tables = [side.labels(positions)["given"], self.data.labels(window.positions)["given"]]
         is_current = np.arange(len(positions) + window.n_rows) >= len(positions)
-        strata = make_contexts(tables, options.column_types or {}, is_current.mean()).strata
+        strata = make_contexts(tables, options.column_types or {}).strata
         return Baseline(positions, mix_weights(strata, is_current)[~is_current])
 
 

@@ -8,6 +8,7 @@ from mlw_plugins.common.words import beside, counted, share_text, value_text
 from mlw_plugins.encoding.columns import column_label
 from mlw_plugins.present.columns import columns_table, name_columns, tested_columns, unconfirmed
 from mlw_plugins.present.findings import describe_landmark, finding_views
+from mlw_plugins.present.impact import impact_counters, impact_sentences
 from mlw_plugins.present.pictures import pixel_scores
 from mlw_plugins.present.protocols import Comparison, Landmark
 from mlw_plugins.present.segments import context_names, segment_sentences, segments_table
@@ -33,6 +34,7 @@ def comparison_view(
     """
     is_explained = result.is_drift and result.effect_size is not None and result.current_scores is not None
     is_diffuse = is_explained and not result.findings
+    is_harmed = result.impact is not None and result.impact.is_harmful
     series = dict(_test_series(result))
     if is_explained:
         series |= _column_series(result.features, columns, embeddings or {}, picture_shape)
@@ -44,18 +46,22 @@ def comparison_view(
             caption="No single region differs significantly.",
             axis="Columns most involved (log likelihood ratio)",
         )
-    findings = finding_views(result.findings, columns)
+    findings = finding_views([*result.findings, *(result.impact.findings if result.impact else ())], columns)
     if findings:
         series["pictures"] = _gallery(findings)
     verdict, headline = _verdicts(result)
+    of_model = list(impact_sentences(result.impact)) if result.impact else []
+    if result.impact and result.alarm_on == "harm":  # The verdict that pages comes first.
+        verdict, headline, of_model = of_model[0], of_model[0], [*of_model[1:], worded(verdict, spell)]
     return View(
         verdict=worded(verdict, spell),
         headline=headline,
-        tone="alarm" if result.is_drift else "caution" if result.is_significant else "quiet",
+        tone="alarm" if result.is_alarm else "caution" if result.is_significant or is_harmed else "quiet",
         setting=_setting(result, sources),
         counters=_counters(result),
         footnotes=list(_footnotes(result)),
         sentences=[
+            *of_model,
             *(diagnosis.summary() for diagnosis in result.diagnoses),
             *segment_sentences(result),
             *unconfirmed(result),
@@ -137,7 +143,7 @@ def _counters(result: Comparison) -> dict[str, Cell]:
         ),
         "Landmarks": Cell(str(len(result.findings)), len(result.findings)),
         "Current Rows": Cell(f"{result.n_current:,}", result.n_current),
-    }
+    } | (impact_counters(result.impact) if result.impact else {})
 
 
 def _footnotes(result: Comparison) -> Iterator[str]:

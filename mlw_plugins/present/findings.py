@@ -6,6 +6,7 @@ from mlw_plugins.common.words import LONGEST_CELL, printable, share_text, shorte
 from mlw_plugins.encoding.columns import OTHER
 from mlw_plugins.explain.described import Described
 from mlw_plugins.explain.features import Feature
+from mlw_plugins.present.impact import cost_sentences, error_words
 from mlw_plugins.present.protocols import Landmark
 from mlw_plugins.present.view import Cell, Finding, Table
 
@@ -20,6 +21,11 @@ def describe_landmark(landmark: Landmark) -> str:
     if landmark.reference_share is None or landmark.current_share is None:
         return f"The current data has {'more' if landmark.direction == 'over' else 'fewer'} rows like {row}."
     words = "".join(_traits(landmark, landmark.features))
+    if landmark._shows_errors:
+        place = (
+            f"rows like {row}{f' ({words})' if words else ''}, {share_text(landmark.current_share)} of the current data"
+        )
+        return printable(f"Errors grew in {place} (p = {landmark.p_value:.2g}).{error_words(landmark)}")
     basis = landmark._basis
     shares = f"the current data and {share_text(landmark.reference_share)} of the reference"
     if landmark.usual_range:
@@ -49,6 +55,8 @@ def _finding(number: int, mark: Landmark, largest: float, columns: Collection[st
     nearest = {"reference": mark.reference_neighbours, "current": mark.current_neighbours}
     is_readable = len(features) == len(mark.features)  # A rule on pixels or coordinates tells a reader nothing.
     closest = _closest(mark) if is_readable else ""
+    costs = [error_words(mark).strip()] * mark._shows_errors + cost_sentences(mark)
+    more, change = ("Errors", "Errors") if mark._shows_errors else (more, change)
     filters = mark._filters() if is_readable and (mark.rule or closest) else {}
     return Finding(
         number=number,
@@ -56,12 +64,13 @@ def _finding(number: int, mark: Landmark, largest: float, columns: Collection[st
         remarks=[
             *[f"Closest rule: {closest}"] * bool(closest),
             *mark.notes,
+            *cost_sentences(mark),
             *(line for column in mark.described for line in column.summary().splitlines()),
         ],
-        title=f"{more} rows like {mark.sample} row {mark.position}",
+        title=f"{'More errors in' if mark._shows_errors else more} rows like {mark.sample} row {mark.position}",
         index=f" (index {shortened(mark.row_id, 40)})" if has_label else "",
         traits=lead + traits,
-        explanation=". ".join(filter(None, [traits, *mark.notes])),
+        explanation=". ".join(filter(None, [traits, " ".join([*mark.notes, *costs])])),
         change=Cell(f"{arrow}\u00a0{more if all(shares.values()) else change}", mark.direction),
         shares={sample: Cell(share_text(share), share, bar=share / largest) for sample, share in shares.items()},
         usual=Cell(range_text(mark.usual_range).removeprefix("between ").replace("and", "to"), mark.usual_range)

@@ -31,6 +31,9 @@ class Landmark(Protocol):
     reference_share: float | None
     current_share: float | None
     usual_range: tuple[float, float] | None
+    impact: float | None
+    performance: tuple[float | None, float | None] | None
+    _shows_errors: bool
     rule: str | None
     closest_rule: ClosestRule | None
     features: list[Feature]
@@ -42,6 +45,29 @@ class Landmark(Protocol):
     _basis: Basis
 
     def _filters(self) -> dict[str, str | None]: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Impact(Protocol):
+    metric: str
+    reference: float
+    estimated: float
+    interval: tuple[float, float]
+    realised: float | None
+    uncovered_share: float
+    is_harmful: bool | None
+    tolerance: float
+    alpha: float
+    labelled_share: float
+    realised_interval: tuple[float, float] | None
+    change: float
+    causes: dict[str, float]
+    remainder: float
+    relation_p_value: float | None
+    _is_blind: bool
+
+    @property
+    def findings(self) -> Sequence[Landmark]: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,11 +92,16 @@ class Comparison(Protocol):
     warnings: list[str]
     approximations: list[str]
     segments: list[Segment]
+    alarm_on: str
     unmatched_rows: tuple[int, int]
     _basis: Basis
 
     @property
     def is_drift(self) -> bool: ...
+    @property
+    def is_alarm(self) -> bool: ...
+    @property
+    def impact(self) -> Impact | None: ...
     @property
     def is_significant(self) -> bool: ...
     @property

@@ -5,7 +5,7 @@ from typing import Any
 
 from mlw_plugins.present.comparison import online_view
 from mlw_plugins.present.view import Spell, View
-from mlw_plugins.results.drift import Landmark
+from mlw_plugins.results.landmark import Landmark
 
 DICT_FORMAT = 1
 

@@ -13,7 +13,8 @@ from mlw_plugins.present.narration import describe_region
 from mlw_plugins.present.plots.timeline import plot_timeline
 from mlw_plugins.present.timeline import timeline_view
 from mlw_plugins.present.view import Spell, View
-from mlw_plugins.results.drift import DriftResult, Landmark
+from mlw_plugins.results.drift import DriftResult
+from mlw_plugins.results.landmark import Landmark
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

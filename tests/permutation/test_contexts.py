@@ -15,7 +15,7 @@ from mlw_plugins.permutation.schemes import Design, Strata, Windows
 
 def contexts_of(values, n_reference, **types):
     table = pd.DataFrame(values)
-    return make_contexts([table[:n_reference], table[n_reference:]], types, 1 - n_reference / len(table))
+    return make_contexts([table[:n_reference], table[n_reference:]], types)
 
 
 def mixed(seed, size=600):
@@ -112,3 +112,12 @@ def test_strata_of_a_number_are_narrow_keep_ties_together_and_ignore_the_order_o
 )
 def test_whole_numbers_that_repeat_are_categories_unless_the_user_says_otherwise(values, types, n_numbers):
     assert contexts_of({"c": values}, 200, **types).n_numbers == n_numbers
+
+
+def test_many_numbers_are_balanced_within_strata():
+    rng = np.random.default_rng(0)
+    values = np.vstack([rng.normal(size=(2000, 6)), rng.normal(0.4, [1.5, 1, 1, 1, 1, 1], (2000, 6))])
+    strata, is_current = contexts_of(pd.DataFrame(values).add_prefix("c"), 2000).strata, np.arange(4000) >= 2000
+    surplus = is_current - pd.Series(is_current).groupby(strata).transform("mean").to_numpy()
+    terms = np.hstack([values, values**2])
+    assert np.abs(surplus @ terms / np.sqrt(surplus**2 @ (terms - terms.mean(axis=0)) ** 2)).max() < 1.5

@@ -196,7 +196,7 @@ def _within(inputs: Inputs) -> Evidence | None:
     return Evidence(scan_segments(inputs.pool).overall) if inputs.pool.design.contexts else None
 
 
-@kind("segment", 2.0)
+@kind("segment", 5.0)  # No other kind sees one small segment.
 def _segment(inputs: Inputs) -> Evidence | None:
     """The same in the one segment where it is strongest."""
     if not (contexts := inputs.pool.design.contexts) or len((scan := scan_segments(inputs.pool)).codes) < 2:

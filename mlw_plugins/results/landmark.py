@@ -1,0 +1,156 @@
+"""One of the user's rows, and the region that it stands for."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeVar
+
+import numpy as np
+
+from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.plain import to_plain
+from mlw_plugins.encoding.rows import Reader
+from mlw_plugins.explain.basis import Basis
+from mlw_plugins.explain.closest import ClosestRule
+from mlw_plugins.explain.described import Described
+from mlw_plugins.explain.features import Feature
+from mlw_plugins.explain.filters.writing import Filter
+from mlw_plugins.explain.regions import Region, suits
+from mlw_plugins.present.findings import describe_landmark
+from mlw_plugins.present.impact import cost_sentences
+from mlw_plugins.sources.dask import from_dask
+from mlw_plugins.storage import checks, load_as, save
+from mlw_plugins.storage.kinds import stored
+
+_LARGEST_LISTED_ROW = 4096
+NOT_EXPLAINED = "This result has no regions or scores, because it was made with explain=False. Leave that option out."
+_NO_FILTER = Filter(
+    obstacle="This region has no filter: it was made with explain=False or include_values=False, or by release 0.1."
+)
+
+Saved = TypeVar("Saved")
+
+
+class Saveable:
+    def save(self, path: str | os.PathLike[str], *, include_values: bool = False) -> None:
+        """Write this and its regions to one file, as `mlw_plugins.save` does."""
+        save(self, path, include_values=include_values)
+
+    @classmethod
+    def load(cls: type[Saved], path: str | os.PathLike[str], **functions: Any) -> Saved:
+        """Read one that was saved. Functions are not stored, so pass ``preprocess`` or a callable ``kernel`` again."""
+        return load_as(cls, path, **functions)
+
+
+@stored("landmark")
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Landmark(Saveable):
+    """One of the user's rows, and the region around it. With ``explain=False`` the region's fields are empty.
+
+    Attributes
+    ----------
+    sample, position, row_id, row
+        "reference" or "current"; the row's position there; its index label; and its values, as a dict
+        for a table. The last two are None with ``include_values=False``.
+    score
+        The method's own measure or, for a finding, the region's log likelihood ratio.
+    direction
+        "over" or "under": the current data has more, or fewer, rows like this one.
+    p_value
+        For the difference between the two shares, adjusted for the search over all regions, and never
+        below the result's.
+    reference_share, current_share
+        The share of each sample that lies in the region. With ``given``, the reference is weighted to the current
+        mix of contexts, and rows with no counterpart do not count.
+    usual_range
+        With ``usual_variation``, its least and its greatest share of a reference window.
+    impact, performance
+        With a ``model``: a finding's part of the change in the metric; and the metric on its reference rows and on its
+        current ones, or None where it has no value. Without labels, the current one is an estimate.
+    features
+        What sets the region apart, the most telling first. For a finding, only columns that changed.
+    rule
+        The region in words, if up to three columns define it; None if it is a ball in all of them.
+    closest_rule
+        For a ball in a table, the `ClosestRule`, with its precision and recall.
+    notes
+        Sentences on what the region alone does not show: that a column's gaps gave way to one value, or the reverse.
+    described
+        The ``describe`` columns inside and outside the region.
+    reference_neighbours, current_neighbours
+        The positions of the nearest rows in each sample.
+    map_point
+        The row's place in the result's ``projection``.
+    """
+
+    sample: str
+    position: int
+    row_id: Any
+    score: float
+    direction: str
+    p_value: float | None = None
+    reference_share: float | None = None
+    current_share: float | None = None
+    usual_range: tuple[float, float] | None = field(default=None, repr=False)
+    impact: float | None = field(default=None, repr=False)
+    performance: tuple[float | None, float | None] | None = field(default=None, repr=False)
+    rule: str | None = None
+    closest_rule: ClosestRule | None = field(default=None, repr=False)
+    features: list[Feature] = field(default_factory=list, repr=False)
+    notes: list[str] = field(default_factory=list, repr=False)
+    described: list[Described] = field(default_factory=list, repr=False)
+    row: Any = field(default=None, repr=False)
+    reference_neighbours: list[int] = field(default_factory=list, repr=False)
+    current_neighbours: list[int] = field(default_factory=list, repr=False)
+    map_point: tuple[float, float] | None = field(default=None, repr=False)
+    _basis: Basis = field(default=Basis(), repr=False)
+    _shows_errors: bool = field(default=False, repr=False)  # As opposed to drift.
+    _region: Region | None = field(default=None, repr=False)
+    _filter: Filter | None = field(default=None, repr=False)
+    _reader: Reader | None = field(default=None, repr=False)
+
+    def contains(self, rows: Any) -> np.ndarray:
+        """Whether each row lies in the region. The rows may be either sample, or new data of the same form."""
+        if self._region is None or self._reader is None:
+            raise InputError(NOT_EXPLAINED)
+        return np.concatenate(
+            [np.zeros(0, dtype=bool), *map(self._region.members, self._reader.blocks(from_dask(rows, None)))]
+        )
+
+    def to_sql(self) -> str:
+        """A condition for SQL's ``WHERE`` that selects the rule's rows or, for a ball, those of its `closest_rule`."""
+        return (self._filter or _NO_FILTER).sql()
+
+    def to_query(self) -> str:
+        """The same condition as `to_sql` gives, for `pandas.DataFrame.query`."""
+        return (self._filter or _NO_FILTER).query()
+
+    def summary(self) -> str:
+        """The region and its shares, and what it costs a model."""
+        return " ".join([describe_landmark(self), *cost_sentences(self)])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Strict JSON values. A row of more than 4,096 numbers is left out."""
+        values = {item.name: getattr(self, item.name) for item in fields(self) if not item.name.startswith("_")}
+        if isinstance(self.row, np.ndarray) and self.row.size > _LARGEST_LISTED_ROW:
+            values["row"] = None
+        return to_plain(values | self._filters())
+
+    def _filters(self) -> dict[str, str | None]:
+        filters: dict[str, str | None] = {}
+        for name, write in (("sql", self.to_sql), ("query", self.to_query)):
+            filters[name] = None
+            with suppress(InputError):
+                filters[name] = write()
+        return filters
+
+    def _facts(self) -> checks.Facts:
+        yield "sample", self.sample in ("reference", "current")
+        yield "direction", self.direction in ("over", "under")
+        yield "position", self.position >= 0
+        yield from checks.shares(self, "p_value", "reference_share", "current_share")
+        yield "region", self._reader is None or self._region is None or suits(self._region, self._reader.encoder)
+        yield "summary", self.summary()  # It fails unless the optional fields come in the sets that words need.
+
+    def _withholds_values(self) -> bool:
+        return self._region is not None and self.row is None and self.row_id is None
