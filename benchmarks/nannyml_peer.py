@@ -36,7 +36,9 @@ def estimates(task: str, folder: Path) -> None:
         outputs = list(current.filter(regex=r"^p(_|$)"))
         if task == "regression":
             features = [name for name in current if name not in outputs]
-            estimator = nannyml.DLE(features, "p", "target", chunk_size=len(current), metrics=["mae", "rmse"])
+            estimator = nannyml.DLE(
+                features, "p", "target", chunk_size=len(current), metrics=["mae", "rmse"], hyperparameters={"n_jobs": 1}
+            )
         else:
             classes = {int(name[2:]): name for name in outputs} if task == "multiclass" else "p"
             for rows in (reference, current):

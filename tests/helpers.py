@@ -73,3 +73,16 @@ def weeks(seed=0, size=100):
     fare[-size // 5 :] = 0
     rows = pd.DataFrame({"week": week, "delay": delay, "fare": fare})
     return rows[week < 20], rows[week == 20].drop(columns="week").reset_index(drop=True)
+
+
+def loans(seed=0, size=1500, young=0.1, flipped=0.0):
+    """A calibrated model that is right on about 90% of the old and 60% of the young.
+
+    In a share ``flipped`` of the rows with high incomes, the truth is turned round.
+    """
+    rng = np.random.default_rng(seed)
+    is_young, income = rng.random(size) < young, rng.normal(size=size)
+    age = np.where(is_young, rng.integers(18, 25, size), rng.integers(25, 70, size))
+    score = 1 / (1 + np.exp(-np.where(is_young, 0.5, 5) * (signal := rng.normal(size=size))))
+    repaid = (rng.random(size) < score) ^ ((income > 0.8) & (rng.random(size) < flipped))
+    return pd.DataFrame({"age": age, "income": income, "signal": signal, "score": score, "repaid": repaid.astype(int)})

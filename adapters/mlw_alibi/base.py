@@ -180,7 +180,7 @@ class BaseLandmarkDrift(HostDetector):
 
     def _to_keep(self, instances: Rows) -> Rows:
         needed = self._settings.get("include_values", True) or any(
-            self._settings.get(name) not in (None, ()) for name in ("groups", "given", "usual_variation")
+            self._settings.get(name) not in (None, ()) for name in ("groups", "given", "usual_variation", "model")
         )
         return instances if needed else [None] * containers.count_rows(instances)
 

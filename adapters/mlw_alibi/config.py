@@ -60,6 +60,8 @@ def to_config(meta: Mapping[str, Any], arguments: Mapping[str, Any], state: Mapp
     rows = config["x_ref"]
     if not isinstance(rows, np.ndarray) or rows.dtype.hasobject:  # The host would pickle it, or lose its types.
         config["x_ref"], state = np.empty(0), {**state, "x_ref": rows}
+    if (model := config.pop("model", None)) is not None:  # The host would take it for a network.
+        state = {**state, "model": model}
     kernel = config.pop("kernel", None)  # The host saves neither a name nor a plain function here.
     config |= {_KERNEL_KEY: (kernel,)} if callable(kernel) else {"kernel_name": kernel}
     for key in ("columns", "exclude", "describe", "given"):  # Its TOML reader takes only lists of one type.
@@ -91,7 +93,7 @@ def from_config(config: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, An
     arguments["kernel"] = arguments.get("kernel") or function or name
     state = {} if packed is None else load(io.BytesIO(packed.tobytes()))
     arguments["x_ref"] = state.pop("x_ref", arguments["x_ref"])
-    return arguments, state
+    return arguments | ({"model": state.pop("model")} if "model" in state else {}), state
 
 
 def pack(value: Any) -> np.ndarray:

@@ -30,6 +30,8 @@ def explanation(result: DriftResult) -> dict[str, Any]:
         "diagnoses": [diagnosis.to_dict() for diagnosis in result.diagnoses],
         "segments": [segment.to_dict() for segment in result.segments],
         "unmatched_rows": result.unmatched_rows,
+        "impact": result.impact and result.impact.to_dict(),
+        "is_alarm": int(result.is_alarm),
     }
 
 

@@ -8,7 +8,7 @@ import click
 
 from mlw_cli.parameters import INPUT, OUTPUT, REFERENCE_WINDOWS, SHARED, WINDOW_OPTIONS, Command, output
 
-_EPILOG = "Exit status: 0 for no drift, 1 for drift, 2 for any failure."
+_EPILOG = "Exit status: 0 for no alarm, 1 for drift (or, with --alarm-on harm, for harm), 2 for any failure."
 
 
 @cache

@@ -17,6 +17,7 @@ from mlw_cli import interrupts
 from mlw_cli.exporting import Exporters
 from mlw_cli.messages import flag, show_error
 from mlw_cli.methods import make_method
+from mlw_cli.models import make_model
 from mlw_cli.outputs import check_outputs
 from mlw_cli.parameters import CSV_OPTIONS
 from mlw_cli.progress import working
@@ -42,6 +43,7 @@ class Job(ABC):
         self.paths: list[Path] = [given[name] for name in self.samples if given[name]]
         keywords: dict[str, Any] = self._stated(*(option.name for option in fields(Options))) | {
             "method": make_method(given["method"], given["method_settings"] or {}),
+            "model": make_model(given),
             "include_values": not given["no_values"],
         }
         self.options = Options(**keywords)
@@ -73,8 +75,8 @@ class Job(ABC):
     def view(self, result: Any) -> View:
         """What the terminal shows."""
 
-    def is_drift(self, result: Any) -> bool:
-        return bool(result.is_drift)
+    def is_alarm(self, result: Any) -> bool:
+        return bool(result.is_alarm)
 
     def _stated(self, *names: str) -> dict[str, Any]:
         return {name: self.given[name] for name in names if self.given.get(name) is not None}
@@ -112,7 +114,7 @@ class Job(ABC):
         if self.prints_json:
             steps.append(lambda result: click.echo(_json(result), stdout, nl=False))
         steps += [*(partial(self._save, name) for name in self.outputs), *exporters.steps]
-        status = DRIFT if self.is_drift(result) else NO_DRIFT
+        status = DRIFT if self.is_alarm(result) else NO_DRIFT
         with redirect_stdout(sys.stderr):  # MLflow prints links.
             for step in steps:
                 try:
@@ -182,8 +184,8 @@ class Monitoring(Job):
     def view(self, result: Any) -> View:
         return last_windows(result.view(flag))
 
-    def is_drift(self, result: Any) -> bool:
-        return bool((result.tested[-1] if self.given["latest"] else result).is_drift)
+    def is_alarm(self, result: Any) -> bool:
+        return bool((result.tested[-1] if self.given["latest"] else result).is_alarm)
 
     def _write_table(self, result: Any, path: Path) -> None:
         write_csv([result.to_frame()], path)

@@ -67,6 +67,7 @@ def section(heading: str) -> Callable[..., click.Option]:
 output, _test, _column = section("Output"), section("The test"), section("Columns")
 _csv = section("CSV and Excel files (once for both files, or twice with the reference's first)")
 _window, _export, _run = section("Windows"), section("Exporters"), section("Running")
+_model = section("A model")
 _LIST = {"multiple": True, "callback": _names}
 
 WINDOW_OPTIONS = [
@@ -115,6 +116,17 @@ DETECTION_OPTIONS = [
     _column("--describe", "A,B", "Do not test these, but summarise them in each finding.", **_LIST),
     _column("--scale/--no-scale", None, "Scale each column. By default, in tables but not in arrays."),
 ]
+MODEL_OPTIONS = [
+    _model("--prediction", "A,B", "The model's output: one column, or one for each class, as CLASS=COLUMN.", **_LIST),
+    _model("--target", "COLUMN", "The true values. The current data may lack them, or have gaps."),
+    _model("--metric", "NAME", "accuracy, roc_auc, f1, precision, recall, log_loss, brier, mae or rmse."),
+    _model(
+        "--tolerance", "X", "The worsening that is not yet harm; by default 0.03, or a tenth of an error.", type=float
+    ),
+    _model("--decision", "COLUMN|P", "The predicted classes, or the probability from which the class is positive."),
+    _model("--positive", "CLASS", "The positive one of two classes, by default the later in sorted order."),
+    _model("--alarm-on", "drift|harm", "What makes the exit status 1, by default drift."),
+]
 OTHER_OPTIONS = [
     _export("--prometheus-file", "PATH", "Write metrics for node_exporter's textfile collector.", type=OUTPUT),
     _export("--serve", "[HOST:]PORT", "Serve the metrics until interrupted.", callback=_endpoint),
@@ -132,6 +144,7 @@ SHARED = [
     output("--plot", "PATH", "Draw the result, as .png, .svg or .pdf.", type=OUTPUT),
     output("--no-values", None, "Keep cell values and row labels out of every output.", is_flag=True),
     *DETECTION_OPTIONS,
+    *MODEL_OPTIONS,
     *CSV_OPTIONS,
     *OTHER_OPTIONS,
 ]

@@ -17,10 +17,10 @@ from evidently.core.report import Context
 
 from mlw_evidently.details import Details
 from mlw_evidently.section import TITLE, section
-from mlw_evidently.selection import Columns
+from mlw_evidently.selection import Columns, Selection
 from mlw_evidently.settings import Settings
 from mlw_evidently.text import plain
-from mlw_plugins import DriftResult, View, column_label, detect
+from mlw_plugins import DriftResult, InputError, Model, View, column_label, detect
 
 # A dashboard starts a new series whenever a parameter changes, and these do not change the result.
 _NOT_IDENTITY = {"n_jobs", "memory_budget"}
@@ -51,6 +51,11 @@ class LandmarkDrift(Settings, SingleValueMetric):
         Contexts, whose own mix may change: columns, or parts of a time such as "hour" or "ordered_at.weekday".
     usual_variation
         The reference's column that says which window each row is in. Only drift beyond their variation alarms.
+    impact, model_metric, tolerance
+        The definition's first classification or regression is assessed, unless ``impact`` is False. The other two are
+        `mlw_plugins.Model`'s ``metric`` and ``tolerance``.
+    alarm_on
+        "harm" adds a test that fails on harm to the model, and turns the tests of drift into warnings.
     tests
         Conditions on the p-value, such as ``[gt(0.01)]``. By default one test fails on ``is_drift``,
         and one for each column fails with it if that column drifted.
@@ -86,9 +91,7 @@ class LandmarkValue(SingleValue):
 class LandmarkDriftCalculation(SingleValueCalculation[LandmarkDrift]):
     def calculate(self, context: Context, current_data: Dataset, reference_data: Dataset | None) -> SingleValue:
         title = self.display_name()  # GroupBy adds its label to it.
-        chosen = Columns(reference_data, current_data, self.metric, title).select(self.metric.with_embeddings)
-        result = detect(chosen.reference, chosen.current, options=chosen.options)
-        result = replace(result, warnings=[*chosen.notes, *result.warnings])
+        chosen, result = self._test(Columns(reference_data, current_data, self.metric, title))
 
         value = LandmarkValue(value=result.p_value, display_name=title, details=result.to_dict())
         value._result = result
@@ -98,6 +101,19 @@ class LandmarkDriftCalculation(SingleValueCalculation[LandmarkDrift]):
             value.set_tests(self._default_tests(result, Details(result, chosen.samples).view(), title))
         return value
 
+    def _test(self, columns: Columns) -> tuple[Selection, DriftResult]:
+        def run(model: Model | None, notes: list[str]) -> tuple[Selection, DriftResult]:
+            chosen = columns.select(self.metric.with_embeddings, model)
+            result = detect(chosen.reference, chosen.current, options=chosen.options)
+            return chosen, replace(result, warnings=[*chosen.notes, *notes, *result.warnings])
+
+        if self.metric.asks_for_impact:
+            return run(columns.model(), [])
+        try:
+            return run(None if columns.compares_outcomes else columns.model(), [])
+        except InputError as error:  # A task that nobody asked about must not cost the report its drift test.
+            return run(None, [f"The model is not assessed. {error}"])
+
     def _default_tests(self, result: DriftResult, view: View, title: str) -> list[MetricTestResult]:
         """Made here, as the stock ValueDrift's is: a bound test sees only the p-value, and not ``min_effect``."""
         figures = f"The p-value is {view.counters['p-value'].text}; the threshold is {result.alpha:g}."
@@ -106,6 +122,11 @@ class LandmarkDriftCalculation(SingleValueCalculation[LandmarkDrift]):
             ("column_drift", f"{title}: {plain(column_label(column.name))}", column.sentence, column.verdict.tone)
             for column in view.column_tests
         ]
+        if result.impact and result.alarm_on == "harm":  # Only harm fails. Drift, and not knowing, are warnings.
+            tests[0] = "drift", title, f"{replace(result, alarm_on='drift').view().headline} {figures}", tests[0][-1]
+            tone = "alarm" if result.is_alarm else "caution" * (result.impact.is_harmful is None)
+            harm = "harm", f"{title}: harm to the model", result.impact.summary().replace("\n", " "), tone
+            tests = [harm, *((*test[:3], "caution" * (test[3] in _STATUS)) for test in tests)]
         return [
             MetricTestResult(
                 id=kind,

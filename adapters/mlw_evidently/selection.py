@@ -7,9 +7,10 @@ import pandas as pd
 from evidently import ColumnType, DataDefinition, Dataset
 from evidently.core.datasets import infer_column_type
 
+from mlw_evidently.models import defined_model
 from mlw_evidently.samples import Sample, Samples, first_cell
 from mlw_evidently.settings import Settings
-from mlw_plugins import TIME_PARTS, InputError, Options, containers, quoted
+from mlw_plugins import TIME_PARTS, InputError, Model, Options, containers, quoted
 
 _FEATURES = {ColumnType.Numerical, ColumnType.Categorical}
 _MOST_LISTED = 12
@@ -61,6 +62,15 @@ class Columns:
         self._bookkeeping = {name for d in definitions for name in _bookkeeping(d)}
         self._structure = {settings.groups, settings.usual_variation, *map(self._context_column, settings.given)}
         self._check_names()
+        self._definitions = definitions
+
+    def model(self) -> Model | None:
+        return defined_model(self._definitions, self._settings, [n for n in self._tables[0] if n in self._tables[1]])
+
+    @property
+    def compares_outcomes(self) -> bool:
+        """Whether the user asked to test a prediction or a target, which a model would keep out."""
+        return not self._outcomes.keys().isdisjoint([*(self._settings.columns or ()), *self.features()])
 
     def features(self) -> list[str]:
         """The numerical and categorical columns that are neither in an embedding nor have another role."""
@@ -73,7 +83,7 @@ class Columns:
             if name not in settings.exclude and (name in asked or (name not in taken and self._is_feature(name)))
         ]
 
-    def select(self, with_embeddings: bool) -> Selection:
+    def select(self, with_embeddings: bool, model: Model | None) -> Selection:
         settings, embedded, tested = self._settings, self._embedded, self._tested(with_embeddings)
         unwanted = {*tested, *settings.exclude, *self._structure}
         outcomes = [name for name, kind in self._outcomes.items() if kind and name in self._types]
@@ -82,7 +92,7 @@ class Columns:
         watched = self._watched({*unwanted, *describe})
         taken = {*unwanted, *describe, *watched}
         carried = [name for name in [self._id, *texts] if name in self._types and name not in taken]
-        passed = {*tested, *describe, *watched, *carried, *self._structure}
+        passed = {*tested, *describe, *watched, *carried, *self._structure, *(model.columns if model else ())}
 
         types = {name: "categorical" for name in tested if self._is_coded(name)}
         types |= {name: "categorical" for name in settings.given if name in self._declared and self._is_coded(name)}
@@ -91,7 +101,7 @@ class Columns:
         types |= {name: "form" for name in watched if name in self._bookkeeping or name in self._declared}
         types |= {name: "categorical" for name in describe if self._outcomes.get(name) == "categorical"}
         types |= {name: kind for name, kind in (settings.column_types or {}).items() if name in passed}
-        options = settings.options() | {"exclude": carried, "describe": describe, "column_types": types}
+        options = settings.options() | {"exclude": carried, "describe": describe, "column_types": types, "model": model}
         options["given"] = list(map(self._context_name, settings.given))
         options["columns"] = None if settings.columns is None else tested
         if settings.scale is None and len({embedded.get(name) for name in tested}) == 1 and tested[0] in embedded:

@@ -7,7 +7,7 @@ from typing import Any
 from evidently._pydantic_compat import BaseModel
 from evidently.pydantic_utils import FingerprintPart, get_value_fingerprint
 
-from mlw_plugins import METHODS, InputError, Method, Options, check_keywords, to_plain
+from mlw_plugins import METHODS, InputError, Method, Model, Options, check_keywords, to_plain
 
 _LISTS = ("columns", "exclude", "describe", "given")
 
@@ -34,7 +34,8 @@ class Tester(BaseModel):
                 "given and usual_variation name columns here. For usual_variation, add a column to the reference that "
                 "says which window each row is in, such as its week."
             )
-        options = Options(**_core_options(arguments))
+        model = Model("prediction", None, arguments.get("model_metric"), arguments.get("tolerance"))  # To check these.
+        options = Options(**_core_options(arguments), model=model)
         method = options.method
         assert isinstance(method, Method)
         # One spelling for each setting, or a dashboard would split "mlw" and MLW() into two series.
@@ -75,6 +76,15 @@ class Settings(Tester):
     scale: bool | None = None
     approximate: bool | None = None
     memory_budget: int | None = None
+    impact: bool = True
+    model_metric: str | None = None
+    tolerance: float | None = None
+    alarm_on: str = "drift"
+
+    @property
+    def asks_for_impact(self) -> bool:
+        """Whether the user counts on it, so that a model which cannot be assessed is an error."""
+        return self.model_metric is not None or self.tolerance is not None or self.alarm_on != "drift"
 
 
 def _core_options(arguments: Mapping[str, Any]) -> dict[str, Any]:

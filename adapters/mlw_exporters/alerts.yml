@@ -21,6 +21,13 @@ groups:
         annotations:
           summary: "Roughly {{ $value | humanizePercentage }} of the rows of {{ $labels.monitor }} have changed."
 
+      - alert: ModelHarmed
+        expr: mlw_drift_model_harmful == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: "The model behind {{ $labels.monitor }} does worse than its tolerance allows."
+
       # A monitor that has stopped looks like one that sees no drift. This limit suits a daily test.
       - alert: DriftMonitorStale
         expr: time() - mlw_drift_last_test_timestamp_seconds > 26 * 3600

@@ -3,7 +3,7 @@
 from types import UnionType
 from typing import get_args
 
-from mlw_plugins import DriftResult, MonitorResult, Window
+from mlw_plugins import DriftResult, MonitorResult, Window, metrics
 
 Exportable = DriftResult | Window | MonitorResult
 
@@ -16,7 +16,7 @@ def measures(result: DriftResult) -> dict[str, float]:
     """Return a test's numbers under the names of their gauges, except those that were not computed."""
     low, high = result.effect_interval or (None, None)
     values = {
-        "alarm": result.is_drift,
+        "alarm": result.is_alarm,
         "significant": result.is_significant,
         "p_value": result.p_value,
         "level": result.alpha,
@@ -33,7 +33,9 @@ def measures(result: DriftResult) -> dict[str, float]:
         "reference_rows": result.n_reference,
         "current_rows": result.n_current,
     }
-    return {name: float(value) for name, value in values.items() if value is not None}
+    return {name: float(value) for name, value in values.items() if value is not None} | metrics.of_model(
+        result.impact.to_dict() if result.impact else None
+    )
 
 
 def check_kind(result: object, kinds: UnionType) -> None:

@@ -27,7 +27,7 @@ class MonitorState:
         self.labelled: metrics.Series = {}
 
     def show(self, result: DriftResult | OnlineResult) -> None:
-        self.totals.update(tests=1, alarms=int(result.is_drift))
+        self.totals.update(tests=1, alarms=int(_is_alarm(result)))
         shares = [(finding.reference_share, finding.current_share) for finding in getattr(result, "findings", [])]
         self._show_verdict(result, time.time(), shares)
         self.labelled |= metrics.usual_ranges(finding.usual_range for finding in getattr(result, "findings", []))
@@ -65,7 +65,7 @@ class MonitorState:
         self.status["last_window_skipped"] = 0
         if seconds is not None:
             self.status["last_test_timestamp_seconds"] = seconds
-        if test.is_drift:
+        if _is_alarm(test):
             self.status["last_alarm_timestamp_seconds"] = time.time()
 
     def samples(self) -> Iterator[tuple[str, dict[str, str], float]]:
@@ -75,8 +75,12 @@ class MonitorState:
             yield name, dict(zip(metrics.LABELS[name], labels, strict=True)), value
 
 
+def _is_alarm(result: DriftResult | OnlineResult) -> bool:
+    return result.is_alarm if isinstance(result, DriftResult) else result.is_drift
+
+
 def _totals_of(window: Window) -> list[str]:
-    applies = {"tests": window.result is not None, "alarms": window.is_drift, "skipped": window.status == "skipped"}
+    applies = {"tests": window.result is not None, "alarms": window.is_alarm, "skipped": window.status == "skipped"}
     return [name for name in metrics.COUNTERS if applies[name]]
 
 

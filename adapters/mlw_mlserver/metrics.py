@@ -2,6 +2,7 @@
 
 import os
 import time
+from typing import Any
 
 import numpy as np
 from prometheus_client import Counter, Gauge
@@ -31,10 +32,11 @@ class Metrics:
         gauges = {"pending_rows": answer.get("n_pending")}
         if answer["n_tested"]:
             self._counters["tests"].inc(np.size(answer["is_drift"]))
-            self._counters["alarms"].inc(np.count_nonzero(answer["is_drift"]))
+            alarms: Any = answer.get("is_alarm", answer["is_drift"])
+            self._counters["alarms"].inc(np.count_nonzero(alarms))
             gauges |= {name: answer[name] for name in ("p_value", "level", "effect_size") if name in answer}
             gauges |= {"statistic": answer["statistic"], "threshold": answer["threshold"]}
-            gauges |= {"alarm": (alarm := bool(np.any(answer["is_drift"]))), "current_rows": answer["n_tested"]}
+            gauges |= {"alarm": (alarm := bool(np.any(alarms))), "current_rows": answer["n_tested"]}
             gauges |= {"last_test_timestamp_seconds": time.time(), "last_window_skipped": 0}
             gauges["last_alarm_timestamp_seconds"] = time.time() if alarm else None
             gauges |= dict(
@@ -45,7 +47,8 @@ class Metrics:
             }
             if segments := answer.get("segments"):
                 gauges |= {"segments": len(segments), "drifted_segments": sum(each["is_drift"] for each in segments)}
-            self._record_details(answer, alarm)
+            gauges |= metrics.of_model(answer.get("impact"))
+            self._record_details(answer, bool(np.any(answer["is_drift"])))
         for name, values in gauges.items():
             if values is not None:  # A gauge is absent until it has a value: a p-value of 0 would read as drift.
                 _GAUGES[name].labels(*self._labels).set(float(np.ravel(values)[-1]))

@@ -31,7 +31,7 @@ class BatchService:
     outputs = (
         *("n_tested", "n_pending", "is_drift", "p_value", "effect_size", "statistic", "threshold"),
         *("summary", "findings", "landmarks", "features", "warnings"),
-        *("effect_interval", "drifted_columns", "column_tests", "diagnoses", "segments"),
+        *("effect_interval", "drifted_columns", "column_tests", "diagnoses", "segments", "impact", "is_alarm"),
     )
 
     def __init__(self, detector: Any, batch_size: int) -> None:
@@ -90,6 +90,8 @@ class BatchService:
             "column_tests": result.column_tests.to_dict(),
             "diagnoses": [diagnosis.to_dict() for diagnosis in result.diagnoses],
             "segments": [segment.to_dict() for segment in result.segments],
+            "impact": result.impact and result.impact.to_dict(),
+            "is_alarm": result.is_alarm,
         }
 
     def _test(self, rows: Rows) -> DriftResult:

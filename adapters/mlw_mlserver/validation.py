@@ -80,12 +80,14 @@ def _like_table(rows: Rows, example: pd.DataFrame, options: Options) -> pd.DataF
         return set(containers.match_names(named, dict.fromkeys([*table, *example])).values())
 
     windows = [options.usual_variation] if isinstance(options.usual_variation, str) else []
-    optional = labels([*options.exclude, *options.describe, *windows])
+    model = options.model.columns if options.model else []
+    late = [options.model.target] if options.model and options.model.target is not None else []
+    optional = labels([*options.exclude, *options.describe, *windows, *late])
     groups = labels({options.groups} - {None})
     needed = labels(options.columns if options.columns and options.preprocess is None else example.columns)
     # A part of a time, such as "ordered_at.hour", needs its column.
     contexts = labels([*options.given, *(str(name).rpartition(".")[0] for name in options.given)])
-    needed = needed - optional | groups | contexts
+    needed = needed - optional | groups | contexts | labels(model) - labels(late)
     if absent := [str(name) for name in example if name in needed and name not in table]:
         raise InputError(f"The request lacks {', '.join(map(repr, absent))}. Send every column that is compared.")
     if not options.columns and (extra := [name for name in table if name not in example and name not in optional]):

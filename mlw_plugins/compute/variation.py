@@ -13,7 +13,7 @@ from mlw_plugins.runtime.jit import compiled, inner
 REPEAT = 6.0  # The squared standard score that a window gets, at most, for repeating another's extreme.
 _CHANCE = 10.0  # About the evidence of the best among thousands of regions, in windows that differ only by chance.
 _DAMPING = 0.75  # At 1, a column that always moves could hardly alarm; at 0.5, its wild windows would set the bar.
-_MARGIN = 1.25
+_MARGIN = 1.5
 _LARGEST_STEP = 3 * _CHANCE  # One large change that lasted must not hide all later ones.
 
 

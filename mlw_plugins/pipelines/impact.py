@@ -98,7 +98,7 @@ def assess(pool: Pool, outputs: Outputs, model: Model) -> Assessment:
     )
     pool.notes.warnings.extend(outputs.warnings)
     pool.notes.approximations.append(_APPROXIMATE)
-    bits = pool_bits(pool, [region for region, *_ in relation.regions]) if relation.regions else []
+    bits: Any = pool_bits(pool, [region for region, *_ in relation.regions]) if relation.regions else []
     errors = {
         Located(region, own, evidence, OVER): p
         for (region, evidence, p), own in zip(relation.regions, bits, strict=True)

@@ -55,7 +55,7 @@ def _finding(number: int, mark: Landmark, largest: float, columns: Collection[st
     nearest = {"reference": mark.reference_neighbours, "current": mark.current_neighbours}
     is_readable = len(features) == len(mark.features)  # A rule on pixels or coordinates tells a reader nothing.
     closest = _closest(mark) if is_readable else ""
-    costs = [error_words(mark).strip()] * mark._shows_errors + cost_sentences(mark)
+    costs = [*([error_words(mark).strip()] if mark._shows_errors else ()), *cost_sentences(mark)]
     more, change = ("Errors", "Errors") if mark._shows_errors else (more, change)
     filters = mark._filters() if is_readable and (mark.rule or closest) else {}
     return Finding(

@@ -12,6 +12,7 @@ from mlw_plugins.permutation.groups import SERIAL_ROWS
 from mlw_plugins.permutation.significance import fewest_permutations
 from mlw_plugins.present.columns import most_involved, name_columns
 from mlw_plugins.present.findings import range_text
+from mlw_plugins.present.impact import CAVEAT, harm_verdict
 from mlw_plugins.present.protocols import Region, Timeline, Window
 from mlw_plugins.present.segments import context_names
 
@@ -22,21 +23,26 @@ _COUNTS = {"n", "total", "units", "share", "such"}  # The fields in which notes 
 
 def verdicts(result: Timeline) -> tuple[str, str]:
     """With the windows that raised an alarm, and as a headline above charts that show them."""
-    tested = counted(len(result.tested), "tested window")
-    basis = _basis(result)
-    scope = " beyond the usual" * bool(basis.n_windows)
-    count = f"Drift{scope} in {len(result.alarms)} of {tested}" if result.alarms else f"No alarm in {tested}"
-    count += f", given {context_names(basis.given)}" * bool(basis.given)
+    tested, basis = counted(len(result.tested), "tested window"), _basis(result)
+    subject = "Harm to the model" if _pages_on_harm(result) else "Drift" + " beyond the usual" * bool(basis.n_windows)
+    if _pages_on_harm(result) and not all(map(_harm, result.alarms)):
+        subject = "Harm to the model, or uncovered rows that could do it,"
+    count = f"{subject} in {len(result.alarms)} of {tested}" if result.alarms else f"No alarm in {tested}"
+    count += f", given {context_names(basis.given)}" * bool(basis.given and not _pages_on_harm(result))
     against = "the windows before it" if result.rolling else "a fixed reference"
     return f"{count}{f': {_runs(result.alarms)}' if result.alarms else ''}.", f"{count}, each against {against}"
 
 
 def narrate(result: Timeline, calendar_columns: Sequence[str]) -> Iterator[str]:
     """The sentences that follow the verdict."""
-    yield from _diagnoses(result.alarms)
-    yield from _segments(result.alarms)
+    drifted = [window for window in result.tested if window.is_drift]
+    yield from _model(result)
+    if _pages_on_harm(result):
+        yield f"The data drifted in {_runs(drifted) or 'no window'}."
+    yield from _diagnoses(drifted)
+    yield from _segments(drifted)
     yield from (describe_region(region, result) for region in result.regions[:_MOST_LISTED])
-    if columns := Counter(name for window in result.alarms if window.result for name in most_involved(window.result)):
+    if columns := Counter(name for window in drifted if window.result for name in most_involved(window.result)):
         yield name_columns(name for name, _ in columns.most_common())
     if calendar_columns:
         yield note("calendar-columns", "{hint}", "Leave them out with {exclude}.", hint=calendar_hint(calendar_columns))
@@ -54,9 +60,38 @@ def _basis(result: Timeline) -> Basis:
     return next((window.result._basis for window in result.windows if window.result), Basis())
 
 
+def _pages_on_harm(result: Timeline) -> bool:
+    return any(window.result.alarm_on == "harm" for window in result.tested if window.result)
+
+
+def _harm(window: Window) -> bool | None:
+    return window.result.impact.is_harmful if window.result and window.result.impact else None
+
+
+def _model(result: Timeline) -> Iterator[str]:
+    """The windows of each verdict on the model, and the latest figures."""
+    impacts = {window: window.result.impact for window in result.tested if window.result and window.result.impact}
+    if not impacts:
+        return
+    for verdict, lead in ((True, "The model is harmed in"), (None, "Harm can be neither shown nor ruled out in")):
+        windows = [window for window in impacts if _harm(window) is verdict]
+        if windows and not (_pages_on_harm(result) and windows == list(result.alarms) and verdict):
+            yield f"{lead} {_runs(windows)}."
+    latest = list(impacts)[-1]
+    yield f"In {latest.label}: {harm_verdict(impacts[latest])}"
+    if changed := [window for window, each in impacts.items() if (each.relation_p_value or 1) <= each.alpha]:
+        yield f"The relation between features and target has changed in {_runs(changed)}."
+    if estimated := [window for window, impact in impacts.items() if impact.realised_interval is None]:
+        yield f"The verdict is an estimate in {_runs(estimated)}. {CAVEAT}"
+
+
 def _advice(result: Timeline) -> Iterator[str]:
     """An alarm that is nearly always on pages no one."""
-    if len(result.alarms) < _FEWEST_FOR_ADVICE or 2 * len(result.alarms) <= len(result.tested):
+    if (
+        _pages_on_harm(result)
+        or len(result.alarms) < _FEWEST_FOR_ADVICE
+        or 2 * len(result.alarms) <= len(result.tested)
+    ):
         return
     if _basis(result).n_windows:
         cure = "If the change is the new normal, add a window that shows it with {accept}."

@@ -6,24 +6,39 @@ import numpy as np
 
 from mlw_plugins.common.notes import worded
 from mlw_plugins.common.words import LONGEST_CELL, shortened
+from mlw_plugins.explain.impact.metrics import METRICS
+from mlw_plugins.present.impact import CAVEAT, VERDICTS
 from mlw_plugins.present.narration import calendar_hint, course, narrate, promise, verdicts
-from mlw_plugins.present.protocols import Timeline, Window
+from mlw_plugins.present.protocols import Impact, Timeline, Window
 from mlw_plugins.present.view import Cell, Series, Spell, Table, View
 
 _MOST_REGIONS = 4
-_TONES = {"drift": "alarm", "small drift": "caution", "reference": "faint", "skipped": "faint"}
+_TONES = {
+    "drift": "alarm",
+    "harm": "alarm",
+    "small drift": "caution",
+    "drift only": "caution",
+    "reference": "faint",
+    "skipped": "faint",
+}
 
 
 def timeline_view(result: Timeline, spell: Spell, calendar_columns: Sequence[str]) -> View:
     verdict, headline = verdicts(result)
     headers = ["Window", "Rows", "Verdict", "p", "Effect", "Columns"]
+    rows, numeric = [_row(window, spell) for window in result.windows], [1, 3, 4]
+    impacts = [window.result.impact if window.result else None for window in result.windows]
+    if any(impacts):
+        headers[-1:-1], numeric = ["Estimated", "Realised", "Model"], [*numeric, 5, 6]
+        for row, impact in zip(rows, impacts, strict=True):
+            row[-1:-1] = _model_cells(impact)
     return View(
         verdict=verdict,
         headline=headline,
         tone="alarm" if result.alarms else "quiet",
         footnotes=[promise(result), *[shortened(calendar_hint(calendar_columns), 130)] * bool(calendar_columns)],
         sentences=[worded(text, spell) for text in narrate(result, calendar_columns)],
-        tables=[Table("", headers, [_row(window, spell) for window in result.windows], numeric=(1, 3, 4))],
+        tables=[Table("", headers, rows, tuple(numeric))],
         series=dict(_series(result)),
         warnings=[worded(text, spell) for text in result.warnings],
     )
@@ -40,6 +55,30 @@ def _row(window: Window, spell: Spell) -> list[Cell]:
         Cell("" if effect is None else f"{effect:.2f}", effect),
         Cell(worded(window.note, spell), tone="faint") if window.note else columns,
     ]
+
+
+def _model_cells(impact: Impact | None) -> list[Cell]:
+    if impact is None:
+        return [Cell("")] * 3
+    figures = [
+        Cell("" if v is None else METRICS[impact.metric].text(v), v) for v in (impact.estimated, impact.realised)
+    ]
+    return [*figures, Cell(VERDICTS[impact.is_harmful], impact.is_harmful, "alarm" * bool(impact.is_harmful))]
+
+
+def _performance(windows: Sequence[Window]) -> Iterator[tuple[str, Series]]:
+    impacts = [window.result.impact if window.result else None for window in windows]
+    if not (first := next(filter(None, impacts), None)):
+        return
+    metric, names = METRICS[first.metric], ("y", "low", "high", "realised", "reference", "limit")
+    figures = [
+        (each.estimated, *each.interval, each.realised, each.reference, each.reference - metric.sign * each.tolerance)
+        if each
+        else (None,) * 6
+        for each in impacts
+    ]
+    values = dict(zip(names, np.array(figures, dtype=float).T, strict=True))
+    yield "performance", Series(f"The model's {metric.title}", values, caption=CAVEAT)
 
 
 def _series(result: Timeline) -> Iterator[tuple[str, Series]]:
@@ -60,6 +99,7 @@ def _series(result: Timeline) -> Iterator[tuple[str, Series]]:
         )
         yield "effect_size", Series(f"Effect size: {meaning}", {"y": sizes}, marks)
     yield "p_value", Series("p-value", {"y": p_values}, {"limit": Cell(f"level {result.level:.2g}", result.level)})
+    yield from _performance(windows)
     for region in result.regions[:_MOST_REGIONS]:
         ending = course(region, result)
         title = f"Region {region.number} ({shortened(region.name, max(20, 105 - len(ending)))}): {ending}"

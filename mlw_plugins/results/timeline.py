@@ -59,14 +59,24 @@ class Window:
 
     @property
     def is_drift(self) -> bool:
-        """Whether the window was tested and raised an alarm."""
+        """Whether the window was tested and drifted."""
         return self.result is not None and self.result.is_drift
 
     @property
+    def is_alarm(self) -> bool:
+        """``is_drift`` or, with ``alarm_on="harm"``, whether it raised an alarm for that."""
+        return self.result is not None and self.result.is_alarm
+
+    @property
     def status(self) -> str:
-        """One of "drift", "small drift" (below ``min_effect``), "no drift", "reference" and "skipped"."""
+        """One of "drift", "small drift" (below ``min_effect``), "no drift", "reference" and "skipped".
+
+        With ``alarm_on="harm"``, an alarm is "harm", and any other drift is "drift only".
+        """
         if self.result is None:
             return "reference" if self.is_reference else "skipped"
+        if self.result.alarm_on == "harm" and (self.is_alarm or self.is_drift):
+            return "harm" if self.is_alarm else "drift only"
         return "drift" if self.is_drift else "small drift" if self.result.is_significant else "no drift"
 
     @property
@@ -163,10 +173,15 @@ class MonitorResult:
     @property
     def alarms(self) -> list[Window]:
         """The windows that raised an alarm, in time order."""
-        return [window for window in self.windows if window.is_drift]
+        return [window for window in self.windows if window.is_alarm]
 
     @property
     def is_drift(self) -> bool:
+        """Whether any window drifted."""
+        return any(window.is_drift for window in self.windows)
+
+    @property
+    def is_alarm(self) -> bool:
         """Whether any window raised an alarm."""
         return bool(self.alarms)
 
@@ -188,11 +203,27 @@ class MonitorResult:
             lambda found: "; ".join(each["name"] for each in found)
         )
         table["diagnoses"] = table["diagnoses"].map(lambda found: " ".join(each["summary"] for each in found))
+        if any(impacts := table.pop("impact").tolist()):
+            for name in ("reference", "estimated", "realised", "uncovered_share", "is_harmful"):
+                table[name] = pd.Series(
+                    [each and each[name] for each in impacts], dtype=object if name == "is_harmful" else float
+                )
         return table.assign(**{f"region_{region.number}": region.shares for region in self.regions})
 
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON values. For all of one window's test, use its ``result.to_dict()``."""
-        names = ["is_drift", "alpha", "horizon", "level", "rolling", "warnings", "given", "usual_variation", "accepted"]
+        names = [
+            "is_drift",
+            "is_alarm",
+            "alpha",
+            "horizon",
+            "level",
+            "rolling",
+            "warnings",
+            "given",
+            "usual_variation",
+            "accepted",
+        ]
         return {
             "format_version": DICT_FORMAT,
             "method": {"name": self.method.name, **to_plain(self.method)},
@@ -203,7 +234,7 @@ class MonitorResult:
         }
 
     def plot(self) -> "Figure":
-        """The timeline: each window's effect size and p-value, and each region's share."""
+        """The timeline: each window's effect size and p-value, a model's metric, and each region's share."""
         return plot_timeline(self.view())
 
     def _record(self, window: Window) -> dict[str, Any]:
@@ -218,6 +249,8 @@ class MonitorResult:
             "drifted_segments": [s.to_dict() for s in window.result.segments if s.is_drift]
             if window.result and window.is_drift
             else [],
+            "is_alarm": window.is_alarm,
+            "impact": window.result.impact.to_dict() if window.result and window.result.impact else None,
             "unmatched_rows": window.result.unmatched_rows[1] if window.result else 0,
         }
 

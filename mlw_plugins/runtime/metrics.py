@@ -13,7 +13,7 @@ COUNTERS = {
     "skipped": "Batches or windows that could not be tested.",
 }
 GAUGES = {
-    "alarm": "1 if the latest test found drift of at least min_effect, and otherwise 0.",
+    "alarm": "1 if the latest test found drift of at least min_effect or, with alarm_on harm, harm; and otherwise 0.",
     "significant": "1 if the latest p-value is at most the level, whatever the effect size.",
     "p_value": "The latest permutation p-value.",
     "level": "The level to which the p-value is held, after any correction for many windows.",
@@ -27,6 +27,16 @@ GAUGES = {
     "drifted_segments": "With given: the number of contexts whose own test found drift.",
     "unmatched_share": "With given: the share of current rows that had no counterpart, and were not compared.",
     "reference_windows": "With usual_variation: the number of windows that showed what is usual.",
+    "model_reference": "The model's metric on the reference.",
+    "model_estimated": "The same on the latest rows, without labels. An estimate cannot see a changed relation.",
+    "model_estimated_low": "The lower end of the estimate's interval.",
+    "model_estimated_high": "The upper end of the estimate's interval.",
+    "model_realised": "The model's metric on those of the latest rows that have a label.",
+    "model_labelled_share": "The share of the latest rows that have a label.",
+    "model_uncovered_share": "The share of the latest rows that are unlike any in the reference.",
+    "model_harmful": "1 if the model is shown to be harmed, and otherwise 0.",
+    "model_undecided": "1 if harm can be neither shown nor ruled out, and otherwise 0.",
+    "model_relation_p_value": "With labels: the p-value for the target following the features as before.",
     "reference_rows": "The rows of the reference.",
     "current_rows": "The rows of the latest batch, window or request.",
     "statistic": "The latest test's statistic.",
@@ -65,6 +75,18 @@ def labelled(features: Mapping[str, float], is_drift: bool, shares: Iterable[Ite
         for sample, share in zip(("reference", "current"), pair, strict=True):
             series["region_share", str(number), sample] = share or 0.0
     return series
+
+
+def of_model(impact: Mapping[str, Any] | None) -> dict[str, float]:
+    """Return the gauges of an impact, as its ``to_dict`` gives it, except those that have no value."""
+    if not impact:
+        return {}
+    names = "reference", "estimated", "realised", "labelled_share", "uncovered_share", "relation_p_value"
+    values = {name: impact[name] for name in names} | dict(
+        zip(("estimated_low", "estimated_high"), impact["interval"], strict=True)
+    )
+    values |= {"harmful": impact["is_harmful"] is True, "undecided": impact["is_harmful"] is None}
+    return {f"model_{name}": float(value) for name, value in values.items() if value is not None}
 
 
 def usual_ranges(ranges: Iterable[Iterable[float] | None]) -> Series:

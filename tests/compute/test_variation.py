@@ -55,4 +55,4 @@ def test_no_window_scores_higher_as_the_current_one_than_it_would_in_the_referen
         return family_statistics(family, family_scales(family))
 
     as_current = np.array([statistics(np.roll(np.arange(20), -k))[0] for k in range(20)])
-    assert (statistics(np.arange(20))[1:] >= 1.249 * as_current[1:]).all()
+    assert (statistics(np.arange(20))[1:] >= 1.499 * as_current[1:]).all()

@@ -16,6 +16,7 @@ from mlw_plugins.runtime.workers import Workers
 
 N_FOLDS = 4
 _LEAST_PROBABILITY = 1e-4
+_FEW_CLASSES = 8
 _CLEAR = 7.0  # A log likelihood ratio that chance reaches once in a thousand times.
 _LEAST_RATIO, _STAND_INS = 20, 100
 
@@ -78,12 +79,17 @@ class Table:
 def expected_classes(table: Table, cases: Cases) -> np.ndarray:
     """Each class's chance: the model's own, recalibrated, and corrected by what the features add."""
     chances, rows = _recalibrated(cases.scores, cases.outcomes, ~table.is_current), np.arange(len(cases))
-    # One set of trees serves any number of classes, since what matters most is whether the model's choice is right.
-    k = np.ones(len(cases), np.int64) if chances.shape[1] == 2 else cases.decided
-    before = chances[rows, k]
-    after = (before + table.remainder(cases.outcomes[rows, k] - before)).clip(before / 4, (3 + before) / 4)
-    chances *= ((1 - after) / np.maximum(1 - before, 1e-12))[:, None]
-    chances[rows, k] = after
+
+    def corrected(k: np.ndarray | int) -> np.ndarray:
+        before = chances[rows, k]
+        return (before + table.remainder(cases.outcomes[rows, k] - before)).clip(before / 4, (3 + before) / 4)
+
+    if 2 < (count := chances.shape[1]) <= _FEW_CLASSES:
+        chances = np.column_stack([corrected(k) for k in range(count)])
+    else:  # One set of trees then serves. What matters most among many classes is whether the chosen one is right.
+        after = corrected(k := 1 if count == 2 else cases.decided)
+        chances *= ((1 - after) / np.maximum(1 - chances[rows, k], 1e-12))[:, None]
+        chances[rows, k] = after
     return chances / chances.sum(axis=1, keepdims=True)
 
 
@@ -106,20 +112,13 @@ def _recalibrated(scores: np.ndarray, outcomes: np.ndarray, known: np.ndarray) -
 
 
 def expected_losses(table: Table, cases: Cases) -> np.ndarray:
-    """A regression's loss. Poisson's deviance keeps it positive, and lets causes multiply."""
+    """A regression's loss, from the features and the prediction."""
     losses, size = cases.outcomes[:, 0], np.count_nonzero(~table.is_current)
-    scale = losses[:size].mean() or 1.0
-    # A few huge errors would otherwise get leaves of their own.
-    tamed = np.minimum(losses, np.quantile(losses[:size], 0.999)) / scale
+    scale = losses[:size].mean() or 1.0  # Trees hold their gradients as float32.
     predicted = table.regress(
-        tamed,
-        loss="poisson",
-        max_iter=80,
-        learning_rate=0.08,
-        max_leaf_nodes=16,
-        min_samples_leaf=int(np.clip(size // 20, 5, 30)),
+        losses / scale, max_iter=60, learning_rate=0.15, min_samples_leaf=int(np.clip(size // 20, 5, 20))
     )
-    return (predicted * losses[:size].mean() / (predicted[:size].mean() or 1))[:, None]
+    return scale * predicted.clip(0)[:, None]
 
 
 @dataclass(frozen=True, eq=False)

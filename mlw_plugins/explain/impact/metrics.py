@@ -103,7 +103,7 @@ class _Hits(Metric):
         # Each cell of the confusion matrix stands for its rows.
         cells = (cases.outcomes.T * cases.weights) @ cases.decisions
         true, decided = np.indices(cells.shape).reshape(2, -1)
-        settings = {"labels": cases.averaged, "sample_weight": cells.ravel(), "zero_division": 0}
+        settings = {"labels": cases.averaged, "sample_weight": cells.ravel(), "zero_division": 0, "average": None}
         return precision_recall_fscore_support(true, decided, **settings)[{0: 0, 1: 1, 0.5: 2}[self.of_true]]
 
     def _value(self, cases: Cases) -> float:

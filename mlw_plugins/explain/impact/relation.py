@@ -86,6 +86,7 @@ def _residuals(study: Study, outputs: Outputs, held: np.ndarray) -> tuple[np.nda
     expectations = -metric.sign * influence(expected)
     if metric.power:
         errors = np.nan_to_num(outputs.truth[study.rows.ids] - observed.scores[:, 0])
+        errors /= errors.std() or 1
         bias = errors - study.table.remainder(errors)
     elif observed.scores.shape[1] == 2:
         bias = (observed.outcomes - expected.outcomes)[:, 1]

@@ -11,12 +11,18 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_COLOURS = {"drift": COLOURS["current"], "small drift": "#f0a030", "no drift": "#9a9a9a"}
+_COLOURS = {
+    "drift": COLOURS["current"],
+    "harm": COLOURS["current"],
+    "small drift": "#f0a030",
+    "drift only": "#f0a030",
+    "no drift": "#9a9a9a",
+}
 _UNTESTED: dict[str, dict[str, Any]] = {
     "reference": {"facecolor": "#ececec"},
     "skipped": {"facecolor": "none", "hatch": "////"},
 }
-_USUAL = "#a6c8e0"
+_USUAL, _ESTIMATE = "#a6c8e0", "#1f6fa8"
 _MOST_TICKS = 12
 _LEFT, _WIDTH = 0.85, 8.85
 
@@ -24,10 +30,15 @@ _LEFT, _WIDTH = 0.85, 8.85
 def plot_timeline(view: View) -> "Figure":
     charts = dict(view.series)
     windows = charts.pop("windows").values
-    kinds = {"effect_size": (_draw_sizes, 1.3), "p_value": (_draw_p_values, 1.2)}
+    kinds = {
+        "effect_size": (_draw_sizes, 1.3),
+        "p_value": (_draw_p_values, 1.2),
+        "performance": (_draw_performance, 1.7),
+    }
     panels = [(series, *kinds.get(name, (_draw_region, 0.8))) for name, series in charts.items()]
+    panels.sort(key=lambda panel: panel[1] is not _draw_performance)  # First, with room for its caption.
     top = 0.8 + 0.2 * len(view.footnotes)
-    sheet = Sheet(10, top + 0.6 + sum(height + 0.45 for *_, height in panels))
+    sheet = Sheet(10, top + 0.6 + sum(height + 0.45 + 0.15 * bool(s.caption) for s, _, height in panels))
     sheet.write(0.3, 0.32, view.headline, size=12, weight="bold")
     for line, note in enumerate(view.footnotes):
         sheet.write(0.3, 0.6 + 0.2 * line, note, colour=FAINT)
@@ -36,7 +47,7 @@ def plot_timeline(view: View) -> "Figure":
         axes = sheet.axes(_LEFT, top + 0.2, _WIDTH, height)
         _frame(axes, windows["status"])
         draw(axes, series, windows["status"])
-        top += height + 0.45
+        top += height + 0.45 + 0.15 * bool(series.caption)
     shown = range(0, len(windows["label"]), -(-len(windows["label"]) // _MOST_TICKS))
     axes.set_xticks(shown, [windows["label"][at].replace(" ", "\n") for at in shown], **LITERAL)
     _legend(sheet, windows["status"], series.marks)
@@ -79,6 +90,24 @@ def _draw_p_values(axes: "Axes", series: Series, statuses: list[str]) -> None:
     axes.set(yscale="log", ylim=(1.8, min(*p_values, limit.value) / 3))  # Stronger evidence is higher.
     axes.yaxis.set_major_formatter("{x:g}")
     axes.minorticks_off()
+
+
+def _draw_performance(axes: "Axes", series: Series, statuses: list[str]) -> None:
+    values, places = series.values, np.arange(len(statuses))
+    size = np.sqrt(_marker_area(statuses))
+    axes.vlines(places, values["low"], values["high"], color=_USUAL, lw=size, label="its interval")
+    axes.plot(values["y"], color=_ESTIMATE, lw=1, marker="o", ms=size / 1.5, label="estimated")
+    if np.isfinite(values["realised"]).any():
+        axes.plot(values["realised"], color=INK, lw=1, marker="D", ms=size / 1.5, label="realised")
+    for name, style, label in (("reference", ":", "reference"), ("limit", "--", "harm begins")):
+        axes.hlines(values[name], places - 0.5, places + 0.5, color=COLOURS["reference"], lw=0.8, ls=style, label=label)
+    # An interval that allows for uncovered rows may be wide enough to flatten all else.
+    lines = np.array([values[name] for name in ("y", "realised", "reference", "limit")])
+    (low, high), span = axes.get_ylim(), np.nanmax(lines) - np.nanmin(lines)
+    if span:
+        axes.set_ylim(max(low, np.nanmin(lines) - span / 2), min(high, np.nanmax(lines) + span / 2))
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncols=5, frameon=False, fontsize=8, labelcolor=FAINT)
+    axes.text(0, -0.03, series.caption, transform=axes.transAxes, va="top", size=8, color=FAINT)
 
 
 def _draw_region(axes: "Axes", series: Series, statuses: list[str]) -> None:

@@ -11,9 +11,10 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from mlw_plugins import StorageError, load, save
+from mlw_plugins import Model, StorageError, load, save
 from tests.adapters.alibi.helpers import (
     CLASSES,
+    LandmarkDrift,
     MaxSlicedBuresDrift,
     MLWDrift,
     answers,
@@ -25,6 +26,7 @@ from tests.adapters.alibi.helpers import (
     torch_encoder,
 )
 from tests.encoding.cases import table
+from tests.helpers import loans
 
 from alibi_detect.saving import load_detector, save_detector  # isort: skip
 
@@ -190,3 +192,10 @@ def test_a_saved_mmd_drift_needs_only_its_name_changed(tmp_path):
     config.write_text(config.read_text().replace("MMDDrift", "MLWDrift"))
     expected = MLWDrift(images(1), p_val=0.02, preprocess_fn=encoder, configure_kernel_from_x_ref=True)
     assert load_detector(tmp_path).score(images(2)) == expected.score(images(2))
+
+
+def test_a_model_is_assessed_and_saved(tmp_path):
+    detector = LandmarkDrift(loans(0, 500), model=Model("score", "repaid", "f1"), alarm_on="harm")
+    save_detector(detector, tmp_path)
+    data = load_detector(tmp_path).predict(loans(0, 500, flipped=1))["data"]
+    assert (data["is_drift"], data["is_alarm"], data["impact"]["metric"]) == (0, 1, "f1")

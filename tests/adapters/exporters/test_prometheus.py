@@ -12,9 +12,9 @@ from urllib.parse import urlencode
 import pytest
 
 from mlw_exporters import ExportError, PrometheusExporter, alert_rules, grafana_dashboard
-from mlw_plugins import InputError, MissingExtraError, OnlineResult, detect
+from mlw_plugins import InputError, MissingExtraError, Model, OnlineResult, detect
 from tests.adapters.exporters.servers import eventually, fetch, free_port, running
-from tests.helpers import shops, weeks
+from tests.helpers import loans, shops, weeks
 
 client = pytest.importorskip("prometheus_client")
 needs_prometheus = pytest.mark.skipif(not shutil.which("promtool"), reason="Prometheus is not installed")
@@ -184,6 +184,8 @@ def test_prometheus_scrapes_alerts_and_answers_every_dashboard_query(quiet, drif
             eventually(lambda: query('ALERTS{alertname="DataDrift", alertstate="firing", monitor="shop"}'))
             assert float(query("mlw_drift_p_value")[0]["value"][1]) == drifted.p_value
 
+            exporter.export(detect(loans(0, 500), loans(1, 500, young=0.9), model=Model("score", "repaid")))
+            eventually(lambda: query('ALERTS{alertname="ModelHarmed", alertstate="firing", monitor="shop"}'))
             expressions = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
             assert len(expressions) >= len(dashboard["panels"]) > 0
             assert [expression for expression in expressions if not query(expression)] == []
@@ -199,3 +201,21 @@ def test_contexts_and_usual_variation_have_gauges_that_name_no_value():
     exporter.export(detect(*weeks(), usual_variation="week"))
     assert (value(exporter, "reference_windows"), value(exporter, "segments")) == (20, None)
     assert value(exporter, "region_usual_share", region="1", end="high") == 0
+
+
+def test_a_models_figures_and_an_alarm_on_harm():
+    exporter = PrometheusExporter()
+    exporter.export(
+        result := detect(loans(0, 500), loans(0, 500, flipped=1), model=Model("score", "repaid"), alarm_on="harm")
+    )
+    names = (
+        "alarm",
+        "alarms_total",
+        "significant",
+        "model_harmful",
+        "model_undecided",
+        "model_realised",
+        "model_estimated",
+    )
+    assert [value(exporter, name) for name in names] == [1, 1, 0, 1, 0, result.impact.realised, result.impact.estimated]
+    assert "cannot see a changed relation" in text(exporter)

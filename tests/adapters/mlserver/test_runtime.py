@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mlw_plugins import MLW, Detector, OnlineDetector, StorageError, detect, save
+from mlw_plugins import MLW, Detector, Model, OnlineDetector, StorageError, detect, save
 from tests.adapters.mlserver.helpers import body, model_settings, outputs_of, tensor
 from tests.encoding.cases import arrays, cases, check, table
-from tests.helpers import shops, weeks
+from tests.helpers import loans, shops, weeks
 
 from mlserver import ModelSettings  # isort: skip
 from mlserver.errors import MLServerError  # isort: skip
@@ -259,3 +259,10 @@ def test_contexts_and_usual_variation(start):
     assert start(Detector(reference, given="shop"), batch_size=10)(current)["segments"][0]["name"] == "shop is south"
     reference, current = weeks()
     assert start(Detector(reference, usual_variation="week"), batch_size=10)(current)["drifted_columns"] == ["fare"]
+
+
+def test_a_model_is_assessed_on_requests_with_labels_or_without(start):
+    send = start(Detector(loans(0, 500), model=Model("score", "repaid"), alarm_on="harm"), batch_size=10)
+    assert json.loads(np.ravel(send(loans(1, 500).drop(columns="repaid"))["impact"])[0])["realised"] is None
+    answer = send(loans(0, 500, flipped=1))
+    assert (bool(np.all(answer["is_alarm"])), bool(np.any(answer["is_drift"]))) == (True, False)
