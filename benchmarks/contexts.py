@@ -77,19 +77,21 @@ def alarm_rate(
 
 def level(arguments: Namespace) -> None:
     draws = CONTEXTS | {"two numbers": partial(numbers, 2), "four numbers": partial(numbers, 4)}
-    rows = [[name, "fused", arguments.rows, alarm_rate(arguments, draw, True)] for name, draw in draws.items()]
-    for size in (arguments.rows // 5, 4 * arguments.rows):
-        rows.append(["shifted number", "fused", size, alarm_rate(arguments, draws["shifted number"], True, size=size)])
-    for name, draw in ((name, CONTEXTS[name]) for name in ("category", "shifted number")):
-        others = [
-            alarm_rate(arguments, draw, True, method=m, size=arguments.rows // 2, trials=1 + arguments.trials // 3)
-            for m in METHODS
-            if m != "fused"
-        ]
-        rows.append([name, "the five others", arguments.rows // 2, float(np.mean(others))])
-    timing.print_table(
-        ["context", "method", "rows a side", "false alarms"], [[*row[:3], f"{row[3]:.3f}"] for row in rows]
-    )
+    size, trials = arguments.rows, arguments.trials
+    cases = [(name, ["fused"], size, trials) for name in draws]
+    cases += [
+        ("shifted number", ["fused"], size // 5, trials),
+        ("shifted number", ["fused"], 4 * size, -(-trials // 3)),
+    ]
+    others = [method for method in METHODS if method != "fused"]
+    cases += [(name, others, size // 2, -(-trials // 4)) for name in ("category", "shifted number")]
+    rows = []
+    for name, methods, size, trials in cases:
+        alarms = (
+            sum(alarm_rate(arguments, draws[name], True, method=m, size=size, trials=trials) for m in methods) * trials
+        )
+        rows.append([name, ", ".join(methods), size, f"{alarms:.0f} of {trials * len(methods)}"])
+    timing.print_table(["context", "method", "rows a side", "false alarms"], rows)
 
 
 def power(arguments: Namespace) -> None:

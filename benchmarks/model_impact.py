@@ -181,7 +181,12 @@ def limits(arguments: Namespace) -> None:
     rows = []
     for name, (reference, later, period, target) in cases.items():
         for label, current in list(later.groupby(period))[: 1 if arguments.tiny else None]:
-            settings = {"model": Model("prediction", target), "exclude": period, "explain": False}
+            settings = {
+                "model": Model("prediction", target),
+                "exclude": period,
+                "explain": False,
+                "n_jobs": arguments.jobs,
+            }
             blind, seen = (
                 detect(reference, rows, **settings).impact for rows in (current.drop(columns=target), current)
             )
@@ -222,7 +227,9 @@ def relation(arguments: Namespace) -> None:
             ("only the mix changed", current),
             ("a fifth of the labels flipped at ages 25 to 34", current.assign(target=current["target"] ^ is_flipped)),
         ):
-            impact = detect(table.iloc[reference], rows, model=Model(outputs, "target"), explain=False).impact
+            impact = detect(
+                table.iloc[reference], rows, model=Model(outputs, "target"), explain=False, n_jobs=arguments.jobs
+            ).impact
             alarms[case].append(impact.relation_p_value <= 0.05)
     timing.print_table(
         ["case", "relation found changed"], [[case, f"{sum(hits)} of {len(hits)}"] for case, hits in alarms.items()]
@@ -239,6 +246,7 @@ def main() -> None:
     parser.add_argument("--segments", type=int, default=len(SEGMENTS))
     parser.add_argument("--years", type=int, nargs="*", default=[2017, 2018])
     parser.add_argument("--rows", type=int, default=10_000, help="of the reference")
+    parser.add_argument("--jobs", type=int)
     parser.add_argument("--seed", type=int, default=0)
     arguments = tiny.parse(parser, repeats=1, segments=1, rows=400)
     parts[arguments.part](arguments)

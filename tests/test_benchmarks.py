@@ -18,7 +18,7 @@ EXPECTED = {
     "alibi_overhead": r"\| MaxSlicedBuresDrift \| [\d.]+ \| [\d.]+ \| [+-][\d.]+% ",
     "column_tests level": r"\| 500 rows a side \| 100\.0% \|(?s:.*)\| groups of 10 (\| [\d.]+% ){2}",
     "column_tests power": r"\| problem \| column_tests \| Bonferroni \|(?s:.*)\| electricity \|",
-    "contexts": r"\| category \| fused \| 200 \| [01]\.000 \|(?s:.*)the five others",
+    "contexts": r"\| category \| fused \| 200 \| [01] of 1 \|(?s:.*)\| mlw, mmlw",
     "contexts power": r"\| number \| cluster \|",
     "contexts shops": r"\| 1\.50 (\| [01]\.00 ){3}",
     "contexts alibi": r"\| LandmarkContextDrift \| ContextMMDDrift \|(?s:.*)\| shifted number \| cluster \|",

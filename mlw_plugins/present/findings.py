@@ -6,7 +6,7 @@ from mlw_plugins.common.words import LONGEST_CELL, printable, share_text, shorte
 from mlw_plugins.encoding.columns import OTHER
 from mlw_plugins.explain.described import Described
 from mlw_plugins.explain.features import Feature
-from mlw_plugins.present.impact import cost_sentences, error_words
+from mlw_plugins.present.impact import cost_sentences, cost_words, error_words
 from mlw_plugins.present.protocols import Landmark
 from mlw_plugins.present.view import Cell, Finding, Table
 
@@ -77,6 +77,7 @@ def _finding(number: int, mark: Landmark, largest: float, columns: Collection[st
         if mark.usual_range
         else None,
         p_value=Cell(f"{mark.p_value:.2g}", mark.p_value),
+        cost=cost_words(mark),
         described={column.name: _described(column) for column in mark.described[:_MOST_DESCRIBED]},
         telling={feature.name: Cell(f"{feature.score:.2f}", feature.score) for feature in _telling(features)},
         features=_features_table(features),

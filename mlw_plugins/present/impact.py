@@ -74,7 +74,7 @@ def cost_sentences(landmark: Landmark) -> list[str]:
     if landmark.impact is None or landmark.performance is None or basis.metric is None:
         return []
     metric, (before, now) = METRICS[basis.metric], landmark.performance
-    cost = f"{_effect(metric, landmark.impact)} {'of' if basis.metric == 'accuracy' else 'in'} {metric.title}"
+    cost = cost_words(landmark)
     if landmark._shows_errors:
         return [f"The growth in errors {cost}."]
     is_current = now is not None and (landmark.direction == "over" or basis.has_labels or before is None)
@@ -90,6 +90,13 @@ def cost_sentences(landmark: Landmark) -> list[str]:
         return [f"{fares}, against {metric.text(before)} in the reference; the whole change in them {cost}."]
     cause = "that" if landmark.direction == "over" else "having fewer"
     return [f"{fares}{' in the reference' * (not is_current)}; {cause} {cost}."]
+
+
+def cost_words(landmark: Landmark) -> str:
+    """Such as "costs 1.8 points of accuracy"."""
+    if landmark.impact is None or (name := landmark._basis.metric) is None:
+        return ""
+    return f"{_effect(METRICS[name], landmark.impact)} {'of' if name == 'accuracy' else 'in'} {METRICS[name].title}"
 
 
 def error_words(landmark: Landmark) -> str:

@@ -26,7 +26,7 @@ def verdicts(result: Timeline) -> tuple[str, str]:
     tested, basis = counted(len(result.tested), "tested window"), _basis(result)
     subject = "Harm to the model" if _pages_on_harm(result) else "Drift" + " beyond the usual" * bool(basis.n_windows)
     if _pages_on_harm(result) and not all(map(_harm, result.alarms)):
-        subject = "Harm to the model, or uncovered rows that could do it,"
+        subject = "Harm or possible harm to the model"
     count = f"{subject} in {len(result.alarms)} of {tested}" if result.alarms else f"No alarm in {tested}"
     count += f", given {context_names(basis.given)}" * bool(basis.given and not _pages_on_harm(result))
     against = "the windows before it" if result.rolling else "a fixed reference"

@@ -16,6 +16,7 @@ _MOST_REGIONS = 4
 _TONES = {
     "drift": "alarm",
     "harm": "alarm",
+    "possible harm": "alarm",
     "small drift": "caution",
     "drift only": "caution",
     "reference": "faint",

@@ -57,6 +57,7 @@ class Finding:
     change: Cell
     shares: dict[str, Cell]  # By sample.
     usual: Cell | None = None  # Its range among the reference's windows.
+    cost: str = ""  # To a model, in a few words.
     p_value: Cell
     described: dict[str, str]  # By column.
     telling: dict[str, Cell]  # The score of each column that sets it apart.

@@ -10,6 +10,8 @@ from mlw_plugins.results.landmark import Landmark
 from mlw_plugins.storage import checks
 from mlw_plugins.storage.kinds import stored
 
+_MANY_UNCOVERED = 0.1  # A few new rows come with most windows of real data.
+
 
 @stored("impact")
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -64,10 +66,10 @@ class Impact:
 
     @property
     def is_alarm(self) -> bool:
-        """Harm; or rows of which nothing is known, and which could do harm."""
+        """Harm; or a tenth of the rows or more are uncovered and unlabelled, and could do harm."""
         sign, ends = METRICS[self.metric].sign, self.realised_interval or self.interval
         could_harm = max(sign * (self.reference - end) for end in ends) > self.tolerance
-        return bool(self.is_harmful or (self._is_blind and could_harm))
+        return bool(self.is_harmful or (self._is_blind and self.uncovered_share >= _MANY_UNCOVERED and could_harm))
 
     def summary(self) -> str:
         """The verdict and its limits in plain sentences, one to a line."""

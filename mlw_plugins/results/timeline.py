@@ -71,12 +71,12 @@ class Window:
     def status(self) -> str:
         """One of "drift", "small drift" (below ``min_effect``), "no drift", "reference" and "skipped".
 
-        With ``alarm_on="harm"``, an alarm is "harm", and any other drift is "drift only".
+        With ``alarm_on="harm"``, an alarm is "harm" or "possible harm", and any other drift is "drift only".
         """
         if self.result is None:
             return "reference" if self.is_reference else "skipped"
-        if self.result.alarm_on == "harm" and (self.is_alarm or self.is_drift):
-            return "harm" if self.is_alarm else "drift only"
+        if (impact := self.result.impact) and self.result.alarm_on == "harm" and (self.is_alarm or self.is_drift):
+            return "harm" if impact.is_harmful else "possible harm" if self.is_alarm else "drift only"
         return "drift" if self.is_drift else "small drift" if self.result.is_significant else "no drift"
 
     @property

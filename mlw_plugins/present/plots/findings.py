@@ -39,7 +39,7 @@ def draw_findings(sheet: Sheet, top: float, findings: Sequence[Finding]) -> None
             frame.set_axis_off()
         # A few single pixels say nothing that the picture does not.
         words = "" if images else finding.traits
-        title = f"{finding.title} (p = {finding.p_value.text})"
+        title = f"{finding.title} (p = {finding.p_value.text}){f': {finding.cost}' * bool(finding.cost)}"
         sheet.write(left, middle - (0.09 if words else 0), title, until=_BARS_LEFT - 0.2)
         sheet.write(left, middle + 0.1, words, until=_BARS_LEFT - 0.2, size=TEXT_SIZE - 1, colour=FAINT)
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 _COLOURS = {
     "drift": COLOURS["current"],
     "harm": COLOURS["current"],
+    "possible harm": "#f58a88",
     "small drift": "#f0a030",
     "drift only": "#f0a030",
     "no drift": "#9a9a9a",
