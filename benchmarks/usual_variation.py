@@ -34,8 +34,10 @@ def read_table(folder: Path, name: str) -> pd.DataFrame:
     if name == "bike":
         table = pd.read_csv(folder / "bike_hour.csv")
         return _in_weeks(table[BIKE_COLUMNS], pd.to_datetime(table["dteday"]))
-    if name == "hotel":
+    if name.startswith("hotel"):
         table = pd.read_csv(folder / "hotel_rates.csv.gz")
+        if name == "hotel-parties":  # A party's rooms are booked and taken on the same days, through one channel.
+            table = table.drop_duplicates(["arrival_date", "lead_time", "agent", "company", "market_segment"])
         return _in_weeks(table.iloc[:, :-5], pd.to_datetime(table["arrival_date"]))
     table = pd.read_csv(folder / "elec2.csv.gz").drop(columns=["date", "class"])
     return table.assign(week=np.arange(len(table)) // (7 * 48))
@@ -148,7 +150,7 @@ def main() -> None:
     parser = timing.parser(__doc__, needs_data=False)
     parser.add_argument("part", nargs="?", choices=["real", "level"], default="real")
     parser.add_argument("--data", type=Path, help="for real: the folder described in docs/benchmarks.md")
-    parser.add_argument("--tables", nargs="*", default=["flights", "bike", "hotel", "electricity"])
+    parser.add_argument("--tables", nargs="*", default=["flights", "bike", "hotel", "hotel-parties", "electricity"])
     parser.add_argument("--tools", nargs="*", choices=["ours", "evidently"], default=["ours", "evidently"])
     parser.add_argument("--nannyml", metavar="PYTHON", help="the interpreter of an environment that has NannyML")
     parser.add_argument("--weeks", type=int, default=26, help="the most for each table, evenly spaced")

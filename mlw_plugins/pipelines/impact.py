@@ -21,6 +21,7 @@ from mlw_plugins.results.landmark import Landmark
 from mlw_plugins.scans.pool import Pool
 
 _TOLERATED_POINTS, _TOLERATED_SHARE = 0.03, 0.1
+_NOT_NEGLIGIBLE = 0.02  # Fewer uncovered rows only widen the interval, to their worst.
 _APPROXIMATE = (
     "The model's intervals, and the test of its relation, rest on learnt trees, so their levels are approximate."
 )
@@ -75,7 +76,10 @@ def assess(pool: Pool, outputs: Outputs, model: Model) -> Assessment:
         best, relation = realise(study, outputs, alpha), compare_relations(pool, study, outputs)
     if has_labels and share == 1 and realised is not None:  # Every row is known, and not only those studied.
         best = Figure(realised, max(0.0, best.low + realised - best.value), best.high + realised - best.value, False)
-    tolerance = model.tolerance
+    tolerance, uncovered = (
+        model.tolerance,
+        min(1.0, round(float(study.observed.weights @ study.coverage.is_uncovered), 12)),
+    )
     if tolerance is None:
         tolerance = _TOLERATED_POINTS if metric.sign > 0 else _TOLERATED_SHARE * reference
     impact = Impact(
@@ -84,8 +88,8 @@ def assess(pool: Pool, outputs: Outputs, model: Model) -> Assessment:
         estimated=estimated.value,
         interval=(estimated.low, estimated.high),
         realised=realised,
-        uncovered_share=min(1.0, round(float(study.observed.weights @ study.coverage.is_uncovered), 12)),
-        is_harmful=_verdict(metric, reference, best, tolerance),
+        uncovered_share=uncovered,
+        is_harmful=_verdict(metric, reference, best, tolerance, uncovered),
         tolerance=float(tolerance),
         alpha=alpha,
         labelled_share=float(share),
@@ -110,9 +114,10 @@ def with_findings(impact: Impact, drifted: Sequence[Landmark], errors: list[Land
     return replace(impact, remainder=impact.change - sum(finding.impact or 0 for finding in drifted), findings=errors)
 
 
-def _verdict(metric: Metric, reference: float, figure: Figure, tolerance: float) -> bool | None:
+def _verdict(metric: Metric, reference: float, figure: Figure, tolerance: float, uncovered: float) -> bool | None:
     least, most = sorted(metric.sign * (reference - end) for end in (figure.low, figure.high))
-    return True if least > tolerance else False if most <= tolerance and not figure.is_blind else None
+    is_blind = figure.is_blind and uncovered >= _NOT_NEGLIGIBLE
+    return True if least > tolerance else False if most <= tolerance and not is_blind else None
 
 
 def _defined(value: float) -> float | None:

@@ -35,7 +35,7 @@ class Impact:
         With at least 20 labels: an interval for all the current rows, which allows for the reference's luck too.
     is_harmful, tolerance
         True if the whole interval, the realised one if there is one, is worse than ``reference`` by more than
-        ``tolerance``. False if none of it is, and no rows are both uncovered and unlabelled. Otherwise None.
+        ``tolerance``. False if none of it is, unless 2% of the rows are uncovered and unlabelled. Otherwise None.
     change, causes
         The best figure for all the current rows, less ``reference``; and its parts, which add up to it: "mix",
         "new_regions" and, with labels, "relation".

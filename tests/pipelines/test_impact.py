@@ -313,3 +313,11 @@ def test_the_example(capsys):
     runpy.run_path(str(Path(__file__).parents[2] / "examples/model_impact.py"))
     verdicts = [line for line in capsys.readouterr().out.splitlines() if line.startswith("drift: ")]
     assert verdicts == ["drift: True, harmful: False", "drift: True, harmful: True", "drift: False, harmful: True"]
+
+
+def test_a_sliver_of_uncovered_rows_only_widens_the_interval():
+    reference, current = loans(0, 6000), loans(1, 6000).drop(columns="repaid")
+    impact = impact_of(reference, current.assign(income=current["income"] + 20 * (current.index < 50)))
+    assert impact.uncovered_share == pytest.approx(50 / 6000, abs=0.002)
+    assert impact.interval[0] < impact_of(reference, current).interval[0] - 0.004
+    assert impact.is_harmful is False

@@ -143,6 +143,9 @@ def test_a_missing_extra_is_named(monkeypatch):
 def test_the_rules_use_only_metrics_that_exist(timeline):
     exporter = PrometheusExporter()
     exporter.export(timeline)
+    PrometheusExporter("model", registry=exporter.registry).export(
+        detect(loans(0, 99), loans(1, 99), model=Model("score", "repaid"))
+    )
     exported = {sample.name for family in exporter.registry.collect() for sample in family.samples}
     assert set() < set(re.findall(r"mlw_drift_\w+", alert_rules())) <= exported
 

@@ -47,9 +47,7 @@ def tensor(data, shape, datatype="FP64", name="rows"):
 
 def outputs_of(response):
     outputs = {output["name"]: output["data"] for output in response["outputs"]}
-    return outputs | {
-        name: list(map(json.loads, outputs.get(name, []))) for name in ("findings", "landmarks", "segments")
-    }
+    return outputs | {name: list(map(json.loads, outputs.get(name, []))) for name in ("findings", "landmarks")}
 
 
 def model_settings(name, **extra):

@@ -256,9 +256,10 @@ def test_bad_settings_stop_the_start(make, keywords, cause, start):
 
 def test_contexts_and_usual_variation(start):
     reference, current = shops()
-    assert start(Detector(reference, given="shop"), batch_size=10)(current)["segments"][0]["name"] == "shop is south"
+    segments = start(Detector(reference, given="shop"), batch_size=10)(current)["segments"]
+    assert json.loads(segments[0])["name"] == "shop is south"
     reference, current = weeks()
-    assert start(Detector(reference, usual_variation="week"), batch_size=10)(current)["drifted_columns"] == ["fare"]
+    assert start(Detector(reference, usual_variation="week"), batch_size=10)(current)["drifted_columns"] == [b"fare"]
 
 
 def test_a_model_is_assessed_on_requests_with_labels_or_without(start):
