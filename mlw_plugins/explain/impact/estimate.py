@@ -44,8 +44,9 @@ def correction(study: Study, metric: Metric) -> tuple[float, float]:
     variance = study.variance(terms)
     dependence = max(1.0, variance / max(terms @ terms, 1e-300))
     to_come = dependence * (weights @ (residuals - mean) ** 2) * (shares @ shares)
-    # A correction within its own noise would only add to the error.
-    return mean * max(0.0, 1 - variance / max(mean**2, 1e-300)), float(variance + to_come)
+    # A correction within its own noise only adds to the error. Rare classes are learnt worst, and need it soonest.
+    noise = variance * (1 if study.observed.scores.shape[1] > 2 else 4)
+    return mean * max(0.0, 1 - noise / max(mean**2, 1e-300)), float(variance + to_come)
 
 
 def estimate(study: Study, outputs: Outputs, alpha: float) -> Figure:
