@@ -75,7 +75,7 @@ def draws(
         half = later.sample(arguments.rows // 4, random_state=rng)
         chosen = later.drop(half.index).query(segments[at])
         current = pd.concat([half, chosen.sample(min(len(half), len(chosen)), random_state=rng)])
-        yield before.sample(arguments.rows, random_state=rng), current
+        yield before.drop(current.index, errors="ignore").sample(arguments.rows, random_state=rng), current
 
 
 def figures(

@@ -81,7 +81,7 @@ class Plan:
         if self.unit is None:
             return self.rolling
         is_accepted = window.number in self.accepted and window.n_rows >= self.min_rows
-        return is_accepted or (self.rolling and window.result is not None and not window.is_drift)
+        return is_accepted or (self.rolling and window.result is not None and not (window.is_drift or window.is_alarm))
 
     def _detector(self, reference: Sequence[tuple[Side, Cut]], options: Options) -> Detector:
         parts = _by_side(reference)

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from mlw_plugins import ME1, METHODS, Detector, detect
+from mlw_plugins import ME1, METHODS, Detector, Model, detect
+from tests.helpers import loans, shops, weeks
 from tests.runtime.dask.helpers import LINEAR, TABLE_OPTIONS, arrays, assert_same, on_one_machine, tables
 
 da = pytest.importorskip("dask.array")
@@ -68,3 +69,19 @@ def test_a_detector_outlives_its_default_client(cluster):
             assert_same(detector.detect(da.from_array(current)), on_one_machine("arrays", "mmd"))
     for detector in detectors:
         assert_same(detector.detect(da.from_array(current)), on_one_machine("arrays", "mmd"))
+
+
+@pytest.mark.parametrize(
+    ("samples", "options"),
+    [
+        (shops, {"given": "shop"}),
+        (weeks, {"usual_variation": "week"}),
+        (lambda: (loans(0), loans(1, young=0.5)), {"model": Model("score", "repaid")}),
+    ],
+)
+def test_contexts_usual_variation_and_a_model(client, samples, options):
+    parted = [dd.from_pandas(table, npartitions=3) for table in samples()]
+    assert (
+        detect(*parted, client=client, **options, **LINEAR).summary()
+        == detect(*samples(), **options, **LINEAR).summary()
+    )
