@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 from threadpoolctl import threadpool_limits
 
 from mlw_plugins.explain.impact.metrics import Cases
@@ -95,6 +95,8 @@ def expected_classes(table: Table, cases: Cases) -> np.ndarray:
 
 def _recalibrated(scores: np.ndarray, outcomes: np.ndarray, known: np.ndarray) -> np.ndarray:
     """A temperature and a bias for each class, shrunk so that a calibrated model is left as it is."""
+    from scipy import optimize  # It would add a fifth to every import of the package.
+
     logs = np.log(scores.clip(_LEAST_PROBABILITY))
     seen, truth = logs[known], outcomes[known]
 
