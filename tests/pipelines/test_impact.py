@@ -321,3 +321,9 @@ def test_a_sliver_of_uncovered_rows_only_widens_the_interval():
     assert impact.uncovered_share == pytest.approx(50 / 6000, abs=0.002)
     assert impact.interval[0] < impact_of(reference, current).interval[0] - 0.004
     assert impact.is_harmful is False
+
+
+def test_far_values_in_a_small_batch_are_uncovered_beside_a_large_reference():
+    current = loans(1, 200).drop(columns="repaid")
+    impact = impact_of(loans(0, 11_000), current.assign(income=current["income"] + 20 * (current.index < 20)))
+    assert (impact.uncovered_share, impact.is_harmful) == (pytest.approx(0.1, abs=0.011), None)

@@ -17,6 +17,7 @@ from mlw_plugins.runtime.workers import Workers
 N_FOLDS = 4
 _LEAST_PROBABILITY = 1e-4
 _FEW_CLASSES = 8
+_REACH = 0.5  # Of the reference's range, beyond either end.
 _CLEAR = 7.0  # A log likelihood ratio that chance reaches once in a thousand times.
 _LEAST_RATIO, _STAND_INS = 20, 100
 
@@ -149,7 +150,14 @@ def find_coverage(table: Table, weights: np.ndarray) -> Coverage:
     before, now = (np.bincount(blocks, weights * side) for side in (~is_current, is_current))
     # Were all current rows in such a block, the reference would have fewer than a hundred to stand for them.
     is_beyond = now > max(_LEAST_RATIO, np.count_nonzero(~is_current) / _STAND_INS) * before
-    is_uncovered = is_beyond[blocks] & is_current
+    is_uncovered = (is_beyond[blocks] | _is_outside(table)) & is_current
     if -np.log(is_current.mean()) * is_uncovered.sum() < _CLEAR:  # The top few ranks are current by chance.
         return Coverage(blocks, ((before > 0) * now / np.maximum(before, 1e-300))[blocks], ~everyone)
     return Coverage(blocks, (~is_beyond * now / np.maximum(before, 1e-300))[blocks], is_uncovered)
+
+
+def _is_outside(table: Table) -> np.ndarray:
+    """Trees cut a number at quantiles of all the rows, so a small batch's far values share a bin with the tail."""
+    numbers = table.features[:, ~table.is_category]
+    low, high = np.fmin.reduce(numbers[~table.is_current]), np.fmax.reduce(numbers[~table.is_current])
+    return ((numbers < low - _REACH * (high - low)) | (numbers > high + _REACH * (high - low))).any(axis=1)
