@@ -269,7 +269,7 @@ def test_groups_hold_the_level_and_find_drift(design):
 )
 def test_trading_parts_of_unequal_size_would_fail_that_bound(design, monkeypatch):
     monkeypatch.setattr(
-        "mlw_plugins.pipelines.pooling.balance", lambda codes, *_: (Groups(codes), np.arange(len(codes)), [])
+        "mlw_plugins.pipelines.design.balance", lambda codes, *_: (Groups(codes), np.arange(len(codes)), [])
     )
     assert alarms(SMALL[design], TRIALS // 3) > MOST_ALARMS
 

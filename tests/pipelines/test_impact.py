@@ -36,7 +36,8 @@ def test_a_harmful_change_of_mix_is_estimated_without_labels(younger):
     impact = result.impact
     assert (impact.metric, impact.reference, impact.realised) == ("accuracy", pytest.approx(accuracy(reference)), None)
     assert impact.interval[0] < accuracy(current) < impact.interval[1] < impact.interval[0] + 0.08
-    assert (impact.is_harmful, impact.uncovered_share, impact.relation_p_value) == (True, 0, None)
+    assert (impact.is_harmful, impact.relation_p_value) == (True, None)
+    assert impact.uncovered_share < 0.005  # In a region that grew fivefold, a few top ranks are all current by chance.
     assert set(result.column_tests) == {"age", "income", "signal"}
     assert all(CAVEAT in text for text in (result.summary(), result._repr_html_(), json.dumps(impact.to_dict())))
 

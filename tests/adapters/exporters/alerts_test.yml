@@ -72,3 +72,15 @@ tests:
         exp_alerts:
           - exp_labels: { monitor: a, severity: info }
             exp_annotations: { summary: "Windows of a could not be tested, for want of rows or groups." }
+
+  - name: harm to the model is critical
+    interval: 5m
+    input_series:
+      - { series: 'mlw_drift_model_harmful{monitor="a"}', values: 0 0 1 }
+    alert_rule_test:
+      - { eval_time: 5m, alertname: ModelHarmed }
+      - eval_time: 10m
+        alertname: ModelHarmed
+        exp_alerts:
+          - exp_labels: { monitor: a, severity: critical }
+            exp_annotations: { summary: The model behind a does worse than its tolerance allows. }

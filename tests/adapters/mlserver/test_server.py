@@ -12,9 +12,10 @@ import numpy as np
 import pytest
 
 from mlw_exporters import alert_rules, grafana_dashboard
-from mlw_plugins import Detector, OnlineDetector, save
+from mlw_plugins import Detector, Model, OnlineDetector, save
 from tests.adapters.mlserver.helpers import body, model_settings, outputs_of, serving, tensor
 from tests.encoding.cases import table
+from tests.helpers import loans
 
 pytestmark = pytest.mark.slow
 
@@ -34,8 +35,9 @@ def server(tmp_path_factory):
     add_model(folder, "table", Detector(table(400)), batch_size=200)
     add_model(folder, "array", Detector(normal(0, 100), method="mlw"))
     add_model(folder, "shown", Detector(table(400), alpha=0.02))
+    add_model(folder, "assessed", Detector(loans(0, 300), model=Model("score", "repaid")))
     (folder / "settings.json").write_text('{"cache_enabled": true}')
-    with serving(folder, ["table", "array", "shown"], folder) as server:
+    with serving(folder, ["table", "array", "shown", "assessed"], folder) as server:
         yield server
 
 
@@ -84,7 +86,9 @@ def test_every_metric_of_the_dashboard_and_the_rules_is_served(server):
     rows.loc[:29, "income"] += 100
     answer = outputs_of(server.post("shown", rows).json())
     metrics = server.metrics("shown")
-    assert set(re.findall(r"mlw_drift_\w+", grafana_dashboard() + alert_rules())) <= {key.split()[0] for key in metrics}
+    assert server.post("assessed", loans(1, 300)).status_code == 200
+    served = {key.split()[0] for key in (*metrics, *server.metrics("assessed"))}
+    assert set(re.findall(r"mlw_drift_\w+", grafana_dashboard() + alert_rules())) <= served
     expected = {
         "level": 0.02,
         "current_rows": 100,
