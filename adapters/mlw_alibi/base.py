@@ -114,8 +114,16 @@ class BaseLandmarkDrift(HostDetector):
             x, groups, None, return_p_val, return_distance, return_instance_score, return_feature_score
         )
 
-    def _predict(self, x: Any, groups: Any, contexts: Any, *wanted: bool) -> dict[str, dict[str, Any]]:
-        return_p_val, return_distance, return_instance_score, return_feature_score = wanted
+    def _predict(
+        self,
+        x: Any,
+        groups: Any,
+        contexts: Any,
+        return_p_val: bool,
+        return_distance: bool,
+        return_instance_score: bool,
+        return_feature_score: bool,
+    ) -> dict[str, dict[str, Any]]:
         if (return_instance_score or return_feature_score) and not self.options.explain:
             raise InputError("Instance and feature scores need the explanation. Leave explain=False out.")
         result, features = self._test_and_update(x, groups, contexts)

@@ -91,8 +91,9 @@ class LandmarkContextDrift(BaseLandmarkDrift, kind="alibi/context"):
                 "This test has no coupling matrices. Use return_instance_score, or the findings and segments, "
                 "to see which rows differ."
             )
-        wanted = return_p_val, return_distance, return_instance_score, return_feature_score
-        return self._predict(x, groups, _contexts(c, "c"), *wanted)
+        return self._predict(
+            x, groups, _contexts(c, "c"), return_p_val, return_distance, return_instance_score, return_feature_score
+        )
 
     def score(self, x: Any, c: Any, *, groups: Any = None) -> tuple[float, float, float, tuple[None, ...]]:  # type: ignore[override]
         """Return the p-value, the distance, its threshold, and None for each of the host's coupling matrices."""

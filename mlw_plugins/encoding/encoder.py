@@ -51,6 +51,11 @@ class Encoder:
         return np.unique(np.concatenate([self.numbers, self.gappy, self.categories]))
 
     @property
+    def used_or_given(self) -> np.ndarray:
+        """The columns that vary, and the contexts."""
+        return np.union1d(self.used, self.contexts)
+
+    @property
     def width(self) -> int:
         return max(1, len(self.numbers) + len(self.gappy) + sum(map(self.n_levels, self.categories)))
 

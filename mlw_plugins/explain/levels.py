@@ -25,12 +25,15 @@ def new_levels(pool: Pool, bar: float) -> list[tuple[NewLevels, float]]:
     """For each column, the levels that only the current data has, if their rows are far more than chance gives."""
     found = []
     for scan, whole in zip(scan_levels(pool.tested), scan_levels(pool), strict=True):
-        for at, (least, rows) in enumerate(zip(LEAST_COUNTS.tolist(), scan.new_rows, strict=True)):
+        leasts = LEAST_COUNTS.tolist()
+        strengths = (
+            new_level_evidence(scan, pool.labellings)[:, 0]
+            if pool.windows
+            else map(_standard_evidence, scan.new_rows, leasts)
+        )
+        for least, rows, evidence in zip(leasts, scan.new_rows, strengths, strict=True):
             is_new = (whole.n_current == whole.sizes) & (whole.sizes >= least) & (whole.readings >= 0)
             sizes, surplus = whole.sizes[is_new], rows[0] - rows[1:].mean()
-            evidence = (
-                new_level_evidence(scan, pool.labellings)[at, 0] if pool.windows else _standard_evidence(rows, least)
-            )
             real = max(surplus, scan.effect_size * pool.tested.is_current.sum() * (_evidence(scan) > _CLEAR))
             # One level that holds most of these rows is better named by a rule.
             if evidence > bar and rows[0] <= _MOSTLY_REAL * real and 2 * sizes.max(initial=0) < sizes.sum():

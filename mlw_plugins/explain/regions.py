@@ -179,7 +179,7 @@ def pack_rows(masks: np.ndarray) -> np.ndarray:
 
 
 def unpack_rows(bits: np.ndarray, size: int) -> np.ndarray:
-    return np.unpackbits(bits.view(np.uint8), count=size, bitorder="little").view(bool)
+    return np.unpackbits(bits.view(np.uint8), axis=-1, count=size, bitorder="little").view(bool)
 
 
 def pool_bits(pool: Pool, regions: Sequence[Region]) -> np.ndarray:

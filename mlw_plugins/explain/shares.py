@@ -22,7 +22,7 @@ def usual_range(pool: Pool, bits: np.ndarray) -> tuple[float, float] | None:
     if pool.design.contexts is None:
         shares = (np.bincount(windows, inside) / np.bincount(windows))[1:]
     else:
-        strata, before = pool.design.contexts.strata[pool.ids][windows > 0], windows > 0
+        strata, before = pool.strata[windows > 0], windows > 0
         rates = np.bincount(strata, inside[before]) / np.bincount(strata).clip(1)
         surpluses = np.bincount(windows[before], inside[before] - rates[strata])[1:] / np.bincount(windows)[1:]
         shares = (pool.shares(inside)[0] + surpluses).clip(0, 1)

@@ -21,7 +21,6 @@ class BeyondUsual(Method):
     """Every rule and ball is judged by how much its share moves between windows. No other method can do that."""
 
     name = "usual"
-    counts_rings = True
 
     def test(self, pool: Pool) -> Outcome:
         candidates, balls, rules = choose_candidates(pool), candidate_balls(pool), scan_rules(pool)

@@ -58,7 +58,7 @@ def assemble(
         seed=pool.design.seed,
         include_values=options.include_values,
         components=outcome.components,
-        unmatched_rows=tuple(np.bincount(pool.is_current, pool.weights == 0).astype(int).tolist()),
+        unmatched_rows=pool.unmatched_rows,
         impact=assessment.impact if assessment else None,
         alarm_on=options.alarm_on,
         _basis=_basis(pool, assessment),

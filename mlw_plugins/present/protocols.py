@@ -62,7 +62,6 @@ class Impact(Protocol):
     realised_interval: tuple[float, float] | None
     change: float
     causes: dict[str, float]
-    remainder: float
     relation_p_value: float | None
     _is_blind: bool
 

@@ -57,7 +57,7 @@ def cut_conditions(encoder: Encoder, shuffled: np.ndarray) -> tuple[Conditions, 
 
     Grade 0 is a column's coarsest description, and each higher grade is finer.
     """
-    used = np.union1d(encoder.used, encoder.contexts)
+    used = encoder.used_or_given
     ordered = np.ascontiguousarray(shuffled[: max(512, _SORTED_CELLS // max(1, len(used)))].T[used])
     ordered[~np.isfinite(ordered)] = np.inf  # NumPy's vector sort is much slower with NaN.
     ordered.sort(axis=1)

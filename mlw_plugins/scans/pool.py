@@ -57,13 +57,17 @@ class Pool:
         return self.design.scheme if isinstance(self.design.scheme, Windows) else None
 
     @property
+    def strata(self) -> np.ndarray:
+        """Each row's stratum. Without contexts there is only one."""
+        contexts = self.design.contexts
+        return np.zeros(len(self), np.int64) if contexts is None else contexts.strata[self.ids]
+
+    @property
     def is_matched(self) -> np.ndarray:
         """Rows among which both samples have one mix of contexts. Whatever cannot centre its counts takes these."""
-        if (contexts := self.design.contexts) is None:
+        if self.design.contexts is None:
             return np.ones(len(self), dtype=bool)
-        return self.keep(
-            "is matched", lambda: matched_rows(contexts.strata[self.ids], self.is_current, self.rng("match"))
-        )
+        return self.keep("is matched", lambda: matched_rows(self.strata, self.is_current, self.rng("match")))
 
     @property
     def matched(self) -> "Pool":
@@ -75,9 +79,15 @@ class Pool:
     @property
     def weights(self) -> np.ndarray:
         """Each row's part of its sample. With contexts, the reference is weighted to the current mix."""
-        contexts = self.design.contexts
-        strata = np.zeros(len(self), np.int64) if contexts is None else contexts.strata[self.ids]
-        return self.keep("weights", lambda: mix_weights(strata, self.is_current))
+        return self.keep("weights", lambda: mix_weights(self.strata, self.is_current))
+
+    @property
+    def unmatched_rows(self) -> tuple[int, int]:
+        """The rows of each sample that have no counterpart."""
+        if self.design.contexts is None:
+            return 0, 0
+        reference, current = np.bincount(self.is_current, self.weights == 0)
+        return int(reference), int(current)
 
     def shares(self, inside: np.ndarray) -> tuple[float, float]:
         """The share of the reference, and of the current data, that a mask holds."""

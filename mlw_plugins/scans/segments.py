@@ -11,7 +11,7 @@ from mlw_plugins.compute.laws import normal_scores
 from mlw_plugins.compute.variation import REPEAT, family_scales, family_statistics
 from mlw_plugins.encoding.encoder import Encoder
 from mlw_plugins.encoding.rows import Rows
-from mlw_plugins.permutation.labellings import unpack
+from mlw_plugins.permutation.labellings import WORD, unpack
 from mlw_plugins.permutation.matching import places_within
 from mlw_plugins.runtime.workers import steps
 from mlw_plugins.scans.graph import main_axes
@@ -53,9 +53,9 @@ def scan_segments(pool: Pool) -> SegmentScan:
 
 def _scan(pool: Pool) -> SegmentScan:
     features, contexts = pool.keep("segment features", partial(_features, pool)), pool.design.contexts
-    words, count = pool.labellings.words[: -(-pool.n_labellings // 32), features.places], pool.n_labellings
+    words, count = pool.labellings.words[: -(-pool.n_labellings // WORD), features.places], pool.n_labellings
     if pool.windows:
-        table = pool.windows.mixes(pool.ids, strata := contexts.strata[pool.ids])  # type: ignore[union-attr]
+        table = pool.windows.mixes(pool.ids, strata := pool.strata)
     else:
         table, strata = pool.design.scheme.chances(pool.ids, pool.is_current)[:, None], np.arange(len(pool))
     table, strata = table.astype(np.float32), strata[features.places]
@@ -108,7 +108,7 @@ def _beyond_usual(squares: np.ndarray, is_present: np.ndarray) -> np.ndarray:
 
 def _features(pool: Pool) -> Features:
     assert pool.design.contexts is not None
-    segments, strata = pool.design.contexts.segments[pool.ids], pool.design.contexts.strata[pool.ids]
+    segments, strata = pool.design.contexts.segments[pool.ids], pool.strata
     reading, n_numbers, owners = _coordinates(pool)
     sizes = np.bincount(segments)
     most = _most_rows(sizes, _HELD_CELLS // (n_numbers + len(owners)))

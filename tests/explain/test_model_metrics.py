@@ -1,6 +1,6 @@
 """The metrics against scikit-learn's on plain labels, and their influences against small changes of weight."""
 
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
@@ -16,6 +16,10 @@ def drawn(seed, n_classes, size=300):
     scores = rng.dirichlet(np.ones(n_classes), 40)[rng.integers(40, size=size)]  # With ties.
     truth = (rng.random((size, 1)) > scores.cumsum(axis=1)).sum(axis=1)
     return Cases(scores, scores.argmax(axis=1), np.eye(n_classes)[truth], np.full(size, 1 / size)), truth
+
+
+def joined(*parts):
+    return Cases(*map(np.concatenate, zip(*map(astuple, parts), strict=True)))
 
 
 def by_sklearn(name, truth, scores):
@@ -49,5 +53,5 @@ def test_an_influence_is_the_change_from_a_little_more_weight(name, n_classes):
     if metric.power:
         cases, others = (replace(each, outcomes=each.scores[:, :1] ** metric.power) for each in (cases, others))
     small = replace(others, weights=np.full(5, 1e-7))
-    slopes = [(metric.value(cases + small[np.array([at])]) - metric.value(cases)) / 1e-7 for at in range(5)]
+    slopes = [(metric.value(joined(cases, small[np.array([at])])) - metric.value(cases)) / 1e-7 for at in range(5)]
     np.testing.assert_allclose(metric.influence(cases)(others), slopes, atol=1e-4)

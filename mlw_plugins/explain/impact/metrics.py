@@ -27,9 +27,6 @@ class Cases:
     def __getitem__(self, rows: np.ndarray) -> "Cases":
         return Cases(*(getattr(self, item.name)[rows] for item in fields(self)))
 
-    def __add__(self, other: "Cases") -> "Cases":
-        return Cases(*(np.concatenate([getattr(each, item.name) for each in (self, other)]) for item in fields(self)))
-
     def taking(self, rows: np.ndarray, outcomes: np.ndarray) -> "Cases":
         """With other outcomes in some rows."""
         return replace(self, outcomes=np.where(rows[:, None], outcomes, self.outcomes))

@@ -11,7 +11,7 @@ import numpy as np
 from mlw_plugins.explain.impact.outputs import Outputs
 from mlw_plugins.explain.impact.study import Study
 from mlw_plugins.explain.region_set import RegionSet
-from mlw_plugins.explain.regions import Region
+from mlw_plugins.explain.regions import Region, unpack_rows
 from mlw_plugins.permutation.contexts import crossed
 from mlw_plugins.permutation.labellings import WORD, choose_within, draw_seeds, unpack
 from mlw_plugins.permutation.significance import p_value, threshold
@@ -42,20 +42,15 @@ def compare_relations(pool: Pool, study: Study, outputs: Outputs) -> Relation:
     if not variances.any():
         return Relation(None, [])
     regions = RegionSet(pool, study.rows[held], n_centres=_CENTRES, n_pairs=_PAIRS)
-    sums, squares = (residuals.T[:, :, None] * surpluses).astype(np.float32), residuals**2 * variances[:, None]
+    sums = (residuals.T[:, :, None] * surpluses).astype(np.float32)
+    squares = (residuals**2 * variances[:, None]).astype(np.float32)
 
     def scores(members: np.ndarray, labellings: slice) -> np.ndarray:
         """By kind of residual, region and labelling."""
-        return (
-            members
-            @ sums[..., labellings]
-            / np.sqrt(np.maximum(members @ squares.astype(np.float32), 1e-20)).T[..., None]
-        )
+        return members @ sums[..., labellings] / np.sqrt(np.maximum(members @ squares, 1e-20)).T[..., None]
 
     def members(span: slice) -> np.ndarray:
-        return np.unpackbits(regions.bits[span].view(np.uint8), axis=1, count=len(held), bitorder="little").astype(
-            np.float32
-        )
+        return unpack_rows(regions.bits[span], len(held)).astype(np.float32)
 
     spans = list(steps(len(regions.bits), 256))
     by_span = pool.resources.workers.map(

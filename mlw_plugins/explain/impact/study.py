@@ -92,7 +92,7 @@ def _draw(pool: Pool, outputs: Outputs) -> tuple[np.ndarray, np.ndarray]:
 def _features(pool: Pool, rows: Rows, cases: Cases) -> tuple[np.ndarray, np.ndarray]:
     """The columns and then the model's output, and which are categories."""
     encoder = pool.source.encoder
-    used = np.union1d(encoder.used, encoder.contexts)
+    used = encoder.used_or_given
     if len(used) > _MOST_COLUMNS:
         values = (rows.matrix @ main_axes(pool.sketch.matrix, pool.rng("axes")).T).astype(np.float64)
         is_category = np.zeros(values.shape[1], dtype=bool)
