@@ -119,7 +119,7 @@ class LandmarkContextDrift(BaseLandmarkDrift, kind="alibi/context"):
     @classmethod
     def _restored(cls: type[Self], arguments: dict[str, Any], state: dict[str, Any]) -> Self:
         own = {"kernel": "x_kernel", "update_x_ref": "update_ref", "contexts": "c_ref"}
-        arguments = {own.get(key, key): value for key, value in arguments.items() if value is not None}
+        arguments = {own.get(key, key): value for key, value in arguments.items()}
         if isinstance(contexts := state.get("contexts", arguments.get("c_ref")), str | None):
             raise StorageError("The saved detector has no contexts. Put c_ref.npy beside its config, or save it again.")
         return super()._restored(arguments | {"c_ref": contexts}, state)

@@ -59,6 +59,14 @@ def test_contexts_follow_the_reference_through_updates_and_saves(tmp_path):
         assert again.score(*batch(2, 0.5, 0.1)) == detector.score(*batch(2, 0.5, 0.1))
 
 
+def test_a_setting_of_none_is_saved(tmp_path):
+    detector = LandmarkContextDrift(*batch(0), seed=None)
+    save_detector(detector, tmp_path / "folder")
+    save(detector, tmp_path / "detector.mlw")
+    for again in (load_detector(tmp_path / "folder"), load(tmp_path / "detector.mlw")):
+        assert again.options == detector.options
+
+
 def test_a_hand_written_config_names_its_contexts_file(tmp_path):
     for name, rows in zip(("x_ref", "c_ref"), batch(0), strict=True):
         np.save(tmp_path / f"{name}.npy", rows)
