@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mlw_plugins.common.errors import InputError, bad_value, input_error
-from mlw_plugins.common.notes import note
+from mlw_plugins.common.notes import note, prefixed
 from mlw_plugins.permutation.groups import check_labels
 from mlw_plugins.pipelines.options import Options
 from mlw_plugins.pipelines.window_plan import Plan, Side
@@ -53,9 +53,12 @@ def make_plan(
     rolling: bool,
     accepted: Sequence[int],
     options: Options,
-) -> tuple[Plan, list[Hashable]]:
-    """Also returns the columns of times from which contexts were taken. The data is the last of the ``samples``."""
-    all_cuts, all_times = [cuts], [times]
+) -> tuple[Plan, list[Hashable], list[str]]:
+    """The data is the last of the ``samples``.
+
+    Also returns the columns of times from which contexts were taken, and warnings on a separate reference's times.
+    """
+    all_cuts, all_times, warnings = [cuts], [times], list[str]()
     if not leading:
         base = samples[0]
         wants_times = options.is_usual or (are_names(options.given) and needs_times(base, options.given))
@@ -63,7 +66,8 @@ def make_plan(
             raise input_error(
                 "The reference's rows need times too.", "Put them in a column of both tables, and name it in {time}."
             )
-        own = clock.read(base)[0] if wants_times else None
+        own, left_out = clock.read(base) if wants_times else (None, [])
+        warnings += [prefixed("In the reference: ", text) for text in left_out]
         whole = [Cut("the reference", 0, base.n_rows, np.arange(base.n_rows))]
         all_cuts.insert(0, cut_rows(base.n_rows, own, clock.length, False) if options.is_usual else whole)
         all_times.insert(0, own)
@@ -78,7 +82,8 @@ def make_plan(
     sides = list(map(Side, samples, all_cuts, _group_labels(options.groups, samples), contexts))
     first = next((at for at, cut in enumerate(cuts) if len(cut.positions) >= clock.min_rows), 0) if leading else 0
     unit = clock.length.word if options.is_usual else None
-    return Plan(sides[-1], sides[0], range(first, first + leading), rolling, clock.min_rows, unit, accepted), clocks
+    plan = Plan(sides[-1], sides[0], range(first, first + leading), rolling, clock.min_rows, unit, accepted)
+    return plan, clocks, warnings
 
 
 def _group_labels(groups: Any, samples: Sequence[Sample]) -> list[np.ndarray | None]:

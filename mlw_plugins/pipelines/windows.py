@@ -99,7 +99,7 @@ def monitor(
     clock = Clock(length, time, time_format, timezone, min_rows, settings.include_values)
     times, warnings = clock.read(sample)
     cuts = cut_rows(sample.n_rows, times, length, settings.include_values)
-    plan, clocks = make_plan(
+    plan, clocks, of_reference = make_plan(
         samples, cuts, times, clock, leading, rolling, accepted_numbers(accept, cuts, settings), settings
     )
     clocks += [time] if np.isscalar(time) else []
@@ -128,7 +128,7 @@ def monitor(
         rolling=rolling,
         windows=windows,
         regions=plan.regions(windows, settings),
-        warnings=[*warnings, *calendar_note(calendar), *window_notes(windows)],
+        warnings=[*warnings, *of_reference, *calendar_note(calendar), *window_notes(windows)],
         accepted=list(plan.accepted),
         _calendar_columns=calendar,
     )

@@ -131,6 +131,14 @@ def test_a_separate_reference_is_cut_alike_and_detect_takes_its_labels(tmp_path)
     assert detector.detect(current.drop(columns="day")).summary() == expected["summary"]
 
 
+@pytest.mark.parametrize("options", [{}, {"usual_variation": False, "given": "weekday"}])
+def test_rows_of_a_separate_reference_that_have_no_time_are_reported(options):
+    rows = days(6, 21, 60)
+    reference = rows[:1200].assign(day=rows["day"].mask(rows.index < 7))
+    timeline = monitor(rows[1200:], **SETTINGS | {"reference": reference} | options)
+    assert "In the reference: 7 rows have no time, and are left out." in timeline.warnings
+
+
 def test_with_contexts_a_window_is_judged_by_its_own_mix():
     rows = days(7, 37, 100).drop(columns="delay")
     rows["fare"] += 200 * (rows["day"].dt.day_of_week >= 5)
