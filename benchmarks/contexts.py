@@ -94,13 +94,23 @@ def level(arguments: Namespace) -> None:
     timing.print_table(["context", "method", "rows a side", "false alarms"], rows)
 
 
+def information_kept(draw: Draw, seed: int, size: int = 400_000) -> float:
+    """A context with shares p and q of the samples is worth their harmonic mean to a comparison within it."""
+    rng = np.random.default_rng(seed)
+    signals = [draw(rng, size, is_changed)[1] for is_changed in (False, True)]
+    edges = np.unique(np.quantile(np.concatenate(signals), np.linspace(0, 1, 201)))
+    p, q = (np.histogram(signal, np.append(edges, np.inf))[0] / size for signal in signals)
+    return float(np.sum(2 * p * q / (p + q)))
+
+
 def power(arguments: Namespace) -> None:
     rows = []
     for name, draw in CONTEXTS.items():
+        information = f"{information_kept(draw, arguments.seed):.0%}"
         for drift in DRIFTS:
             same, changed = (alarm_rate(arguments, draw, is_changed, drift) for is_changed in (False, True))
-            rows.append([name, drift, same, changed, f"{changed / max(same, 1e-9):.0%}"])
-    timing.print_table(["context", "drift", "mix unchanged", "mix changed fivefold", "kept"], rows)
+            rows.append([name, drift, same, changed, f"{changed / max(same, 1e-9):.0%}", information])
+    timing.print_table(["context", "drift", "mix unchanged", "mix changed fivefold", "kept", "information kept"], rows)
 
 
 def shops(arguments: Namespace) -> None:

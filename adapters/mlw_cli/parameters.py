@@ -82,7 +82,7 @@ WINDOW_OPTIONS = [
     _window("--min-rows", "N", "Skip windows with fewer rows, by default 10.", type=int),
     _window("--usual-variation", None, "Alarm only on more than the reference's windows vary; needs 19.", is_flag=True),
     _window("--accept", "A,B", "Add the windows with these labels to what is usual.", **_LIST),
-    _window("--latest", None, "Exit with 1 only if the last tested window drifted.", is_flag=True),
+    _window("--latest", None, "Exit with 1 only if the last tested window raised an alarm.", is_flag=True),
 ]
 REFERENCE_WINDOWS = _test(
     "--usual-variation", "COLUMN", "Alarm only on more than the reference's windows vary. This column names them."
