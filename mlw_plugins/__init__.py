@@ -33,6 +33,7 @@ from mlw_plugins.runtime import metrics
 from mlw_plugins.sources import containers
 from mlw_plugins.sources.contexts import TIME_PARTS
 from mlw_plugins.sources.files import open_file
+from mlw_plugins.sources.sql import open_sql
 from mlw_plugins.storage import Storable, StorageError, load, save
 from mlw_plugins.storage.atomic import replacing
 
@@ -92,6 +93,7 @@ __all__ = [
     "mlw_distance",
     "monitor",
     "open_file",
+    "open_sql",
     "printable",
     "quoted",
     "replacing",
