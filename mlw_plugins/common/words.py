@@ -2,11 +2,13 @@
 
 import math
 import re
-from collections.abc import Hashable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from os.path import commonprefix
 
 import numpy as np
 
-LONGEST_NAME = 80  # Of a column or a level, in a sentence.
+LONGEST_NAME = 80  # Of a column or a level that is cut, in a sentence.
 LONGEST_CELL = 60  # Of the same in a table.
 _READS_AS_A_RULE = re.compile(r'^(missing$|(above|below|at least|at most|from) |")| and .* is ')
 
@@ -16,14 +18,45 @@ def printable(text: object) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
 
 
-def abridged(text: str, longest: int = LONGEST_NAME) -> str:
-    """The middle is cut out, since long names often differ only at the end."""
+def abridged(text: str, longest: int | None = None) -> str:
+    """The middle is cut out, since long names often differ only at the end.
+
+    Without ``longest``, only what is far too long for a name is cut: a sentence has room, and cannot tell where its
+    name differs from the others.
+    """
+    if longest is None:
+        return text if len(text) <= 2 * LONGEST_NAME else abridged(text, LONGEST_NAME)
     return text if len(text) <= longest else f"{text[: longest - longest // 3 - 1]}…{text[-(longest // 3) :]}"
 
 
 def shortened(text: object, longest: int) -> str:
     """Users' text on one short line."""
     return abridged(printable(text), longest)
+
+
+def told_apart(texts: Iterable[str], longest: int) -> Callable[[object], str]:
+    """Return a function that puts users' text on one short line, on which no two of ``texts`` read alike."""
+    labels: dict[str, str] = {}
+    long = sorted({printable(text) for text in texts if len(text) > longest or not text.isprintable()})
+    for twins in _alike({text: abridged(text, longest) for text in long}):
+        for at, text in enumerate(twins):
+            neighbours = [*twins[max(at - 1, 0) : at], *twins[at + 1 : at + 2]]
+            shared = max(len(commonprefix([text, other])) for other in neighbours)
+            # From the start of the word in which they part, if that is near.
+            word = re.search(rf"[^\W_]{{0,{longest // 8}}}$", text[max(shared - longest, 0) : shared])
+            head, rest = text[: longest // 4], text[shared - len(word[0] if word else "") :]
+            labels[text] = f"{head}…{abridged(rest, longest - len(head) - 1)}"
+    for twins in _alike(labels):
+        labels |= {text: f"{abridged(labels[text], longest - 5)} ({n})" for n, text in enumerate(twins, start=1)}
+    return lambda text: labels.get(printable(text)) or shortened(text, longest)
+
+
+def _alike(labels: dict[str, str]) -> list[list[str]]:
+    """The groups of texts that share a label."""
+    groups = defaultdict(list)
+    for text, label in labels.items():
+        groups[label].append(text)
+    return [group for group in groups.values() if len(group) > 1]
 
 
 def counted(number: int, noun: str) -> str:
