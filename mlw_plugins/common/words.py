@@ -41,7 +41,7 @@ def told_apart(texts: Iterable[str], longest: int) -> Callable[[object], str]:
     for twins in _alike({text: abridged(text, longest) for text in long}):
         for at, text in enumerate(twins):
             neighbours = [*twins[max(at - 1, 0) : at], *twins[at + 1 : at + 2]]
-            shared = max(len(commonprefix([text, other])) for other in neighbours)
+            shared = max(len(commonprefix([text, other])) for other in neighbours)  # noqa: RUF071 (these are no paths)
             # From the start of the word in which they part, if that is near.
             word = re.search(rf"[^\W_]{{0,{longest // 8}}}$", text[max(shared - longest, 0) : shared])
             head, rest = text[: longest // 4], text[shared - len(word[0] if word else "") :]
