@@ -10,11 +10,11 @@ from mlw_plugins.encoding.columns import column_label
 from mlw_plugins.explain.basis import Basis
 from mlw_plugins.permutation.groups import SERIAL_ROWS
 from mlw_plugins.permutation.significance import fewest_permutations
-from mlw_plugins.present.columns import most_involved, name_columns
+from mlw_plugins.present.columns import name_columns
 from mlw_plugins.present.findings import range_text
-from mlw_plugins.present.impact import CAVEAT, harm_verdict
-from mlw_plugins.present.protocols import Region, Timeline, Window
+from mlw_plugins.present.impact import CAVEAT
 from mlw_plugins.present.segments import context_names
+from mlw_plugins.present.windows import Region, Timeline, Window, digests
 
 _MOST_LISTED = 5
 _FEWEST_FOR_ADVICE = 3
@@ -23,26 +23,50 @@ _COUNTS = {"n", "total", "units", "share", "such"}  # The fields in which notes 
 
 def verdicts(result: Timeline) -> tuple[str, str]:
     """With the windows that raised an alarm, and as a headline above charts that show them."""
-    tested, basis = counted(len(result.tested), "tested window"), _basis(result)
+    tested, basis, alarms = counted(len(result.tested), "tested window"), _basis(result), _test_alarms(result)
     subject = "Harm to the model" if _pages_on_harm(result) else "Drift" + " beyond the usual" * bool(basis.n_windows)
-    if _pages_on_harm(result) and not all(map(_harm, result.alarms)):
+    if _pages_on_harm(result) and not all(digest.is_harmful for digest in digests(alarms).values()):
         subject = "Harm or possible harm to the model"
-    count = f"{subject} in {len(result.alarms)} of {tested}" if result.alarms else f"No alarm in {tested}"
+    broken = [window for window in result.windows if window.outages]
+    quiet = f"No {subject.lower()}" if broken or result.stale else "No alarm"
+    count = f"{subject} in {len(alarms)} of {tested}" if alarms else f"{quiet} in {tested}"
+    if not alarms and any(digest.is_alarm for digest in digests(result.tested).values()):
+        count += ", but for what was accepted"
     count += f", given {context_names(basis.given)}" * bool(basis.given and not _pages_on_harm(result))
     against = "the windows before it" if result.rolling else "a fixed reference"
-    return f"{count}{f': {_runs(result.alarms)}' if result.alarms else ''}.", f"{count}, each against {against}"
+    outages = f" An outage in {counted(len(broken), 'window')}: {_runs(broken)}." * bool(broken)
+    return f"{count}{f': {_runs(alarms)}' if alarms else ''}.{outages}", f"{count}, each against {against}"
+
+
+def latest(result: Timeline) -> tuple[str, str]:
+    """How things stand now, and its tone."""
+    window = result.windows[-1]
+    if result.stale:
+        return "Alarm: the data is stale.", "alarm"
+    if window.is_alarm:
+        causes = [window.status] if not window.outages else ["an outage", *["drift"] * window.is_drift]
+        return f"Alarm in {window.label}: {' and '.join(causes)}.", "alarm"
+    if window._digest is None:
+        return f"{window.label} was not tested.", "caution"
+    reasons = {
+        "accepted": ", which was accepted as the new normal",
+        "small drift": ": its drift is small",
+        "drift only": ": it drifted, but harm to the model is not shown",
+    }
+    return f"No alarm in {window.label}{reasons.get(window.status, '')}.", "quiet"
 
 
 def narrate(result: Timeline, calendar_columns: Sequence[str]) -> Iterator[str]:
     """The sentences that follow the verdict."""
     drifted = [window for window in result.tested if window.is_drift]
+    yield from _outages(result)
     yield from _model(result)
     if _pages_on_harm(result):
         yield f"The data drifted in {_runs(drifted) or 'no window'}."
     yield from _diagnoses(drifted)
     yield from _segments(drifted)
     yield from (describe_region(region, result) for region in result.regions[:_MOST_LISTED])
-    if columns := Counter(name for window in drifted if window.result for name in most_involved(window.result)):
+    if columns := Counter(name for digest in digests(drifted).values() for name in digest.involved):
         yield name_columns(name for name, _ in columns.most_common())
     if calendar_columns:
         yield note("calendar-columns", "{hint}", "Leave them out with {exclude}.", hint=calendar_hint(calendar_columns))
@@ -57,31 +81,48 @@ def narrate(result: Timeline, calendar_columns: Sequence[str]) -> Iterator[str]:
 
 
 def _basis(result: Timeline) -> Basis:
-    return next((window.result._basis for window in result.windows if window.result), Basis())
+    return next((window._digest.basis for window in result.windows if window._digest), Basis())
 
 
 def _pages_on_harm(result: Timeline) -> bool:
-    return any(window.result.alarm_on == "harm" for window in result.tested if window.result)
+    return next((window._digest.alarm_on == "harm" for window in result.windows[::-1] if window._digest), False)
 
 
-def _harm(window: Window) -> bool | None:
-    return window.result.impact.is_harmful if window.result and window.result.impact else None
+def _test_alarms(result: Timeline) -> list[Window]:
+    """As opposed to outages."""
+    return [window for window, digest in digests(result.alarms).items() if digest.is_alarm]
+
+
+def _outages(result: Timeline) -> Iterator[str]:
+    """Each kind once, with its windows and its latest figures. The latest come first."""
+    if result.stale:
+        yield result.stale.message
+    kinds: dict[Hashable, dict[Window, str]] = {}
+    for window in reversed(result.windows):
+        for outage in window.outages:
+            kinds.setdefault((outage.kind, outage.column), {})[window] = outage.message
+    for texts in list(kinds.values())[:_MOST_LISTED]:
+        windows = list(texts)[::-1]
+        figures = f", with the figures of {windows[-1].label}" if len(set(texts.values())) > 1 else ""
+        yield prefixed(f"In {_runs(windows)}{figures}: ", texts[windows[-1]])
+    if len(kinds) > _MOST_LISTED:
+        yield f"The windows hold {counted(len(kinds) - _MOST_LISTED, 'more outage')}."
 
 
 def _model(result: Timeline) -> Iterator[str]:
     """The windows of each verdict on the model, and the latest figures."""
-    impacts = {window: window.result.impact for window in result.tested if window.result and window.result.impact}
-    if not impacts:
+    tested = digests(result.tested)
+    if not (impacts := {window: digest.impact for window, digest in tested.items() if digest.impact}):
         return
     for verdict, lead in ((True, "The model is harmed in"), (None, "Harm can be neither shown nor ruled out in")):
-        windows = [window for window in impacts if _harm(window) is verdict]
-        if windows and not (_pages_on_harm(result) and windows == list(result.alarms) and verdict):
+        windows = [window for window, impact in impacts.items() if impact["is_harmful"] is verdict]
+        if windows and not (_pages_on_harm(result) and windows == _test_alarms(result) and verdict):
             yield f"{lead} {_runs(windows)}."
-    latest = list(impacts)[-1]
-    yield f"In {latest.label}: {harm_verdict(impacts[latest])}"
-    if changed := [window for window, each in impacts.items() if (each.relation_p_value or 1) <= each.alpha]:
+    last = list(impacts)[-1]
+    yield f"In {last.label}: {tested[last].harm}"
+    if changed := [window for window, each in impacts.items() if (each["relation_p_value"] or 1) <= each["alpha"]]:
         yield f"The relation between features and target has changed in {_runs(changed)}."
-    if estimated := [window for window, impact in impacts.items() if impact.realised_interval is None]:
+    if estimated := [window for window, impact in impacts.items() if impact["realised_interval"] is None]:
         yield f"The verdict is an estimate in {_runs(estimated)}. {CAVEAT}"
 
 
@@ -89,8 +130,8 @@ def _advice(result: Timeline) -> Iterator[str]:
     """An alarm that is nearly always on pages no one."""
     if (
         _pages_on_harm(result)
-        or len(result.alarms) < _FEWEST_FOR_ADVICE
-        or 2 * len(result.alarms) <= len(result.tested)
+        or len(_test_alarms(result)) < _FEWEST_FOR_ADVICE
+        or 2 * len(_test_alarms(result)) <= len(result.tested)
     ):
         return
     if _basis(result).n_windows:
@@ -106,10 +147,10 @@ def _advice(result: Timeline) -> Iterator[str]:
 def _segments(alarms: Sequence[Window]) -> Iterator[str]:
     """The contexts that drifted most often."""
     found: dict[str, list[Window]] = {}
-    for window in alarms:
-        for segment in window.result.segments if window.result and len(window.result.segments) > 1 else ():
-            if segment.is_drift and segment.context:
-                found.setdefault(segment.name, []).append(window)
+    for window, digest in digests(alarms).items():
+        for segment in digest.drifted_segments if digest.n_segments > 1 else ():
+            if segment["context"]:
+                found.setdefault(segment["name"], []).append(window)
     for name in sorted(found, key=lambda name: -len(found[name]))[:_MOST_LISTED]:
         yield printable(f"Drift where {name}: {_runs(found[name])}.")
     if len(found) > _MOST_LISTED:
@@ -119,9 +160,10 @@ def _segments(alarms: Sequence[Window]) -> Iterator[str]:
 def _diagnoses(alarms: Sequence[Window]) -> Iterator[str]:
     """Each fault once, with its windows and its latest figures. The latest faults come first."""
     faults: dict[Hashable, dict[Window, str]] = {}
-    for window in reversed(alarms):
-        for found in window.result.diagnoses if window.result else ():
-            faults.setdefault((found.kind, found.columns, found.where_column), {}).setdefault(window, found.summary())
+    for window, digest in digests(alarms[::-1]).items():
+        for found in digest.diagnoses:
+            fault = found["kind"], *found["columns"], found["where_column"]
+            faults.setdefault(fault, {}).setdefault(window, found["summary"])
     for texts in list(faults.values())[:_MOST_LISTED]:
         windows = list(texts)[::-1]
         figures = f", with the figures of {windows[-1].label}" if len(windows) > 1 else ""
@@ -157,10 +199,10 @@ def calendar_note(columns: Sequence[str]) -> list[str]:
 
 def window_notes(windows: Sequence[Window]) -> list[str]:
     """The tests' warnings, each once and with its windows. Those that differ only in their counts are one."""
-    tested = [window for window in windows if window.result]
+    tested = digests(windows)
     kinds: dict[Hashable, dict[Window, str]] = {}
-    for window in tested:
-        for text in window.result.warnings if window.result else ():
+    for window, digest in tested.items():
+        for text in digest.warnings:
             kinds.setdefault(_without_counts(text), {})[window] = text
     notes = []
     for texts in kinds.values():

@@ -1,6 +1,7 @@
 """The view of a timeline."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,11 +10,12 @@ from mlw_plugins.common.words import LONGEST_CELL, shortened
 from mlw_plugins.explain.impact.metrics import METRICS
 from mlw_plugins.present.impact import CAVEAT, VERDICTS
 from mlw_plugins.present.narration import calendar_hint, course, narrate, promise, verdicts
-from mlw_plugins.present.protocols import Impact, Timeline, Window
 from mlw_plugins.present.view import Cell, Series, Spell, Table, View
+from mlw_plugins.present.windows import Timeline, Window, digests
 
-_MOST_REGIONS = 4
-_TONES = {
+_MOST_REGIONS, _MOST_COLUMNS = 4, 30
+TONES = {
+    "outage": "alarm",
     "drift": "alarm",
     "harm": "alarm",
     "possible harm": "alarm",
@@ -28,7 +30,7 @@ def timeline_view(result: Timeline, spell: Spell, calendar_columns: Sequence[str
     verdict, headline = verdicts(result)
     headers = ["Window", "Rows", "Verdict", "p", "Effect", "Columns"]
     rows, numeric = [_row(window, spell) for window in result.windows], [1, 3, 4]
-    impacts = [window.result.impact if window.result else None for window in result.windows]
+    impacts = _impacts(result.windows)
     if any(impacts):
         headers[-1:-1], numeric = ["Estimated", "Realised", "Model"], [*numeric, 5, 6]
         for row, impact in zip(rows, impacts, strict=True):
@@ -36,7 +38,7 @@ def timeline_view(result: Timeline, spell: Spell, calendar_columns: Sequence[str
     return View(
         verdict=verdict,
         headline=headline,
-        tone="alarm" if result.alarms else "quiet",
+        tone="alarm" if result.alarms or result.stale else "quiet",
         footnotes=[promise(result), *[shortened(calendar_hint(calendar_columns), 130)] * bool(calendar_columns)],
         sentences=[worded(text, spell) for text in narrate(result, calendar_columns)],
         tables=[Table("", headers, rows, tuple(numeric))],
@@ -46,38 +48,46 @@ def timeline_view(result: Timeline, spell: Spell, calendar_columns: Sequence[str
 
 
 def _row(window: Window, spell: Spell) -> list[Cell]:
-    p_value, effect = (window.result.p_value, window.result.effect_size) if window.result else (None, None)
+    p_value, effect = _figures(window)
     columns = Cell(", ".join(shortened(name, LONGEST_CELL) for name in window.columns), window.columns)
+    remark = window.outages[0].message if window.outages else window.note
     return [
         Cell(window.label, window.start),
         Cell(f"{window.n_rows:,}", window.n_rows),
-        Cell(window.status, window.status, _TONES.get(window.status, "")),
+        Cell(window.status, window.status, TONES.get(window.status, "")),
         Cell("" if p_value is None else f"{p_value:.2g}", p_value),
         Cell("" if effect is None else f"{effect:.2f}", effect),
-        Cell(worded(window.note, spell), tone="faint") if window.note else columns,
+        Cell(worded(remark, spell), tone="" if window.outages else "faint") if remark else columns,
     ]
 
 
-def _model_cells(impact: Impact | None) -> list[Cell]:
+def _figures(window: Window) -> tuple[float | None, float | None]:
+    return (digest.p_value, digest.effect_size) if (digest := window._digest) else (None, None)
+
+
+def _impacts(windows: Sequence[Window]) -> list[dict[str, Any] | None]:
+    return [window._digest.impact if window._digest else None for window in windows]
+
+
+def _model_cells(impact: dict[str, Any] | None) -> list[Cell]:
     if impact is None:
         return [Cell("")] * 3
-    figures = [
-        Cell("" if v is None else METRICS[impact.metric].text(v), v) for v in (impact.estimated, impact.realised)
-    ]
-    return [*figures, Cell(VERDICTS[impact.is_harmful], impact.is_harmful, "alarm" * bool(impact.is_harmful))]
+    metric, is_harmful = METRICS[impact["metric"]], impact["is_harmful"]
+    figures = [Cell("" if v is None else metric.text(v), v) for v in (impact["estimated"], impact["realised"])]
+    return [*figures, Cell(VERDICTS[is_harmful], is_harmful, "alarm" * bool(is_harmful))]
 
 
 def _performance(windows: Sequence[Window]) -> Iterator[tuple[str, Series]]:
-    impacts = [window.result.impact if window.result else None for window in windows]
-    if not (first := next(filter(None, impacts), None)):
+    impacts = _impacts(windows)
+    if not (last := next(filter(None, impacts[::-1]), None)):
         return
-    metric, names = METRICS[first.metric], ("y", "low", "high", "realised", "reference", "limit")
-    figures = [
-        (each.estimated, *each.interval, each.realised, each.reference, each.reference - metric.sign * each.tolerance)
-        if each
-        else (None,) * 6
-        for each in impacts
-    ]
+    metric, names = METRICS[last["metric"]], ("y", "low", "high", "realised", "reference", "limit")
+
+    def points(each: dict[str, Any]) -> tuple[float | None, ...]:
+        limit = each["reference"] - metric.sign * each["tolerance"]
+        return each["estimated"], *each["interval"], each["realised"], each["reference"], limit
+
+    figures = [points(each) if each and each["metric"] == last["metric"] else (None,) * 6 for each in impacts]
     values = dict(zip(names, np.array(figures, dtype=float).T, strict=True))
     yield "performance", Series(f"The model's {metric.title}", values, caption=CAVEAT)
 
@@ -87,15 +97,13 @@ def _series(result: Timeline) -> Iterator[tuple[str, Series]]:
     windows = result.windows
     labels = [f"row {w.start:,}" if isinstance(w.start, int) else w.label for w in windows]
     yield "windows", Series("", {"label": labels, "status": [window.status for window in windows]})
-    sizes, p_values = np.array(
-        [(w.result.effect_size, w.result.p_value) if w.result else (None, None) for w in windows], dtype=float
-    ).T
-    tests = [window.result for window in windows if window.result]
-    if all(test.effect_size is not None for test in tests):
+    sizes, p_values = np.array([_figures(window)[::-1] for window in windows], dtype=float).T
+    tests = list(digests(windows).values())
+    if tests and all(test.effect_size is not None for test in tests):
         marks = {"limit": Cell(f"min_effect {least:g}", least)} if (least := tests[0].min_effect) else {}
         meaning = (
             "the share of rows beyond the usual"
-            if tests[0]._basis.n_windows
+            if tests[0].basis.n_windows
             else "roughly the share of rows that changed"
         )
         yield "effect_size", Series(f"Effect size: {meaning}", {"y": sizes}, marks)
@@ -111,3 +119,29 @@ def _series(result: Timeline) -> Iterator[tuple[str, Series]]:
         if ends := region.landmark.usual_range:
             marks["usual"] = Cell("its usual range", ends)
         yield f"region {region.number}", Series(title, {"y": region.shares}, marks)
+
+
+def column_map(result: Timeline) -> Series:
+    """Columns against windows: each one's ``effect`` size, or NaN, and its ``state``: "drift", "outage" or "".
+
+    The columns that drifted or broke most often come first.
+    """
+    effects: dict[str, dict[int, float]] = {}
+    states: dict[str, dict[int, str]] = {}
+    for window in result.windows:
+        if digest := window._digest:
+            for name, size in digest.column_effects.items():
+                effects.setdefault(name, {})[window.number] = size
+            for name in digest.drifted_columns:
+                states.setdefault(name, {})[window.number] = "drift"
+        for column in filter(None, (outage.column for outage in window.outages)):
+            states.setdefault(column, {})[window.number] = "outage"
+    ranked = sorted(effects | states, key=lambda n: (-len(states.get(n, ())), -sum(effects.get(n, {}).values())))
+    names, numbers = ranked[:_MOST_COLUMNS], range(len(result.windows))
+    values = {
+        "name": names,
+        "effect": [[effects.get(name, {}).get(at, np.nan) for at in numbers] for name in names],
+        "state": [[states.get(name, {}).get(at, "") for at in numbers] for name in names],
+    }
+    caption = f"Only the {len(names)} columns that drifted most are shown." * (len(ranked) > len(names))
+    return Series("Each column's effect size", values, caption=caption)

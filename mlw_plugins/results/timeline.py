@@ -1,6 +1,8 @@
 """What `monitor` returns."""
 
+import os
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,18 +10,38 @@ import pandas as pd
 
 from mlw_plugins.common.plain import to_plain
 from mlw_plugins.methods import Method
-from mlw_plugins.present.columns import most_involved
+from mlw_plugins.present.digest import Digest
 from mlw_plugins.present.narration import describe_region
+from mlw_plugins.present.notebook import as_html
+from mlw_plugins.present.pages.timeline import timeline_page
 from mlw_plugins.present.plots.timeline import plot_timeline
 from mlw_plugins.present.timeline import timeline_view
 from mlw_plugins.present.view import Spell, View
 from mlw_plugins.results.drift import DriftResult
 from mlw_plugins.results.landmark import Landmark
+from mlw_plugins.storage.atomic import replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 DICT_FORMAT = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outage:
+    """A fault in the supply of data, which a `Job` raises as an alarm.
+
+    Attributes
+    ----------
+    kind
+        Of a window: "missing", "small", "stale" or "unreadable". Of a column: "lost", "new" or "retyped".
+    column, message
+        The column's name, if it is one's; and what happened, in a sentence.
+    """
+
+    kind: str
+    column: str | None = None
+    message: str
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -41,6 +63,8 @@ class Window:
         The test, held to the corrected level; None if there was none.
     note
         Why a window was skipped.
+    outages
+        In a `Job`, each `Outage` of its rows or columns.
     """
 
     number: int
@@ -51,6 +75,7 @@ class Window:
     is_reference: bool = False
     result: DriftResult | None = field(default=None, repr=False)
     note: str | None = None
+    outages: tuple[Outage, ...] = field(default=(), repr=False)
 
     @property
     def n_rows(self) -> int:
@@ -58,31 +83,47 @@ class Window:
         return len(self.positions)
 
     @property
+    def is_tested(self) -> bool:
+        """Whether it has a ``result``."""
+        return self._digest is not None
+
+    @property
     def is_drift(self) -> bool:
         """Whether the window was tested and drifted."""
-        return self.result is not None and self.result.is_drift
+        return self._digest is not None and self._digest.is_drift
 
     @property
     def is_alarm(self) -> bool:
-        """``is_drift`` or, with ``alarm_on="harm"``, whether it raised an alarm for that."""
-        return self.result is not None and self.result.is_alarm
+        """``is_drift`` or, with ``alarm_on="harm"``, whether it raised an alarm for that. An outage is one too."""
+        return bool(self.outages) or (self._digest is not None and self._digest.is_alarm)
 
     @property
     def status(self) -> str:
         """One of "drift", "small drift" (below ``min_effect``), "no drift", "reference" and "skipped".
 
         With ``alarm_on="harm"``, an alarm is "harm" or "possible harm", and any other drift is "drift only".
+        A `Job` also has "outage" and "accepted".
         """
-        if self.result is None:
+        if self.outages:
+            return "outage"
+        if (test := self._digest) is None:
             return "reference" if self.is_reference else "skipped"
-        if (impact := self.result.impact) and self.result.alarm_on == "harm" and (self.is_alarm or self.is_drift):
-            return "harm" if impact.is_harmful else "possible harm" if self.is_alarm else "drift only"
-        return "drift" if self.is_drift else "small drift" if self.result.is_significant else "no drift"
+        if test.impact and test.alarm_on == "harm" and (test.is_alarm or test.is_drift):
+            return "harm" if test.is_harmful else "possible harm" if test.is_alarm else "drift only"
+        return "drift" if test.is_drift else "small drift" if test.is_significant else "no drift"
 
     @property
     def columns(self) -> list[str]:
         """Up to three columns that are most involved, if there is drift."""
-        return most_involved(self.result)[:3] if self.result and self.is_drift else []
+        return self._digest.involved[:3] if self._digest else []
+
+    @cached_property
+    def _digest(self) -> Digest | None:
+        return self.result and Digest.of(self.result)
+
+    def _details(self, spell: Spell) -> str:
+        """Its test, as HTML."""
+        return as_html(self.result.view(spell)) if self.result else ""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -136,6 +177,8 @@ class MonitorResult:
         Whether each window was compared with the ones just before it.
     accepted
         With ``usual_variation``, the numbers of the windows that the user added to what is usual.
+    stale
+        In a `Job`, the `Outage` if rows have stopped arriving.
     warnings
         Rows left out, columns that only spell the time, and the tests' own warnings, each with its windows.
     """
@@ -148,6 +191,7 @@ class MonitorResult:
     regions: list[TrackedRegion]
     warnings: list[str]
     accepted: list[int] = field(default_factory=list, repr=False)
+    stale: Outage | None = field(default=None, repr=False)
     _calendar_columns: list[str] = field(default_factory=list, repr=False)
 
     @property
@@ -158,17 +202,17 @@ class MonitorResult:
     @property
     def given(self) -> tuple[str, ...]:
         """The names of the contexts within which each window was compared."""
-        return next((window.result.given for window in self.windows if window.result), ())
+        return next((window._digest.basis.given for window in self.windows if window._digest), ())
 
     @property
     def usual_variation(self) -> bool:
         """Whether only drift beyond the variation between the reference's windows raised an alarm."""
-        return any(window.result.reference_windows for window in self.windows if window.result)
+        return any(window._digest.basis.n_windows for window in self.windows if window._digest)
 
     @property
     def tested(self) -> list[Window]:
         """The windows that have a result, in time order."""
-        return [window for window in self.windows if window.result is not None]
+        return [window for window in self.windows if window.is_tested]
 
     @property
     def alarms(self) -> list[Window]:
@@ -182,8 +226,8 @@ class MonitorResult:
 
     @property
     def is_alarm(self) -> bool:
-        """Whether any window raised an alarm."""
-        return bool(self.alarms)
+        """Whether any window raised an alarm, or the data is stale."""
+        return bool(self.alarms or self.stale)
 
     def view(self, spell: Spell = None) -> View:
         """The words, tables and series that every output draws. ``spell`` is as in `DriftResult.view`."""
@@ -203,6 +247,8 @@ class MonitorResult:
             lambda found: "; ".join(each["name"] for each in found)
         )
         table["diagnoses"] = table["diagnoses"].map(lambda found: " ".join(each["summary"] for each in found))
+        if any(outages := table.pop("outages").tolist()):
+            table["outages"] = [" ".join(each["message"] for each in found) for found in outages]
         if any(impacts := table.pop("impact").tolist()):
             for name in ("reference", "estimated", "realised", "uncovered_share", "is_harmful"):
                 table[name] = pd.Series(
@@ -223,6 +269,7 @@ class MonitorResult:
             "given",
             "usual_variation",
             "accepted",
+            "stale",
         ]
         return {
             "format_version": DICT_FORMAT,
@@ -237,21 +284,31 @@ class MonitorResult:
         """The timeline: each window's effect size and p-value, a model's metric, and each region's share."""
         return plot_timeline(self.view())
 
+    def to_html(self, title: str = "", spell: Spell = None) -> str:
+        """One self-contained page: the latest verdict, the charts, and each window's findings.
+
+        ``title`` names the data, and ``spell`` is as in `DriftResult.view`.
+        """
+        return timeline_page(self, self.view(spell), title, spell)
+
+    def save_html(self, path: str | os.PathLike[str], title: str = "") -> None:
+        """Write `to_html`'s page, replacing any earlier one in a single step."""
+        with replacing(path) as draft:
+            draft.write_text(self.to_html(title), encoding="utf-8")
+
     def _record(self, window: Window) -> dict[str, Any]:
+        test = window._digest
         return {
             **{name: getattr(window, name) for name in ("number", "label", "start", "end", "n_rows", "status")},
             "is_drift": window.is_drift,
-            **{name: getattr(window.result, name, None) for name in ("p_value", "effect_size", "n_permutations")},
+            **{name: getattr(test, name, None) for name in ("p_value", "effect_size", "n_permutations")},
             "columns": window.columns,
             "note": window.note,
-            "drifted_columns": window.result.column_tests.drifted if window.result and window.is_drift else [],
-            "diagnoses": [diagnosis.to_dict() for diagnosis in window.result.diagnoses] if window.result else [],
-            "drifted_segments": [s.to_dict() for s in window.result.segments if s.is_drift]
-            if window.result and window.is_drift
-            else [],
+            **{name: getattr(test, name, []) for name in ("drifted_columns", "diagnoses", "drifted_segments")},
             "is_alarm": window.is_alarm,
-            "impact": window.result.impact.to_dict() if window.result and window.result.impact else None,
-            "unmatched_rows": window.result.unmatched_rows[1] if window.result else 0,
+            "impact": test.impact if test else None,
+            "unmatched_rows": test.unmatched_rows if test else 0,
+            "outages": to_plain(window.outages),
         }
 
     def _region_record(self, region: TrackedRegion) -> dict[str, Any]:

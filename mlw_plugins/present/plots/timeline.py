@@ -11,13 +11,15 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_COLOURS = {
+STATUS_COLOURS = {
     "drift": COLOURS["current"],
     "harm": COLOURS["current"],
     "possible harm": "#f58a88",
     "small drift": "#f0a030",
     "drift only": "#f0a030",
     "no drift": "#9a9a9a",
+    "accepted": "#4f9d69",
+    "outage": "#6a2c91",
 }
 _UNTESTED: dict[str, dict[str, Any]] = {
     "reference": {"facecolor": "#ececec"},
@@ -61,6 +63,10 @@ def _frame(axes: "Axes", statuses: list[str]) -> None:
     for untested, style in _UNTESTED.items():
         spans = [(at - 0.5, 1) for at, status in enumerate(statuses) if status == untested]
         axes.broken_barh(spans, (0, 1), transform=axes.get_xaxis_transform(), edgecolor="#d8d8d8", lw=0, **style)
+    spans = [(at - 0.5, 1) for at, status in enumerate(statuses) if status == "outage"]
+    axes.broken_barh(
+        spans, (0, 1), transform=axes.get_xaxis_transform(), color=STATUS_COLOURS["outage"], alpha=0.3, lw=0
+    )
 
 
 def _as_shares(axes: "Axes", largest: float) -> None:
@@ -72,8 +78,10 @@ def _as_shares(axes: "Axes", largest: float) -> None:
 
 def _tested(series: Series, statuses: list[str]) -> tuple[list[int], np.ndarray, list[str]]:
     """The tested windows' places, values and colours."""
-    places = [at for at, status in enumerate(statuses) if status in _COLOURS]
-    return places, series.values["y"][places], [_COLOURS[statuses[at]] for at in places]
+    places = [
+        at for at, status in enumerate(statuses) if status in STATUS_COLOURS and np.isfinite(series.values["y"][at])
+    ]
+    return places, series.values["y"][places], [STATUS_COLOURS[statuses[at]] for at in places]
 
 
 def _draw_sizes(axes: "Axes", series: Series, statuses: list[str]) -> None:
@@ -81,14 +89,14 @@ def _draw_sizes(axes: "Axes", series: Series, statuses: list[str]) -> None:
     axes.bar(places, sizes, color=colours)
     if limit := series.marks.get("limit"):
         _limit(axes, limit)
-    _as_shares(axes, max(*sizes, limit.value if limit else 0))
+    _as_shares(axes, max([*sizes, limit.value if limit else 0]))
 
 
 def _draw_p_values(axes: "Axes", series: Series, statuses: list[str]) -> None:
     places, p_values, colours = _tested(series, statuses)
     axes.scatter(places, p_values, s=_marker_area(statuses), c=colours, lw=0)
     _limit(axes, limit := series.marks["limit"])
-    axes.set(yscale="log", ylim=(1.8, min(*p_values, limit.value) / 3))  # Stronger evidence is higher.
+    axes.set(yscale="log", ylim=(1.8, min([*p_values, limit.value]) / 3))  # Stronger evidence is higher.
     axes.yaxis.set_major_formatter("{x:g}")
     axes.minorticks_off()
 
@@ -136,7 +144,7 @@ def _legend(sheet: Sheet, statuses: list[str], marks: dict[str, Cell]) -> None:
     from matplotlib.lines import Line2D
     from matplotlib.patches import Patch
 
-    styles = {status: {"facecolor": colour} for status, colour in _COLOURS.items()} | _UNTESTED
+    styles = {status: {"facecolor": colour} for status, colour in STATUS_COLOURS.items()} | _UNTESTED
     handles: list[Patch | Line2D] = [
         Patch(label=name, edgecolor="#d8d8d8", lw=0, **style) for name, style in styles.items() if name in statuses
     ]

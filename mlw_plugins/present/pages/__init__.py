@@ -1,0 +1,1 @@
+"""Self-contained pages, which need no script."""

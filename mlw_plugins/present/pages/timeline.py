@@ -1,0 +1,93 @@
+"""A timeline as one page. A link to a window opens its findings, through CSS alone."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from importlib.resources import files
+
+from mlw_plugins.common.notes import worded
+from mlw_plugins.common.words import counted
+from mlw_plugins.present.narration import latest
+from mlw_plugins.present.pages import charts
+from mlw_plugins.present.pages.charts import text
+from mlw_plugins.present.timeline import column_map
+from mlw_plugins.present.view import Cell, Spell, View
+from mlw_plugins.present.windows import Timeline, Window
+
+_MOST_DETAILED = 1000
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+
+
+def timeline_page(result: Timeline, view: View, title: str, spell: Spell) -> str:
+    heading, windows = f"Drift in {title}" if title else "Drift over time", result.windows
+    verdict, tone = latest(result)
+    against = "the windows before it" if result.rolling else "a fixed reference"
+    setting = f"{counted(len(windows), 'window')} from {windows[0].label} to {windows[-1].label}, against {against}."
+    now = _lines([result.stale.message], spell) if result.stale else ""
+    now += f"<h3>The last window with rows, {text(windows[-1].label)}</h3>" * bool(result.stale)
+    return f"""<!DOCTYPE html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="{_POLICY}"><link rel="icon" href="data:,">
+<title>{text(heading)}</title><style>{files(__package__).joinpath("timeline.css").read_text("utf-8")}</style></head>
+<body><h1>{text(heading)}</h1><p class="faint">{text(setting)}</p>
+<section id="latest"><p class="verdict {tone}">{text(verdict)}</p>{now}{_details(windows[-1], spell)}</section>
+<section id="charts"><h2>Over time</h2><p class="faint">Click anywhere above a window to open its findings.</p>
+<div class="charts">{"".join(_charts(result, view))}{_links(windows)}</div></section>
+<section id="summary"><h2>Summary</h2><p><b>{text(view.verdict)}</b></p>{_lines(view.sentences)}{_notes(view)}</section>
+<section id="windows"><h2>Windows, the latest first</h2>{_list(windows, view, spell)}</section>
+</body></html>
+"""
+
+
+def _charts(result: Timeline, view: View) -> Iterator[str]:
+    series = view.series
+    labels, statuses = series["windows"].values["label"], series["windows"].values["status"]
+    ends = "".join(f"<span>{text(labels[at])}</span>" for at in sorted({0, len(labels) - 1}))
+    axis = f'<div class="axis">{ends}</div>'
+    yield charts.verdict_strip(statuses) + axis
+    yield charts.heat_map(column_map(result))
+    if "effect_size" in series:
+        yield charts.sizes(series["effect_size"], statuses)
+    if "performance" in series:
+        yield charts.performance(series["performance"])
+    yield from (charts.region(own) for name, own in series.items() if name.startswith("region"))
+    yield axis
+
+
+def _links(windows: Sequence[Window]) -> str:
+    """They lie over the charts. The list of windows serves the keyboard."""
+    links = (f'<a href="#w{w.number}" title="{text(w.label)}: {w.status}" tabindex="-1"></a>' for w in windows)
+    return f'<div class="links" aria-hidden="true">{"".join(links)}</div>'
+
+
+def _list(windows: Sequence[Window], view: View, spell: Spell) -> str:
+    table, items = view.tables[0], []
+    for window, row in zip(windows, table.rows, strict=True):
+        is_recent = len(windows) - window.number <= _MOST_DETAILED
+        details = _details(window, spell) if is_recent else _lines([f"Only the last {_MOST_DETAILED:,} have details."])
+        cells = "".join(_cell(header, cell) for header, cell in zip(table.headers, row, strict=True))
+        link = f'<a href="#w{window.number}">{cells}</a>'
+        items.append(f'<div class="window" id="w{window.number}">{link}<div class="details">{details}</div></div>')
+    return "".join(reversed(items))
+
+
+def _cell(header: str, cell: Cell) -> str:
+    if not cell.text:
+        return ""
+    wording = {"Window": "{}", "Verdict": "{}", "Columns": "{}", "Rows": "{} rows", "p": "p = {}", "Model": "model: {}"}
+    shown = wording.get(header, header.lower() + " {}").format(cell.text)
+    return f'<span class="{header.lower()} {cell.tone}">{text(shown)}</span>'
+
+
+def _details(window: Window, spell: Spell) -> str:
+    remarks = [outage.message for outage in window.outages] or ([window.note] if window.note else [])
+    remarks += ["This window is part of the reference."] * (window.status == "reference")
+    return _lines(remarks, spell) + window._details(spell)
+
+
+def _notes(view: View) -> str:
+    if not view.warnings:
+        return ""
+    return f"<details><summary>Warnings ({len(view.warnings)})</summary>{_lines(view.warnings)}</details>"
+
+
+def _lines(lines: Iterable[str], spell: Spell = None) -> str:
+    return "".join(f"<p>{text(worded(line, spell))}</p>" for line in lines)
