@@ -4,7 +4,7 @@ from mlw_plugins.common.checks import check_keywords
 from mlw_plugins.common.errors import InputError, MissingExtraError, require
 from mlw_plugins.common.notes import Setting, worded
 from mlw_plugins.common.plain import to_plain
-from mlw_plugins.common.words import printable, quoted, share_text, value_text
+from mlw_plugins.common.words import printable, quoted, share_text, told_apart, value_text
 from mlw_plugins.encoding.columns import column_label
 from mlw_plugins.explain.closest import ClosestRule
 from mlw_plugins.explain.column_tests import ColumnTest
@@ -101,6 +101,7 @@ __all__ = [
     "save",
     "share_text",
     "to_plain",
+    "told_apart",
     "value_text",
     "worded",
 ]
