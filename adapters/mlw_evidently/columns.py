@@ -11,12 +11,11 @@ from evidently.legacy.renderers.html_widgets import (
     ColumnType,
     RichTableDataRow,
     RowDetails,
-    rich_table_data,
 )
 
 from mlw_evidently import figures
-from mlw_evidently.findings import narrowed
-from mlw_evidently.text import plain
+from mlw_evidently.tables import stacking_table
+from mlw_evidently.text import labels, plain
 from mlw_plugins import ColumnVerdict, column_label
 
 _BYTES = 50_000  # For the rows, and as many for the charts that they expand to.
@@ -24,7 +23,8 @@ _BYTES = 50_000  # For the rows, and as many for the charts that they expand to.
 
 def columns_table(columns: Sequence[ColumnVerdict]) -> BaseWidgetInfo:
     """Cells hold numbers, so that a click on a heading sorts by size."""
-    cells = [_cells(column) for column in columns]
+    label = labels((column.name for column in columns), 60)
+    cells = [_cells(column, label(column_label(column.name))) for column in columns]
     cells = cells[: _fitting(cells)]
     charts = [figures.shares(column.histogram) for column in columns[: len(cells)] if column.histogram]
     tabs = [RowDetails().with_part("Both samples", chart) for chart in charts[: _fitting([c.dict() for c in charts])]]
@@ -36,15 +36,15 @@ def columns_table(columns: Sequence[ColumnVerdict]) -> BaseWidgetInfo:
     ]
     headings += [ColumnDefinition(title, f"figure{at}") for at, title in enumerate(columns[0].figures)]
     rows = [RichTableDataRow(row, tabs[at] if at < len(tabs) else None) for at, row in enumerate(cells)]
-    table = narrowed(rich_table_data(title="Each column on its own", columns=headings, data=rows))
+    table = stacking_table("Each column on its own", headings, rows, {"column": 170})
     table.details = "P-values are adjusted for all the columns. Click a heading to sort."
     if len(cells) < len(columns):
         table.details += f" Only the {len(cells)} most drifted columns are listed."
     return table
 
 
-def _cells(column: ColumnVerdict) -> dict[str, Any]:
-    cells: dict[str, Any] = {"column": plain(column_label(column.name)), "verdict": column.verdict.text}
+def _cells(column: ColumnVerdict, name: str) -> dict[str, Any]:
+    cells: dict[str, Any] = {"column": plain(name), "verdict": column.verdict.text}
     for at, (title, cell) in enumerate(column.figures.items()):
         cells[f"figure{at}"] = float(cell.text) if title == "p-value" else cell.value and round(cell.value, 3)
     for sample in figures.COLORS if column.histogram else ():

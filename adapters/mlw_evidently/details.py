@@ -11,7 +11,7 @@ from evidently.legacy.renderers.html_widgets import DetailsPartInfo, table_data
 
 from mlw_evidently import figures
 from mlw_evidently.samples import Samples, read_numbers
-from mlw_evidently.text import cell_text, plain
+from mlw_evidently.text import cell_text, labels, plain
 from mlw_evidently.thumbnails import thumbnail
 from mlw_plugins import DriftResult, Finding, View, column_label, share_text
 
@@ -32,11 +32,12 @@ class Details:
         # Pixels and the coordinates of an embedding, which tell a reader nothing, are not among these.
         self.tested = [n for n in samples.columns if n in result.features and (n != "0" or n not in self.sentences)]
         self._numbers, self._levels = cache(samples.numbers), cache(partial(_levels, samples))
+        self._names = cache(partial(labels, samples.columns))
 
-    def view(self, spell: Callable[[Any], str] | None = None) -> View:
+    def view(self, spell: Callable[[Any], str] | None = None, sources: Sequence[object] = ()) -> View:
         """The result's view, with what the samples add to it."""
         known = {"embeddings": self._samples.embeddings, "picture_shape": self._samples.reference.picture_shape}
-        return self._result.view(spell, columns=set(self.tested), **known)
+        return self._result.view(spell, sources=sources, columns=set(self.tested), **known)
 
     def label(self, finding: Finding) -> str:
         return self._labels(finding.sample, [finding.position])[0]
@@ -47,10 +48,10 @@ class Details:
     def tiles(self, finding: Finding, sample: str) -> list[figures.Tile]:
         """The nearest pictures in a sample, after the landmark's own if it comes from there."""
         positions = finding.nearest[sample]
-        pictures, labels = self._samples[sample].pictures(positions), self._labels(sample, positions)
+        pictures, captions = self._samples[sample].pictures(positions), self._labels(sample, positions)
         return [
             figures.Tile(thumbnail(picture), label, sample == finding.sample and position == finding.position)
-            for picture, label, position in zip(pictures, labels, positions, strict=True)
+            for picture, label, position in zip(pictures, captions, positions, strict=True)
         ]
 
     def parts(self, finding: Finding) -> list[DetailsPartInfo]:
@@ -75,19 +76,27 @@ class Details:
             tabs.append(("Filter", table_data(column_names=["", "Selects these rows"], data=[*rule, *filters])))
         return [DetailsPartInfo(plain(title), widget) for title, widget in tabs]
 
+    def _name(self, name: str, longest: int = 60) -> str:
+        return self._names(longest)(column_label(name))
+
     def _labels(self, sample: str, positions: Sequence[int]) -> list[str]:
-        labels = self._samples[sample].labels(positions) if self._shown else [f"row {at}" for at in positions]
-        return [f"{sample} {label}" for label in labels]
+        names = self._samples[sample].labels(positions) if self._shown else [f"row {at}" for at in positions]
+        return [f"{sample} {name}" for name in names]
 
     def _values(self, finding: Finding, row: pd.Series) -> BaseWidgetInfo:
         scores = {name: score.text for name, score in finding.telling.items()}
-        header = ["Column", "Landmark", "Typical in reference", "Usual range in reference", "Sets it apart (0 to 1)"]
-        rows = [
-            [column_label(name), self._cell(name, value), *self._typical(name), scores.get(name, "")]
-            for name, value in row.items()
-        ]
-        width = len(header) if scores else -1
-        return table_data(column_names=header[:width], data=[[plain(cell) for cell in row[:width]] for row in rows])
+        elsewhere = {line[0].value: line[2].text for line in finding.features.rows} if finding.features else {}
+        medians, ranges = zip(*map(self._typical, row.index), strict=True)
+        columns = {
+            "Column": [self._name(name) for name in row.index],
+            "Landmark": [self._cell(name, value) for name, value in row.items()],
+            "Elsewhere": [elsewhere.get(name, "") for name in row.index] if finding.elsewhere else [],
+            "Typical in reference": medians,
+            "Usual range in reference": ranges,
+            "Sets it apart (0 to 1)": [scores.get(name, "") for name in row.index] if scores else [],
+        }
+        shown = {header: map(plain, cells) for header, cells in columns.items() if cells}
+        return table_data(column_names=list(shown), data=list(zip(*shown.values(), strict=True)))
 
     def _cell(self, name: str, value: object) -> str:
         numbers = self._numbers(name) if isinstance(value, float | np.floating) else None
@@ -103,13 +112,16 @@ class Details:
         return (f"{shares.index[0]} ({share_text(shares.iloc[0])})" if shares.iloc[0] > 0.01 else ""), ""
 
     def _nearest_rows(self, finding: Finding, names: Sequence[str]) -> BaseWidgetInfo:
-        lengths = [_SENTENCE if name in self.sentences[:1] else 40 for name in names]
-        rows = [["Row", *(plain(column_label(name), 30) for name in names)]]
+        rows = [["Row", *(plain(self._name(name, 30)) for name in names)]]
         for sample, positions in finding.nearest.items():
             cells = self._samples.table(sample, positions, names).to_numpy()
             for label, values in zip(self._labels(sample, positions), cells, strict=True):
-                texts = map(plain, map(self._cell, names, values), lengths)
-                rows.append([plain(label) + (" (landmark)" if len(rows) == 1 else ""), *texts])
+                title = plain(label, 100) + (" (landmark)" if len(rows) == 1 else "")
+                rows.append([title, *map(self._cell, names, values)])
+        for at, name in enumerate(names, start=1):
+            short = labels((row[at] for row in rows[1:]), _SENTENCE if name in self.sentences[:1] else 40)
+            for row in rows[1:]:
+                row[at] = plain(short(row[at]), _SENTENCE)
         if self.sentences:  # Only the first column is aligned left.
             rows = [[row[1], row[0], *row[2:]] for row in rows]
         return table_data(column_names=rows[0], data=rows[1:])
@@ -117,7 +129,7 @@ class Details:
     def _plots(self, row: pd.Series) -> Iterator[tuple[str, BaseWidgetInfo]]:
         plotted = {}
         for name, cell in row.items():
-            title, numbers = plain(column_label(name), 24), self._numbers(name)
+            title, numbers = plain(self._name(name, 24)), self._numbers(name)
             if numbers is None:
                 yield title, figures.level_bars(name, self._levels(name), cell_text(cell).strip())
                 continue
@@ -130,7 +142,7 @@ class Details:
             yield " and ".join(titles), figures.pair(list(plotted)[:2], columns, values)
 
     def _without_values(self, finding: Finding) -> Iterator[tuple[str, BaseWidgetInfo]]:
-        if scores := [(plain(column_label(name)), score.text) for name, score in finding.telling.items()]:
+        if scores := [(plain(self._name(name)), score.text) for name, score in finding.telling.items()]:
             yield "Columns", table_data(column_names=["Column", "Sets it apart (0 to 1)"], data=scores)
         rows = [(sample, ", ".join(map(str, positions))) for sample, positions in finding.nearest.items()]
         yield "Nearest rows", table_data(column_names=["Sample", "Positions, the nearest first"], data=rows)

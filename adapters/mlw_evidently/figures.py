@@ -10,7 +10,7 @@ from evidently.legacy.options.color_scheme import ColorOptions
 from evidently.legacy.renderers.html_widgets import plotly_data
 
 from mlw_evidently.samples import Numbers
-from mlw_evidently.text import MISSING, plot_text
+from mlw_evidently.text import MISSING, labels, plot_text
 from mlw_plugins import Finding, Series, column_label, share_text, to_plain
 
 COLORS = {"reference": ColorOptions().get_reference_data_color(), "current": ColorOptions().get_current_data_color()}
@@ -20,6 +20,7 @@ _DOTS = {
     "current": {"color": COLORS["current"], "size": 4.5, "opacity": 0.7},
 }
 _LANDMARK = "#ffc400"
+_AXIS_TITLE = 34  # Letters that fit a phone.
 _BINS, _LEVELS, _PAIR_ROWS = 30, 12, 250
 _AXIS = {"gridcolor": "white", "zerolinecolor": "white", "automargin": True}
 # Evidently swaps the template in dark mode, so colours that depend on the mode belong in it.
@@ -48,7 +49,7 @@ def sample_map(series: Series, findings: Sequence[Finding], captions: Sequence[s
 def ranking(series: Series) -> BaseWidgetInfo:
     scores, places = series.values, list(range(len(series.values)))
     bars = {"type": "bar", "orientation": "h", "x": np.round(list(scores.values()), 1), "y": places, "hoverinfo": "x"}
-    names = {"tickvals": places, "ticktext": [f"{plot_text(name, 24)} " for name in scores]}
+    names = {"tickvals": places, "ticktext": [f"{name} " for name in _ticks(list(scores), 24)]}
     return _figure(
         [bars | {"marker": {"color": COLORS["current"]}}],
         yaxis=names | {"range": [max(len(scores), 5) - 0.5, -0.5], "zeroline": False, "showgrid": False},
@@ -73,7 +74,7 @@ def histogram(name: str, numbers: Numbers, landmark: float) -> BaseWidgetInfo:
     low, high = _span(pooled, landmark, None if numbers.form == "number" else 3600)
     whole = high - low <= 2 * _BINS and bool((pooled == np.round(pooled)).all())
     edges = np.arange(np.floor(low) - 0.5, high + 1) if whole else np.linspace(low, high, _BINS + 1)
-    axis: dict[str, Any] = {"title": {"text": plot_text(column_label(name), 60)}}
+    axis: dict[str, Any] = {"title": {"text": plot_text(column_label(name), _AXIS_TITLE)}}
     if numbers.form != "number":
         # Bins of whole days or hours hold as many dates, or as many full hours, as each other.
         unit = next((unit for unit in (86_400, 3600, 60) if high - low > 4 * unit), 1)
@@ -100,28 +101,30 @@ def level_bars(name: str, cells: Sequence[pd.Series], landmark: str) -> BaseWidg
     common = shares.max(axis=1).sort_values(ascending=False, kind="stable").index[:_LEVELS].tolist()
     levels = common if landmark in common else [*common[: _LEVELS - 1], landmark]
     shown = shares.reindex(levels, fill_value=0).to_numpy().T
-    axis = {"tickvals": list(range(len(levels))), "ticktext": [plot_text(level or MISSING, 20) for level in levels]}
+    axis = {"tickvals": list(range(len(levels))), "ticktext": _ticks([level or MISSING for level in levels], 20)}
     traces = [_bars(sample, part) for sample, part in zip(COLORS, shown, strict=True)]
-    return _distribution(traces, axis | {"title": {"text": plot_text(column_label(name), 60)}}, levels.index(landmark))
+    return _distribution(
+        traces, axis | {"title": {"text": plot_text(column_label(name), _AXIS_TITLE)}}, levels.index(landmark)
+    )
 
 
 def shares(series: Series) -> BaseWidgetInfo:
     """A column test's histogram."""
-    labels = [plot_text(label, 24) for label in series.values["label"]]
-    step = 1 + (len(labels) - 1) // 26
-    axis = {"tickvals": list(range(0, len(labels), step)), "ticktext": labels[::step]}
+    ticks = _ticks(series.values["label"], 24)
+    step = 1 + (len(ticks) - 1) // 26
+    axis = {"tickvals": list(range(0, len(ticks), step)), "ticktext": ticks[::step]}
     traces = [_bars(sample, np.array(series.values[sample])) for sample in COLORS]
-    return _distribution(traces, axis | {"title": {"text": plot_text(series.title, 60)}}, np.nan)
+    return _distribution(traces, axis | {"title": {"text": plot_text(series.title, _AXIS_TITLE)}}, np.nan)
 
 
 def pair(names: Sequence[str], numbers: Sequence[Sequence[np.ndarray]], landmark: Sequence[float]) -> BaseWidgetInfo:
     """Two columns against each other, which shows a changed relation that neither histogram can."""
     axes, rounded = [], []
-    for name, parts, value in zip(names, numbers, landmark, strict=True):
+    for name, parts, value in zip(_ticks(list(map(column_label, names)), 34), numbers, landmark, strict=True):
         pooled = np.concatenate(parts)
         low, high = _span(pooled[np.isfinite(pooled)], value)
         margin, digits = (high - low) / 15, 2 - int(np.floor(np.log10(high - low)))
-        axes.append({"title": {"text": plot_text(column_label(name), 40)}, "range": [low - margin, high + margin]})
+        axes.append({"title": {"text": name}, "range": [low - margin, high + margin]})
         rounded.append([[round(number, digits) for number in part[:_PAIR_ROWS].tolist()] for part in parts])
     traces = [_points(sample, x, y) for sample, x, y in zip(COLORS, *rounded, strict=True)]
     return _figure([*traces, _landmarks([landmark[0]], [landmark[1]])], height=340, xaxis=axes[0], yaxis=axes[1])
@@ -159,6 +162,10 @@ def gallery(strips: Sequence[tuple[str, Sequence[Tile]]]) -> BaseWidgetInfo:
         plot_bgcolor=_CLEAR,
         margin={"l": 0, "r": 0, "t": 12, "b": 0},
     )
+
+
+def _ticks(texts: Sequence[str], longest: int) -> list[str]:
+    return [plot_text(text, longest) for text in map(labels(texts, longest), texts)]
 
 
 def _span(values: np.ndarray, landmark: float, margin: float | None = None) -> tuple[float, float]:

@@ -9,18 +9,14 @@ from evidently.legacy.renderers.html_widgets import (
     DetailsPartInfo,
     RichTableDataRow,
     RowDetails,
-    rich_table_data,
 )
 
 from mlw_evidently.details import Details
-from mlw_evidently.text import plain
+from mlw_evidently.tables import stacking_table
+from mlw_evidently.text import labels, plain
 from mlw_plugins import Finding, column_label
 
-# Evidently makes the whole page as wide as its widest table, so this one must be able to get narrow.
-_CELL = {"padding": "12px 0 12px 8px"}
-_PROSE = {"minWidth": 120, "overflowWrap": "anywhere"}
-_NAME = _PROSE | {"minWidth": 90}
-_STYLES = {"landmark": _NAME, "column": _NAME, "sentence": _PROSE, "traits": _PROSE}
+_PROSE = {"landmark": 130, "sentence": 160, "traits": 200}
 
 
 def findings_table(findings: Sequence[Finding], details: Details, budget: int) -> BaseWidgetInfo:
@@ -32,28 +28,24 @@ def findings_table(findings: Sequence[Finding], details: Details, budget: int) -
         "usual": "Usual range",
         "current": "Current share",
     }
-    titles |= {f"described{at}": plain(column_label(name), 30) for at, name in enumerate(findings[0].described)}
-    titles |= {"p_value": "p-\u2060value"}  # A word joiner keeps it on one line.
+    label = labels(findings[0].described, 30)
+    titles |= {f"described{at}": plain(label(column_label(name))) for at, name in enumerate(findings[0].described)}
+    titles |= {"p_value": "p-value"}
     cells = [_cells(finding, details) for finding in findings]
     tabs = _within(budget, [details.parts(finding) for finding in findings])
-    table = rich_table_data(
-        title="Where the data drifted",
-        columns=[ColumnDefinition(title, key) for key, title in titles.items() if any(row.get(key) for row in cells)],
-        data=[RichTableDataRow(row, RowDetails(parts)) for row, parts in zip(cells, tabs, strict=True)],
+    table = stacking_table(
+        "Where the data drifted",
+        [ColumnDefinition(title, key) for key, title in titles.items() if any(row.get(key) for row in cells)],
+        [RichTableDataRow(row, RowDetails(parts)) for row, parts in zip(cells, tabs, strict=True)],
+        _PROSE,
     )
     table.details = "A landmark is a real row that stands for a region of similar rows. Expand it to see them."
-    return narrowed(table)
-
-
-def narrowed(table: BaseWidgetInfo) -> BaseWidgetInfo:
-    for column in table.params["columns"]:
-        column |= {"width": "auto", "headerStyle": _CELL, "cellStyle": _CELL | _STYLES.get(column["field"], {})}
     return table
 
 
 def _cells(finding: Finding, details: Details) -> dict[str, str]:
     return {
-        "landmark": f"#{finding.number}: {plain(details.label(finding))}",
+        "landmark": f"#{finding.number}: {plain(details.label(finding), 100)}",
         "sentence": plain(details.sentence(finding), 160) if details.sentences else "",
         "traits": plain(finding.explanation, 600),
         "direction": finding.change.text,

@@ -1,5 +1,6 @@
 """The metric, whose value is the p-value, and its companion for the effect size."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,11 +20,12 @@ from mlw_evidently.details import Details
 from mlw_evidently.section import TITLE, section
 from mlw_evidently.selection import Columns, Selection
 from mlw_evidently.settings import Settings
-from mlw_evidently.text import plain
-from mlw_plugins import DriftResult, InputError, Model, View, column_label, detect
+from mlw_evidently.text import labels, plain
+from mlw_plugins import DriftResult, InputError, Model, View, column_label, detect, quoted
 
 # A dashboard starts a new series whenever a parameter changes, and these do not change the result.
 _NOT_IDENTITY = {"n_jobs", "memory_budget"}
+_MOST_NAMED = 3
 _STATUS = {"alarm": TestStatus.FAIL, "caution": TestStatus.WARNING}
 
 
@@ -96,7 +98,7 @@ class LandmarkDriftCalculation(SingleValueCalculation[LandmarkDrift]):
         value = LandmarkValue(value=result.p_value, display_name=title, details=result.to_dict())
         value._result = result
         value.set_metric_location(self.to_metric_config())
-        value.widget = section(result, chosen.samples, title)
+        value.widget = section(result, chosen.samples, title, arguments=_arguments(self.metric))
         if self.metric.tests is None and context.configuration.include_tests:
             value.set_tests(self._default_tests(result, Details(result, chosen.samples).view(), title))
         return value
@@ -118,8 +120,9 @@ class LandmarkDriftCalculation(SingleValueCalculation[LandmarkDrift]):
         """Made here, as the stock ValueDrift's is: a bound test sees only the p-value, and not ``min_effect``."""
         figures = f"The p-value is {view.counters['p-value'].text}; the threshold is {result.alpha:g}."
         tests = [("drift", title, f"{view.headline} {figures}", "alarm" * result.is_drift)]
+        label = labels((column.name for column in view.column_tests), 60)
         tests += [
-            ("column_drift", f"{title}: {plain(column_label(column.name))}", column.sentence, column.verdict.tone)
+            ("column_drift", f"{title}: {label(column_label(column.name))}", column.sentence, column.verdict.tone)
             for column in view.column_tests
         ]
         if result.impact and result.alarm_on == "harm":  # Only harm fails. Drift, and not knowing, are warnings.
@@ -130,7 +133,7 @@ class LandmarkDriftCalculation(SingleValueCalculation[LandmarkDrift]):
         return [
             MetricTestResult(
                 id=kind,
-                name=plain(name, 160),
+                name=plain(name, 400),
                 description=description,
                 status=_STATUS.get(tone, TestStatus.SUCCESS),
                 metric_config=self.to_metric_config(),
@@ -140,7 +143,12 @@ class LandmarkDriftCalculation(SingleValueCalculation[LandmarkDrift]):
         ]
 
     def display_name(self) -> str:
-        return f"{TITLE} in '{plain(self.metric.embeddings)}'" if self.metric.embeddings else TITLE
+        metric = self.metric
+        chosen = [*(metric.columns or ()), *filter(None, [metric.embeddings])]
+        subjects = {"in": chosen, "without": metric.exclude, "given": metric.given}
+        method = getattr(metric.method, "name", metric.method)
+        parts = [f"{word} {_named(names)}" for word, names in subjects.items() if names]
+        return " ".join([TITLE, *parts, *[f"by {method}"] * (method != "fused")])
 
     def to_metric_config(self) -> MetricConfig:
         return MetricConfig(metric_id=self.id, params=_parameters(self.metric))
@@ -165,6 +173,31 @@ class LandmarkEffectSizeCalculation(SingleValueCalculation[LandmarkEffectSize]):
     def to_metric_config(self) -> MetricConfig:
         shared = {name: value for name, value in _parameters(self.metric.drift).items() if name != "tests"}
         return MetricConfig(metric_id=self.id, params=shared | self.metric.dict(exclude={"drift"}, exclude_none=True))
+
+
+class LandmarkLevel(SingleValueMetric):
+    """The ``alpha`` of a preset's tests, which a dashboard draws beside their p-values."""
+
+    alpha: float
+
+
+class LandmarkLevelCalculation(SingleValueCalculation[LandmarkLevel]):
+    def calculate(self, context: Context, current_data: Dataset, reference_data: Dataset | None) -> SingleValue:
+        value = self.result(self.metric.alpha)
+        value.widget = []
+        return value
+
+    def display_name(self) -> str:
+        return f"Threshold of {TITLE}"
+
+
+def _named(names: Sequence[str]) -> str:
+    return plain(quoted(map(labels(names, 30), names), _MOST_NAMED), 160)
+
+
+def _arguments(metric: LandmarkDrift) -> str:
+    changed = metric.dict(exclude={*_NOT_IDENTITY, "type", "tests", "columns", "embeddings"}, exclude_defaults=True)
+    return f"Arguments: {', '.join(f'{name}={value!r}' for name, value in changed.items())}." if changed else ""
 
 
 def _parameters(metric: LandmarkDrift) -> dict[str, Any]:

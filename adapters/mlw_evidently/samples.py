@@ -68,12 +68,15 @@ class Sample:
         )
 
     def labels(self, positions: Sequence[int]) -> list[str]:
-        """What the user knows each row by: its id, or else its index label, or else its position."""
+        """Each row's position, as in the summary, and then what the user knows it by: its id or its index label."""
         if self.id_column in self.drawn:
-            return [f"id {cell_text(value)}" for value in self.table(positions)[self.id_column]]
-        if isinstance(self._rows, pd.DataFrame) and self._rows.index.is_unique:
-            return [f"row {self._rows.index[position]}" for position in positions]
-        return [f"row {position}" for position in positions]
+            ids = self.table(positions)[self.id_column]
+            return [f"row {at} (id {cell_text(value)})" for at, value in zip(positions, ids, strict=True)]
+        index = self._rows.index[list(positions)] if isinstance(self._rows, pd.DataFrame) else positions
+        return [
+            f"row {at}" + f" (index {label})" * (str(label) != str(at))
+            for at, label in zip(positions, index, strict=True)
+        ]
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,14 +5,15 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from evidently.legacy.model.widget import BaseWidgetInfo, Insight
-from evidently.legacy.renderers.html_widgets import CounterData, WidgetSize, counter, table_data
+from evidently.legacy.renderers.html_widgets import ColumnDefinition, CounterData, RichTableDataRow, WidgetSize, counter
 
 from mlw_evidently import figures
 from mlw_evidently.columns import columns_table
 from mlw_evidently.details import Details
 from mlw_evidently.findings import findings_table
 from mlw_evidently.samples import Samples
-from mlw_evidently.text import plain
+from mlw_evidently.tables import stacking_table
+from mlw_evidently.text import breakable, plain
 from mlw_plugins import DriftResult, Series, Table, View
 
 TITLE = "Landmark Drift"
@@ -21,11 +22,17 @@ _MOST_NOTES, _BAR = 8, 12
 
 
 def section(
-    result: DriftResult, samples: Samples, title: str = TITLE, spell: Callable[[Any], str] | None = None
+    result: DriftResult,
+    samples: Samples,
+    title: str = TITLE,
+    spell: Callable[[Any], str] | None = None,
+    sources: Sequence[object] = (),
+    arguments: str = "",
 ) -> list[BaseWidgetInfo]:
+    """``arguments`` is a sentence on the settings, by which sections with one title differ."""
     details = Details(result, samples)
-    view = details.view(spell)
-    top = [_heading(view.headline, plain(title, 160), view.sentences), *_counters(view)]
+    view = details.view(spell, sources)
+    top = [_heading(view, title, arguments), *_counters(view)]
     if view.findings and details.has_pictures:
         top.append(_gallery(view.series["pictures"], details))
     columns = [columns_table(view.column_tests)] if view.column_tests else []
@@ -37,9 +44,11 @@ def section(
     return widgets
 
 
-def _heading(headline: str, title: str, sentences: Sequence[str]) -> BaseWidgetInfo:
-    widget = counter(counters=[CounterData(headline, title)])
-    widget.insights = _insights(sentences)
+def _heading(view: View, title: str, arguments: str) -> BaseWidgetInfo:
+    widget = counter(counters=[CounterData(view.headline, breakable(plain(title, 240), 12))])
+    about = [f"{view.setting.removesuffix('.')}.", view.compared, arguments]
+    widget.details = breakable(plain(" ".join(about), 2000))
+    widget.insights = _insights(view.sentences)
     return widget
 
 
@@ -56,7 +65,9 @@ def _gallery(series: Series, details: Details) -> BaseWidgetInfo:
 
 def _table(table: Table) -> BaseWidgetInfo:
     rows = [[plain(f"{'▇' * round(_BAR * (cell.bar or 0))} {cell.text}", 240) for cell in row] for row in table.rows]
-    return table_data(title=plain(table.title, 160), column_names=list(map(plain, table.headers)), data=rows)
+    columns = [ColumnDefinition(plain(header), f"cell{at}") for at, header in enumerate(table.headers)]
+    cells = [RichTableDataRow({f"cell{at}": text for at, text in enumerate(row)}) for row in rows]
+    return stacking_table(plain(table.title, 160), columns, cells, {"cell0": 150})
 
 
 def _plots(view: View, details: Details) -> list[BaseWidgetInfo]:
@@ -84,7 +95,7 @@ def _footnote(view: View, details: Details) -> BaseWidgetInfo:
 
 
 def _insights(notes: Sequence[str]) -> list[Insight]:
-    return [Insight(title="", severity="info", text=plain(note, 400)) for note in notes]
+    return [Insight(title="", severity="info", text=breakable(plain(note, 600))) for note in notes]
 
 
 def _titled(widget: BaseWidgetInfo, series: Series) -> BaseWidgetInfo:

@@ -2,13 +2,15 @@
 
 import html
 import re
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
 
-from mlw_plugins import printable, value_text
+from mlw_plugins import told_apart, value_text
 
 MISSING = "(missing)"
+_END = 4000
 
 
 def plain(text: object, longest: int = 60) -> str:
@@ -18,6 +20,17 @@ def plain(text: object, longest: int = 60) -> str:
     ``<!--`` would swallow. A zero-width space breaks both up, unseen.
     """
     return re.sub("<(?=[/!])", "<\u200b", _shortened(text, longest))
+
+
+def breakable(text: str, run: int = 20) -> str:
+    """For prose, in which one long name would make the page wider than a phone. A zero-width space lets it wrap."""
+    return re.sub(rf"\S{{{run + 1},}}", lambda word: "\u200b".join(re.findall(f".{{1,{run // 2}}}", word[0])), text)
+
+
+def labels(texts: Iterable[object], longest: int) -> Callable[[object], str]:
+    """Return a function that shortens text, and leaves no two of ``texts`` alike. It escapes nothing."""
+    label = told_apart(map(_line, texts), longest)
+    return lambda text: label(_line(text))
 
 
 def plot_text(text: object, longest: int = 30) -> str:
@@ -32,5 +45,10 @@ def cell_text(value: object, spread: float | None = None) -> str:
 
 
 def _shortened(text: object, longest: int) -> str:
-    line = printable(" ".join(str(text)[: 4 * longest].split()))
-    return line if len(line) <= longest else f"{line[: longest - 1]}…"
+    return labels([], longest)(text)
+
+
+def _line(text: object) -> str:
+    """Only the ends of a very long text can be shown."""
+    whole = str(text)
+    return " ".join((whole if len(whole) <= 2 * _END else whole[:_END] + whole[-_END:]).split())

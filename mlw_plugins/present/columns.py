@@ -1,9 +1,9 @@
 """The columns' part of a view: which ones to name, and each one's test."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import islice
 
-from mlw_plugins.common.words import LONGEST_CELL, abridged, beside, share_text, shortened, value_text
+from mlw_plugins.common.words import LONGEST_CELL, LONGEST_NAME, beside, counted, share_text, told_apart, value_text
 from mlw_plugins.encoding.columns import column_label
 from mlw_plugins.explain.column_tests import ColumnTest
 from mlw_plugins.explain.features import BEYOND_CHANCE
@@ -31,6 +31,14 @@ def name_columns(names: Iterable[str]) -> str:
     return listed and f"Most involved: {listed}."
 
 
+def compared_columns(names: Collection[str], readable: Collection[str] | None, embeddings: Mapping[str, str]) -> str:
+    """In an order that the drift does not change. Columns that have only a position are counted."""
+    named = {embeddings.get(n, n) for n in names if readable is None or n in readable or n in embeddings}
+    if all(column_label(name) != name for name in named):
+        return f"Compared: {counted(len(names), 'value')} in each row." if names else ""
+    return f"Compared: {_listed(sorted(named), _FIRST_OF_MANY + 2)}."
+
+
 def unconfirmed(result: Comparison) -> list[str]:
     """For columns that pass their own test where the overall one finds nothing."""
     if result.is_significant or not (drifted := result.column_tests.drifted):
@@ -42,7 +50,8 @@ def columns_table(result: Comparison) -> Table | None:
     """The columns most involved, with their tests. A result saved by release 0.1 has only their evidence."""
     names, tests = most_involved(result), result.column_tests
     shown, best = _shown(names), max(result.features.values(), default=0) or 1
-    headers, rows = ["Column"], [[Cell(shortened(name, LONGEST_CELL), name)] for name in shown]
+    label = told_apart(result.features, LONGEST_CELL)
+    headers, rows = ["Column"], [[Cell(label(name), name)] for name in shown]
     if tests:
         headers += ["p-value", "Effect", "PSI", ""]
         for row, name in zip(rows, shown, strict=True):
@@ -64,12 +73,13 @@ def tested_columns(result: Comparison, readable: Collection[str] | None) -> list
     return [_tested(name, tests[name], result) for name in names]
 
 
-def _shown(names: Sequence[str]) -> Sequence[str]:
-    return names if len(names) <= _MOST_NAMED else names[:_FIRST_OF_MANY]
+def _shown(names: Sequence[str], most: int = _MOST_NAMED) -> Sequence[str]:
+    return names if len(names) <= most else names[:_FIRST_OF_MANY]
 
 
-def _listed(names: Sequence[str]) -> str:
-    shown = [abridged(column_label(name)) for name in _shown(names)]
+def _listed(names: Sequence[str], most: int = _MOST_NAMED) -> str:
+    label = told_apart(names, LONGEST_NAME)
+    shown = [label(column_label(name)) for name in _shown(names, most)]
     return ", ".join(shown) + f" and {len(names) - len(shown):,} more" * (len(shown) < len(names))
 
 

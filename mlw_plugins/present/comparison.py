@@ -6,7 +6,7 @@ from itertools import islice
 from mlw_plugins.common.notes import note, worded
 from mlw_plugins.common.words import beside, counted, share_text, value_text
 from mlw_plugins.encoding.columns import column_label
-from mlw_plugins.present.columns import columns_table, name_columns, tested_columns, unconfirmed
+from mlw_plugins.present.columns import columns_table, compared_columns, name_columns, tested_columns, unconfirmed
 from mlw_plugins.present.findings import describe_landmark, finding_views
 from mlw_plugins.present.impact import impact_counters, impact_sentences
 from mlw_plugins.present.pictures import pixel_scores
@@ -46,7 +46,9 @@ def comparison_view(
             caption="No single region differs significantly.",
             axis="Columns most involved (log likelihood ratio)",
         )
-    findings = finding_views([*result.findings, *(result.impact.findings if result.impact else ())], columns)
+    findings = finding_views(
+        [*result.findings, *(result.impact.findings if result.impact else ())], columns, result.features
+    )
     if findings:
         series["pictures"] = _gallery(findings)
     verdict, headline = _verdicts(result)
@@ -58,6 +60,7 @@ def comparison_view(
         headline=headline,
         tone="alarm" if result.is_alarm else "caution" if result.is_significant or is_harmed else "quiet",
         setting=_setting(result, sources),
+        compared=compared_columns(result.features, columns, embeddings or {}),
         counters=_counters(result),
         footnotes=list(_footnotes(result)),
         sentences=[

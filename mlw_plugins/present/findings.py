@@ -1,9 +1,9 @@
 """A landmark in words, and a finding's part of the view."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
-from mlw_plugins.common.words import LONGEST_CELL, printable, share_text, shortened, value_text
-from mlw_plugins.encoding.columns import OTHER
+from mlw_plugins.common.words import LONGEST_CELL, printable, share_text, shortened, told_apart, value_text
+from mlw_plugins.encoding.columns import OTHER, column_label
 from mlw_plugins.explain.described import Described
 from mlw_plugins.explain.features import Feature
 from mlw_plugins.present.impact import cost_sentences, cost_words, error_words
@@ -41,12 +41,17 @@ def range_text(shares: tuple[float, float]) -> str:
     return low if low == high else f"between {low} and {high}"
 
 
-def finding_views(findings: Sequence[Landmark], columns: Collection[str] | None) -> list[Finding]:
+def finding_views(findings: Sequence[Landmark], columns: Collection[str] | None, names: Iterable[str]) -> list[Finding]:
+    """``names`` are those of all the columns."""
+    values = [v for f in findings for each in f.features for v in (each.inside, each.elsewhere) if isinstance(v, str)]
+    label = told_apart([*names, *values], LONGEST_CELL)
     largest = max((share or 0 for f in findings for share in (f.reference_share, f.current_share)), default=0)
-    return [_finding(number, finding, largest, columns) for number, finding in enumerate(findings, start=1)]
+    return [_finding(number, finding, largest, columns, label) for number, finding in enumerate(findings, start=1)]
 
 
-def _finding(number: int, mark: Landmark, largest: float, columns: Collection[str] | None) -> Finding:
+def _finding(
+    number: int, mark: Landmark, largest: float, columns: Collection[str] | None, label: Callable[[object], str]
+) -> Finding:
     features = [feature for feature in mark.features if columns is None or feature.name in columns]
     lead, traits = _traits(mark, features)
     shares = {"reference": mark.reference_share or 0, "current": mark.current_share or 0}
@@ -57,6 +62,8 @@ def _finding(number: int, mark: Landmark, largest: float, columns: Collection[st
     closest = _closest(mark) if is_readable else ""
     costs = [*([error_words(mark).strip()] if mark._shows_errors else ()), *cost_sentences(mark)]
     more, change = ("Errors", "Errors") if mark._shows_errors else (more, change)
+    is_fewer = mark.direction == "under" and not mark._shows_errors
+    elsewhere = _elsewhere(features, label) if is_fewer else ""
     filters = mark._filters() if is_readable and (mark.rule or closest) else {}
     return Finding(
         number=number,
@@ -70,7 +77,8 @@ def _finding(number: int, mark: Landmark, largest: float, columns: Collection[st
         title=f"{'More errors in' if mark._shows_errors else more} rows like {mark.sample} row {mark.position}",
         index=f" (index {shortened(mark.row_id, 40)})" if has_label else "",
         traits=lead + traits,
-        explanation=". ".join(filter(None, [traits, " ".join([*mark.notes, *costs])])),
+        elsewhere=elsewhere,
+        explanation=". ".join(filter(None, [traits, " ".join(filter(None, [elsewhere, *mark.notes, *costs]))])),
         change=Cell(f"{arrow}\u00a0{more if all(shares.values()) else change}", mark.direction),
         shares={sample: Cell(share_text(share), share, bar=share / largest) for sample, share in shares.items()},
         usual=Cell(range_text(mark.usual_range).removeprefix("between ").replace("and", "to"), mark.usual_range)
@@ -80,7 +88,7 @@ def _finding(number: int, mark: Landmark, largest: float, columns: Collection[st
         cost=cost_words(mark),
         described={column.name: _described(column) for column in mark.described[:_MOST_DESCRIBED]},
         telling={feature.name: Cell(f"{feature.score:.2f}", feature.score) for feature in _telling(features)},
-        features=_features_table(features),
+        features=_features_table(features, label),
         sample=mark.sample,
         position=mark.position,
         nearest={mark.sample: [mark.position, *nearest.pop(mark.sample)], **nearest},
@@ -115,9 +123,19 @@ def _traits(landmark: Landmark, features: list[Feature]) -> tuple[str, str]:
     return lead, ", ".join(feature.summary() for feature in telling)
 
 
-def _features_table(features: Sequence[Feature]) -> Table | None:
+def _elsewhere(features: Sequence[Feature], label: Callable[[object], str]) -> str:
+    """The landmark of a region that lost rows is the reference's, and says nothing of the rows that remain."""
+    values = [
+        f"{column_label(label(f.name))} is typically {label(value_text(f.elsewhere, spread=f.spread))}"
+        for f in _telling(features[:_MOST_TRAITS])
+        if f.elsewhere not in (None, OTHER)
+    ]
+    return f"Elsewhere, {', '.join(values)}." if values else ""
+
+
+def _features_table(features: Sequence[Feature], label: Callable[[object], str]) -> Table | None:
     rows = [
-        [Cell(shortened(value_text(v, spread=f.spread), LONGEST_CELL), v) for v in (f.name, f.inside, f.elsewhere)]
+        [Cell(label(value_text(v, spread=f.spread)), v) for v in (f.name, f.inside, f.elsewhere)]
         for f in _telling(features[:_MOST_FEATURES])
         if f.inside is not None
     ]

@@ -1,6 +1,6 @@
 """The contexts' part of a view."""
 
-from mlw_plugins.common.words import LONGEST_CELL, abridged, beside, share_text, shortened
+from mlw_plugins.common.words import LONGEST_CELL, abridged, beside, share_text, told_apart
 from mlw_plugins.encoding.columns import column_label
 from mlw_plugins.present.protocols import Comparison
 from mlw_plugins.present.view import Cell, Table
@@ -31,14 +31,16 @@ def segment_sentences(result: Comparison) -> list[str]:
 def segments_table(result: Comparison) -> list[Table]:
     """Only where the sentences cannot name them all."""
     drifted = [segment for segment in result.segments if segment.is_drift and result.is_drift]
+    segment_label = told_apart((segment.name for segment in result.segments), LONGEST_CELL)
+    label = told_apart(result.features, LONGEST_CELL)
     rows = [
         [
-            Cell(shortened(segment.name, LONGEST_CELL), segment.name),
+            Cell(segment_label(segment.name), segment.name),
             Cell(f"{segment.n_reference:,}", segment.n_reference),
             Cell(f"{segment.n_current:,}", segment.n_current),
             Cell(beside(segment.p_value, result.alpha), segment.p_value),
             Cell(share_text(round(segment.effect_size, 3)), segment.effect_size),
-            Cell(shortened(", ".join(segment.columns), LONGEST_CELL), segment.columns),
+            Cell(", ".join(map(label, segment.columns)), segment.columns),
         ]
         for segment in drifted[:_MOST_LISTED]
     ]

@@ -53,6 +53,7 @@ class Finding:
     title: str
     index: str  # Follows the title, if the row has a label of its own.
     traits: str
+    elsewhere: str = ""  # For a region that lost rows, a sentence on its columns' values outside it.
     explanation: str  # The traits and the notes, under a heading that says what they are.
     change: Cell
     shares: dict[str, Cell]  # By sample.
@@ -61,7 +62,7 @@ class Finding:
     p_value: Cell
     described: dict[str, str]  # By column.
     telling: dict[str, Cell]  # The score of each column that sets it apart.
-    features: Table | None
+    features: Table | None  # Each telling column's typical value, in the region and elsewhere.
     sample: str
     position: int
     nearest: dict[str, list[int]]  # Positions by sample, the landmark's own sample and position first.
@@ -93,6 +94,8 @@ class View:
         "alarm", "caution" or "quiet".
     setting, counters, footnotes
         What was compared, in a line; the main figures by name; and how to read them.
+    compared
+        A sentence that names the columns which were tested.
     sentences
         What is said first, below the verdict, such as the diagnoses.
     findings, no_findings
@@ -111,6 +114,7 @@ class View:
     headline: str
     tone: str
     setting: str = ""
+    compared: str = ""
     counters: dict[str, Cell] = field(default_factory=dict)
     footnotes: Sequence[str] = ()
     sentences: Sequence[str] = ()

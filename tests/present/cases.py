@@ -36,6 +36,30 @@ def customers():
     return [table.assign(**{"<u>empty</u>": np.nan}) for table in (reference, current)]
 
 
+STEM = "customer_account_rolling_thirty_day_average_transaction_value_"
+TWINS = [f"{STEM}{word}_in_euros_after_refunds_and_fees" for word in ("online", "stores")]
+
+
+def accounts(size=500):
+    """Two long names that differ only in the middle gain high values, and the old are fewer. The index is no position."""
+    rng = np.random.default_rng(0)
+    reference, current = (
+        pd.DataFrame(rng.normal(50, 10, (size, 4)), 70_000 + np.arange(size), [*TWINS, "age", "error"]).assign(
+            shop=rng.choice(list("abcde"), size)
+        )
+        for _ in range(2)
+    )
+    current.iloc[:60, 0] += 80
+    current.iloc[60:120, 1] += 80
+    reference.iloc[:90, 2], current.iloc[120:128, 2] = rng.normal(95, 1, 90), rng.normal(95, 1, 8)
+    return reference, current
+
+
+def _segments():
+    reference, current = accounts()
+    return detect(reference, current.assign(age=current.age + 30), given="shop")
+
+
 def images(shape, dtype=np.float32):
     """Dark images, of which some current ones have a bright top half."""
     reference, current = np.random.default_rng(0).uniform(0, 0.2, size=(2, 80, *shape))
@@ -83,6 +107,8 @@ CASES = {
     "no values": lambda: detect(*customers(), include_values=False),
     "not explained": lambda: detect(*customers(), explain=False),
     "below min_effect": lambda: detect(*customers(), min_effect=0.9),
+    "accounts": lambda: detect(*accounts(), describe="error"),
+    "segments": _segments,
     "images": lambda: detect(*images((8, 10, 3))),
 }
 

@@ -1,7 +1,8 @@
 import pytest
 
 from tests import browser as chromium
-from tests.browser import PHONE, clipped, overflow, visit
+from tests.browser import DESKTOP, PHONE, clipped, overflow, visit
+from tests.present.cases import result_of
 
 pytestmark = pytest.mark.slow
 browser, page = chromium.browser, chromium.page
@@ -18,3 +19,16 @@ def test_the_check_finds_each_way_to_lose_text(page, tmp_path):
     assert clipped(page) == ["beyond", "cut at the side", "cut below", "in a scrolling box", "123456"]
     assert clipped(page, may_scroll=True) == ["beyond", "cut at the side", "cut below", "123456"]
     assert overflow(page) > 0
+
+
+@pytest.mark.parametrize("width", [PHONE, DESKTOP])
+def test_the_notebook_view_loses_nothing_and_stacks_on_a_phone(page, tmp_path, width):
+    views = "".join(result_of(case)._repr_html_() for case in ("accounts", "segments", "table"))
+    (tmp_path / "page.html").write_text(f"<!DOCTYPE html><meta charset=utf-8>{views}", encoding="utf-8")
+    visit(page, tmp_path / "page.html", width)
+    assert (clipped(page), overflow(page)) == ([], 0)
+    words, share = (page.get_by_text(text).first.bounding_box() for text in ("1. ", "% reference"))
+    assert words["width"] > 300
+    assert (share["y"] > words["y"] + words["height"]) == (width == PHONE)
+    label = page.locator("td").nth(1).evaluate("cell => getComputedStyle(cell, '::before').content")
+    assert ("Reference rows" in label) == (width == PHONE)

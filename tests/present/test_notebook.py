@@ -3,9 +3,9 @@ from html.parser import HTMLParser
 import pytest
 
 from mlw_plugins import share_text, value_text
-from tests.present.cases import CASES, MARKUP, SECRET, result_of
+from tests.present.cases import CASES, LONG_NAME, MARKUP, SECRET, result_of
 
-OWN_TAGS = {"div", "span", "table", "thead", "tbody", "tr", "th", "td", "details", "summary", "ul", "li"}
+OWN_TAGS = {"div", "span", "table", "thead", "tbody", "tr", "th", "td", "details", "summary", "ul", "li", "style"}
 
 
 class Page(HTMLParser):
@@ -54,6 +54,18 @@ def test_withheld_values_stay_out():
     assert "rows like" in html
     assert "secret" not in html
     assert "9876" not in html
+
+
+def test_what_was_compared_is_named():
+    assert f"Compared: {LONG_NAME[:20]}" in Page("table").text.replace(f"{MARKUP}, ", "", 1)
+    assert "Compared: 4 values in each row." in Page("no drift").text
+
+
+def test_a_finding_of_fewer_rows_shows_the_value_elsewhere():
+    (fewer,) = (finding for finding in result_of("accounts").findings if finding.direction == "under")
+    assert 45 < fewer.features[0].elsewhere < 55
+    assert Page("accounts").text.count("Elsewhere") == 1
+    assert f"Elsewhere, age is typically {value_text(fewer.features[0].elsewhere)}." in Page("accounts").text
 
 
 def test_diffuse_drift_is_called_so():

@@ -1,11 +1,12 @@
 """The list of findings with their shares, and for diffuse drift the columns involved."""
 
 from collections.abc import Sequence
+from textwrap import wrap
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mlw_plugins.common.words import shortened
+from mlw_plugins.common.words import printable, told_apart
 from mlw_plugins.present.pictures import as_pictures
 from mlw_plugins.present.plots.style import FAINT, INK, TEXT_SIZE, Sheet, badge, tidy
 from mlw_plugins.present.view import COLOURS, Finding, Series
@@ -15,19 +16,28 @@ if TYPE_CHECKING:
 
 _HEADING = 0.35  # In inches, like all places here.
 _BARS_LEFT = 6.0
+_LINE, _LINE_HEIGHT, _MOST_LINES = 80, 0.16, 4  # Of a finding's words.
 
 
 def findings_height(findings: Sequence[Finding]) -> float:
-    return _HEADING + len(findings) * _row_height(as_pictures([finding.row for finding in findings])) + 0.2
+    return _HEADING + len(findings) * _row_height(findings) + 0.2
 
 
-def _row_height(images: list[np.ndarray]) -> float:
-    return 0.85 if images else 0.52
+def _row_height(findings: Sequence[Finding]) -> float:
+    if as_pictures([finding.row for finding in findings]):
+        return 0.85
+    return 0.36 + _LINE_HEIGHT * max(1, *(len(_lines(finding)) for finding in findings))
+
+
+def _lines(finding: Finding) -> list[str]:
+    """The last holds all the rest, and is cut to fit."""
+    lines = [line for text in (finding.traits, finding.elsewhere) for line in wrap(printable(text), _LINE)]
+    return lines if len(lines) <= _MOST_LINES else [*lines[: _MOST_LINES - 1], " ".join(lines[_MOST_LINES - 1 :])]
 
 
 def draw_findings(sheet: Sheet, top: float, findings: Sequence[Finding]) -> None:
     images = as_pictures([finding.row for finding in findings])
-    step, left = _row_height(images), 1.55 if images else 0.65
+    step, left = _row_height(findings), 1.55 if images else 0.65
     sheet.write(0.3, top + 0.15, "Findings", size=10, weight="bold")
     sheet.write(_BARS_LEFT, top + 0.15, "Share of each sample in the region", size=10, weight="bold")
     for at, finding in enumerate(findings):
@@ -38,10 +48,13 @@ def draw_findings(sheet: Sheet, top: float, findings: Sequence[Finding]) -> None
             frame.imshow(images[at], cmap="gray", vmin=0, vmax=1, origin="upper", aspect="equal")
             frame.set_axis_off()
         # A few single pixels say nothing that the picture does not.
-        words = "" if images else finding.traits
+        lines = [] if images else _lines(finding)
         title = f"{finding.title} (p = {finding.p_value.text}){f': {finding.cost}' * bool(finding.cost)}"
-        sheet.write(left, middle - (0.09 if words else 0), title, until=_BARS_LEFT - 0.2)
-        sheet.write(left, middle + 0.1, words, until=_BARS_LEFT - 0.2, size=TEXT_SIZE - 1, colour=FAINT)
+        first = middle - _LINE_HEIGHT * len(lines) / 2
+        sheet.write(left, first, title, until=_BARS_LEFT - 0.2)
+        for below, line in enumerate(lines, start=1):
+            place = first + 0.03 + _LINE_HEIGHT * below
+            sheet.write(left, place, line, until=_BARS_LEFT - 0.2, size=TEXT_SIZE - 1, colour=FAINT)
 
     axes = sheet.axes(_BARS_LEFT, top + _HEADING, sheet.width - _BARS_LEFT - 0.3, len(findings) * step)
     thickness, middles = 0.16 / step, np.arange(len(findings)) + 0.5
@@ -63,9 +76,9 @@ def draw_diffuse(sheet: Sheet, top: float, series: Series) -> None:
     if not involved:
         return
     sheet.write(_BARS_LEFT, top + 0.15, series.axis, size=10, weight="bold")
-    names_end = _BARS_LEFT + 1.7
+    names_end, label = _BARS_LEFT + 1.9, told_apart(involved, 22)
     for at, name in enumerate(involved):
-        sheet.write(_BARS_LEFT, top + _HEADING + (at + 0.5) * step, shortened(name, 22), until=names_end)
+        sheet.write(_BARS_LEFT, top + _HEADING + (at + 0.5) * step, label(name), until=names_end)
     axes = sheet.axes(names_end + 0.1, top + _HEADING, sheet.width - names_end - 0.4, len(involved) * step)
     bars = axes.barh(np.arange(len(involved)) + 0.5, list(involved.values()), 0.6, color="#bdbdbd")
     axes.bar_label(bars, fmt="{:,.1f}", padding=4, size=TEXT_SIZE - 1, color=INK)

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from typing import TYPE_CHECKING, Any
 
 from mlw_plugins.common.errors import require
-from mlw_plugins.common.words import printable
+from mlw_plugins.common.words import abridged, printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,7 +17,7 @@ TEXT_SIZE = 9
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 _MARGIN = 0.3
-_MOST_CHARACTERS = 400  # More than any line holds.
+_FEWEST_CHARACTERS, _MOST_CHARACTERS = 3, 400  # No line holds more.
 
 
 def tidy(axes: "Axes", keep: tuple[str, ...] = ("left", "bottom")) -> None:
@@ -66,7 +66,7 @@ class Sheet:
         weight: str = "normal",
         colour: str = INK,
     ) -> None:
-        """One line that ends at ``until`` or the right margin."""
+        """One line that ends at ``until`` or the right margin. It is cut in the middle: figures come last."""
         artist = self.figure.text(*self.point(left, middle), "", size=size, weight=weight, color=colour, **LITERAL)
         room = ((until or self.width - _MARGIN) - left) * self.figure.dpi
 
@@ -74,7 +74,9 @@ class Sheet:
             artist.set_text(line)
             return artist.get_window_extent().width > room
 
-        line = printable(text[:_MOST_CHARACTERS])
+        line = printable(abridged(text, _MOST_CHARACTERS))
         if overflows(line):
-            line = line[: bisect_left(range(1, len(line)), True, key=lambda end: overflows(line[:end] + "…"))] + "…"
+            sizes = range(_FEWEST_CHARACTERS, len(line))
+            fitting = bisect_left(sizes, True, lo=1, key=lambda size: overflows(abridged(line, size)))
+            line = abridged(line, _FEWEST_CHARACTERS + fitting - 1)
         artist.set(text=line, va="center_baseline")

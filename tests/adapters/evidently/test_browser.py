@@ -1,4 +1,3 @@
-import shutil
 import socket
 import subprocess
 import sys
@@ -8,14 +7,17 @@ from datetime import datetime
 import pytest
 from evidently.metrics.embeddings import EmbeddingsDrift
 from evidently.ui.workspace import Workspace
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from mlw_evidently import LandmarkDrift, LandmarkDriftMethod, LandmarkDriftPreset, landmark_panels, save_report
 from mlw_plugins import MLW, detect
+from tests import browser as chromium
 from tests.adapters.evidently.helpers import HOSTILE, drifted, embedded, hostile, run, unchanged
+from tests.browser import DESKTOP, PATIENCE, PHONE, clipped, overflow, visit
+from tests.present.cases import STEM, TWINS, accounts, result_of
 
 pytestmark = pytest.mark.slow
-PATIENCE = 240  # Seconds, for a busy machine.
+browser, page = chromium.browser, chromium.page
 PLOT = ".js-plotly-plot"
 WITHOUT_PLUGIN = """
 import sys
@@ -23,29 +25,6 @@ sys.modules["mlw_evidently"] = sys.modules["mlw_plugins"] = None
 from evidently.cli import app
 app()
 """
-
-
-@pytest.fixture(scope="module")
-def browser():
-    expect.set_options(timeout=1000 * PATIENCE)
-    with sync_playwright() as playwright:
-        # No name resolves, so nothing but a file or a loopback address can be reached.
-        offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=[offline])
-
-
-@pytest.fixture
-def page(browser):
-    """A page that fails its test on a console error, or on a request for anything but itself."""
-    page, problems = browser.new_page(viewport={"width": 1280, "height": 900}), []
-    page.set_default_timeout(1000 * PATIENCE)
-    own = ("data:", "blob:", "http://127.0.0.1:")
-    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-    page.on("pageerror", lambda error: problems.append(error.message))
-    page.on("request", lambda r: r.is_navigation_request() or r.url.startswith(own) or problems.append(r.url))
-    yield page
-    page.close()
-    assert not problems
 
 
 def show(page, snapshot, tmp_path):
@@ -102,13 +81,52 @@ def test_thumbnails_draw_and_the_section_fits_a_narrow_window(page, tmp_path):
     assert page.locator(PLOT).last.bounding_box()["width"] < 800
 
 
-def test_a_saved_page_fits_a_phone(page, tmp_path):
-    save_report(detect(*drifted()), *drifted(), tmp_path / "page.html")
-    page.set_viewport_size({"width": 400, "height": 800})
-    page.goto((tmp_path / "page.html").as_uri())
-    expect(page.locator(f"{PLOT} .main-svg").first).to_be_visible()
-    for part in (page.get_by_text("Drift is detected"), page.locator(PLOT).first):
-        assert part.bounding_box()["x"] + part.bounding_box()["width"] < 400
+def assert_stacked_only_on_a_phone(page, width):
+    cells = page.locator("tbody tr").first.locator("td[value]")
+    first, last = cells.first.bounding_box(), cells.last.bounding_box()
+    assert (last["y"] > first["y"] + first["height"]) == (width == PHONE)
+    label, margin = cells.last.evaluate("cell => [cell.style.listStyleType, getComputedStyle(cell).marginLeft]")
+    assert "p-value" in label
+    assert (margin != "0px") == (width == PHONE)
+
+
+@pytest.mark.parametrize("width", [PHONE, DESKTOP])
+def test_a_saved_page_names_its_sources_and_loses_nothing(page, tmp_path, width):
+    sources = [f"{STEM}march.csv", HOSTILE[0] + "</title>"]
+    save_report(result_of("accounts"), *accounts(), tmp_path / "page.html", sources=sources)
+    visit(page, tmp_path / "page.html", width)
+    expect(page.locator(f"{PLOT} .ytick").first).to_be_visible()
+    assert page.title() == f"Landmark Drift: {sources[1]} against {sources[0]}"
+    assert f"rows of {sources[0]} against 500 of {sources[1]};" in page.inner_text("body").replace("\u200b", "")
+    assert_stacked_only_on_a_phone(page, width)
+
+    expand(page)
+    tabs = page.locator("td").get_by_role("tab")
+    expect(tabs).to_have_count(4)
+    for tab, sign in zip(tabs.all(), ["Typical in", "(landmark)", "Share of rows", "Selects these"], strict=True):
+        tab.click()
+        expect(page.locator("td[colspan]").get_by_text(sign).first).to_be_attached()
+        assert (clipped(page), overflow(page)) == ([], 0)
+    assert page.locator("td table td").first.get_attribute("data-label") == "Selects these rows"
+
+
+@pytest.fixture(scope="module")
+def two_sections():
+    reference, current = accounts()
+    metrics = [LandmarkDrift(columns=[*TWINS, "age"], describe=["error"]), LandmarkDrift(given=["shop"])]
+    return run(metrics, (reference, current.assign(age=current.age + 30)))
+
+
+@pytest.mark.parametrize("width", [PHONE, DESKTOP])
+def test_the_sections_of_a_report_lose_nothing(page, tmp_path, two_sections, width):
+    page.set_viewport_size({"width": width, "height": 900})
+    show(page, two_sections, tmp_path)
+    expect(page.locator(f"{PLOT} .main-svg .scatterlayer")).to_have_count(4)
+    expect(page.get_by_text("Segments that drifted")).to_be_visible()
+    pager = " ".join(page.locator("tfoot").all_text_contents())  # Evidently's own, which scrolls.
+    assert [text for text in clipped(page) if not (text in pager and " " in text)] == []
+    assert_stacked_only_on_a_phone(page, width)
+    assert len(set(page.get_by_text("Landmark Drift").all_inner_texts())) == 2
 
 
 @pytest.fixture
@@ -148,11 +166,12 @@ def test_the_ui_shows_the_dashboard_and_the_section_without_the_plugin(page, ser
     answers = []
     page.on("response", lambda answer: answer.url.endswith("/data_series_batch") and answers.append(answer))
     page.goto(project)
-    expect(page.locator("path.MuiLineElement-root")).to_have_count(2)
+    expect(page.locator("path.MuiLineElement-root")).to_have_count(3)
     lines = {line["metric_type"]: line["values"] for answer in answers for line in answer.json()["series"]}
     assert lines == {
         "evidently:metric_v2:LandmarkDrift": [entry["p_value"] for entry in entries],
         "evidently:metric_v2:LandmarkEffectSize": [entry["effect_size"] for entry in entries],
+        "evidently:metric_v2:LandmarkLevel": [0.05, 0.05],
     }
 
     page.goto(f"{project}/reports/{report}")

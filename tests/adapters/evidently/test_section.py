@@ -12,6 +12,7 @@ from benchmarks.evidently_verdicts import PROBLEMS, section_kb, table, verdicts
 from mlw_evidently import LandmarkDrift, LandmarkDriftPreset, save_report
 from mlw_plugins import InputError, detect
 from tests.adapters.evidently.helpers import drifted, embedded, findings, page_widgets, run, titled, unchanged, widgets
+from tests.present.cases import TWINS, accounts, result_of
 
 
 def saved(tmp_path, samples, **options):
@@ -134,7 +135,60 @@ def test_a_page_is_made_from_files_or_a_bare_result(tmp_path):
         rows.to_csv(path, index=False)
     from_files, from_tables = (findings(saved(tmp_path, samples))[0] for samples in (paths, drifted()))
     assert from_files["tabs"] == from_tables["tabs"]
+    assert f"200 rows of {paths[0]} against" in saved(tmp_path, paths)[0]["details"].replace("\u200b", "")
     assert saved(tmp_path, drifted(), explain=False)[0]["params"]["counters"][0]["label"] == "Drift is detected."
+
+
+@pytest.fixture(scope="module")
+def of_accounts(tmp_path_factory):
+    path = tmp_path_factory.mktemp("accounts") / "page.html"
+    save_report(result_of("accounts"), *accounts(), path)
+    return page_widgets(path)
+
+
+def test_a_row_has_the_number_that_the_summary_gives_it(of_accounts):
+    numbered = re.findall(r"like (\w+ row (\d+))", result_of("accounts").summary())
+    assert len(numbered) == 3
+    for row, (words, position) in zip(findings(of_accounts), numbered, strict=True):
+        assert row["landmark"].endswith(f": {words} (index {70_000 + int(position)})")
+        assert row["tabs"]["Nearest rows"]["data"][0][0].startswith(f"{words} (index")
+
+
+def test_a_finding_of_fewer_rows_shows_the_value_elsewhere(of_accounts):
+    (row,) = (row for row in findings(of_accounts) if "Fewer" in row["direction"])
+    age = dict(zip(row["tabs"]["Values"]["header"], row["tabs"]["Values"]["data"][0], strict=True))
+    assert float(age["Elsewhere"]) == pytest.approx(50, abs=2)
+    assert f"Elsewhere, age is typically {age['Elsewhere']}." in row["traits"]
+
+
+def test_long_names_with_one_prefix_can_be_told_apart(of_accounts):
+    rows = [row for row in findings(of_accounts) if "New" in row["direction"]]
+    for texts in (
+        [row["traits"] for row in rows],
+        [title for row in rows for title in row["tabs"]],
+        [line[0] for line in rows[0]["tabs"]["Values"]["data"]],
+        rows[0]["tabs"]["Nearest rows"]["header"],
+        [row["column"] for row in titled(of_accounts, "Each column on its own")["params"]["data"]],
+        titled(of_accounts, "Columns most involved")["params"]["layout"]["yaxis"]["ticktext"],
+    ):
+        assert sorted(word for text in texts for word in ("online", "stores") if word in text) == ["online", "stores"]
+
+
+def test_sections_say_what_they_compared_and_how():
+    metrics = [LandmarkDrift(columns=TWINS[:1], method="mmd"), LandmarkDrift(exclude=TWINS, alpha=0.1)]
+    snapshot = run(metrics, accounts(150), include_tests=True)
+    headings = [widget for widget in widgets(snapshot) if "Compared" in (widget["details"] or "")]
+    titles = [widget["params"]["counters"][0]["value"].replace("\u200b", "") for widget in headings]
+    assert re.fullmatch("Landmark Drift in 'customer.*' by mmd", titles[0])
+    assert re.fullmatch("Landmark Drift without '.*online.*', '.*stores.*'", titles[1])
+    assert "Compared: age, error, shop." in headings[1]["details"]
+    assert "alpha=0.1" in headings[1]["details"]
+    assert len({test.name for test in snapshot.tests_results}) == len(snapshot.tests_results)
+
+
+def test_sources_are_two_names(tmp_path):
+    with pytest.raises(InputError, match="two names"):
+        save_report(result_of("accounts"), *accounts(), tmp_path / "page.html", sources="ab")
 
 
 def test_other_samples_than_those_tested_are_refused(tmp_path):

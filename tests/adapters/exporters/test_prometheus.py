@@ -186,6 +186,12 @@ def test_prometheus_scrapes_alerts_and_answers_every_dashboard_query(quiet, drif
             exporter.export(drifted)
             eventually(lambda: query('ALERTS{alertname="DataDrift", alertstate="firing", monitor="shop"}'))
             assert float(query("mlw_drift_p_value")[0]["value"][1]) == drifted.p_value
+            (panel,) = (panel for panel in dashboard["panels"] if panel["title"] == "p-value")
+            (limit,) = (target for target in panel["targets"] if "threshold" in target["legendFormat"])
+            assert float(query(limit["expr"])[0]["value"][1]) == drifted.alpha
+            (look,) = panel["fieldConfig"]["overrides"]
+            assert look["matcher"] == {"id": "byFrameRefID", "options": limit["refId"]}
+            assert "dash" in [each["value"].get("fill") for each in look["properties"]]
 
             exporter.export(detect(loans(0, 500), loans(1, 500, young=0.9), model=Model("score", "repaid")))
             eventually(lambda: query('ALERTS{alertname="ModelHarmed", alertstate="firing", monitor="shop"}'))
