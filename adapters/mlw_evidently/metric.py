@@ -175,22 +175,6 @@ class LandmarkEffectSizeCalculation(SingleValueCalculation[LandmarkEffectSize]):
         return MetricConfig(metric_id=self.id, params=shared | self.metric.dict(exclude={"drift"}, exclude_none=True))
 
 
-class LandmarkLevel(SingleValueMetric):
-    """The ``alpha`` of a preset's tests, which a dashboard draws beside their p-values."""
-
-    alpha: float
-
-
-class LandmarkLevelCalculation(SingleValueCalculation[LandmarkLevel]):
-    def calculate(self, context: Context, current_data: Dataset, reference_data: Dataset | None) -> SingleValue:
-        value = self.result(self.metric.alpha)
-        value.widget = []
-        return value
-
-    def display_name(self) -> str:
-        return f"Threshold of {TITLE}"
-
-
 def _named(names: Sequence[str]) -> str:
     return plain(quoted(map(labels(names, 30), names), _MOST_NAMED), 160)
 

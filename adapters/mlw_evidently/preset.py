@@ -8,7 +8,7 @@ from evidently.core.metric_types import SingleValueMetricTests, convert_tests
 from evidently.core.report import Context
 from evidently.metrics.group_by import GroupBy
 
-from mlw_evidently.metric import LandmarkDrift, LandmarkEffectSize, LandmarkLevel
+from mlw_evidently.metric import LandmarkDrift, LandmarkEffectSize
 from mlw_evidently.section import TITLE
 from mlw_evidently.selection import Columns
 from mlw_evidently.settings import Settings
@@ -52,8 +52,7 @@ class LandmarkDriftPreset(Settings, MetricContainer):
         if self.group_by is not None:
             return [GroupBy(drift, self.group_by) for drift in drifts]
         sizes = [LandmarkEffectSize(drift=drift, tests=self.effect_size_tests) for drift in drifts]
-        pairs = [metric for both in zip(drifts, sizes, strict=True) for metric in both]
-        return [*pairs, LandmarkLevel(alpha=self.alpha)]
+        return [metric for both in zip(drifts, sizes, strict=True) for metric in both]
 
     def _parts(self, context: Context, settings: Settings) -> list[dict[str, Any]]:
         """For each section, the arguments that differ from the preset's."""

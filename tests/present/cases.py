@@ -41,7 +41,7 @@ TWINS = [f"{STEM}{word}_in_euros_after_refunds_and_fees" for word in ("online", 
 
 
 def accounts(size=500):
-    """Two long names that differ only in the middle gain high values, and the old are fewer. The index is no position."""
+    """Two long names that differ only in the middle gain high values, and the old are fewer."""
     rng = np.random.default_rng(0)
     reference, current = (
         pd.DataFrame(rng.normal(50, 10, (size, 4)), 70_000 + np.arange(size), [*TWINS, "age", "error"]).assign(
@@ -55,7 +55,8 @@ def accounts(size=500):
     return reference, current
 
 
-def _segments():
+@cache
+def by_shop():
     reference, current = accounts()
     return detect(reference, current.assign(age=current.age + 30), given="shop")
 
@@ -108,7 +109,6 @@ CASES = {
     "not explained": lambda: detect(*customers(), explain=False),
     "below min_effect": lambda: detect(*customers(), min_effect=0.9),
     "accounts": lambda: detect(*accounts(), describe="error"),
-    "segments": _segments,
     "images": lambda: detect(*images((8, 10, 3))),
 }
 

@@ -2,7 +2,7 @@ import pytest
 
 from tests import browser as chromium
 from tests.browser import DESKTOP, PHONE, clipped, overflow, visit
-from tests.present.cases import result_of
+from tests.present.cases import by_shop, result_of
 
 pytestmark = pytest.mark.slow
 browser, page = chromium.browser, chromium.page
@@ -23,7 +23,7 @@ def test_the_check_finds_each_way_to_lose_text(page, tmp_path):
 
 @pytest.mark.parametrize("width", [PHONE, DESKTOP])
 def test_the_notebook_view_loses_nothing_and_stacks_on_a_phone(page, tmp_path, width):
-    views = "".join(result_of(case)._repr_html_() for case in ("accounts", "segments", "table"))
+    views = "".join(result._repr_html_() for result in (result_of("accounts"), by_shop(), result_of("table")))
     (tmp_path / "page.html").write_text(f"<!DOCTYPE html><meta charset=utf-8>{views}", encoding="utf-8")
     visit(page, tmp_path / "page.html", width)
     assert (clipped(page), overflow(page)) == ([], 0)

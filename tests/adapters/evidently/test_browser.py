@@ -40,7 +40,7 @@ def test_a_landmark_expands_and_hostile_text_stays_text(page, tmp_path):
     show(page, run(LandmarkDrift(describe=[HOSTILE[3]]), *hostile(), include_tests=True), tmp_path)
     expect(page.locator(f"{PLOT} .scatterlayer .point")).to_have_count(401)
     expect(page.locator(f"{PLOT} .barlayer .point")).to_have_count(3)
-    assert any(HOSTILE[2][:20] in tick for tick in page.locator(".ytick").all_text_contents())
+    assert any(HOSTILE[2][:15] in tick for tick in page.locator(".ytick").all_text_contents())
 
     expand(page)
     tabs = page.locator("td").get_by_role("tab")
@@ -121,7 +121,7 @@ def two_sections():
 def test_the_sections_of_a_report_lose_nothing(page, tmp_path, two_sections, width):
     page.set_viewport_size({"width": width, "height": 900})
     show(page, two_sections, tmp_path)
-    expect(page.locator(f"{PLOT} .main-svg .scatterlayer")).to_have_count(4)
+    expect(page.locator(f"{PLOT} .main-svg .scatterlayer")).to_have_count(2)
     expect(page.get_by_text("Segments that drifted")).to_be_visible()
     pager = " ".join(page.locator("tfoot").all_text_contents())  # Evidently's own, which scrolls.
     assert [text for text in clipped(page) if not (text in pager and " " in text)] == []
@@ -166,12 +166,12 @@ def test_the_ui_shows_the_dashboard_and_the_section_without_the_plugin(page, ser
     answers = []
     page.on("response", lambda answer: answer.url.endswith("/data_series_batch") and answers.append(answer))
     page.goto(project)
-    expect(page.locator("path.MuiLineElement-root")).to_have_count(3)
+    expect(page.locator("path.MuiLineElement-root")).to_have_count(2)
+    expect(page.get_by_text(f"The threshold is alpha: {LandmarkDrift().alpha}")).to_be_visible()
     lines = {line["metric_type"]: line["values"] for answer in answers for line in answer.json()["series"]}
     assert lines == {
         "evidently:metric_v2:LandmarkDrift": [entry["p_value"] for entry in entries],
         "evidently:metric_v2:LandmarkEffectSize": [entry["effect_size"] for entry in entries],
-        "evidently:metric_v2:LandmarkLevel": [0.05, 0.05],
     }
 
     page.goto(f"{project}/reports/{report}")

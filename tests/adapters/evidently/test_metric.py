@@ -119,7 +119,7 @@ def test_each_group_is_tested_alone(metric):
     assert [(m["n_current"], m["is_drift"]) for m in snapshot.dict()["metrics"]] == [(200, False), (200, True)]
     assert statuses(snapshot) == ["SUCCESS"] * 4 + ["FAIL"] * 4
     assert "'west'" in snapshot.tests_results[4].name
-    assert 200 <= int(findings(widgets(snapshot))[0]["landmark"].split()[-1]) < 240  # The label, not the position.
+    assert 200 <= int(findings(widgets(snapshot))[0]["landmark"].split()[-1][:-1]) < 240  # The index label follows.
 
 
 def test_a_group_without_reference_rows_is_named():

@@ -55,7 +55,8 @@ def test_outcomes_are_described_inside_the_region(unlabelled):
     row = findings(widgets(snapshot))[0]
     assert row["described0"].startswith("current: mean 0.9 (0.1")
     assert unlabelled == 1 or row["described1"].startswith("current: 100.0% are “7”")
-    assert row["landmark"].startswith("#1: current id ")
+    assert row["landmark"].startswith("#1: current row ")
+    assert " (id " in row["landmark"]
 
 
 def test_a_column_that_is_asked_for_is_compared_whatever_its_role():

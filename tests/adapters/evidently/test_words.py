@@ -41,7 +41,7 @@ def test_a_narrow_column_keeps_its_digits(first_row):
     rng = np.random.default_rng(0)
     tables = [pd.DataFrame({"lat": rng.normal(at, 0.002, 300)}) for at in (40.75, 40.758)]
     finding, row = first_row(tables)
-    _, own, typical, usual, _ = row["tabs"]["Values"]["data"][0]
+    _, own, *_, typical, usual, _ = row["tabs"]["Values"]["data"][0]
     expected = [finding.row["lat"], *tables[0].lat.quantile([0.5, 0.05, 0.95])]
     assert [float(text) for text in (own, typical, *usual.split(" to "))] == pytest.approx(expected, abs=2e-4)
 
