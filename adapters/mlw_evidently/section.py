@@ -19,6 +19,7 @@ from mlw_plugins import DriftResult, Series, Table, View
 TITLE = "Landmark Drift"
 _PAGE_BYTES = 420_000  # The rest of 500 kB is for the table's own cells.
 _MOST_NOTES, _BAR = 8, 12
+_HALF_A_PHONE = 6  # A counter's characters.
 
 
 def section(
@@ -53,9 +54,10 @@ def _heading(view: View, title: str, arguments: str) -> BaseWidgetInfo:
 
 
 def _counters(view: View) -> list[BaseWidgetInfo]:
-    """In pairs, which stack on a narrow page: one row of counters never wraps."""
+    """In pairs, which stack on a narrow page: one row of counters never wraps. A long figure needs a whole row."""
     figures = [CounterData(name, cell.text) for name, cell in view.counters.items()]
-    return [counter(counters=figures[at : at + 2], size=WidgetSize.HALF) for at in range(0, len(figures), 2)]
+    step = 2 if all(len(cell.text) <= _HALF_A_PHONE for cell in view.counters.values()) else 1
+    return [counter(counters=figures[at : at + step], size=WidgetSize.HALF) for at in range(0, len(figures), step)]
 
 
 def _gallery(series: Series, details: Details) -> BaseWidgetInfo:

@@ -12,7 +12,7 @@ from evidently.legacy.renderers.html_widgets import ColumnDefinition, RichTableD
 from mlw_plugins import told_apart
 
 _FRAME = 175  # Pixels, like all lengths here: what Evidently puts on the two sides of the cells.
-_LABEL, _LABEL_LETTERS = 130, 15
+_LABEL, _LABEL_LETTERS = 136, 15
 
 
 def stacking_table(

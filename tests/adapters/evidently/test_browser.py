@@ -2,14 +2,18 @@ import socket
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from datetime import datetime
 
 import pytest
+from evidently.core.metric_types import render_widgets
 from evidently.metrics.embeddings import EmbeddingsDrift
 from evidently.ui.workspace import Workspace
 from playwright.sync_api import expect
 
 from mlw_evidently import LandmarkDrift, LandmarkDriftMethod, LandmarkDriftPreset, landmark_panels, save_report
+from mlw_evidently.samples import Sample, Samples
+from mlw_evidently.section import section
 from mlw_plugins import MLW, detect
 from tests import browser as chromium
 from tests.adapters.evidently.helpers import HOSTILE, drifted, embedded, hostile, run, unchanged
@@ -108,6 +112,15 @@ def test_a_saved_page_names_its_sources_and_loses_nothing(page, tmp_path, width)
         expect(page.locator("td[colspan]").get_by_text(sign).first).to_be_attached()
         assert (clipped(page), overflow(page)) == ([], 0)
     assert page.locator("td table td").first.get_attribute("data-label") == "Selects these rows"
+
+
+def test_a_long_counter_fits_a_phone(page, tmp_path):
+    result = replace(detect(*drifted(), explain=False), n_current=123_456_789)
+    samples = Samples(*map(Sample, ("reference", "current"), drifted()))
+    (tmp_path / "page.html").write_text(render_widgets(section(result, samples)), encoding="utf-8")
+    visit(page, tmp_path / "page.html", PHONE)
+    expect(page.get_by_text("123,456,789", exact=True)).to_be_visible()
+    assert clipped(page) == []
 
 
 @pytest.fixture(scope="module")
