@@ -14,6 +14,8 @@ from mlw_plugins.explain.features import Feature
 from mlw_plugins.explain.impact.model import Model
 from mlw_plugins.explain.projection import Projection
 from mlw_plugins.explain.segments import Segment
+from mlw_plugins.jobs.draft import draft_job
+from mlw_plugins.jobs.job import Job
 from mlw_plugins.methods import ME1, METHODS, MLW, MMD, MMLW, Fused, MaxSlicedBures, Method
 from mlw_plugins.permutation.significance import fewest_permutations
 from mlw_plugins.pipelines.batch import Detector, detect
@@ -28,7 +30,7 @@ from mlw_plugins.results.drift import DriftResult
 from mlw_plugins.results.impact import Impact
 from mlw_plugins.results.landmark import Landmark
 from mlw_plugins.results.online import OnlineResult
-from mlw_plugins.results.timeline import MonitorResult, TrackedRegion, Window
+from mlw_plugins.results.timeline import MonitorResult, Outage, TrackedRegion, Window
 from mlw_plugins.runtime import metrics
 from mlw_plugins.sources import containers
 from mlw_plugins.sources.contexts import TIME_PARTS
@@ -59,6 +61,7 @@ __all__ = [
     "Fused",
     "Impact",
     "InputError",
+    "Job",
     "Landmark",
     "LandmarkDistance",
     "MaxSlicedBures",
@@ -69,6 +72,7 @@ __all__ = [
     "OnlineDetector",
     "OnlineResult",
     "Options",
+    "Outage",
     "Projection",
     "Segment",
     "Series",
@@ -85,6 +89,7 @@ __all__ = [
     "column_label",
     "containers",
     "detect",
+    "draft_job",
     "fewest_permutations",
     "load",
     "max_sliced_bures",

@@ -2,25 +2,30 @@
 
 import gc
 from functools import cache
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import click
 
-from mlw_cli.parameters import INPUT, OUTPUT, REFERENCE_WINDOWS, SHARED, WINDOW_OPTIONS, Command, output
+from mlw_cli.parameters import CSV_OPTIONS, OUTPUT, REFERENCE_WINDOWS, SHARED, WINDOW_OPTIONS, Command, output, section
+from mlw_cli.places import Place
+
+INPUT = Place()
+QUERY = section("Databases")("--query", "SQL", "The rows to read, once for each database URL.", multiple=True)
 
 _EPILOG = "Exit status: 0 for no alarm, 1 for drift (or, with --alarm-on harm, for harm), 2 for any failure."
 
 
 @cache
-def _jobs() -> Any:
+def _loaded(module: str) -> Any:
     """The libraries' objects live to the end. To search them for garbage would take a quarter of a short run."""
     gc.disable()
     try:
-        import mlw_cli.jobs as jobs
+        return import_module(f"mlw_cli.{module}")
     finally:
         gc.freeze()
         gc.enable()
-    return jobs
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}, epilog=_EPILOG)
@@ -37,6 +42,7 @@ def command() -> None:
         click.Argument(["current"], type=INPUT),
         output("--html", "PATH", "Write the Evidently report.", type=OUTPUT),
         output("--scores", "PATH", "Write both samples' rows with their scores, as CSV.", type=OUTPUT),
+        QUERY,
         *SHARED,
         REFERENCE_WINDOWS,
     ],
@@ -44,9 +50,10 @@ def command() -> None:
 def compare(**given: Any) -> int:
     """Compare two samples.
 
-    Each is a CSV, Excel, JSON, Arrow, Parquet or .npy file, or a folder of parts.
+    Each is a CSV, Excel, JSON, Arrow, Parquet or .npy file, or a folder of parts or of images; the URL of one, such as
+    s3://bucket/key; or a database's URL, with --query.
     """
-    return _jobs().Comparison(given).run()
+    return _loaded("tasks").Comparison(given).run()
 
 
 @command.command(
@@ -55,20 +62,70 @@ def compare(**given: Any) -> int:
     params=[
         click.Argument(["data"], type=INPUT),
         *WINDOW_OPTIONS,
+        output("--html", "PATH", "Write the timeline as one page.", type=OUTPUT),
         output("--table", "PATH", "Write a row for each window, as CSV.", type=OUTPUT),
+        QUERY,
         *SHARED,
     ],
 )
 def monitor(**given: Any) -> int:
     """Test one window of a table after another.
 
-    DATA is a CSV, Excel, JSON, Arrow, Parquet or .npy file, or a folder of parts.
+    DATA is a file, a folder or a URL, as for compare.
     """
     if given["window"] is None:
         raise click.UsageError("Missing option '--window'. Try --window 1000, or --window day --time COLUMN.")
     if given["reference"] and (given["reference_windows"] or given["rolling"]):
         raise click.UsageError("--reference names a file, so --reference-windows and --rolling do not apply.")
-    return _jobs().Monitoring(given).run()
+    return _loaded("tasks").Monitoring(given).run()
+
+
+_CONFIG = click.argument("config", type=click.Path(path_type=Path, dir_okay=False))
+_WAIT = click.option(
+    "--wait", metavar="SECONDS", type=click.FloatRange(0), default=60, help="For another run to end, by default 60."
+)
+
+
+@command.command(
+    cls=Command,
+    params=[
+        click.Argument(["data"], type=INPUT),
+        *(option for option in WINDOW_OPTIONS if option.name in ("window", "time", "time_format", "timezone")),
+        click.Option(["--output"], type=OUTPUT, metavar="PATH", default="job.toml", help="By default job.toml."),
+        QUERY,
+        *CSV_OPTIONS,
+    ],
+)
+def init(**given: Any) -> None:
+    """Write a job's file that suits the data.
+
+    DATA is a file, a folder or a URL, as for compare.
+    """
+    if given["window"] is None or given["time"] is None:
+        raise click.UsageError("A job needs --time and --window, as in --time day --window week.")
+    _loaded("scheduled").init(given)
+
+
+@command.command(
+    epilog="Exit status: 0 if all is quiet, 1 if the latest window or stale data alarms, 2 for any failure."
+)
+@_CONFIG
+@click.option("--now", metavar="TIME", help="Test the windows that had ended by then, in place of the clock's time.")
+@_WAIT
+@click.option("--progress/--no-progress", default=None, help="Show progress on stderr. By default, on a terminal.")
+def run(**given: Any) -> int:
+    """Run a job: test what is new, write its outputs and send its alerts."""
+    return int(_loaded("scheduled").run(**given))
+
+
+@command.command()
+@_CONFIG
+@click.argument("label")
+@click.option("--undo", is_flag=True, help="Take that back.")
+@_WAIT
+def accept(**given: Any) -> None:
+    """Take a job's window, such as 2024-03-04, as the new normal."""
+    _loaded("scheduled").accept(**given)
 
 
 @command.command()

@@ -1,5 +1,6 @@
 """The exporters that the options ask for."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any
@@ -11,9 +12,13 @@ from mlw_plugins import MonitorResult
 
 
 class Exporters:
-    """Made before the work starts, so that a missing extra or a busy port is named at once."""
+    """Made before the work starts, so that a missing extra or a busy port is named at once.
 
-    def __init__(self, given: Mapping[str, Any], cleanup: ExitStack) -> None:
+    With ``one_run``, MLflow's run of this name goes on, if there is one.
+    """
+
+    def __init__(self, given: Mapping[str, Any], cleanup: ExitStack, one_run: bool = False) -> None:
+        given = defaultdict(lambda: None, given)
         self._file, name, self.steps = given["prometheus_file"], given["name"], []
         if given["experiment"] and not given["mlflow"]:
             raise click.UsageError("--experiment names an MLflow experiment. Give --mlflow too.")
@@ -25,7 +30,7 @@ class Exporters:
             self.steps.append(self._to_prometheus)
         if given["mlflow"]:
             experiment = {"experiment": given["experiment"]} if given["experiment"] else {}
-            self._mlflow = MlflowExporter(given["mlflow"], run_name=name, **experiment)
+            self._mlflow = MlflowExporter(given["mlflow"], run_name=name, resume=one_run, **experiment)
             self.steps.append(self._to_mlflow)
 
     def _to_prometheus(self, result: Any) -> None:

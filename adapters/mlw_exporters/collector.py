@@ -80,7 +80,7 @@ def _is_alarm(result: DriftResult | OnlineResult) -> bool:
 
 
 def _totals_of(window: Window) -> list[str]:
-    applies = {"tests": window.result is not None, "alarms": window.is_alarm, "skipped": window.status == "skipped"}
+    applies = {"tests": window.is_tested, "alarms": window.is_alarm, "skipped": window.status == "skipped"}
     return [name for name in metrics.COUNTERS if applies[name]]
 
 

@@ -1,6 +1,7 @@
 """Results as an MLflow run: metrics by step, with tables and the plot as artifacts."""
 
 import json
+import math
 import re
 import tempfile
 import time
@@ -29,6 +30,8 @@ class MlflowExporter:
         Where the first export creates a run, and its name. The experiment is created if need be.
     run_id
         An existing run to add to, instead.
+    resume
+        Add to the experiment's latest run of this name, if there is one.
     timeout
         The seconds that a server has to show that it is up.
     """
@@ -40,13 +43,14 @@ class MlflowExporter:
         experiment: str = "mlw-drift",
         run_name: str | None = None,
         run_id: str | None = None,
+        resume: bool = False,
         timeout: float = 5.0,
     ) -> None:
         self._mlflow = require("mlflow", "mlflow")
         require("matplotlib", "mlflow")
         self.tracking_uri = tracking_uri or self._mlflow.get_tracking_uri()
         self.experiment, self.run_name, self.run_id, self.timeout = experiment, run_name, run_id, timeout
-        self._owns_run = run_id is None
+        self._owns_run, self._resumes = run_id is None, resume
 
     def export(self, result: Exportable, step: int | None = None) -> str:
         """Log a result, and return the run's id. A test goes to ``step`` or the next one; a window to its number."""
@@ -87,6 +91,9 @@ class MlflowExporter:
     def _create_run(self, client: Any) -> str:
         found = client.get_experiment_by_name(self.experiment)
         experiment_id = found.experiment_id if found else client.create_experiment(self.experiment)
+        for run in client.search_runs([experiment_id]) if self._resumes else ():  # The latest come first.
+            if run.info.run_name == self.run_name:
+                return str(run.info.run_id)
         return str(client.create_run(experiment_id, run_name=self.run_name).info.run_id)
 
 
@@ -183,6 +190,7 @@ def _log(run: _Run, result: Exportable, step: int | None) -> None:
         values = {"skipped": float(test is None)} | (measures(test) if test else {})
         if test and isinstance(result, MonitorResult):
             values |= {f"region_{region.number}_share": float(region.shares[number]) for region in result.regions}
+            values = {name: value for name, value in values.items() if not math.isnan(value)}
         elif test:
             run.attach(test, f"step-{number}")
         run.add_metrics(values, number, starts.get(number))

@@ -114,7 +114,7 @@ def monitor(
     horizon = int(horizon or (1 if settings.is_usual else max(1, n_full)))
     if settings.is_usual:
         check_enough_windows(len(plan.first_reference()), settings.alpha, horizon)
-    tests = plan.run(_corrected(settings, horizon))
+    tests = plan.run(corrected(settings, horizon))
     windows = list(with_progress(tests, len(cuts), "Windows", settings.progress))
     if not any(window.result for window in windows):
         fullest = max(windows[plan.leading.stop :], key=lambda window: window.n_rows)
@@ -151,7 +151,7 @@ def _leading_windows(reference: Any, rolling: bool) -> int:
     return 0
 
 
-def _corrected(options: Options, horizon: int) -> Options:
+def corrected(options: Options, horizon: int) -> Options:
     """Bonferroni's correction holds however the tests depend on each other, as they do through their reference."""
     level, given = options.alpha / horizon, options.n_permutations
     if options.is_usual:

@@ -12,6 +12,7 @@ from mlw_plugins.present.impact import harm_verdict
 from mlw_plugins.present.protocols import Comparison
 
 _MOST_COLUMNS = 60
+_SAME = "p_value effect_size min_effect n_permutations is_significant is_drift is_alarm alarm_on"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,10 +41,9 @@ class Digest:
 
     @classmethod
     def of(cls, result: Comparison) -> "Digest":
-        same = "p_value effect_size min_effect n_permutations is_significant is_drift is_alarm alarm_on".split()  # noqa: SIM905
         tests, impact = result.column_tests, result.impact
         return cls(
-            **{name: to_plain(getattr(result, name)) for name in same},
+            **{name: to_plain(getattr(result, name)) for name in _SAME.split()},
             basis=result._basis,
             involved=most_involved(result) if result.is_drift else [],
             drifted_columns=tests.drifted if result.is_drift else [],
@@ -68,7 +68,8 @@ class Digest:
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> "Digest":
         basis = Basis(**values["basis"] | {"given": tuple(values["basis"]["given"])})
-        return cls(**values | {"basis": basis, "warnings": list(map(unpack_note, values["warnings"]))})
+        parts: dict[str, Any] = {"basis": basis, "warnings": list(map(unpack_note, values["warnings"]))}
+        return cls(**values | parts)
 
 
 def pack_note(text: str | None) -> Any:

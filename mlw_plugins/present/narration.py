@@ -34,8 +34,8 @@ def verdicts(result: Timeline) -> tuple[str, str]:
         count += ", but for what was accepted"
     count += f", given {context_names(basis.given)}" * bool(basis.given and not _pages_on_harm(result))
     against = "the windows before it" if result.rolling else "a fixed reference"
-    outages = f" An outage in {counted(len(broken), 'window')}: {_runs(broken)}." * bool(broken)
-    return f"{count}{f': {_runs(alarms)}' if alarms else ''}.{outages}", f"{count}, each against {against}"
+    outages = f" An outage in {counted(len(broken), 'window')}: {runs(broken)}." * bool(broken)
+    return f"{count}{f': {runs(alarms)}' if alarms else ''}.{outages}", f"{count}, each against {against}"
 
 
 def latest(result: Timeline) -> tuple[str, str]:
@@ -62,7 +62,7 @@ def narrate(result: Timeline, calendar_columns: Sequence[str]) -> Iterator[str]:
     yield from _outages(result)
     yield from _model(result)
     if _pages_on_harm(result):
-        yield f"The data drifted in {_runs(drifted) or 'no window'}."
+        yield f"The data drifted in {runs(drifted) or 'no window'}."
     yield from _diagnoses(drifted)
     yield from _segments(drifted)
     yield from (describe_region(region, result) for region in result.regions[:_MOST_LISTED])
@@ -71,12 +71,12 @@ def narrate(result: Timeline, calendar_columns: Sequence[str]) -> Iterator[str]:
     if calendar_columns:
         yield note("calendar-columns", "{hint}", "Leave them out with {exclude}.", hint=calendar_hint(calendar_columns))
     if small := [window for window in result.windows if window.status == "small drift"]:
-        yield note("small-drift", "The drift is real but small, below {min_effect:name}, in {runs}.", runs=_runs(small))
+        yield note("small-drift", "The drift is real but small, below {min_effect:name}, in {runs}.", runs=runs(small))
     if skipped := [window for window in result.windows if window.status == "skipped"]:
-        yield prefixed(f"Not tested: {_runs(skipped)}. For {skipped[-1].label}: ", skipped[-1].note or "")
+        yield prefixed(f"Not tested: {runs(skipped)}. For {skipped[-1].label}: ", skipped[-1].note or "")
     if result.accepted:
-        yield f"Accepted as usual: {_runs([result.windows[number] for number in result.accepted])}."
-    yield from _advice(result)
+        yield f"Accepted as usual: {runs([result.windows[number] for number in result.accepted])}."
+    yield from advice(result)
     yield f"Each p-value is held to {result.level:.2g}. {promise(result)}"
 
 
@@ -104,7 +104,7 @@ def _outages(result: Timeline) -> Iterator[str]:
     for texts in list(kinds.values())[:_MOST_LISTED]:
         windows = list(texts)[::-1]
         figures = f", with the figures of {windows[-1].label}" if len(set(texts.values())) > 1 else ""
-        yield prefixed(f"In {_runs(windows)}{figures}: ", texts[windows[-1]])
+        yield prefixed(f"In {runs(windows)}{figures}: ", texts[windows[-1]])
     if len(kinds) > _MOST_LISTED:
         yield f"The windows hold {counted(len(kinds) - _MOST_LISTED, 'more outage')}."
 
@@ -117,16 +117,16 @@ def _model(result: Timeline) -> Iterator[str]:
     for verdict, lead in ((True, "The model is harmed in"), (None, "Harm can be neither shown nor ruled out in")):
         windows = [window for window, impact in impacts.items() if impact["is_harmful"] is verdict]
         if windows and not (_pages_on_harm(result) and windows == _test_alarms(result) and verdict):
-            yield f"{lead} {_runs(windows)}."
+            yield f"{lead} {runs(windows)}."
     last = list(impacts)[-1]
     yield f"In {last.label}: {tested[last].harm}"
     if changed := [window for window, each in impacts.items() if (each["relation_p_value"] or 1) <= each["alpha"]]:
-        yield f"The relation between features and target has changed in {_runs(changed)}."
+        yield f"The relation between features and target has changed in {runs(changed)}."
     if estimated := [window for window, impact in impacts.items() if impact["realised_interval"] is None]:
-        yield f"The verdict is an estimate in {_runs(estimated)}. {CAVEAT}"
+        yield f"The verdict is an estimate in {runs(estimated)}. {CAVEAT}"
 
 
-def _advice(result: Timeline) -> Iterator[str]:
+def advice(result: Timeline) -> Iterator[str]:
     """An alarm that is nearly always on pages no one."""
     if (
         _pages_on_harm(result)
@@ -152,7 +152,7 @@ def _segments(alarms: Sequence[Window]) -> Iterator[str]:
             if segment["context"]:
                 found.setdefault(segment["name"], []).append(window)
     for name in sorted(found, key=lambda name: -len(found[name]))[:_MOST_LISTED]:
-        yield printable(f"Drift where {name}: {_runs(found[name])}.")
+        yield printable(f"Drift where {name}: {runs(found[name])}.")
     if len(found) > _MOST_LISTED:
         yield f"The windows' results hold {counted(len(found) - _MOST_LISTED, 'more segment')} with drift."
 
@@ -167,7 +167,7 @@ def _diagnoses(alarms: Sequence[Window]) -> Iterator[str]:
     for texts in list(faults.values())[:_MOST_LISTED]:
         windows = list(texts)[::-1]
         figures = f", with the figures of {windows[-1].label}" if len(windows) > 1 else ""
-        yield f"In {_runs(windows)}{figures}: {texts[windows[-1]]}"
+        yield f"In {runs(windows)}{figures}: {texts[windows[-1]]}"
     if len(faults) > _MOST_LISTED:
         yield f"The windows' results hold {counted(len(faults) - _MOST_LISTED, 'more fault')}."
 
@@ -206,7 +206,7 @@ def window_notes(windows: Sequence[Window]) -> list[str]:
             kinds.setdefault(_without_counts(text), {})[window] = text
     notes = []
     for texts in kinds.values():
-        where, last = "every tested window" if len(texts) == len(tested) > 1 else _runs(list(texts)), [*texts][-1]
+        where, last = "every tested window" if len(texts) == len(tested) > 1 else runs(list(texts)), [*texts][-1]
         figures = f", with the figures of {last.label}" if len(set(texts.values())) > 1 else ""
         notes.append(prefixed(f"In {where}{figures}: ", texts[last]))
     return notes
@@ -239,11 +239,11 @@ def describe_region(region: Region, result: Timeline) -> str:
     )
 
 
-def _runs(windows: Sequence[Window]) -> str:
+def runs(windows: Sequence[Window]) -> str:
     """Labels, with consecutive windows as one range."""
-    runs = [[window for _, window in run] for _, run in groupby(enumerate(windows), lambda at: at[1].number - at[0])]
-    more = sum(map(len, runs[_MOST_LISTED:]))
-    return ", ".join(map(_range, runs[:_MOST_LISTED])) + (f" and {more} more" if more else "")
+    groups = [[window for _, window in run] for _, run in groupby(enumerate(windows), lambda at: at[1].number - at[0])]
+    more = sum(map(len, groups[_MOST_LISTED:]))
+    return ", ".join(map(_range, groups[:_MOST_LISTED])) + (f" and {more} more" if more else "")
 
 
 def _range(run: Sequence[Window]) -> str:

@@ -1,12 +1,12 @@
 """The view of a timeline."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from mlw_plugins.common.notes import worded
-from mlw_plugins.common.words import LONGEST_CELL, shortened
+from mlw_plugins.common.words import LONGEST_CELL, shortened, told_apart
 from mlw_plugins.explain.impact.metrics import METRICS
 from mlw_plugins.present.impact import CAVEAT, VERDICTS
 from mlw_plugins.present.narration import calendar_hint, course, narrate, promise, verdicts
@@ -29,7 +29,8 @@ TONES = {
 def timeline_view(result: Timeline, spell: Spell, calendar_columns: Sequence[str]) -> View:
     verdict, headline = verdicts(result)
     headers = ["Window", "Rows", "Verdict", "p", "Effect", "Columns"]
-    rows, numeric = [_row(window, spell) for window in result.windows], [1, 3, 4]
+    label = told_apart({name for window in result.windows for name in window.columns}, LONGEST_CELL)
+    rows, numeric = [_row(window, label, spell) for window in result.windows], [1, 3, 4]
     impacts = _impacts(result.windows)
     if any(impacts):
         headers[-1:-1], numeric = ["Estimated", "Realised", "Model"], [*numeric, 5, 6]
@@ -47,9 +48,9 @@ def timeline_view(result: Timeline, spell: Spell, calendar_columns: Sequence[str
     )
 
 
-def _row(window: Window, spell: Spell) -> list[Cell]:
+def _row(window: Window, label: Callable[[str], str], spell: Spell) -> list[Cell]:
     p_value, effect = _figures(window)
-    columns = Cell(", ".join(shortened(name, LONGEST_CELL) for name in window.columns), window.columns)
+    columns = Cell(", ".join(map(label, window.columns)), window.columns)
     remark = window.outages[0].message if window.outages else window.note
     return [
         Cell(window.label, window.start),

@@ -119,7 +119,7 @@ class Window:
 
     @cached_property
     def _digest(self) -> Digest | None:
-        return self.result and Digest.of(self.result)
+        return Digest.of(self.result) if self.result else None
 
     def _details(self, spell: Spell) -> str:
         """Its test, as HTML."""

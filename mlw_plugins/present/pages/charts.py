@@ -5,7 +5,7 @@ from html import escape
 
 import numpy as np
 
-from mlw_plugins.common.words import printable, share_text, value_text
+from mlw_plugins.common.words import printable, share_text, told_apart, value_text
 from mlw_plugins.present.plots.timeline import STATUS_COLOURS
 from mlw_plugins.present.view import COLOURS, Series
 
@@ -54,10 +54,10 @@ def heat_map(series: Series) -> str:
             else greys[shade]
         )
 
-    rows = []
+    rows, label = [], told_apart(names, 60)
     for name, *cells in zip(names, effects.tolist(), shades.tolist(), series.values["state"], strict=True):
         strip = _svg(effects.shape[1], "heat", text(name), _cells(list(map(colour, *cells))))
-        rows.append(f'<div class="row"><span class="name">{text(name)}</span>{strip}</div>')
+        rows.append(f'<div class="row"><span class="name">{text(label(name))}</span>{strip}</div>')
     key = {"drifted": reds[2], "did not": greys[2]}
     key |= {"outage": STATUS_COLOURS["outage"]} if any("outage" in row for row in series.values["state"]) else {}
     scale = f"Darker is larger, up to {share_text(round(top, 2))} of the rows. {series.caption}"
@@ -68,7 +68,7 @@ def sizes(series: Series, statuses: Sequence[str]) -> str:
     values, limit = series.values["y"], series.marks.get("limit")
     axis = _Axis([0, 0.05, *values, limit.value if limit else 0])
     bars = [
-        _spans([(at, 0, values[at]) for at, own in enumerate(statuses) if own == status], axis, colour)
+        _spans(((at, 0.0, values[at]) for at, own in enumerate(statuses) if own == status), axis, colour)
         for status, colour in STATUS_COLOURS.items()
     ]
     line = _level([limit.value] * len(values), axis) if limit else ""
@@ -91,8 +91,9 @@ def performance(series: Series) -> str:
 def region(series: Series) -> str:
     shares, found, reference = series.values["y"], series.marks["found"], series.marks["reference"]
     usual = series.marks.get("usual")
-    axis = _Axis([0, 0.01, *shares, reference.value, *(usual.value if usual else ())])
-    marks = _spans([(at, *usual.value) for at in range(len(shares))], axis, _BAND, gap=0) if usual else ""
+    low, high = usual.value if usual else (0, 0)
+    axis = _Axis([0, 0.01, *shares, reference.value, high])
+    marks = _spans(((at, low, high) for at in range(len(shares))), axis, _BAND, gap=0) if usual else ""
     marks += _level([reference.value] * len(shares), axis, "1 3") + _line(shares, axis, _INK)
     marks += _dots([(at, shares[at]) for at in found.value], axis, COLOURS["current"], 7)
     key = {found.text: COLOURS["current"]} | ({usual.text: _BAND} if usual else {})

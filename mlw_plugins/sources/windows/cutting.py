@@ -41,6 +41,17 @@ class Length:
         """Such as "week", if one word says it."""
         return next((name for (_, name), same in _UNITS.items() if same == (self.unit, self.count)), "window")
 
+    @property
+    def spelling(self) -> str:
+        """The format in which a period's start is its label."""
+        clock = "%Y-%m-%d %H:%M" + (":%S" if self.count % 60 else "")
+        return {"months": "%Y-%m", "seconds": clock}.get(self.unit, "%Y-%m-%d")
+
+    @property
+    def seconds(self) -> int:
+        """A period's mean length."""
+        return SECONDS[self.unit] * self.count
+
 
 @dataclass(frozen=True, eq=False)
 class Cut:
@@ -84,11 +95,11 @@ def cut_rows(n_rows: int, times: pd.Index | None, length: Length, show_times: bo
             "The times are plain numbers, which have no calendar.",
             "Give {time_format}, such as 's' or 'ms' for time since 1970 or '%Y%m%d', or cut by count.",
         )
-    borders = _borders(ordered[0], ordered[-1], length)
+    check_span(ordered[0], ordered[-1], length)
+    borders = period_borders(ordered[0], ordered[-1], length)
     stops = ordered.searchsorted(borders.as_unit(ordered.unit))
-    spelling = {"months": "%Y-%m", "seconds": "%Y-%m-%d %H:%M" + (":%S" if length.count % 60 else "")}
     return [
-        Cut(start.strftime(spelling.get(length.unit, "%Y-%m-%d")), start, end, order[first:stop])
+        Cut(start.strftime(length.spelling), start, end, order[first:stop])
         for (start, end), (first, stop) in zip(pairwise(borders), pairwise(stops), strict=True)
     ]
 
@@ -105,10 +116,13 @@ def _by_count(order: np.ndarray, times: pd.DatetimeIndex | None, size: int) -> l
     return cuts
 
 
-def _borders(first: pd.Timestamp, last: pd.Timestamp, length: Length) -> pd.DatetimeIndex:
+def check_span(first: pd.Timestamp, last: pd.Timestamp, length: Length) -> None:
+    _check_number((last - first).total_seconds() / length.seconds, f"The times from {first:%Y-%m} to {last:%Y-%m}")
+
+
+def period_borders(first: pd.Timestamp, last: pd.Timestamp, length: Length) -> pd.DatetimeIndex:
     """From the start of the period that holds ``first`` to the end of the one that holds ``last``."""
-    about = (last - first).total_seconds() / (SECONDS[length.unit] * length.count)
-    _check_number(about, f"The times from {first:%Y-%m} to {last:%Y-%m}")
+    about = (last - first).total_seconds() / length.seconds
     start = first.tz_localize(None).normalize()
     if length.unit == "seconds":  # Elapsed time, so that a change of the clocks neither merges nor skips an hour.
         midnight, step = _localised(pd.DatetimeIndex([start]), first)[0], pd.Timedelta(seconds=length.count)

@@ -16,7 +16,7 @@ def find_strays(times: pd.Index, length: Length, min_rows: int) -> np.ndarray:
     strays, known = np.zeros(len(times), dtype=bool), np.flatnonzero(times.notna())
     if length.unit == "rows" or not isinstance(times, pd.DatetimeIndex) or not len(known):
         return strays
-    order, step = known[times[known].argsort()], SECONDS[length.unit] * length.count
+    order, step = known[times[known].argsort()], length.seconds
     at = times[order].as_unit("s").asi8 / step
     nearby = np.searchsorted(at, at + 1) - np.searchsorted(at, at - 1, side="right")
     is_dense = nearby >= max(min_rows, np.median(nearby) / 20)

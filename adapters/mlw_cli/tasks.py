@@ -1,13 +1,11 @@
 """One run of a subcommand: check everything, read, test, then deliver each output whatever becomes of the others."""
 
-import json
 import sys
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack, redirect_stdout, suppress
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
 from dataclasses import fields, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -15,42 +13,41 @@ import click
 
 from mlw_cli import interrupts
 from mlw_cli.exporting import Exporters
+from mlw_cli.inputs import Inputs
 from mlw_cli.messages import flag, show_error
 from mlw_cli.methods import make_method
 from mlw_cli.models import make_model
-from mlw_cli.outputs import check_outputs
-from mlw_cli.parameters import CSV_OPTIONS
+from mlw_cli.outputs import Step, Writer, as_json, check_outputs, deliver, file_steps
 from mlw_cli.progress import working
 from mlw_cli.report import last_windows, show
 from mlw_cli.status import DRIFT, FAILED, NO_DRIFT
 from mlw_cli.tables import scored_rows, write_csv
-from mlw_exporters import ExportError
-from mlw_plugins import InputError, Options, View, detect, monitor, open_file, replacing, require
+from mlw_plugins import InputError, Options, View, detect, monitor, require
 
 _STDOUT = Path("-")
-_PLOT_FORMATS = (".png", ".svg", ".pdf")
 _CONNECT_SECONDS = 10
 
 
-class Job(ABC):
-    """``given`` holds the parsed options. Each name in ``files`` has a method ``_write_<name>``."""
+class Task(ABC):
+    """``given`` holds the parsed options."""
 
     samples: ClassVar[tuple[str, str]]
-    files: ClassVar[tuple[str, ...]]
 
     def __init__(self, given: Mapping[str, Any]) -> None:
         self.given = given
-        self.paths: list[Path] = [given[name] for name in self.samples if given[name]]
         keywords: dict[str, Any] = self._stated(*(option.name for option in fields(Options))) | {
             "method": make_method(given["method"], given["method_settings"] or {}),
             "model": make_model(given),
             "include_values": not given["no_values"],
         }
         self.options = Options(**keywords)
-        self.formats = [self._csv_format(at) for at in range(len(self.paths))]
-        self.outputs: dict[str, Path] = self._stated(*self.files)
-        self.prints_json = self.outputs.get("json") == _STDOUT and bool(self.outputs.pop("json"))
-        self._check_outputs()
+        self.inputs = Inputs([given[name] for name in self.samples if given[name]], given)
+        paths: dict[str, Path] = self._stated("prometheus_file", "json", "scores", "table", "plot", "html")
+        self.prints_json = paths.get("json") == _STDOUT and bool(paths.pop("json"))
+        if _STDOUT in paths.values():
+            raise click.UsageError("Only --json can write to standard output. Name a file.")
+        check_outputs({_flag(name): path for name, path in paths.items()}, self.inputs.paths)
+        self.steps = file_steps(paths, self.writers(), _flag, given["progress"])
         self.sources: list[Any] = []
 
     def run(self) -> int:
@@ -75,54 +72,28 @@ class Job(ABC):
     def view(self, result: Any) -> View:
         """What the terminal shows."""
 
+    @abstractmethod
+    def writers(self) -> dict[str, Writer]:
+        """For the files that only this subcommand has."""
+
     def is_alarm(self, result: Any) -> bool:
         return bool(result.is_alarm)
 
     def _stated(self, *names: str) -> dict[str, Any]:
         return {name: self.given[name] for name in names if self.given.get(name) is not None}
 
-    def _csv_format(self, at: int) -> dict[str, Any]:
-        keywords = {}
-        for option in CSV_OPTIONS:
-            values = self.given[str(option.name)]
-            if len(values) > len(self.paths):
-                raise click.UsageError(f"{option.opts[0]} is given {len(values)} times for {len(self.paths)} file(s).")
-            if values and (value := values[min(at, len(values) - 1)]) != "":
-                keywords[str(option.name)] = "\t" if value in ("tab", r"\t") else value
-        return keywords
-
-    def _check_outputs(self) -> None:
-        paths = self._stated("prometheus_file") | self.outputs
-        named = {f"--{name.replace('_', '-')}": path for name, path in paths.items()}
-        if _STDOUT in named.values():
-            raise click.UsageError("Only --json can write to standard output. Name a file.")
-        check_outputs(named, self.paths)
-        if "plot" in self.outputs:
-            if self.outputs["plot"].suffix.lower() not in _PLOT_FORMATS:
-                raise click.UsageError(f"--plot needs a name that ends in one of {', '.join(_PLOT_FORMATS)}.")
-            require("matplotlib", "plot")
-        if "html" in self.outputs:
-            import mlw_evidently  # noqa: F401  It names a missing extra.
-
     def _round(self, exporters: Exporters) -> int:
         with working("Reading", self.given["progress"]):
-            self.sources = [open_file(path, **form) for path, form in zip(self.paths, self.formats, strict=True)]
+            self.sources = self.inputs.open()
         with working("Testing", self.given["progress"]) as progress:
             result = self.test(replace(self.options, progress=progress))
-        stdout, steps = sys.stdout, list[Callable[[Any], object]]()
+        stdout, steps = sys.stdout, list[Step]()
         steps.append(lambda result: show(self.view(result), sys.stderr if self.prints_json else stdout))
         if self.prints_json:
-            steps.append(lambda result: click.echo(_json(result), stdout, nl=False))
-        steps += [*(partial(self._save, name) for name in self.outputs), *exporters.steps]
-        status = DRIFT if self.is_alarm(result) else NO_DRIFT
-        with redirect_stdout(sys.stderr):  # MLflow prints links.
-            for step in steps:
-                try:
-                    step(result)
-                except Exception as error:
-                    show_error(error)
-                    status = FAILED
-        return status
+            steps.append(lambda result: click.echo(as_json(result), stdout, nl=False))
+        if not deliver([*steps, *self.steps, *exporters.steps], result):
+            return FAILED
+        return DRIFT if self.is_alarm(result) else NO_DRIFT
 
     def _later_round(self, exporters: Exporters) -> int:
         """A file that is being rewritten must not end the watch."""
@@ -132,31 +103,20 @@ class Job(ABC):
             show_error(error)
             return FAILED
 
-    def _save(self, name: str, result: Any) -> None:
-        path, drafts = self.outputs[name], interrupts.unfinished_files
-        try:
-            with working(f"Writing --{name}", self.given["progress"]), replacing(path, drafts) as draft:
-                getattr(self, f"_write_{name}")(result, draft)
-        except OSError as error:
-            raise ExportError(f"--{name} {path} was not written: {error.strerror or error}.") from error
 
-    def _write_json(self, result: Any, path: Path) -> None:
-        path.write_text(_json(result), encoding="utf-8")
-
-    def _write_plot(self, result: Any, path: Path) -> None:
-        with path.open("wb") as file:
-            result.plot().savefig(file, format=self.outputs["plot"].suffix[1:].lower())
-
-
-class Comparison(Job):
+class Comparison(Task):
     samples = "reference", "current"
-    files = "json", "scores", "plot", "html"
 
     def test(self, options: Options) -> Any:
         return detect(self.sources[0], self.sources[1], options=options)
 
     def view(self, result: Any) -> View:
-        return result.view(flag, sources=self.paths)
+        return result.view(flag, sources=self.inputs.names)
+
+    def writers(self) -> dict[str, Writer]:
+        if self.given["html"]:
+            import mlw_evidently  # noqa: F401  It names a missing extra.
+        return {"scores": self._write_scores, "html": self._write_html}
 
     def _write_scores(self, result: Any, path: Path) -> None:
         write_csv(scored_rows(result, self.sources), path)
@@ -164,12 +124,11 @@ class Comparison(Job):
     def _write_html(self, result: Any, path: Path) -> None:
         from mlw_evidently import save_report
 
-        save_report(result, self.sources[0], self.sources[1], path, spell=flag)
+        save_report(result, self.sources[0], self.sources[1], path, spell=flag, sources=self.inputs.names)
 
 
-class Monitoring(Job):
+class Monitoring(Task):
     samples = "reference", "data"
-    files = "json", "table", "plot"
 
     def test(self, options: Options) -> Any:
         given, window = self.given, self.given["window"]
@@ -184,15 +143,16 @@ class Monitoring(Job):
     def view(self, result: Any) -> View:
         return last_windows(result.view(flag))
 
+    def writers(self) -> dict[str, Writer]:
+        title = self.given["name"] or str(getattr(self.inputs.names[-1], "name", self.inputs.names[-1]))
+        return {"html": lambda result, path: path.write_text(result.to_html(title, flag), encoding="utf-8")}
+
     def is_alarm(self, result: Any) -> bool:
         return bool((result.tested[-1] if self.given["latest"] else result).is_alarm)
 
-    def _write_table(self, result: Any, path: Path) -> None:
-        write_csv([result.to_frame()], path)
 
-
-def _json(result: Any) -> str:
-    return json.dumps(result.to_dict(), indent=2, allow_nan=False) + "\n"
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
 def _connect(address: str) -> Any:

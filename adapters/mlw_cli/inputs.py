@@ -1,0 +1,58 @@
+"""Samples as the command names them: a path, a file's URL, or a database's URL with a query."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mlw_cli.parameters import CSV_OPTIONS
+from mlw_plugins import open_file, open_sql
+
+_DATABASES = "postgres", "sqlite", "duckdb"
+
+
+class Inputs:
+    def __init__(self, places: Sequence[Path | str], given: Mapping[str, Any]) -> None:
+        self.places = places
+        self.paths = [place for place in places if isinstance(place, Path)]
+        self.formats = [self._file_format(at, given) for at in range(len(places))]
+        databases, queries = [at for at, place in enumerate(places) if is_database(place)], given["query"]
+        if len(queries) != len(databases):
+            raise click.UsageError(
+                f"There are {len(databases)} database URL(s), such as postgresql://HOST/NAME, and {len(queries)} "
+                "--query. Give one for each, the reference's first."
+            )
+        self.queries = dict(zip(databases, queries, strict=True))
+
+    def open(self) -> list[Any]:
+        return [
+            open_sql(str(place), self.queries[at], progress=False) if at in self.queries else open_file(place, **form)
+            for at, (place, form) in enumerate(zip(self.places, self.formats, strict=True))
+        ]
+
+    @property
+    def names(self) -> list[Any]:
+        """For reports, and so without a URL's login or parameters."""
+        return [self.queries.get(at) or without_login(place) for at, place in enumerate(self.places)]
+
+    def _file_format(self, at: int, given: Mapping[str, Any]) -> dict[str, Any]:
+        keywords = {}
+        for option in CSV_OPTIONS:
+            values = given[str(option.name)]
+            if len(values) > len(self.places):
+                raise click.UsageError(f"{option.opts[0]} is given {len(values)} times for {len(self.places)} file(s).")
+            if values and (value := values[min(at, len(values) - 1)]) != "":
+                keywords[str(option.name)] = "\t" if value in ("tab", r"\t") else value
+        return keywords
+
+
+def is_database(place: Path | str) -> bool:
+    return isinstance(place, str) and place.startswith(_DATABASES)
+
+
+def without_login(place: Path | str) -> Path | str:
+    if isinstance(place, Path):
+        return place
+    scheme, _, rest = place.partition("://")
+    return f"{scheme}://{rest.partition('?')[0].rpartition('@')[2]}"

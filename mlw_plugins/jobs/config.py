@@ -1,0 +1,201 @@
+"""A job's file, read and checked."""
+
+import hashlib
+import json
+import sys
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from mlw_plugins.common.checks import check_count, check_keywords, is_number
+from mlw_plugins.common.errors import InputError, bad_value, require
+from mlw_plugins.explain.impact.model import Model
+from mlw_plugins.jobs.keys import FILE_FORMAT, check_keys
+from mlw_plugins.jobs.secrets import Secrets
+from mlw_plugins.jobs.webhooks import Webhook
+from mlw_plugins.methods import Method, as_method
+from mlw_plugins.pipelines.options import Options
+from mlw_plugins.pipelines.window_setup import Clock
+from mlw_plugins.pipelines.windows import corrected
+from mlw_plugins.sources.windows.cutting import Length, read_length
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+HORIZON = 20  # `monitor`'s default grows with the data, which would change old verdicts.
+CUTTING = tuple(f"windows.{key}" for key in ("time", "window", "time_format", "timezone", "start"))
+_NO_EFFECT_ON_TESTS = "path url n_jobs memory_budget delay recheck min_share stale"
+
+
+@dataclass(frozen=True, repr=False)
+class Location:
+    """Where rows are: at a ``path`` or URL that `open_file` takes, or in a database. These may hold secrets."""
+
+    path: str | None
+    url: str | None
+    query: str
+    file_format: dict[str, Any]
+    folder: Path
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Config:
+    name: str
+    state: Path
+    link: str | None
+    source: Location
+    reference: Location | int
+    rolling: bool
+    clock: Clock
+    start: pd.Timestamp | None
+    delay: pd.Timedelta
+    horizon: int
+    recheck: int | None
+    min_share: float
+    stale: bool
+    options: Options
+    outputs: dict[str, Any]
+    webhooks: list[Webhook]
+    settings: dict[str, str]  # A hash of each key on which a test depends.
+
+    @property
+    def needed_columns(self) -> list[Hashable]:
+        """Those that serve the test without being compared."""
+        options = self.options
+        return [*filter(None, [options.groups]), *options.given, *(options.model.columns if options.model else ())]
+
+
+def read_config(path: Path, secrets: Secrets) -> Config:
+    try:
+        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. `mlw-drift init` writes a job's file.") from error
+    except UnicodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as that.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path} is not TOML: {error}. Put text in quotes, and paths with \\ in single ones."
+        ) from error
+    check_keys(content)
+    folder, windows, reference = path.resolve().parent, content.get("windows", {}), content.get("reference", {})
+    clock, options = _clock(windows), _options(content)
+    horizon = windows.get("horizon", 1 if options.is_usual else HORIZON)
+    check_count("horizon", horizon)
+    check_count("recheck", windows.get("recheck"), also=(None,))
+    if not is_number(min_share := windows.get("min_share", 0.2)) or not 0 <= min_share < 1:
+        raise bad_value("min_share", min_share, "Use a share of the usual number of rows, from 0 to below 1.")
+    webhooks = [Webhook.of(table, at, secrets) for at, table in enumerate(content.get("alerts", []), start=1)]
+    if len({webhook.name for webhook in webhooks}) < len(webhooks):
+        raise InputError("Two [[alerts]] have one name. Give each its own.")
+    outputs = {key: secrets.expand(value, f"outputs.{key}") for key, value in content.get("outputs", {}).items()}
+    corrected(options, horizon)  # It refuses a level that cannot be reached.
+    return Config(
+        name=content.get("name", path.stem),
+        state=folder / Path(secrets.expand(content.get("state", f"{path.stem}.state"), "state")).expanduser(),
+        link=content.get("link"),
+        source=_location(content.get("source", {}), "source", folder, secrets),
+        reference=_reference(reference, content, folder, secrets),
+        rolling=reference.get("rolling", False),
+        clock=Clock(*clock, options.include_values),
+        start=as_time(windows["start"], clock[3], "start") if "start" in windows else None,
+        delay=pd.Timedelta(seconds=_period("delay", windows["delay"]).seconds if "delay" in windows else 0),
+        horizon=horizon,
+        recheck=windows.get("recheck"),
+        min_share=min_share,
+        stale=windows.get("stale", True),
+        options=options,
+        outputs={k: v if k in ("mlflow", "experiment") else folder / Path(v).expanduser() for k, v in outputs.items()},
+        webhooks=webhooks,
+        settings=_settings(content),
+    )
+
+
+def as_time(value: Any, timezone: str | None, name: str) -> pd.Timestamp:
+    """A time without a zone is in the job's."""
+    try:
+        time = pd.Timestamp(value)
+        return time.tz_convert(timezone) if time.tz else time.tz_localize(timezone, True, "shift_forward")
+    except (ValueError, TypeError) as error:
+        raise bad_value(name, value, "Write it like 2024-01-31 or 2024-01-31T09:30.") from error
+
+
+def _period(name: str, value: str) -> Length:
+    try:
+        return read_length(value)
+    except InputError as error:
+        raise bad_value(name, value, "Use a period such as '15min', '6h', 'day', '2 weeks' or 'month'.") from error
+
+
+def _clock(windows: Mapping[str, Any]) -> tuple[Length, str, str | None, str, int]:
+    if not {"time", "window"} <= windows.keys():
+        raise InputError('[windows] needs a column of times and a period, such as time = "day" and window = "week".')
+    check_count("min_rows", min_rows := windows.get("min_rows", 10))
+    try:
+        pd.Timestamp(0, tz=(timezone := windows.get("timezone", "UTC")))
+    except (KeyError, ValueError) as error:
+        raise bad_value("timezone", timezone, "Use an IANA name, such as 'Europe/London'.") from error
+    return _period("window", windows["window"]), windows["time"], windows.get("time_format"), timezone, min_rows
+
+
+def _options(content: Mapping[str, Any]) -> Options:
+    keywords = dict(content.get("options", {}))
+    if isinstance(keywords.get("method"), dict):
+        keywords["method"] = _method(dict(keywords["method"]))
+    if "model" in content:
+        if "prediction" not in content["model"]:
+            raise InputError("[model] has no prediction. Name the column of the model's output.")
+        require("sklearn", "model")
+        keywords["model"] = Model(**content["model"])
+    return Options(**keywords)
+
+
+def _method(settings: dict[str, Any]) -> Method:
+    kind: Any = type(as_method(settings.pop("name", "fused")))
+    known = [item.name for item in fields(kind)]
+    try:
+        check_keywords(settings, known, f"The method {kind.name} has no setting", f"Choose among {', '.join(known)}.")
+    except TypeError as error:
+        raise InputError(str(error)) from error
+    return kind(**{key: tuple(value) if isinstance(value, list) else value for key, value in settings.items()})
+
+
+def _reference(table: Mapping[str, Any], content: Mapping[str, Any], folder: Path, secrets: Secrets) -> Location | int:
+    if table.keys().isdisjoint({"path", "url", "query"}):
+        check_count("windows", table.get("windows", 1))
+        return table.get("windows", 1)
+    if "windows" in table or table.get("rolling"):
+        raise InputError(
+            "[reference] names rows of its own, so windows and rolling do not apply. Drop one or the other."
+        )
+    inherited = {"url": content["source"].get("url")} if "query" in table else {}
+    return _location({**inherited, **table}, "reference", folder, secrets)
+
+
+def _location(table: Mapping[str, Any], name: str, folder: Path, secrets: Secrets) -> Location:
+    if [key for key in ("path", "url", "query") if table.get(key)] not in (["path"], ["url", "query"]):
+        raise InputError(
+            f"[{name}] does not say where the rows are. Give a path, or else a database's url and a query."
+        )
+    path, url = (table.get(key) and secrets.expand(table[key], f"{name}.{key}") for key in ("path", "url"))
+    if path and "://" not in path:
+        path = str(folder / Path(path).expanduser())
+    return Location(path, url, table.get("query", ""), {key: table[key] for key in FILE_FORMAT if key in table}, folder)
+
+
+def _settings(content: Mapping[str, Any]) -> dict[str, str]:
+    """Where rows are kept plays no part, since a change to the rows themselves is noticed."""
+    return {
+        f"{table}.{key}": short_hash(value)
+        for table in ("source", "reference", "windows", "options", "model")
+        for key, value in content.get(table, {}).items()
+        if key not in _NO_EFFECT_ON_TESTS.split()
+    }
+
+
+def short_hash(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:20]

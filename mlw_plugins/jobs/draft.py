@@ -1,0 +1,151 @@
+"""A first file for a job, with the settings that suit some data."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlw_plugins.common.errors import InputError, bad_value
+from mlw_plugins.common.words import counted
+from mlw_plugins.jobs.keys import toml_value
+from mlw_plugins.permutation.significance import fewest_permutations
+from mlw_plugins.pipelines.window_setup import Clock
+from mlw_plugins.sources.base import Source
+from mlw_plugins.sources.names import match_columns
+from mlw_plugins.sources.samples import Sample, open_sample
+from mlw_plugins.sources.windows.calendar_columns import calendar_columns
+from mlw_plugins.sources.windows.cutting import Cut, cut_rows, read_length
+
+_MIN_ROWS = 10
+_LONGEST_REFERENCE = 52
+_MOST_CHECKED = 200  # Columns.
+
+_TEMPLATE = """\
+# Run it with `mlw-drift run {file}`. Paths are relative to this file, and ${{NAME}} is an environment variable.
+name = {name}
+state = {state}  # What has been tested and told. Keep it between runs.
+
+[source]
+{source}
+
+[windows]
+{windows}
+# delay = "2h"  # How long after its end a window is taken to be complete.
+# min_share = 0.2  # A window with less than this share of the usual rows is an outage.
+{stale}
+
+[reference]
+# {why}
+windows = {n_reference}
+# rolling = true  # Follow slow change: compare each window with those just before it.
+
+[options]
+{options}
+# given = ["weekday"]  # Contexts whose own mix may change.
+
+# [model]
+# prediction = "score"
+# target = "label"  # Labels may come late; their windows are then tested again.
+
+[outputs]
+html = {html}
+# json = "timeline.json"
+# prometheus_file = "drift.prom"
+
+# [[alerts]]
+# url = "${{WEBHOOK_URL}}"
+# format = "slack"  # Or "json".
+"""
+
+
+def draft_job(
+    path: str | os.PathLike[str],
+    data: Source,
+    source: dict[str, Any],
+    *,
+    time: str,
+    window: str,
+    time_format: str | None = None,
+    timezone: str | None = None,
+) -> str:
+    """Return a commented file for `Job`, to be saved at ``path``. ``source`` is the table that leads to ``data``."""
+    sample, path = open_sample(data, "the data", None), Path(path)
+    if window.isdecimal():
+        raise bad_value("window", window, "A job needs a period, such as 'day' or 'week'.")
+    clock = Clock(read_length(window), time, time_format, timezone, _MIN_ROWS, True)
+    times = clock.read(sample)[0]
+    cuts = cut_rows(sample.n_rows, times, clock.length, False)
+    assert isinstance(times, pd.DatetimeIndex)
+    timezone = timezone or (getattr(times.tz, "key", None) or getattr(times.tz, "zone", None))
+    now = pd.Timestamp.now(times.tz or "UTC").tz_convert(times.tz)
+    finished = [cut for cut in cuts if cut.end <= now]
+    n_reference, why, options = _plan(finished, clock.length.word)
+    if exclude := _calendar(sample, time, times, finished):
+        options.append(f"exclude = {toml_value(exclude)}  # The time alone sets these, so they are bound to drift.")
+    stale = "stale = true  # Alarm when rows stop arriving."
+    if (now - cuts[-1].end).total_seconds() > clock.length.seconds:
+        stale = f"stale = false  # The data ends in {cuts[-1].label}. For a live source, true alarms when rows stop."
+    windows = {"time": time, "window": window, "time_format": time_format, "timezone": timezone}
+    return _TEMPLATE.format(
+        file=toml_value(path.name)[1:-1],
+        name=toml_value(
+            path.stem if path.stem != "job" or "path" not in source else Path(source["path"]).name.split(".")[0]
+        ),
+        state=toml_value(f"{path.stem}.state"),
+        html=toml_value(f"{path.stem}.html"),
+        source=_lines(source),
+        windows=_lines(windows),
+        stale=stale,
+        why=why,
+        n_reference=n_reference,
+        options="\n".join(options),
+    )
+
+
+def _plan(cuts: list[Cut], word: str) -> tuple[int, str, list[str]]:
+    """The reference's windows, the reason for them, and the lines of the options."""
+    full = np.flatnonzero([len(cut.positions) >= _MIN_ROWS for cut in cuts])
+    if len(full) < 2:
+        cause = f"The data has {counted(len(full), f'finished {word}')} of at least {_MIN_ROWS} rows"
+        raise InputError(f"{cause}, and a job needs one as its reference and one to test. Use another window.")
+    fewest, history = fewest_permutations(0.05), f"The data has {counted(len(full), word)} with enough rows."
+    if len(full) > fewest:
+        n_full = min(max(fewest, len(full) // 2), _LONGEST_REFERENCE)
+        options = [
+            f"usual_variation = true  # Alarm only on more than the reference's {word}s vary among themselves.",
+            f"alpha = 0.05  # The chance of a false alarm in each {word}. To use 0.01, give the reference 99.",
+        ]
+    else:
+        n_full = max(1, len(full) // 3)
+        options = [
+            "min_effect = 0.1  # Real data always drifts a little, so alarm only if a tenth of the rows changed.",
+            f"# usual_variation = true  # Better than min_effect, once the reference has {fewest} {word}s.",
+        ]
+    why = f"{history} Those from {cuts[full[0]].label} to {cuts[full[n_full - 1]].label} are taken as normal."
+    return int(full[n_full - 1] - full[0] + 1), why, options
+
+
+def _calendar(sample: Sample, time: str, times: pd.DatetimeIndex, cuts: list[Cut]) -> list[str]:
+    """The columns that spell the time. An hour or a weekday runs its course within a longer window, and stays."""
+    head = sample.first_row()
+    names = [str(name) for name in head.columns[:_MOST_CHECKED] if name != match_columns(head, [time])[0]]
+    table, exact = sample.columns(names, "time"), calendar_columns(sample, names, times)
+    fields = [times.year, times.month, times.day]
+
+    def spells_time(name: str) -> bool:
+        """A date in another zone than the times' differs from theirs for a part of each day."""
+        numbers = pd.to_numeric(table[name], errors="coerce").to_numpy(float, na_value=np.nan)
+        return name in exact or any(np.mean(numbers == field) > 0.6 and field.nunique() > 2 for field in fields)
+
+    def recurs(name: str) -> bool:
+        return bool(
+            np.median([table[name].iloc[cut.positions].nunique() for cut in cuts]) > 0.6 * table[name].nunique()
+        )
+
+    return [name for name in names if spells_time(name) and not recurs(name)]
+
+
+def _lines(table: dict[str, Any]) -> str:
+    return "\n".join(f"{key} = {toml_value(value)}" for key, value in table.items() if value is not None)
