@@ -61,12 +61,12 @@ class Webhook:
         headers = {"Idempotency-Key": alert["id"], **self.headers}
         try:
             with requests.Session() as session:
-                session.mount(self.url.partition("/")[0], requests.adapters.HTTPAdapter(max_retries=retry))
+                session.mount(self.url[: self.url.index("//") + 2], requests.adapters.HTTPAdapter(max_retries=retry))
                 # A redirect would turn the POST into a GET, which would seem to succeed.
                 answer = session.post(self.url, json=body, headers=headers, timeout=self.timeout, allow_redirects=False)
         except requests.exceptions.SSLError:
             return "its certificate was not accepted"
-        except requests.ConnectionError:
+        except (requests.ConnectionError, requests.Timeout):
             return f"the connection failed, or no answer came in {self.timeout:g} s"
         except (requests.RequestException, UnicodeError) as error:
             return f"the request failed with {type(error).__name__}"

@@ -77,9 +77,7 @@ def test_a_run_fetches_only_what_it_needs_with_bound_values(database, monkeypatc
     database.run(7)
     assert (database.renewed, [n_rows for _, n_rows in fetched]) == ([6], [80, 160])
     assert not any("2024" in text for text, _ in fetched)
-    database.execute(
-        f"UPDATE orders SET amount = amount + 0.01 WHERE amount = {day(4)['amount'][0]} AND seen >= '{label(4)}' AND seen < '{label(5)}'"
-    )
+    database.execute(f"UPDATE orders SET amount = amount + 0.01 WHERE seen = '{day(4)['seen'][0]}'")
     database.run(7, windows="recheck = 4")
     assert database.renewed == [4]
 

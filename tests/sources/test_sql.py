@@ -93,9 +93,9 @@ def test_types_may_change_from_batch_to_batch_and_the_files_are_removed(tmp_path
 
 @pytest.mark.parametrize("url", ["duckdb", pytest.param("postgresql", marks=pytest.mark.slow)], indirect=True)
 def test_a_databases_own_types(url):
-    query = """select 1.25::numeric(5, 2) as price, 12345678901234567891::numeric(20, 0) as code, interval '90 seconds' as took,
-        '00000000-0000-0000-0000-000000000001'::uuid as id, array[1, 2] as items, time '09:30' as clock,
-        timestamptz '2024-01-01 09:00+09' as seen"""
+    query = """select 1.25::numeric(5, 2) as price, 12345678901234567891::numeric(20, 0) as code,
+        interval '90 seconds' as took, '00000000-0000-0000-0000-000000000001'::uuid as id,
+        array[1, 2] as items, time '09:30' as clock, timestamptz '2024-01-01 09:00+09' as seen"""
     row = whole(open_sql(url, query)).iloc[0].tolist()
     uuid, seen = "00000000-0000-0000-0000-000000000001", pd.Timestamp("2024-01-01", tz="UTC")
     assert row == [1.25, "12345678901234567891", 90, uuid, "[1, 2]", "09:30:00", seen]
