@@ -1,9 +1,10 @@
 """The regions that a job follows. Each is measured in the windows that are read once it has been found."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,11 +12,24 @@ from mlw_plugins.common.errors import InputError
 from mlw_plugins.jobs.entries import StoredWindow
 from mlw_plugins.jobs.state import State
 from mlw_plugins.pipelines.options import Options
-from mlw_plugins.pipelines.tracking import _SAME_REGION, MOST_REGIONS, _correlation, _name, _subsample
+from mlw_plugins.pipelines.tracking import _SAME_REGION as SAME_REGION
+from mlw_plugins.pipelines.tracking import MOST_REGIONS
+from mlw_plugins.pipelines.tracking import _correlation as correlation
+from mlw_plugins.pipelines.tracking import _name as region_name
+from mlw_plugins.pipelines.tracking import _subsample as subsample
 from mlw_plugins.pipelines.trends import Share, course
 from mlw_plugins.pipelines.window_plan import Reference, Side, baseline
 from mlw_plugins.results.landmark import Landmark
 from mlw_plugins.results.timeline import TrackedRegion
+
+
+class Test(NamedTuple):
+    """``earlier`` fetches the windows that drifted just before, by name, in which a new region may have begun."""
+
+    findings: Sequence[Landmark]
+    data: Side
+    reference: Reference
+    earlier: Callable[[], dict[str, Side]]
 
 
 @dataclass
@@ -43,13 +57,13 @@ class Regions:
             for key, values in state.records("region").items()
         }
 
-    def update(self, name: str, findings: Sequence[Landmark], data: Side | None, reference: Reference) -> None:
-        """Take in a window's test, in place of any earlier one. ``data`` is None if it could not be tested."""
+    def update(self, name: str, test: Test | None) -> None:
+        """Take in a window's test, in place of any earlier one."""
         for track in self._tracks.values():
             track.found_in = [other for other in track.found_in if other != name]
             track.shares.pop(name, None)
-        if data is not None:
-            self._measure(name, findings, data, reference)
+        if test:
+            self._follow(name, test)
         # Where there are too many, those that were found last stay.
         found = sorted(filter(lambda key: self._tracks[key].found_in, self._tracks), key=self._precedence)
         for key in self._tracks.keys() - found[:MOST_REGIONS]:
@@ -63,41 +77,44 @@ class Regions:
     def _precedence(self, key: str) -> tuple[int, float]:
         return -max(map(int, self._tracks[key].found_in)), -self._tracks[key].landmark.score
 
-    def _measure(self, name: str, findings: Sequence[Landmark], data: Side, reference: Reference) -> None:
-        base, positions = reference[0][0], np.arange(data.sample.n_rows)
-        usual, rows = baseline(reference, data, positions, self._options), data.rows(positions)
-        few = _subsample(usual.positions)
-        weights = np.repeat([1 / len(positions), 1 / len(few)], [len(positions), len(few)])
-        others = base.rows(few) if findings else None
-        memberships: dict[str, np.ndarray] = {}
+    def _follow(self, name: str, test: Test) -> None:
+        for track in self._tracks.values():
+            self._measure(track, name, test.data, test.reference)
+        if not test.findings:
+            return
+        base, positions = test.reference[0][0], np.arange(test.data.sample.n_rows)
+        usual = baseline(test.reference, test.data, positions, self._options)
+        tables = [test.data.rows(positions), base.rows(subsample(usual.positions))]
+        weights = np.concatenate([np.full(len(table), 1 / len(table)) for table in tables])
 
-        def measure(key: str, inside: np.ndarray) -> None:
-            track, shift = self._tracks[key], 0.0
-            if usual.weights is not None:
-                there = track.landmark.contains(base.sample.given)
-                shift = track.usual.mean - usual.share(there)
-            track.shares[name] = Share.of(inside), shift
-            if findings:
-                memberships[key] = np.concatenate([inside, track.landmark.contains(others)])
+        def members(landmark: Landmark) -> np.ndarray:
+            return np.concatenate(list(map(landmark.contains, tables)))
 
-        for key, track in self._tracks.items():
-            with suppress(InputError):  # It needs a column that has been lost.
-                measure(key, track.landmark.contains(rows))
-        for number, finding in enumerate(findings):
-            own = np.concatenate([inside := finding.contains(rows), finding.contains(others)])
-            likeness = {key: _correlation(own, other, weights) for key, other in memberships.items()}
-            if max(likeness.values(), default=0) >= _SAME_REGION:
+        known = {key: members(track.landmark) for key, track in self._tracks.items() if name in track.shares}
+        for finding in test.findings:
+            own = members(finding)
+            likeness = {key: correlation(own, other, weights) for key, other in known.items()}
+            if max(likeness.values(), default=0) >= SAME_REGION:
                 track = self._tracks[max(likeness, key=likeness.__getitem__)]
                 track.found_in = sorted({*track.found_in, name}, key=int)
                 continue
             there = finding.contains(base.sample.given)
-            earlier = {str(cut.start): there[cut.positions] for side, cut in reference if side is base}
-            shares: dict[str, Any] = {at: (Share.of(mask), 0.0) for at, mask in earlier.items() if len(mask)}
-            key = next(key for extra in range(number, 10**6) if (key := f"{name}-{extra}") not in self._tracks)
-            self._tracks[key] = _Track(
-                finding, name, [name], Share.of(there[usual.positions]), usual.share(there), shares
-            )
-            measure(key, inside)
+            track = _Track(finding, name, [name], Share.of(there[usual.positions]), usual.share(there), {})
+            for side, cut in test.reference:
+                if side is base and len(cut.positions):
+                    track.shares[str(cut.start)] = Share.of(there[cut.positions]), 0.0
+            for other, data in {**test.earlier(), name: test.data}.items():
+                self._measure(track, other, data, test.reference)
+            key = next(key for number in count() if (key := f"{name}-{number}") not in self._tracks)
+            self._tracks[key], known[key] = track, own
+
+    def _measure(self, track: _Track, name: str, data: Side, reference: Reference) -> None:
+        shift, positions = 0.0, np.arange(data.sample.n_rows)
+        with suppress(InputError):  # It may need a column that has been lost.
+            if data.contexts is not None:
+                there = track.landmark.contains(reference[0][0].sample.given)
+                shift = track.usual.mean - baseline(reference, data, positions, self._options).share(there)
+            track.shares[name] = Share.of(track.landmark.contains(data.rows(positions))), shift
 
     def tracked(self, windows: Sequence[StoredWindow]) -> list[TrackedRegion]:
         """Those that the last tested window could be measured for, the latest and strongest first."""
@@ -119,7 +136,7 @@ class Regions:
         began, trend = course(shares, track.usual, found_in, {at for at in shares if windows[at].is_drift}, gaps)
         yield TrackedRegion(
             number=0,
-            name=_name(track.landmark),
+            name=region_name(track.landmark),
             landmark=track.landmark,
             window=numbers[track.window],
             found_in=found_in,

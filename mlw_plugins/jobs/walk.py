@@ -1,6 +1,7 @@
 """One pass over a job's windows, which reads and tests only those whose stored entry is out of date."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +17,7 @@ from mlw_plugins.jobs.keys import spell
 from mlw_plugins.jobs.normal import Normal
 from mlw_plugins.jobs.outages import unlike_columns
 from mlw_plugins.jobs.profiles import Profile
-from mlw_plugins.jobs.regions import Regions
+from mlw_plugins.jobs.regions import Regions, Test
 from mlw_plugins.jobs.rows import ExpiredError, Rows
 from mlw_plugins.jobs.state import State
 from mlw_plugins.permutation.schemes import TooFewError
@@ -25,11 +26,12 @@ from mlw_plugins.pipelines.batch import Detector
 from mlw_plugins.pipelines.window_plan import Reference, Side, make_detector, too_few_rows
 from mlw_plugins.pipelines.windows import corrected
 from mlw_plugins.present.digest import Digest
-from mlw_plugins.present.notebook import as_html
+from mlw_plugins.present.pages.timeline import window_html
 from mlw_plugins.results.drift import DriftResult
 from mlw_plugins.results.timeline import Outage
 from mlw_plugins.sources.names import match_names
 
+_LONGEST_RUN_UP = 14  # Windows.
 _NO_POSITIONS = np.zeros(0, dtype=np.intp)
 
 
@@ -40,6 +42,7 @@ class Walk:
         self._config, self._state, self._calendar, self._rows, self._normal = config, state, calendar, rows, normal
         self._settings = short_hash(config.settings)
         self._prepared: tuple[Any, Reference, Detector] | None = None
+        self._drifting: list[Period] = []  # The unbroken run before the window in hand.
         self.regions = Regions(state, config.options)
         self.renewed: list[int] = []
 
@@ -63,7 +66,8 @@ class Walk:
                 outages.append(Outage(kind="unreadable", message=prefixed("It cannot be tested. ", entry.note or "")))
             yield (window := self._window(number, period, entry, [] if entry.is_accepted else outages, False))
             normal.follow(period, window, outages)
-            self._rows.keep_only(normal.periods)
+            self._drifting = [*self._drifting, period][-_LONGEST_RUN_UP:] if window.is_drift else []
+            self._rows.keep_only([*normal.periods, *self._drifting])
 
     def stale(self) -> Outage | None:
         """After `windows`: an outage if rows were to be expected in a window that is later than all of them."""
@@ -115,10 +119,10 @@ class Walk:
             entry.save(self._state, period.start)
             self._state.forget("result", name)
             if result:
-                self._state.put("result", name, as_html(result.view(spell)))
+                self._state.put("result", name, window_html(result.view(spell)))
                 self._state.put_object("result", name, replace(result, reference_scores=None))
                 self.renewed.append(number)
-            self.regions.update(name, result.findings if result else [], data, reference)
+            self.regions.update(name, Test(result.findings, data, reference, self._run_up) if result and data else None)
         return entry
 
     def _test(
@@ -135,6 +139,13 @@ class Walk:
             # One broken window must not stop a job for good. But if the reference fails too, the fault is the file's.
             self._check_reference(reference)
             return None, None, error.args[0], True
+
+    def _run_up(self) -> dict[str, Side]:
+        sides = {}
+        for period in self._drifting:
+            with suppress(InputError):  # Its rows may have expired.
+                sides[str(period.start)] = self._rows.side([period])
+        return sides
 
     def _check_reference(self, reference: Reference) -> None:
         side, cut = max(reference, key=lambda member: len(member[1].positions))

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import groupby
 
+import numpy as np
+
 from mlw_plugins.common.notes import Note, note, prefixed
 from mlw_plugins.common.words import counted, printable, share_text
 from mlw_plugins.encoding.columns import column_label
@@ -221,6 +223,9 @@ def _without_counts(text: str) -> Hashable:
 def course(region: Region, result: Timeline) -> str:
     """When a region's drift began, and what it does in the last tested window."""
     began, last = result.windows[region.began].label, result.tested[-1].label
+    before = [window for window in result.tested if window.number < region.began][-1:]
+    if any(window.is_drift and np.isnan(region.shares[window.number]) for window in before):  # A job looks only so far.
+        began += " or before"
     endings = {"new": " and is new", "gone": f" and is gone in {last}"}
     return f"drift began in {began}" + endings.get(region.trend, f", and the gap is {region.trend} in {last}")
 

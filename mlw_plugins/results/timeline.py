@@ -12,8 +12,7 @@ from mlw_plugins.common.plain import to_plain
 from mlw_plugins.methods import Method
 from mlw_plugins.present.digest import Digest
 from mlw_plugins.present.narration import describe_region
-from mlw_plugins.present.notebook import as_html
-from mlw_plugins.present.pages.timeline import timeline_page
+from mlw_plugins.present.pages.timeline import timeline_page, window_html
 from mlw_plugins.present.plots.timeline import plot_timeline
 from mlw_plugins.present.timeline import timeline_view
 from mlw_plugins.present.view import Spell, View
@@ -123,7 +122,7 @@ class Window:
 
     def _details(self, spell: Spell) -> str:
         """Its test, as HTML."""
-        return as_html(self.result.view(spell)) if self.result else ""
+        return window_html(self.result.view(spell)) if self.result else ""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

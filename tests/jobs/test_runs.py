@@ -197,3 +197,14 @@ def test_a_stored_result_opens_inside_the_block(tmp_path):
         assert result.windows[3].result.findings[0].contains(rows).tolist() == (rows["amount"] > 100).tolist()
     with pytest.raises(InputError, match="inside `with Job"):
         _ = result.windows[2].result
+
+
+def test_a_region_that_is_found_late_is_traced_to_its_start(tmp_path):
+    site = Site(tmp_path, 0)
+    days = [day(number, 400, moved=0.3 * (number > 1)) for number in range(5)]
+    days[2].loc[:11, "plan"], days[3].loc[:199, "plan"], days[4].loc[:199, "plan"] = "gift", "gift", "gift"
+    site.add(*days[:3])
+    site.run()
+    site.add(*days[3:])
+    (gifts,) = [region for region in site.run().regions if region.name == "plan is gift"]
+    assert (gifts.began, gifts.shares.tolist()) == (2, [0, 0, 0.03, 0.5, 0.5])

@@ -60,7 +60,7 @@ def heat_map(series: Series) -> str:
         rows.append(f'<div class="row"><span class="name">{text(label(name))}</span>{strip}</div>')
     key = {"drifted": reds[2], "did not": greys[2]}
     key |= {"outage": STATUS_COLOURS["outage"]} if any("outage" in row for row in series.values["state"]) else {}
-    scale = f"Darker is larger, up to {share_text(round(top, 2))} of the rows. {series.caption}"
+    scale = f"Darker is larger, up to {share_text(top)} of the rows. {series.caption}"
     return f'<h3>{text(series.title)}</h3>{legend(key)}{"".join(rows)}<p class="faint">{text(scale)}</p>'
 
 

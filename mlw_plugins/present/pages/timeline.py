@@ -6,6 +6,7 @@ from importlib.resources import files
 from mlw_plugins.common.notes import worded
 from mlw_plugins.common.words import counted
 from mlw_plugins.present.narration import latest
+from mlw_plugins.present.notebook import as_html
 from mlw_plugins.present.pages import charts
 from mlw_plugins.present.pages.charts import text
 from mlw_plugins.present.timeline import column_map
@@ -29,12 +30,23 @@ def timeline_page(result: Timeline, view: View, title: str, spell: Spell) -> str
 <title>{text(heading)}</title><style>{files(__package__).joinpath("timeline.css").read_text("utf-8")}</style></head>
 <body><h1>{text(heading)}</h1><p class="faint">{text(setting)}</p>
 <section id="latest"><p class="verdict {tone}">{text(verdict)}</p>{now}{_details(windows[-1], spell)}</section>
-<section id="charts"><h2>Over time</h2><p class="faint">Click anywhere above a window to open its findings.</p>
+<section id="charts"><h2>Over time</h2><p class="faint">Click a window in any chart to open its findings.</p>
 <div class="charts">{"".join(_charts(result, view))}{_links(windows)}</div></section>
 <section id="summary"><h2>Summary</h2><p><b>{text(view.verdict)}</b></p>{_lines(view.sentences)}{_notes(view)}</section>
 <section id="windows"><h2>Windows, the latest first</h2>{_list(windows, view, spell)}</section>
 </body></html>
 """
+
+
+def window_html(view: View) -> str:
+    """One window's test, with its findings' filters."""
+    filters = {finding.number: finding.filters.get("SQL") for finding in view.findings}
+    lines = [
+        f'<p class="faint">Finding {number}: <code>WHERE {text(sql)}</code></p>'
+        for number, sql in filters.items()
+        if sql and sql.isprintable()  # Altered, it would select other rows.
+    ]
+    return as_html(view) + "".join(lines)
 
 
 def _charts(result: Timeline, view: View) -> Iterator[str]:
