@@ -14,13 +14,15 @@ from mlw_plugins.common.errors import InputError
 from mlw_plugins.sources.base import Raw, Source, as_features, as_raw, concatenate, count_rows, dense, select
 from mlw_plugins.sources.files import open_file
 from mlw_plugins.sources.names import align_columns, match_names
+from mlw_plugins.sources.spark import from_spark
 
 __all__ = ["align_columns", "as_rows", "as_table", "count_rows", "dense", "join", "match_names", "open_rows", "take"]
 
 
 def as_rows(data: Any, name: str, *, copied: bool = False) -> Raw:
     """Return an array, a CSR matrix, a DataFrame, a Series or a list, of at least one row. Errors say ``name``."""
-    rows = as_raw(data, name)
+    opened = from_spark(data, name)
+    rows = as_raw(data if opened is data else opened.take(np.arange(opened.n_rows)), name)
     if not count_rows(rows):
         raise InputError(f"{name} is empty. Pass at least one row, and preferably dozens.")
     return rows if not copied else rows.copy() if sparse.issparse(rows) else copy(rows)
@@ -28,7 +30,7 @@ def as_rows(data: Any, name: str, *, copied: bool = False) -> Raw:
 
 def open_rows(data: Any, name: str) -> Raw | Source:
     """Return any sample, or a path's file, as an array, a CSR matrix, a DataFrame or a source, for `take`."""
-    data = open_file(data) if isinstance(data, str | os.PathLike) else data
+    data = open_file(data) if isinstance(data, str | os.PathLike) else from_spark(data, name)
     return data if isinstance(data, Source) else _array_or_table(as_rows(data, name), name)
 
 

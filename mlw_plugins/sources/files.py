@@ -1,7 +1,6 @@
 """Files and folders as sources of rows."""
 
 import os
-from pathlib import Path
 
 from mlw_plugins.common.errors import InputError
 from mlw_plugins.sources.base import Source
@@ -26,6 +25,9 @@ def open_file(
 
     Parameters
     ----------
+    path
+        A path, or as a string any URL that fsspec opens, such as "s3://bucket/key". Credentials come from the
+        environment. Of the formats, only Parquet is then read in blocks.
     separator
         One character. By default, whichever of comma, semicolon, tab and ``|`` splits the rows evenly.
     decimal, thousands
@@ -41,11 +43,11 @@ def open_file(
     sheet
         The name of a workbook's sheet. It is needed if more than one holds a table.
     """
-    from mlw_plugins.sources.readers import cells, formats
+    from mlw_plugins.sources.readers import cells, formats, stores
 
-    path = Path(path).expanduser()
+    place = stores.locate(path)
     form = cells.TextFormat(separator, decimal, thousands, date_format, encoding, skip_rows, header, sheet)
     try:
-        return formats.open_path(path, form)
+        return formats.open_path(place, form)
     except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror or error}. Check the path and the file.") from error
+        raise InputError(f"{place} cannot be read: {error.strerror or error}. Check the path and the file.") from error

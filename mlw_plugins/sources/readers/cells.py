@@ -4,7 +4,6 @@ import io
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -16,6 +15,7 @@ from mlw_plugins.common.errors import InputError, bad_value, input_error
 from mlw_plugins.common.notes import note
 from mlw_plugins.sources.arrow import from_arrow
 from mlw_plugins.sources.dates import parse_dates
+from mlw_plugins.sources.readers.stores import Location
 
 _GAPS = [*pyarrow.csv.ConvertOptions().null_values, "None", "<NA>"]
 
@@ -53,7 +53,7 @@ class TextFormat:
         return self.decimal or ("," if self.thousands == "." else ".")
 
 
-def infer_types(table: pa.Table, path: Path, form: TextFormat) -> pd.DataFrame:
+def infer_types(table: pa.Table, path: Location, form: TextFormat) -> pd.DataFrame:
     """Return a table of text as a DataFrame of numbers, booleans, dates and text."""
     columns = dict(zip(table.column_names, table.columns, strict=True))
     for name, cells in columns.items():

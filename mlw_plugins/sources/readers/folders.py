@@ -3,7 +3,8 @@
 import json
 import os
 import re
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 import numpy as np
@@ -12,6 +13,7 @@ import pyarrow as pa
 from mlw_plugins.common.errors import InputError, input_error
 from mlw_plugins.common.words import quoted
 from mlw_plugins.sources.arrow import plain_type, reading
+from mlw_plugins.sources.readers.stores import Location, Stored
 
 _LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata/*.metadata.json*": "an Iceberg"}
 _LABELS = re.compile(r"__(index_level_\d+|null_dask_index)__")
@@ -19,30 +21,57 @@ _LABELS = re.compile(r"__(index_level_\d+|null_dask_index)__")
 Partition = dict[str, pa.Array]  # Columns that folder names spell, as in year=2024, each with its one value.
 
 
-def list_parts(folder: Path) -> list[Path]:
+def list_parts(folder: Location) -> list[Location]:
     """The sorted paths of the files under a folder, without hidden and empty ones."""
-    visited, paths = list(folder.resolve().parents), []
-    for root, inner, names in os.walk(folder, onerror=_stop, followlinks=True):
-        visited.append(Path(root))
-        inner[:] = [name for name in inner if name[0] not in "._" or "=" in name]
-        paths += [Path(root, name) for name in names if not name.startswith((".", "_", "~$"))]
-    for kind in (kind for root in visited for log, kind in _LOGS.items() if any(root.glob(log))):
+    paths, kinds = _stored_parts(folder) if isinstance(folder, Stored) else _local_parts(folder)
+    for kind in kinds:
         raise input_error(
             f"{folder} holds files of {kind} table, among which are rows that were deleted or replaced.",
             "Read the table with its own library and [[pass the DataFrame, or ]]export it as Parquet.",
         )
-    if not (paths := sorted((path for path in paths if path.stat().st_size), key=str)):
+    if not paths:
         raise InputError(f"The folder {folder} holds no Parquet file, nor any other. Name one that holds a table.")
-    return paths
+    return sorted(paths, key=str)
+
+
+def _local_parts(folder: Path) -> tuple[Sequence[Location], Iterator[str]]:
+    """The parts, and the kinds of table whose log lies above or among them."""
+    visited, paths = list(folder.resolve().parents), []
+    for root, inner, names in os.walk(folder, onerror=_stop, followlinks=True):
+        visited.append(Path(root))
+        inner[:] = filter(_holds_parts, inner)
+        paths += [Path(root, name) for name in filter(_is_part, names)]
+    kinds = (kind for root in visited for log, kind in _LOGS.items() if any(root.glob(log)))
+    return [path for path in paths if path.stat().st_size], kinds
+
+
+def _stored_parts(folder: Stored) -> tuple[Sequence[Location], Iterator[str]]:
+    files = {PurePosixPath(file.below): file for file in folder.contents() if file.size != 0}
+    paths = [file for at, file in files.items() if _is_part(at.name) and all(map(_holds_parts, at.parts[:-1]))]
+    names = {name for at in files for name in (at, *at.parents)}
+    kinds = (kind for log, kind in _LOGS.items() if any(name.match(log) for name in names) or folder.lies_beside(log))
+    return paths, kinds
+
+
+def _is_part(name: str) -> bool:
+    return not name.startswith((".", "_", "~$"))
+
+
+def _holds_parts(name: str) -> bool:
+    return name[0] not in "._" or "=" in name
+
+
+def _folders_between(folder: Location, part: Location) -> Sequence[str]:
+    return part.below.split("/")[:-1] if isinstance(part, Stored) else part.relative_to(str(folder)).parts[:-1]
 
 
 def _stop(error: OSError) -> None:
     raise error
 
 
-def partitions(folder: Path, paths: list[Path]) -> list[Partition]:
+def partitions(folder: Location, paths: list[Location]) -> list[Partition]:
     """The columns that the folders above each part spell."""
-    keys = [dict(name.split("=", 1) for name in path.relative_to(folder).parts[:-1] if "=" in name) for path in paths]
+    keys = [dict(name.split("=", 1) for name in _folders_between(folder, path) if "=" in name) for path in paths]
     columns = {}
     for name in dict.fromkeys(name for own in keys for name in own):
         texts = [own.get(name, "").replace("__HIVE_DEFAULT_PARTITION__", "") for own in keys]
@@ -51,7 +80,9 @@ def partitions(folder: Path, paths: list[Path]) -> list[Partition]:
     return [{name: values.take([at]) for name, values in columns.items()} for at in range(len(paths))]
 
 
-def shared_schema(schemas: list[pa.Schema], paths: list[Path], keys: list[Partition], may_differ: bool) -> pa.Schema:
+def shared_schema(
+    schemas: list[pa.Schema], paths: list[Location], keys: list[Partition], may_differ: bool
+) -> pa.Schema:
     """The schema that fits every part, with the partitions' columns."""
     types: dict[str, list[pa.DataType]] = {}
     for schema, path in zip(schemas, paths, strict=True):

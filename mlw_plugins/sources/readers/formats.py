@@ -18,6 +18,7 @@ from mlw_plugins.common.errors import InputError, input_error
 from mlw_plugins.sources.arrow import from_arrow, reading
 from mlw_plugins.sources.base import InMemory, Source
 from mlw_plugins.sources.readers import cells, folders, grids, parquet, records
+from mlw_plugins.sources.readers.stores import Location, Stored
 
 _UNPACKERS: dict[bytes, Callable[[bytes], bytes]] = {
     b"\x1f\x8b": gzip.decompress,
@@ -42,13 +43,13 @@ _TEXT_SUFFIXES = ("", ".data", ".dat", ".test", *_FORMATS["CSV"][1].split())
 _CURE = "Save it as CSV, Excel, JSON, Arrow, Parquet or .npy."
 
 
-def open_path(path: Path, form: cells.TextFormat) -> Source:
+def open_path(path: Location, form: cells.TextFormat) -> Source:
     """Return the rows of a file or a folder, in whichever format it has."""
     paths = folders.list_parts(path) if path.is_dir() else [path]
     partitions = folders.partitions(path, paths)
     if all(_starts_as(part, "Parquet") for part in paths):
         return parquet.open_parquet(paths, partitions)
-    if _starts_as(path, "an array"):
+    if isinstance(path, Path) and _starts_as(path, "an array"):
         return _array(path, None)
     kinds, tables = {}, []
     for part in paths:
@@ -68,9 +69,11 @@ def open_path(path: Path, form: cells.TextFormat) -> Source:
     return InMemory(cells.with_dates(from_arrow(table, path), form.date_format if kind == "JSON" else None))
 
 
-def _starts_as(path: Path, kind: str) -> bool:
+def _starts_as(path: Location, kind: str) -> bool:
     if not path.is_file() or _suffix(path.name) in _FORMATS["CSV"][1].split():  # A pipe can be read only once.
         return False
+    if isinstance(path, Stored):
+        return bool(re.match(_FORMATS[kind][0], path.first_bytes(8)))
     with path.open("rb") as file:
         return bool(re.match(_FORMATS[kind][0], file.read(8)))
 
@@ -79,7 +82,7 @@ def _suffix(name: str) -> str:
     return Path(re.sub(r"(\.(gz|gzip|bz2|xz|zst|zstd|lz4|zip))+$", "", name.lower())).suffix
 
 
-def _identify(path: Path, form: cells.TextFormat) -> tuple[str, bytes]:
+def _identify(path: Location, form: cells.TextFormat) -> tuple[str, bytes]:
     """A file's format and its unpacked content, which is in UTF-8 if it is text."""
     content, suffix = path.read_bytes(), _suffix(path.name)
     with reading(path, "unpacked"):
@@ -109,7 +112,7 @@ def _kind(content: bytes) -> str:
     return next(kind for kind, (start, _) in _FORMATS.items() if re.match(start, content[:4096]))
 
 
-def _decoded(content: bytes, path: Path, encoding: str) -> bytes:
+def _decoded(content: bytes, path: Location, encoding: str) -> bytes:
     try:
         text = io.TextIOWrapper(io.BytesIO(content), encoding).read().replace("\ufeff", "").encode()
     except UnicodeError as error:
@@ -126,7 +129,7 @@ def _decoded(content: bytes, path: Path, encoding: str) -> bytes:
     return text
 
 
-def _read(kind: str, content: bytes, path: Path, form: cells.TextFormat) -> pa.Table:
+def _read(kind: str, content: bytes, path: Location, form: cells.TextFormat) -> pa.Table:
     if kind == "JSON":
         return records.read_json(content.decode(), path, is_lines=_suffix(path.name) in (".jsonl", ".ndjson"))
     if kind == "Excel":
@@ -141,9 +144,9 @@ def _read(kind: str, content: bytes, path: Path, form: cells.TextFormat) -> pa.T
     return table
 
 
-def _array(path: Path, content: bytes | None) -> Source:
+def _array(path: Location, content: bytes | None) -> Source:
     with reading(path, "read as an array", "Save plain numbers; Python objects are not loaded, as that can run code."):
-        array = np.lib.format.open_memmap(path, mode="r") if content is None else np.load(io.BytesIO(content))
+        array = np.lib.format.open_memmap(str(path), mode="r") if content is None else np.load(io.BytesIO(content))
     if array.ndim == 0:
         raise InputError(f"{path} holds a single value. Save an array with a row per record.")
     return InMemory(pd.DataFrame(np.asarray(array)) if array.dtype.names else array)

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +17,7 @@ from mlw_plugins.common.errors import InputError, input_error, require
 from mlw_plugins.common.words import quoted
 from mlw_plugins.sources.arrow import reading
 from mlw_plugins.sources.readers.cells import TextFormat
+from mlw_plugins.sources.readers.stores import Location
 from mlw_plugins.sources.spelling import cell_text
 
 Row = tuple[int, list[str]]  # The line at which it starts, and its cells.
@@ -27,7 +27,7 @@ _VALUE = re.compile(r"\W*\d|(na|nan|n/a|null|none|-?inf|\?)?$", re.IGNORECASE).m
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE).fullmatch
 
 
-def read_csv(content: bytes, path: Path, form: TextFormat, is_named: bool) -> pa.Table:
+def read_csv(content: bytes, path: Location, form: TextFormat, is_named: bool) -> pa.Table:
     """Return the cells as text. ``is_named`` says whether the file's suffix is one for text."""
 
     def rows(separator: str) -> Iterator[Row]:
@@ -78,7 +78,7 @@ def read_csv(content: bytes, path: Path, form: TextFormat, is_named: bool) -> pa
     return _named(grid, head, path, form, content.rstrip(f"\n {separator}".encode()).count(b"\n") + 1)
 
 
-def read_excel(content: bytes, path: Path, form: TextFormat) -> pa.Table:
+def read_excel(content: bytes, path: Location, form: TextFormat) -> pa.Table:
     """Return the cells of the chosen sheet as text."""
     calamine = require("python_calamine", "excel")
     with reading(path, "read as Excel"):
@@ -106,7 +106,7 @@ def _used(cells: list[str]) -> int:
     return max((at + 1 for at, cell in enumerate(cells) if cell.strip()), default=0)
 
 
-def _grid(rows: Iterator[Row], first: Row, path: Path, form: TextFormat) -> pa.Table:
+def _grid(rows: Iterator[Row], first: Row, path: Location, form: TextFormat) -> pa.Table:
     width, tables = len(first[1]), []
     least = width if form.header is False else _used(first[1])
     while block := list(islice(rows, 10_000)):
@@ -124,7 +124,7 @@ def _grid(rows: Iterator[Row], first: Row, path: Path, form: TextFormat) -> pa.T
     return pa.concat_tables(tables)
 
 
-def _check_header(head: list[Row], path: Path, form: TextFormat) -> None:
+def _check_header(head: list[Row], path: Location, form: TextFormat) -> None:
     if not head:
         raise InputError(f"{path} is empty. Give a file with a header and at least one row.")
     if form.header is not None or len(head) == 1:
@@ -158,7 +158,7 @@ def _check_header(head: list[Row], path: Path, form: TextFormat) -> None:
         )
 
 
-def _named(grid: pa.Table, head: list[Row], path: Path, form: TextFormat, last_line: int) -> pa.Table:
+def _named(grid: pa.Table, head: list[Row], path: Location, form: TextFormat, last_line: int) -> pa.Table:
     """Without the header, its repeats, blank rows and blank margins. A lone column's blank is a missing value."""
     names, columns = head[0][1], [pc.utf8_trim_whitespace(cells) for cells in grid.columns]
     keep = np.arange(len(grid)) >= (form.header is not False)

@@ -4,7 +4,6 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,16 +14,21 @@ from mlw_plugins.common.errors import InputError
 from mlw_plugins.runtime.runners import Piece
 from mlw_plugins.sources.arrow import from_arrow, reading
 from mlw_plugins.sources.readers.folders import Partition, conform, shared_schema
+from mlw_plugins.sources.readers.stores import Location, Stored
 
 _BATCH_CELLS = 2**18
 _MOST_PAUSED = 8
+_FETCHED_BYTES = 2**24
 
 
-def _open(path: Path) -> Any:
+def _open(path: Location, n_columns: int = 1) -> Any:
     import pyarrow.parquet as pq
 
     # Otherwise Arrow loads whole row groups, and Spark's 9999-12-31 wraps round to 1816.
     settings = {"buffer_size": 2**16, "pre_buffer": False, "coerce_int96_timestamp_unit": "us"}
+    if isinstance(path, Stored):  # Each column has a buffer, and each filling of one is a request.
+        size = int(np.clip(_FETCHED_BYTES // max(n_columns, 1), 2**16, 2**21))
+        return pq.ParquetFile(path.ranges(), **settings | {"buffer_size": size})
     return pq.ParquetFile(path, **settings)
 
 
@@ -37,12 +41,12 @@ class _Paused(dict[int, Any]):
 
 @dataclass(frozen=True, eq=False)
 class _File:
-    path: Path
+    path: Location
     borders: np.ndarray  # The rows of the whole table at which the row groups start, and where the last ends.
     partition: Partition
 
     def batches(self, groups: Sequence[int], schema: pa.Schema) -> Iterator[tuple[int, pa.Table]]:
-        with reading(self.path, "read as Parquet"), _open(self.path) as file:
+        with reading(self.path, "read as Parquet"), _open(self.path, len(schema)) as file:
             if file.metadata.num_rows != self.borders[-1] - self.borders[0]:
                 raise InputError(f"{self.path} has changed since it was opened. Open it again.")
             size, stored = max(256, _BATCH_CELLS // file.metadata.num_columns), file.schema_arrow.names
@@ -107,7 +111,7 @@ class ParquetSource:
         return frame.set_axis(positions)
 
 
-def open_parquet(paths: list[Path], partitions: list[Partition]) -> ParquetSource:
+def open_parquet(paths: list[Location], partitions: list[Partition]) -> ParquetSource:
     """Return the files as one source. Only their footers are read here."""
     files, schemas, n_rows = [], [], 0
     for path, partition in zip(paths, partitions, strict=True):

@@ -1,16 +1,16 @@
 """JSON and JSON Lines. Arrow's own reader refuses a column whose numbers turn into text, which is drift."""
 
 import json
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from mlw_plugins.common.errors import InputError
 from mlw_plugins.sources.arrow import reading
+from mlw_plugins.sources.readers.stores import Location
 
 
-def read_json(text: str, path: Path, is_lines: bool) -> pa.Table:
+def read_json(text: str, path: Location, is_lines: bool) -> pa.Table:
     """Return the records as a table, with a column for each key of a nested object."""
     with reading(path, "read as JSON", "Correct it there."):
         documents, at, decoder = [], 0, json.JSONDecoder()
