@@ -114,6 +114,16 @@ def test_a_folder_that_is_opened_again_has_its_new_parts(bucket):
         assert open_file("s3://shop/growing/").n_rows == 300 * count
 
 
+def test_a_parts_version_changes_only_with_its_content(bucket):
+    versions = []
+    for content in (b"a\n1\n", b"a\n1\n", b"a\n2\n"):
+        bucket.put_object(Key="versions/a.csv", Body=content)
+        (part,) = stores.locate("s3://shop/versions").contents()
+        versions.append(part.version)
+    assert versions[0] == versions[1] != versions[2]
+    assert everything(open_file(part)).a.tolist() == [2]
+
+
 def test_parquet_is_fetched_once_a_pass_and_never_held_whole(large, monkeypatch):
     (url, values), fetched, read = large, [], stores._Ranges.read
     monkeypatch.setattr(stores._Ranges, "read", lambda file, size: fetched.append(size) or read(file, size))

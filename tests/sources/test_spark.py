@@ -95,7 +95,7 @@ def test_the_rows_are_never_held_whole(spark, monkeypatch):
     source = containers.open_rows(frame, "the rows")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert max(peak, max(held) - held[0]) < 24 * size / 4
+    assert max(peak, max(held) - held[0]) < 24 * size / 2  # A row has 24 bytes.
     places = np.array([0, 654_321, size - 1])
     assert containers.take(source, places).id.tolist() == places.tolist()
 

@@ -29,6 +29,7 @@ class Stored:
     size: int | None = None
     is_folder: bool = False
     below: str = ""  # A part's path within the folder.
+    version: str = ""  # Changes when the file does.
 
     def __str__(self) -> str:
         return _without_secrets(self.url).rstrip("/") + f"/{self.below}" * bool(self.below)
@@ -69,7 +70,9 @@ class Stored:
             found = store.find(self.key, detail=True)
         start = len(self.key.rstrip("/"))
         return [
-            replace(self, key=key, size=info["size"], is_folder=False, below=key[start:].lstrip("/"))
+            replace(
+                self, key=key, size=info["size"], is_folder=False, below=key[start:].lstrip("/"), version=_version(info)
+            )
             for key, info in found.items()
         ]
 
@@ -141,8 +144,10 @@ class _Ranges(io.RawIOBase):
         return self._file.tell()
 
 
-def locate(path: str | os.PathLike[str]) -> Location:
+def locate(path: str | os.PathLike[str] | Stored) -> Location:
     """Return a local path, or what lies at a URL."""
+    if isinstance(path, Stored):
+        return path
     if not (isinstance(path, str) and re.match(r"(\w+::)*[A-Za-z][\w+.-]+://", path)):
         return Path(path).expanduser()
     for scheme in _schemes(path):
@@ -155,7 +160,13 @@ def locate(path: str | os.PathLike[str]) -> Location:
         if _schemes(path) in (["file"], ["local"]):
             return Path(key)
         info = store.info(key)
-    return replace(unopened, key=key, size=info["size"], is_folder=info["type"] == "directory")
+    return replace(unopened, key=key, size=info["size"], is_folder=info["type"] == "directory", version=_version(info))
+
+
+def _version(info: dict[str, Any]) -> str:
+    """Each driver has its own name for a hash or a time of writing. With none, only the size shows a change."""
+    names = "ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "modify", "created"
+    return f"{info['size']} {next((info[name] for name in names if info.get(name)), '')}"
 
 
 @lru_cache(maxsize=16)
