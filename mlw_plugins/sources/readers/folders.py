@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
+from typing import TypeVar, cast
 from urllib.parse import unquote
 
 import numpy as np
@@ -18,10 +19,11 @@ from mlw_plugins.sources.readers.stores import Location, Stored
 _LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata/*.metadata.json*": "an Iceberg"}
 _LABELS = re.compile(r"__(index_level_\d+|null_dask_index)__")
 
+Place = TypeVar("Place", bound=Location)
 Partition = dict[str, pa.Array]  # Columns that folder names spell, as in year=2024, each with its one value.
 
 
-def list_parts(folder: Location) -> list[Location]:
+def list_parts(folder: Place) -> list[Place]:
     """The sorted paths of the files under a folder, without hidden and empty ones."""
     paths, kinds = _stored_parts(folder) if isinstance(folder, Stored) else _local_parts(folder)
     for kind in kinds:
@@ -31,7 +33,7 @@ def list_parts(folder: Location) -> list[Location]:
         )
     if not paths:
         raise InputError(f"The folder {folder} holds no Parquet file, nor any other. Name one that holds a table.")
-    return sorted(paths, key=str)
+    return cast(list[Place], sorted(paths, key=str))
 
 
 def _local_parts(folder: Path) -> tuple[Sequence[Location], Iterator[str]]:
