@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from mlw_plugins import InputError, Job, monitor
+from mlw_plugins.sources.parts import Part
 from tests.jobs.helpers import Site, day, label, statuses, write_job
 
 
@@ -208,3 +209,18 @@ def test_a_region_that_is_found_late_is_traced_to_its_start(tmp_path):
     site.add(*days[3:])
     (gifts,) = [region for region in site.run().regions if region.name == "plan is gift"]
     assert (gifts.began, gifts.shares.tolist()) == (2, [0, 0, 0.03, 0.5, 0.5])
+
+
+def test_a_folder_whose_names_hold_the_time_is_read_only_where_it_is_new(tmp_path, monkeypatch):
+    def write(number):
+        (folder := tmp_path / "rows" / f"seen={label(number)}").mkdir(parents=True)
+        day(number, moved=0.4 * (number == 4)).drop(columns="seen").to_csv(folder / "part.csv", index=False)
+
+    opened, open_part = [], Part.open
+    monkeypatch.setattr(Part, "open", lambda part: opened.append(part.spelt["seen"]) or open_part(part))
+    for n_days, new in ((4, range(4)), (5, [4])):
+        opened.clear()
+        list(map(write, new))
+        with Job(write_job(tmp_path)) as job:
+            result = job.run(label(n_days))
+    assert (statuses(result)[2:], opened) == (["no drift", "no drift", "drift"], [label(4), label(0), label(1)])

@@ -62,12 +62,12 @@ class FileFeed:
         if not source.n_rows:
             return source, np.zeros(0, dtype=np.int64)
         if not isinstance(head := source.take(np.arange(1)), pd.DataFrame):
-            raise InputError(f"{part.shown} is an array, which has no column of times. Save it as a table.")
-        time = find_columns(head, [self._clock.time], part.shown)
+            raise InputError(f"{part.name} is an array, which has no column of times. Save it as a table.")
+        time = find_columns(head, [self._clock.time], part.name)
         try:
             return source, seconds_of(source.columns(time).iloc[:, 0], self._clock)
         except InputError as error:
-            raise InputError(prefixed(f"In {part.shown}: ", error.args[0])) from error
+            raise InputError(prefixed(f"In {part.name}: ", error.args[0])) from error
 
     def _tally(self, part: Part) -> dict[str, Any]:
         (source, seconds), step = self._open(part), slice_seconds(self._clock)
