@@ -135,7 +135,8 @@ class BaseLandmarkDrift(HostDetector):
         if return_instance_score:
             data["instance_score"] = result.current_scores
         if return_feature_score:
-            data["feature_score"] = by_feature(result.features, features)
+            coordinates = {name: test.effect_size for name, test in result.column_tests.coordinates.items()}
+            data["feature_score"] = by_feature(result.features | coordinates, features)
         return {"data": data, "meta": dict(self.meta)}
 
     def score(self, x: Any, *, groups: Any = None) -> tuple[float, float, float]:

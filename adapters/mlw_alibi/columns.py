@@ -40,6 +40,8 @@ class _ColumnDrift(BaseLandmarkDrift):
             raise InputError(f"alternative is {alternative!r}, but the column tests are two-sided. Leave it out.")
         if not settings.get("explain", True):
             raise InputError("The column tests are part of the explanation. Leave explain=False out.")
+        if settings.get("embed") and getattr(x_ref, "ndim", 0) > 2:
+            raise InputError("With embed=, an image has no features to test one by one. Use LandmarkDrift.")
         settings = {"n_permutations": None, "input_shape": input_shape, "data_type": data_type} | settings
         backend = settings.pop("backend", "tensorflow")
         super().__init__(
@@ -67,7 +69,8 @@ class _ColumnDrift(BaseLandmarkDrift):
         if drift_type not in ("batch", "feature"):
             raise InputError(f"drift_type is {drift_type!r}. Use 'batch' or 'feature'.")
         result, features = self._test_and_update(x, groups)
-        flags = by_feature(dict.fromkeys(result.column_tests.drifted, 1), features).ravel().astype(int)
+        drifted = [*result.column_tests.drifted, *result.column_tests.coordinates.drifted]
+        flags = by_feature(dict.fromkeys(drifted, 1), features).ravel().astype(int)
         data = concept_drift_dict()["data"] | {"is_drift": flags if drift_type == "feature" else int(flags.any())}
         adjusted, distances, alone = _arrays(result, features)
         if return_p_val:
@@ -128,7 +131,7 @@ def _column(features: Rows, key: Any, n_features: int) -> Any:
 
 def _arrays(result: DriftResult, features: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Adjusted p-values, distances and unadjusted p-values. A feature that was not compared has 1, 0 and 1."""
-    tests = dict(result.column_tests)
+    tests = {**result.column_tests, **result.column_tests.coordinates}
     distances = {name: t.effect_size if t.ks_distance is None else t.ks_distance for name, t in tests.items()}
     return (
         by_feature({name: test.p_value for name, test in tests.items()}, features, 1.0).ravel(),

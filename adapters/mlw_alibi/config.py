@@ -25,6 +25,7 @@ _STATE_KEY, _KERNEL_KEY = "c_ref", "reg_loss_fn"
 # text outside a list as a path. So a setting with other text than this is written as percent-encoded JSON in a list.
 _PLAIN_TEXT = re.compile(r"(?!None$)\w[\w .-]{0,99}", re.ASCII)
 _ENCODED = "_encoded"
+_PACKED = "model", "embed"  # The host would take the first for a network, and cannot write the second.
 
 
 class _Written(schemas.DriftDetectorConfig):
@@ -60,8 +61,7 @@ def to_config(meta: Mapping[str, Any], arguments: Mapping[str, Any], state: Mapp
     rows = config["x_ref"]
     if not isinstance(rows, np.ndarray) or rows.dtype.hasobject:  # The host would pickle it, or lose its types.
         config["x_ref"], state = np.empty(0), {**state, "x_ref": rows}
-    if (model := config.pop("model", None)) is not None:  # The host would take it for a network.
-        state = {**state, "model": model}
+    state = {**state, **{key: value for key in _PACKED if (value := config.pop(key, None))}}
     kernel = config.pop("kernel", None)  # The host saves neither a name nor a plain function here.
     config |= {_KERNEL_KEY: (kernel,)} if callable(kernel) else {"kernel_name": kernel}
     for key in ("columns", "exclude", "describe", "given"):  # Its TOML reader takes only lists of one type.
@@ -93,7 +93,7 @@ def from_config(config: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, An
     arguments["kernel"] = arguments.get("kernel") or function or name
     state = {} if packed is None else load(io.BytesIO(packed.tobytes()))
     arguments["x_ref"] = state.pop("x_ref", arguments["x_ref"])
-    return arguments | ({"model": state.pop("model")} if "model" in state else {}), state
+    return arguments | {key: state.pop(key) for key in _PACKED if key in state}, state
 
 
 def pack(value: Any) -> np.ndarray:

@@ -15,7 +15,10 @@ def landmark_record(landmark: Landmark) -> dict[str, Any]:
     """``Landmark.to_dict()``, with ``instance`` for ``row``. An image stays an array."""
     record = replace(landmark, row=None).to_dict()
     del record["row"]
-    return record | {"instance": to_plain(landmark.row) if isinstance(landmark.row, dict) else landmark.row}
+    row = landmark.row
+    if isinstance(row, dict):
+        row = {str(name): cell if getattr(cell, "ndim", 0) > 1 else to_plain(cell) for name, cell in row.items()}
+    return record | {"instance": row}
 
 
 def explanation(result: DriftResult) -> dict[str, Any]:

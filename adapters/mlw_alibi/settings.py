@@ -46,6 +46,8 @@ def checked_settings(method: type[Method], settings: Mapping[str, Any]) -> dict[
     lists = {
         name: settings[name] for name in ("columns", "exclude", "describe", "given") if settings.get(name) is not None
     }
+    if settings.get("embed"):  # Made once, a model remembers the reference's vectors from one batch to the next.
+        settings = {**settings, "embed": Options(embed=settings["embed"]).embed}
     return {**settings, **{name: (names,) if np.isscalar(names) else tuple(names) for name, names in lists.items()}}
 
 

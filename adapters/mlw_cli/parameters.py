@@ -112,7 +112,14 @@ DETECTION_OPTIONS = [
     _test("--approximate/--exact", None, "Force or forbid the form whose time is linear in the rows."),
     _column("--columns", "A,B", "Compare only these, even if they look like ids.", **_LIST),
     _column("--exclude", "A,B", "Leave these out.", **_LIST),
-    _column("--type column_types", "COLUMN=TYPE", "numeric, categorical or form.", multiple=True, callback=_pairs),
+    _column(
+        "--type column_types",
+        "COLUMN=TYPE",
+        "numeric, categorical, form, text, image or embedding.",
+        multiple=True,
+        callback=_pairs,
+    ),
+    _column("--embed", "MODEL", "minilm for text, dinov2 for images, a hub's owner/name or a folder.", multiple=True),
     _column("--describe", "A,B", "Do not test these, but summarise them in each finding.", **_LIST),
     _column("--scale/--no-scale", None, "Scale each column. By default, in tables but not in arrays."),
 ]

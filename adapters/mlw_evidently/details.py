@@ -31,6 +31,7 @@ class Details:
         # A list of sentences is column 0, and so is the first coordinate of its embedding.
         # Pixels and the coordinates of an embedding, which tell a reader nothing, are not among these.
         self.tested = [n for n in samples.columns if n in result.features and (n != "0" or n not in self.sentences)]
+        self.has_thumbnails = any(each.thumbnail is not None for f in result.findings for each in f.examples)
         self._numbers, self._levels = cache(samples.numbers), cache(partial(_levels, samples))
         self._names = cache(partial(labels, samples.columns))
 
@@ -43,6 +44,8 @@ class Details:
         return self._labels(finding.sample, [finding.position])[0]
 
     def sentence(self, finding: Finding) -> str:
+        if finding.examples and (own := finding.examples[0]).position == finding.position and own.text:
+            return own.text
         return cell_text(self._samples.table(finding.sample, [finding.position], self.sentences).iloc[0, 0])
 
     def tiles(self, finding: Finding, sample: str) -> list[figures.Tile]:
@@ -53,6 +56,15 @@ class Details:
             figures.Tile(thumbnail(picture), label, sample == finding.sample and position == finding.position)
             for picture, label, position in zip(pictures, captions, positions, strict=True)
         ]
+
+    def example_tiles(self, finding: Finding) -> list[figures.Tile]:
+        """Varied pictures from a finding's region, or else those nearest to its landmark."""
+        tiles = [
+            figures.Tile(thumbnail(each.thumbnail), self._labels(each.sample, [each.position])[0], at == 0)
+            for at, each in enumerate(finding.examples)
+            if each.thumbnail is not None
+        ]
+        return tiles or (self.tiles(finding, finding.sample) if self.has_pictures else [])
 
     def parts(self, finding: Finding) -> list[DetailsPartInfo]:
         """The tabs, the most useful first."""
@@ -69,12 +81,24 @@ class Details:
         if self.has_pictures:
             strips = [(f"Nearest {sample} images", self.tiles(finding, sample)) for sample in finding.nearest]
             tabs.insert(0, ("Nearest images", figures.gallery(strips)))
-        tabs += self._plots(row[telling[:_MOST_PLOTS]])
+        if examples := self._examples(finding):
+            tabs.insert(0, ("Examples", examples))
+        tabs += self._plots(row[[name for name in telling if name not in self.sentences][:_MOST_PLOTS]])
         # A filter that had to be altered for the page would select other rows.
         if filters := [[name, text] for name, text in finding.filters.items() if plain(text, _FILTER) == text]:
             rule = [["Closest rule", plain(finding.closest_rule, _FILTER)]] if finding.closest_rule else []
             tabs.append(("Filter", table_data(column_names=["", "Selects these rows"], data=[*rule, *filters])))
         return [DetailsPartInfo(plain(title), widget) for title, widget in tabs]
+
+    def _examples(self, finding: Finding) -> BaseWidgetInfo | None:
+        if any(each.thumbnail is not None for each in finding.examples):
+            return figures.gallery([("Varied images from this region", self.example_tiles(finding))])
+        rows = [
+            [plain(each.text or each.path, 300), plain(self._labels(each.sample, [each.position])[0], 100)]
+            for each in finding.examples
+            if each.text or each.path
+        ]
+        return table_data(column_names=["Varied examples from this region", "Row"], data=rows) if rows else None
 
     def _name(self, name: str, longest: int = 60) -> str:
         return self._names(longest)(column_label(name))

@@ -32,7 +32,7 @@ _STATUS = {"alarm": TestStatus.FAIL, "caution": TestStatus.WARNING}
 class LandmarkDrift(Settings, SingleValueMetric):
     """One test of all the features together, with a report section that shows where they drifted.
 
-    The value is the p-value. By default the numerical, categorical and embedding columns of the
+    The value is the p-value. By default the numerical, categorical, text and embedding columns of the
     ``DataDefinition`` are compared, and predictions and targets are described inside each region.
 
     Parameters
@@ -43,6 +43,8 @@ class LandmarkDrift(Settings, SingleValueMetric):
         False leaves the embeddings out of the default columns.
     exclude
         Columns that are neither compared nor shown.
+    embed
+        A model for the text or the images, as in `mlw_plugins.Options`. Images are compared only with one.
     images
         A column of image paths or bytes, to show as thumbnails. Arrays and Pillow images are found unasked.
     include_values

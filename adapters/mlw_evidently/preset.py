@@ -60,8 +60,8 @@ class LandmarkDriftPreset(Settings, MetricContainer):
         columns = Columns(reference, current, settings, TITLE)
         if self.columns is not None or self.embeddings is not None:
             table = [{"embeddings": None}] if self.columns is not None else []
-            return [*table, *([{"columns": None}] if self.embeddings is not None else [])]
-        embeddings: list[dict[str, Any]] = [{"embeddings": name} for name in columns.embeddings]
+            return [*table, *([{"columns": None, "embed": None}] if self.embeddings is not None else [])]
+        embeddings: list[dict[str, Any]] = [{"embeddings": name, "embed": None} for name in columns.embeddings]
         if not embeddings:
             return [{}]
         return [*([{"with_embeddings": False}] if columns.features() else []), *embeddings]

@@ -34,7 +34,7 @@ def section(
     details = Details(result, samples)
     view = details.view(spell, sources)
     top = [_heading(view, title, arguments), *_counters(view)]
-    if view.findings and details.has_pictures:
+    if view.findings and (details.has_pictures or details.has_thumbnails):
         top.append(_gallery(view.series["pictures"], details))
     columns = [columns_table(view.column_tests)] if view.column_tests else []
     widgets = [*top, *columns, *map(_table, view.tables), *_plots(view, details), _footnote(view, details)]
@@ -61,7 +61,7 @@ def _counters(view: View) -> list[BaseWidgetInfo]:
 
 
 def _gallery(series: Series, details: Details) -> BaseWidgetInfo:
-    strips = [(heading, details.tiles(finding, finding.sample)) for heading, finding in series.values.items()]
+    strips = [(heading, details.example_tiles(finding)) for heading, finding in series.values.items()]
     return _titled(figures.gallery(strips), series)
 
 

@@ -10,6 +10,7 @@ from evidently.core.datasets import infer_column_type
 from mlw_evidently.models import defined_model
 from mlw_evidently.samples import Sample, Samples, first_cell
 from mlw_evidently.settings import Settings
+from mlw_evidently.thumbnails import is_picture
 from mlw_plugins import TIME_PARTS, InputError, Model, Options, containers, quoted
 
 _FEATURES = {ColumnType.Numerical, ColumnType.Categorical}
@@ -62,6 +63,10 @@ class Columns:
         self._bookkeeping = {name for d in definitions for name in _bookkeeping(d)}
         self._structure = {settings.groups, settings.usual_variation, *map(self._context_column, settings.given)}
         self._check_names()
+        kinds = {embedder.kind for embedder in Options(embed=settings.embed).embed}
+        self._compares_text = "text" in kinds or not self.embeddings  # Otherwise an embedding stands for it.
+        pictured = [settings.images] if settings.images else list(filter(self._holds_pictures, self._types))
+        self._images = pictured if "image" in kinds else []
         self._definitions = definitions
 
     def model(self) -> Model | None:
@@ -73,10 +78,11 @@ class Columns:
         return not self._outcomes.keys().isdisjoint([*(self._settings.columns or ()), *self.features()])
 
     def features(self) -> list[str]:
-        """The numerical and categorical columns that are neither in an embedding nor have another role."""
+        """The numerical, categorical and text columns that are neither in an embedding nor have another role."""
         settings, embedded = self._settings, self._embedded.keys()
         taken = {*embedded, *self._outcomes, *self._bookkeeping, *settings.describe, *self._structure, settings.images}
         asked = (settings.column_types or {}).keys() - embedded - {*settings.describe, *self._structure}
+        asked |= {*self._images}
         return [
             name
             for name in self._types
@@ -96,7 +102,9 @@ class Columns:
 
         types = {name: "categorical" for name in tested if self._is_coded(name)}
         types |= {name: "categorical" for name in settings.given if name in self._declared and self._is_coded(name)}
-        types |= {name: "numeric" for name in tested if name in embedded}
+        types |= {name: "embedding" for name in tested if name in embedded}
+        types |= {name: "text" for name in tested if name in texts and name in self._declared}
+        types |= {name: "image" for name in tested if name in self._images}
         types = {name: kind for name, kind in types.items() if all(name in table for table in self._tables)}
         types |= {name: "form" for name in watched if name in self._bookkeeping or name in self._declared}
         types |= {name: "categorical" for name in describe if self._outcomes.get(name) == "categorical"}
@@ -153,7 +161,7 @@ class Columns:
             raise InputError(f"The data definition has {absent[0]!r} in an embedding, but the data has no such column.")
         if not (tested := [name for name in dict.fromkeys(names) if name not in settings.exclude]):
             raise InputError(
-                f"There is no usable column among {quoted(self._types, _MOST_LISTED)}: ids, timestamps, text, targets, "
+                f"There is no usable column among {quoted(self._types, _MOST_LISTED)}: ids, timestamps, targets, "
                 "predictions and excluded columns are left out. Name some in columns=, or define embeddings."
             )
         return tested
@@ -180,7 +188,7 @@ class Columns:
         guessed = {*_TIMES, ColumnType.List} | (set() if self.embeddings else {ColumnType.Text})
         accounted = {*tested, *settings.exclude, *settings.describe, *self._outcomes, *self._structure, settings.images}
         names = [name for name, kinds in self._types.items() if kinds & guessed and name not in accounted]
-        cure = "To compare one, give its type in column_types=; for text, define embeddings."
+        cure = "To compare one, give its type in column_types=."
         return [f"Timestamps, text and lists are left out: {quoted(names, _MOST_LISTED)}. {cure}"] if names else []
 
     def _check_names(self) -> None:
@@ -206,6 +214,8 @@ class Columns:
 
     def _is_feature(self, name: str) -> bool:
         kinds = self._types[name]
+        if kinds == {ColumnType.Text}:
+            return self._compares_text and all(name in table for table in self._tables)
         if name in self._declared or name in self._unlisted:
             return kinds <= _FEATURES
         # Evidently does not know nullable, unsigned or mixed columns, and takes a small batch's categories for text.
@@ -217,6 +227,9 @@ class Columns:
             return False
         cells = [str(first_cell(table[name])).strip() for table in self._tables if name in table]
         return name in self._declared or all(re.fullmatch(r"[-+]?\d+\.?\d*", cell) for cell in cells)
+
+    def _holds_pictures(self, name: str) -> bool:
+        return all(name in table and is_picture(first_cell(table[name])) for table in self._tables)
 
     def _holds_objects(self, name: str) -> bool:
         cells = [table[name] for table in self._tables if name in table and table[name].dtype == object]

@@ -43,6 +43,9 @@ class Tester(BaseModel):
         for name in arguments.keys() & _LISTS:
             if (names := getattr(options, name)) is not None:
                 arguments[name] = [str(column) for column in names]
+        if "embed" in arguments:
+            names = [embedder.name for embedder in options.embed]
+            arguments["embed"] = names[0] if len(names) == 1 else names or None
         super().__init__(**arguments)
 
     def options(self) -> dict[str, Any]:
@@ -67,6 +70,7 @@ class Settings(Tester):
     describe: list[str] = []  # noqa: RUF012
     column_types: Mapping[str, str] | None = None
     embeddings: str | None = None
+    embed: str | list[str] | None = None
     images: str | None = None
     include_values: bool = True
     groups: str | None = None

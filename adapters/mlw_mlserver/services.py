@@ -163,8 +163,12 @@ def _joined(parts: Sequence[Part]) -> Rows:
 
 def _with_request(landmark: Landmark, parts: Sequence[Part]) -> dict[str, Any]:
     """A landmark, with the request that its row came in, and its place there."""
+    record = landmark.to_dict()
+    for example in record["examples"]:  # A client must not be shown a file by naming it.
+        if example["sample"] == "current" and example["path"]:
+            example["thumbnail"] = None
     if landmark.sample == "reference":
-        return landmark.to_dict() | {"request_id": None, "request_row": None}
+        return record | {"request_id": None, "request_row": None}
     starts = np.cumsum([0, *(len(part.rows) for part in parts)])
     at = int(np.searchsorted(starts, landmark.position, side="right")) - 1
-    return landmark.to_dict() | {"request_id": parts[at].request_id, "request_row": landmark.position - int(starts[at])}
+    return record | {"request_id": parts[at].request_id, "request_row": landmark.position - int(starts[at])}

@@ -1,6 +1,7 @@
 """The checks on a request's rows before they wait beside other requests' rows."""
 
 import math
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,8 @@ import pandas as pd
 
 from mlw_mlserver.protocol import Rows
 from mlw_plugins import InputError, Options, containers
+
+_IMAGE_NAME = re.compile(r"(?i)\.(bmp|gif|jpe?g|png|p[pg]m|tiff?|webp)\s*$")
 
 
 def example_of(reference: Any) -> Rows | None:
@@ -23,6 +26,8 @@ def example_of(reference: Any) -> Rows | None:
 
 def conformed(rows: Rows, example: Rows, options: Options) -> Rows:
     """The rows in the example's form, so that those of all requests can be joined."""
+    if any(embedder.kind == "image" for embedder in options.embed):
+        return _with_images(rows, example, options)
     if isinstance(example, pd.DataFrame):
         return _like_table(rows, example, options)
     if isinstance(example, pd.Series):
@@ -48,6 +53,34 @@ def conformed(rows: Rows, example: Rows, options: Options) -> Rows:
     with np.errstate(over="ignore", invalid="ignore"):
         cast = values.astype(example.dtype)
     return cast if example.dtype.kind == "f" or np.array_equal(cast, values) else values
+
+
+def _with_images(rows: Rows, example: Rows, options: Options) -> Rows:
+    """Images may have any size. A path is refused, or any client could have the server read its files."""
+    if not isinstance(example, pd.DataFrame):
+        rows = list(rows.iloc[:, 0] if isinstance(rows, pd.DataFrame) and rows.shape[1] == 1 else rows)
+        _refuse_paths(rows, "The input", True)
+        return rows
+    if example.shape[1] == 1 and not isinstance(rows, pd.DataFrame):
+        rows = pd.DataFrame(dict.fromkeys(example, np.fromiter(rows, dtype=object, count=len(rows))))
+    table, types = _like_table(rows, example, options), options.column_types or {}
+    stated = containers.match_names([name for name, kind in types.items() if kind == "image"], table).values()
+    for name in example.columns.intersection(table.columns):
+        cell = example[name].iloc[0]
+        is_plain = example.shape[1] > 1 and isinstance(cell, str) and not _IMAGE_NAME.search(cell)
+        if name not in containers.match_names(options.exclude, table).values():
+            _refuse_paths(
+                table[name], f"Column {name!r}", name in stated or (table[name].dtype.kind == "O" and not is_plain)
+            )
+    return table
+
+
+def _refuse_paths(cells: Any, what: str, holds_images: bool) -> None:
+    if any(isinstance(cell, str) and (holds_images or _IMAGE_NAME.search(cell)) for cell in cells):
+        raise InputError(
+            f"{what} has text where an image is expected, and the server opens no file that a request names. "
+            "Send pixels, or each file's bytes with the content type base64."
+        )
 
 
 def check_preprocess(rows: Rows, preprocess: Callable[[Any], Any] | None) -> None:

@@ -7,6 +7,8 @@ import re
 
 import numpy as np
 
+from mlw_plugins.encoding.embedding.ngrams import is_unspaced
+
 _ID_NAME = re.compile(r"(^| )(id|uuid|guid|key)$|^id |^(row )?(index|idx)$|^unnamed \d+$")
 _SERIAL_NAME = re.compile(r" (number|no|nr)$")
 _DATE_NAME = re.compile(r"(?<!up)(?<!vali)(?<!candi)date|timestamp")
@@ -104,11 +106,18 @@ def kind_of_text(name: str, texts: np.ndarray, counts: np.ndarray, sampled: floa
     if len(texts) < 20:
         return None
     rarely_repeated = len(texts) > 0.3 * total and np.mean(counts <= 2) >= 0.9
-    if rarely_repeated and np.mean([len(text.split()) for text in texts[:500]]) >= 4:
+    if rarely_repeated and mean_words(texts) >= 4:
         return "free text"
     # A subsample hides repeats, so this estimates how many other copies a cell has among all the rows.
     copies = counts @ (counts - 1.0) / total / sampled
     return "an id" if copies < 0.45 else None
+
+
+def mean_words(texts: np.ndarray) -> float:
+    """Where a script has no spaces, two characters count as a word."""
+    heads = [text[:200] for text in texts[:500]]
+    unspaced = (0 if text.isascii() else sum(map(is_unspaced, text)) // 2 for text in heads)
+    return float(np.mean([max(len(text.split()), n) for text, n in zip(heads, unspaced, strict=True)] or [0]))
 
 
 def count_common(counts: np.ndarray, sampled: float) -> int:

@@ -10,11 +10,12 @@ import pandas as pd
 
 from mlw_plugins.common.errors import input_error
 from mlw_plugins.sources.dates import parse_dates
+from mlw_plugins.sources.images import is_gap
 from mlw_plugins.sources.spelling import DATE, NUMBER, TOKEN, cell_text, folded, parse_clocks, parse_numbers, text_forms
 from mlw_plugins.storage import checks
 from mlw_plugins.storage.kinds import stored
 
-COLUMN_TYPES = ("numeric", "categorical", "form")
+COLUMN_TYPES = ("numeric", "categorical", "form", "text", "image", "embedding")
 MISSING, OTHER = "(missing)", "(other)"
 FORMS = ("number", "date", "word or code", "sentence")
 OWN_COORDINATE_LEVELS = 32  # Rarer levels share one coordinate, so the width stays bounded.
@@ -38,6 +39,12 @@ class Column:
     date_span: tuple[float, float] | None = None  # Numbers in this range have the form of a date.
     hex_length: int | None = None  # Numbers with this many characters are hexadecimal codes.
     usual: int | None = None  # The reading for rows that come without the column, if they may.
+    # "text" or "image", whose cells also get a `Space`; or "embedding" for a number that means nothing alone.
+    content: str | None = None
+
+    @property
+    def has_space(self) -> bool:
+        return self.content in ("text", "image")
 
     @property
     def label(self) -> str:
@@ -56,6 +63,8 @@ class Column:
         """The cells as float64, with NaN for the missing ones."""
         if self.form == "date":
             return _seconds(cells)
+        if self.content == "image":
+            return np.array([np.nan if is_gap(cell) else 0 for cell in cells.tolist()], dtype=np.float64)
         if self.form != "category" and holds_numbers(cells):
             return rounded(as_numbers(cells), self.precision)
         if self.rest == "form" and len(self.levels) == len(FORMS):  # Spelling out every cell would be slow.
@@ -119,6 +128,7 @@ class Column:
 
     def _facts(self) -> checks.Facts:
         yield "precision", checks.is_precision(self.precision)
+        yield "content", self.content in (None, "text", "image", "embedding")
         yield "levels", self.rest != "form" or len(self.levels) >= 4
         yield "usual", self.usual is None or 0 <= self.usual <= len(self.levels)
 

@@ -1,7 +1,7 @@
 """From readings in the user's units to the centred float32 matrix on which distances are taken."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
@@ -13,6 +13,7 @@ from mlw_plugins.common.words import quoted
 from mlw_plugins.encoding.columns import OWN_COORDINATE_LEVELS, Column
 from mlw_plugins.encoding.precision import ROUNDING
 from mlw_plugins.encoding.schema import ArraySchema, Schema, TableSchema
+from mlw_plugins.encoding.spaces import Space
 from mlw_plugins.runtime.jit import compiled
 from mlw_plugins.sources.names import match_names
 from mlw_plugins.storage import checks
@@ -22,13 +23,17 @@ _SCALING_CELLS = 2**20
 _CENTRE_CELLS = 2**16  # Centring only protects precision, so a few rows give a good enough median.
 _LINEAR_SPREADS = 3.0  # Scaled values grow logarithmically beyond this, so that no outlier dominates.
 _LARGEST_COORDINATE = 1e15  # Squares must stay finite in float32.
+FEWEST_COORDINATES = 16  # Of an embedding in which a direction, and not a place, says what a row is like.
 _FILLED = "Missing values in {names} are filled with the median, and being missing is compared too."
 
 
 @stored("encoder")
 @dataclass(frozen=True, eq=False)
 class Encoder:
-    """The matrix has a coordinate for each number, then one for each gappy column, then one for each level."""
+    """The matrix has a coordinate for each number, then one for each gappy column, then one for each level.
+
+    Those of the ``spaces`` follow. They come from cells, and not from readings, so no rule can name one.
+    """
 
     schema: Schema
     scaled: bool
@@ -40,6 +45,7 @@ class Encoder:
     categories: np.ndarray  # The columns that get a coordinate for each common level.
     # The columns that get none, and only serve as conditions in rules.
     contexts: np.ndarray = field(default_factory=partial(np.zeros, 0, np.int64))
+    spaces: tuple[Space, ...] = ()
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:
@@ -47,8 +53,29 @@ class Encoder:
 
     @property
     def used(self) -> np.ndarray:
-        """The columns that vary."""
-        return np.unique(np.concatenate([self.numbers, self.gappy, self.categories]))
+        """The columns that vary, and that mean something alone."""
+        return np.setdiff1d(np.concatenate([self.numbers, self.gappy, self.categories]), self.embedding)
+
+    @cached_property
+    def embedding(self) -> np.ndarray:
+        """The columns of the user's own embedding."""
+        return np.flatnonzero([column.content == "embedding" for column in self.columns])
+
+    @cached_property
+    def vector_blocks(self) -> dict[int | None, np.ndarray]:
+        """The coordinates of each column of text or images, and under None those of the user's own embedding."""
+        blocks: dict[int | None, np.ndarray] = {}
+        if len(own := np.flatnonzero(np.isin(self.numbers, self.embedding))) >= FEWEST_COORDINATES:
+            blocks[None] = own
+        start = self.width - sum(space.width for space in self.spaces)
+        for space in self.spaces:
+            blocks[space.column], start = np.arange(start, start + space.width), start + space.width
+        return blocks
+
+    @cached_property
+    def is_only_vectors(self) -> bool:
+        """Whether nothing but text, images or an embedding is compared."""
+        return bool(self.vector_blocks) and all(self.columns[at].has_space for at in self.used)
 
     @property
     def used_or_given(self) -> np.ndarray:
@@ -57,9 +84,11 @@ class Encoder:
 
     @property
     def width(self) -> int:
-        return max(1, len(self.numbers) + len(self.gappy) + sum(map(self.n_levels, self.categories)))
+        flags = len(self.gappy) + sum(map(self.n_levels, self.categories))
+        return max(1, len(self.numbers) + flags + sum(space.width for space in self.spaces))
 
-    def encode(self, readings: np.ndarray) -> np.ndarray:
+    def encode(self, readings: np.ndarray, vectors: Sequence[np.ndarray] = ()) -> np.ndarray:
+        """``vectors`` are the rows' own, for each space."""
         matrix = np.zeros((len(readings), self.width), dtype=np.float32)
         at = self.numbers
         _standardise(readings, at, self.centres[at], 1 / self.spreads[at], self.scaled, matrix)
@@ -70,6 +99,8 @@ class Encoder:
             levels = np.minimum(readings[rows, column].astype(np.int64), self.n_levels(column) - 1)
             matrix[rows, start + levels] = 1
             start += self.n_levels(column)
+        for space, own in zip(self.spaces, vectors, strict=True):
+            matrix[:, start : (start := start + space.width)] = space.encode(own)
         return matrix
 
     def restore(self, matrix: np.ndarray) -> np.ndarray:
@@ -79,7 +110,11 @@ class Encoder:
         numeric = np.setdiff1d(np.arange(len(self.centres)), np.append(self.categories, self.contexts))
         rows = np.tile(self.centres[numeric], (len(matrix), 1))
         rows[:, np.searchsorted(numeric, self.numbers)] += matrix[:, : len(self.numbers)].astype(np.float64) * self.unit
-        flags = matrix[:, len(self.numbers) :] if len(self.gappy) + len(self.categories) else matrix[:, :0]
+        flags = (
+            matrix[:, len(self.numbers) :]
+            if len(self.gappy) + len(self.categories) + len(self.spaces)
+            else matrix[:, :0]
+        )
         return np.hstack([rows, flags.astype(np.float64) * self.unit])
 
     def n_levels(self, column: int) -> int:
@@ -95,6 +130,7 @@ class Encoder:
         for name in ("numbers", "gappy", "categories", "contexts"):
             yield name, checks.are_indices(at := getattr(self, name), n) and len(np.unique(at)) == len(at)
         yield "categories", all(self.columns[at].form == "category" for at in self.categories)
+        yield "spaces", all(0 <= space.column < n and self.columns[space.column].has_space for space in self.spaces)
 
 
 def fit_encoder(
@@ -131,17 +167,22 @@ def fit_encoder(
     encoder = Encoder(schema, scaled, unit, centres, spreads, numbers, flagged, categories, given)
 
     is_constant = ~varies & (n_missing == 0)
+    is_coordinate = np.isin(np.arange(len(centres)), encoder.embedding)  # A network's unit may well be idle.
     notes = [
         ("infinite", "Infinite values are treated as missing in {names}.", n_infinite > 0),
         ("filled", _FILLED, gappy & ~is_category),
         ("empty", "Left out for being missing in every row of both samples: {names}.", ~gappy & ~varies & ~is_constant),
-        ("constant", "Left out for being constant in both samples: {names}.", is_constant),
+        ("constant", "Left out for being constant in both samples: {names}.", is_constant & ~is_coordinate),
     ]
-    has_values = np.array([column.rest != "form" for column in schema.columns] if is_table else True) & ~is_context
+    has_values = np.array([c.rest != "form" and not c.has_space for c in schema.columns] if is_table else True)
+    has_values = has_values & ~is_context
+
+    def listed(which: np.ndarray) -> str:
+        own = [encoder.columns[at].name for at in np.setdiff1d(np.flatnonzero(which), encoder.embedding)]
+        return " and ".join([quoted(own)] * bool(own) + ["the embedding"] * bool(which[encoder.embedding].any()))
+
     return encoder, [
-        note(code, text, names=quoted(encoder.columns[at].name for at in np.flatnonzero(which & has_values)))
-        for code, text, which in notes
-        if (which & has_values).any()
+        note(code, text, names=listed(which & has_values)) for code, text, which in notes if (which & has_values).any()
     ]
 
 

@@ -5,7 +5,7 @@ that it holds ids, times or free text only narrows what is compared, so drift ca
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -18,6 +18,7 @@ from mlw_plugins.common.notes import note
 from mlw_plugins.encoding import bookkeeping
 from mlw_plugins.encoding.columns import FORMS, Column, as_numbers, factorize, form_column, holds_numbers, level_key
 from mlw_plugins.encoding.precision import common_precision
+from mlw_plugins.sources.images import are_images
 from mlw_plugins.sources.spelling import BOOLEANS, are_dates, misspelt_numbers, parse_clocks, parse_numbers, text_forms
 
 _MOST_NAMED_LEVELS = 2**14  # The others are still told apart, by their hashes.
@@ -27,13 +28,29 @@ _AS_WRITTEN = "To compare the cells as they are written, set {column_types=}."
 Inferred = tuple[Column, str | None]
 
 
-def infer_column(name: str, parts: Sequence[pd.Series], stated: str | None, keep: bool, sampled: float) -> Inferred:
+def infer_column(
+    name: str,
+    parts: Sequence[pd.Series],
+    stated: str | None,
+    keep: bool,
+    sampled: float,
+    contents: Collection[str] = (),
+    is_alone: bool = False,
+) -> Inferred:
     """Return the column, and a warning that says what was assumed.
 
     ``stated`` is the user's type for it, ``keep`` is whether the user named it, and ``sampled`` is the
-    share of all rows that ``parts`` hold.
+    share of all rows that ``parts`` hold. ``contents`` says whether "text" and "image" can be compared, and
+    ``is_alone`` that there is no other column.
     """
-    cells = _Cells(name, parts, keep or stated is not None, sampled)
+    cells = _Cells(name, parts, keep or stated is not None, sampled, "text" in contents, is_alone)
+    if "image" in contents and (stated == "image" or (stated is None and any(map(_holds_images, parts)))):
+        return Column(name, "category", ("an image",), content="image"), None
+    if stated == "text" and "text" in contents:
+        return cells.free_text(), None
+    if stated == "embedding":
+        column, warning = infer_column(name, parts, "numeric", True, sampled)
+        return replace(column, content="embedding", is_mixed=False), warning
     if stated == "categorical":
         return cells.category(fold=False)
     if stated == "form":
@@ -45,6 +62,10 @@ def infer_column(name: str, parts: Sequence[pd.Series], stated: str | None, keep
     if any(part.dtype.kind == "M" for part in parts):
         return cells.timestamps()
     return _infer_from_texts(cells, stated)
+
+
+def _holds_images(cells: pd.Series) -> bool:
+    return not holds_numbers(cells) and are_images(cells)
 
 
 def _infer_from_texts(cells: "_Cells", stated: str | None) -> Inferred:
@@ -95,6 +116,8 @@ class _Cells:
     parts: Sequence[pd.Series]
     keep: bool
     sampled: float
+    compares_text: bool
+    is_alone: bool
 
     @cached_property
     def _tally(self) -> Counter[str]:
@@ -135,8 +158,24 @@ class _Cells:
         return Column(self.name, precision=common_precision([part.dtype for part in self.parts], values)), None
 
     def text(self) -> Inferred:
-        kind = None if self.keep else bookkeeping.kind_of_text(self.name, self.texts, self.counts, self.sampled)
-        return self.form_only(kind) if kind else self.category()
+        kind = bookkeeping.kind_of_text(self.name, self.texts, self.counts, self.sampled)
+        if kind and are_images(self.texts):
+            kind = "image files"
+        elif kind and self.is_alone and bookkeeping.mean_words(self.texts) >= 1.5:
+            kind = "free text"
+        if kind == "free text" and self.compares_text:
+            cause, cure = (
+                "Column {name!r} is compared as text.",
+                "To compare only its gaps and form, set {column_types=}.",
+            )
+            warning = note("text", cause, cure, name=self.name, column_types={self.name: "form"})
+            return self.free_text(), None if self.keep or self.is_alone else warning
+        return self.form_only(kind) if kind and not self.keep else self.category()
+
+    def free_text(self) -> Column:
+        """Gaps, forms and placeholders are read as for any text that is left out."""
+        common = self.texts[: bookkeeping.count_common(self.counts, self.sampled)]
+        return form_column(self.name, common.tolist(), content="text")
 
     def category(self, fold: bool = True) -> Inferred:
         """With ``fold``, spellings of one word become one level, under the commonest."""
@@ -160,6 +199,7 @@ class _Cells:
         cure = (
             "To include it, " + "[[embed it with {preprocess}, or ]]" * (kind == "free text") + "set {column_types=}."
         )
+        cure = "To compare the images, set {embed='dinov2'}." if kind == "image files" else cure
         warning = note("form-only", cause, cure, name=self.name, kind=kind, column_types={self.name: stated})
         return self.with_usual(column), warning
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlw_plugins.encoding.encoder import Encoder
-from mlw_plugins.encoding.rows import Rows
+from mlw_plugins.encoding.rows import Rows, vectors_of
+from mlw_plugins.encoding.spaces import joined
 from mlw_plugins.sources.base import Raw
 from mlw_plugins.sources.samples import Sample
 
@@ -27,8 +28,19 @@ class PooledSamples:
         return self.n_reference + self.samples[1].n_rows
 
     def rows(self, ids: np.ndarray) -> Rows:
-        readings = pooled_readings(self.encoder.schema.read, *take_rows(self.samples, ids))
-        return Rows(ids, readings, self.encoder.encode(readings))
+        return self.encoded(ids, *take_rows(self.samples, ids))
+
+    def encoded(
+        self, ids: np.ndarray, parts: list[Raw], places: list[np.ndarray], readings: np.ndarray | None = None
+    ) -> Rows:
+        """From what `take_rows` gave for these ids, and its ``readings`` if they are known."""
+        readings = pooled_readings(self.encoder.schema.read, parts, places) if readings is None else readings
+        sides = []
+        for sample, part, own, first in zip(self.samples, parts, places, (0, self.n_reference), strict=True):
+            held = {name: vectors[ids[own] - first] for name, vectors in sample.vectors.items()}
+            sides.append([vectors[: len(own)] for vectors in vectors_of(self.encoder, part, held)])
+        vectors = [joined(pair)[np.argsort(np.concatenate(places))] for pair in zip(*sides, strict=True)]
+        return Rows(ids, readings, self.encoder.encode(readings, vectors))
 
 
 def take_rows(samples: Sequence[Sample], ids: np.ndarray) -> tuple[list[Raw], list[np.ndarray]]:

@@ -1,7 +1,7 @@
 """Which columns are compared, and how a sample's rows read as a float64 matrix in the user's units."""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -11,7 +11,8 @@ import pandas as pd
 from mlw_plugins.common.errors import InputError, input_error, unknown_columns
 from mlw_plugins.common.notes import joined, note
 from mlw_plugins.common.words import quoted
-from mlw_plugins.encoding.columns import FORMS, OWN_COORDINATE_LEVELS, Column, form_column, rounded
+from mlw_plugins.encoding.columns import FORMS, OWN_COORDINATE_LEVELS, Column, form_column, holds_numbers, rounded
+from mlw_plugins.encoding.contents import check_contents, stated_alone
 from mlw_plugins.encoding.inference import infer_column
 from mlw_plugins.encoding.precision import common_precision, narrowest_float
 from mlw_plugins.sources.base import Raw, dense
@@ -31,6 +32,7 @@ class ArraySchema:
     shape: tuple[int, ...]
     precision: str = "float64"
     kept: tuple[int, ...] | None = None
+    is_embedding: bool = False
 
     @property
     def columns(self) -> tuple[Column, ...]:
@@ -56,7 +58,8 @@ class ArraySchema:
 @lru_cache(maxsize=2)  # Naming every pixel takes longer than testing a small batch of images.
 def _array_columns(schema: ArraySchema) -> tuple[Column, ...]:
     names = [",".join(map(str, index)) for index in np.ndindex(schema.shape or (1,))]
-    return tuple(Column(names[at], precision=schema.precision) for at in schema.kept or range(len(names)))
+    kept, content = schema.kept or range(len(names)), "embedding" if schema.is_embedding else None
+    return tuple(Column(names[at], precision=schema.precision, content=content) for at in kept)
 
 
 @stored("table-schema")
@@ -87,7 +90,8 @@ Schema = ArraySchema | TableSchema
 class Selection:
     """The user's choice of columns. ``set_aside`` serve another purpose, such as groups, and may be absent.
 
-    ``contexts``, with their types, are read wherever both tables have them, but are not compared.
+    ``contexts``, with their types, are read wherever both tables have them, but are not compared. ``contents`` are
+    "text" and "image", where those can be compared; each of ``embedded`` has a model, and so needs a column.
     """
 
     columns: Sequence[Hashable] | None = None
@@ -95,12 +99,15 @@ class Selection:
     column_types: Mapping[Hashable, str] | None = None
     set_aside: Sequence[Hashable] = ()
     contexts: Mapping[str, str] = field(default_factory=dict)
+    contents: Collection[str] = ()
+    embedded: Collection[str] = ()
 
 
 def fit_schema(reference: Raw, current: Raw, selection: Selection, sampled: float) -> tuple[Schema, list[str]]:
     """Fit a schema to both samples' rows, or to the share ``sampled`` of them, and return it with its warnings."""
     tables = [part for part in (reference, current) if isinstance(part, pd.DataFrame)]
     if not (tables or selection.column_types or _has_long_integers(reference, current)):
+        check_contents({}, [], selection.contents, selection.embedded)
         return _fit_array(reference, current, selection), []
     layout = tuple(map(str, tables[0].columns if tables else range(math.prod(reference.shape[1:]))))
     schema, warnings = _fit_table(_as_table(reference, layout), _as_table(current, layout), selection, sampled)
@@ -167,13 +174,17 @@ def _fit_table(
     # A column that is only described may be in either sample, or in neither once preprocess has run.
     others = zip(types, match_columns(current, list(types)), strict=True)
     find_columns(reference, [n for n, match in others if match is None and n not in selection.set_aside], "the samples")
-    columns, warnings, is_usable = [], [], False
+    columns, warnings, is_usable, is_alone = [], [], False, len(pairs) == 1
+    if is_alone and len(selection.embedded) == 1 and not holds_numbers(reference[pairs[0][0]]):
+        stated.setdefault(pairs[0][0], stated_alone(reference[pairs[0][0]], *selection.embedded))
     for label, match in pairs:
         parts = [reference[label], current[match]]
-        column, warning = infer_column(str(label), parts, stated.get(label), selection.columns is not None, sampled)
+        is_named, contents = selection.columns is not None, selection.contents
+        column, warning = infer_column(str(label), parts, stated.get(label), is_named, sampled, contents, is_alone)
         columns += [column, form_column(column.name)] if column.is_mixed else [column]
         warnings += [warning] if warning else []
         is_usable = is_usable or _is_informative(column, parts)
+    check_contents({label: stated.get(label) for label, _ in pairs}, columns, selection.contents, selection.embedded)
     if not is_usable:
         raise InputError(joined(["There is no usable column.", *(warnings or ["Keep at least one."])]))
     pooled = [column.name for column in columns if column.has_many_levels]
@@ -190,7 +201,7 @@ def _fit_table(
 
 def _is_informative(column: Column, parts: Sequence[pd.Series]) -> bool:
     """Ids or text with one form and no gaps could only give "no drift", which would say nothing."""
-    if column.rest != "form" or len(column.levels) > len(FORMS):
+    if column.rest != "form" or column.has_space or len(column.levels) > len(FORMS):
         return True
     readings = np.concatenate([column.read(part) for part in parts])
     return len(np.unique(np.where(readings == SENTENCE, TOKEN, readings))) > 1

@@ -65,5 +65,6 @@ def moved_columns(deviations: np.ndarray, mapping: FeatureMap) -> dict[str, floa
     scores = np.abs(deviations[mapping.n_local - len(mapping.columns) : mapping.n_local])
     moved: dict[str, float] = {}
     for at in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= _LEAST_COLUMN_SCORE)]:
-        moved.setdefault(mapping.encoder.columns[mapping.columns[at]].name, float(scores[at]))
+        if (column := mapping.encoder.columns[mapping.columns[at]]).content != "embedding":
+            moved.setdefault(column.name, float(scores[at]))
     return moved

@@ -18,6 +18,8 @@ class Basis:
     unit: str = "window"
     metric: str | None = None
     has_labels: bool = False
+    only: str | None = None  # "text", "image" or "embedding", if one of those is all that was compared.
+    has_embedding: bool = False
 
     @property
     def windows(self) -> str:

@@ -13,12 +13,14 @@ from mlw_plugins.compute.variation import excess_shares
 from mlw_plugins.explain.column_distances import order_distances, share_distances, total_variation
 from mlw_plugins.explain.column_statistics import column_statistics, level_statistics
 from mlw_plugins.explain.histograms import Histogram, Histograms
+from mlw_plugins.explain.topics import topic_effect, topic_statistics
 from mlw_plugins.permutation.schemes import Free
 from mlw_plugins.permutation.step_down import step_down
 from mlw_plugins.scans.columns import WIDE, Counts, Grid, map_columns
 from mlw_plugins.scans.levels import new_level_evidence, scan_levels
 from mlw_plugins.scans.pool import Pool
 from mlw_plugins.scans.rules import scan_rules
+from mlw_plugins.scans.topics import scan_topics
 from mlw_plugins.storage import checks
 from mlw_plugins.storage.kinds import stored
 
@@ -76,6 +78,7 @@ class ColumnTests(Mapping[str, ColumnTest]):
     _figures: np.ndarray = field(default_factory=partial(np.zeros, (0, 7)))
     _columns: np.ndarray = field(default_factory=partial(np.zeros, 0, np.int64))  # Places among the histograms.
     _histograms: Histograms | None = None
+    _coordinates: "ColumnTests | None" = None
 
     def __getitem__(self, name: str) -> ColumnTest:
         at = self._places[name]
@@ -107,6 +110,11 @@ class ColumnTests(Mapping[str, ColumnTest]):
         return [self._names[at] for at in np.flatnonzero(self._is_drift)]
 
     @property
+    def coordinates(self) -> "ColumnTests":
+        """The tests of an embedding's coordinates. They mean nothing to a reader, so no output lists them."""
+        return ColumnTests() if self._coordinates is None else self._coordinates
+
+    @property
     def listed(self) -> list[str]:
         """The names that outputs list: all, or the first 32 of more than 256."""
         return list(self._names[: _LISTED_IF_WIDE if len(self) > WIDE else None])
@@ -120,6 +128,7 @@ class ColumnTests(Mapping[str, ColumnTest]):
         return {name: at for at, name in enumerate(self._names)}
 
     def _facts(self) -> checks.Facts:
+        yield "coordinates", isinstance(self.coordinates, ColumnTests)
         yield "names", len(self._places) == (n := len(self))
         yield "is_drift", checks.is_array(self._is_drift, np.bool_, n)
         yield "figures", checks.is_array(self._figures, np.float64, n, 7, finite=False)
@@ -135,7 +144,8 @@ class _Batch(NamedTuple):
 
 def compare_columns(pool: Pool, min_effect: float = 0.0, include_values: bool = True) -> ColumnTests:
     """P-values rest on the tested rows. Sizes, distances and histograms count every matched row."""
-    columns, tested, independent = pool.source.encoder.columns, pool.tested, isinstance(pool.design.scheme, Free)
+    encoder, tested, independent = pool.source.encoder, pool.tested, isinstance(pool.design.scheme, Free)
+    columns = encoder.columns
     test = partial(column_statistics, labellings=tested.labellings, independent=independent)
 
     def describe(grid: Grid, counts: Counts, statistics: np.ndarray, inflation: np.ndarray) -> _Batch:
@@ -161,25 +171,33 @@ def compare_columns(pool: Pool, min_effect: float = 0.0, include_values: bool = 
         statistics[scan.column] = np.maximum(statistics[scan.column], level_statistics(scan, independent))
     if pool.windows:
         figures[:, 0] = _usual_excess(pool)
+    for topics in scan_topics(tested):
+        if (at := topics.column) is not None:
+            statistics[at] = np.maximum(statistics[at], topic_statistics(tested, topics))
+            figures[at] = [max(figures[at, 0], topic_effect(pool, topics)), *[np.nan] * (figures.shape[1] - 1)]
 
     # A column of numbers beside text is followed by one for its forms, under the same name.
     is_first = np.array([not at or column.name != columns[at - 1].name for at, column in enumerate(columns)])
     for at in np.flatnonzero(~is_first):
         statistics[at - 1] = np.maximum(statistics[at - 1], statistics[at])
         figures[at - 1, 0] = max(figures[at - 1, 0], figures[at, 0])
-    firsts = np.setdiff1d(np.flatnonzero(is_first), pool.source.encoder.contexts)
+    firsts = np.setdiff1d(np.flatnonzero(is_first), encoder.contexts)
     statistics, figures = statistics[firsts], figures[firsts]
 
     adjusted, alone = step_down(statistics)
     is_drift = (adjusted <= pool.design.alpha) & (figures[:, 0] >= min_effect)
     order = np.lexsort([-statistics[:, 0], -figures[:, 0] * is_drift, adjusted, ~is_drift])
-    return ColumnTests(
-        tuple(columns[at].name for at in firsts[order].tolist()),
-        is_drift[order],
-        np.column_stack([adjusted, alone, figures])[order],
-        firsts[order],
-        Histograms.joined([batch.histograms for batch in batches]),
+    figures, histograms = (
+        np.column_stack([adjusted, alone, figures]),
+        Histograms.joined([b.histograms for b in batches]),
     )
+
+    def tests(kept: np.ndarray, hidden: ColumnTests | None = None) -> ColumnTests:
+        names = tuple(columns[at].name for at in firsts[kept].tolist())
+        return ColumnTests(names, is_drift[kept], figures[kept], firsts[kept], histograms, hidden)
+
+    is_hidden = np.isin(firsts[order], encoder.embedding)
+    return tests(order[~is_hidden], tests(order[is_hidden]) if is_hidden.any() else None)
 
 
 def _usual_statistics(pool: Pool) -> list[np.ndarray]:

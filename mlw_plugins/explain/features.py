@@ -14,6 +14,7 @@ from mlw_plugins.explain.regions import Region, Rule, count_among, pack_rows
 from mlw_plugins.scans.conditions import Conditions
 from mlw_plugins.scans.pool import Pool
 from mlw_plugins.scans.rules import RuleScan
+from mlw_plugins.scans.topics import scan_topics
 from mlw_plugins.storage.kinds import stored
 
 _MOST_FEATURES = 8
@@ -128,6 +129,11 @@ def column_scores(pool: Pool, rules: RuleScan, balls: Sequence[tuple[float, list
     np.maximum.at(scores, rules.conditions.column[rules.parts], beyond[:, None])
     pairs = [(encoder.columns[at].name, float(scores[at])) for at in encoder.used]
     pairs += [(encoder.columns[at].name, evidence) for at, evidence in level_evidence(pool).items()]
+    pairs += [
+        (encoder.columns[s.column].name, float(s.strengths.max()))
+        for s in scan_topics(pool.tested)
+        if s.column is not None
+    ]
     pairs += [(feature.name, evidence * feature.score**2 / 2) for evidence, features in balls for feature in features]
     contexts = {encoder.columns[at].name for at in encoder.contexts}
     named: dict[str, float] = {}

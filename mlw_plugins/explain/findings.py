@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlw_plugins.explain.regions import Ball, Region, Rule, count_among, evidence_among, pack_rows
+from mlw_plugins.explain.regions import Ball, Region, Rule, Topic, count_among, evidence_among, pack_rows
 
 MOST_FINDINGS = 10
 _MOST_PARTS = 4
@@ -35,7 +35,7 @@ def select_findings(
     Setting rows aside matters: a surplus in one place is a shortfall everywhere else, which would
     otherwise be reported as a second drift. ``bits`` holds each region's rows, packed, and only the
     ``considered`` ones count. If the search judged regions by more than their counts, what it ``vouched`` for
-    sets each one's scale.
+    sets each one's scale, unless that is NaN.
     """
     everyone = pack_rows(considered)
     candidates = _Candidates(regions, bits := bits & everyone, pack_rows(is_current), everyone, bar, vouched)
@@ -75,8 +75,9 @@ class _Candidates:
         counted = evidence_among(bits, everyone, is_current)
         self._scales = np.ones(len(bits))
         if vouched is not None:
-            self._scales = np.minimum(vouched / np.maximum(np.abs(counted), 1e-9), _MOST_SCALING)
+            self._scales = np.nan_to_num(np.minimum(vouched / np.maximum(np.abs(counted), 1e-9), _MOST_SCALING), nan=1)
         self.overall = counted * self._scales
+        self._is_topic = np.array([isinstance(region, Topic) for region in regions])
         self.is_ball = np.array([isinstance(region, Ball) for region in regions])
         # "plan is student" is the plainest account of its rows, so it wins a close contest.
         self.is_one_value = np.array([isinstance(region, Rule) and region.names_one_value for region in regions])
@@ -109,6 +110,9 @@ class _Candidates:
 
     def strongest(self, strengths: np.ndarray) -> int:
         """Of a surplus and the shortfall that mirrors it, the surplus says what is new."""
+        if (strengths[~self._is_topic] > self._bar).any():  # A topic that is only the rows of a rule must not beat it.
+            counted = np.maximum(strengths / np.maximum(self._scales, 1), np.nextafter(self._bar, np.inf))
+            strengths = np.where(self._is_topic, np.minimum(strengths, counted), strengths)
         return int(
             np.argmax(strengths + _LUCK * (self.is_one_value & (strengths > self._bar)) + 1e-6 * (self.overall > 0))
         )
@@ -147,6 +151,8 @@ class _Candidates:
         """Separate balls that account for a region, or else the region. Unrelated clusters can share one."""
         usable = self.is_ball & (self.overall * self.overall[region] > 0) & ~self.is_one_value[region]
         picks: list[int] = []
+        if self._is_topic[region]:
+            usable &= self._is_topic
         if self.is_ball[region]:
             usable &= np.abs(self.overall) < 0.7 * abs(self.overall[region])
         while usable.any() and len(picks) < _MOST_PARTS:

@@ -12,7 +12,7 @@ from mlw_plugins.explain.closest import ClosestRule, closest_rule
 from mlw_plugins.explain.features import Feature, FeatureRanker
 from mlw_plugins.explain.findings import select_findings
 from mlw_plugins.explain.levels import new_levels
-from mlw_plugins.explain.regions import Ball, Located, Rule, evidence_among, pack_rows, pool_bits, unpack_rows
+from mlw_plugins.explain.regions import Ball, Located, Rule, Topic, evidence_among, pack_rows, pool_bits, unpack_rows
 from mlw_plugins.explain.search import Search, shortlist
 from mlw_plugins.explain.shares import is_borne_out
 from mlw_plugins.methods.base import Outcome
@@ -28,6 +28,7 @@ _MOST_NAMED_COLUMNS = 48  # Wider unscaled rows are taken for images or embeddin
 class Place:
     located: Located
     row: Rows
+    inside: Rows  # Some of the region's rows, from the sample that has too many.
     middle: np.ndarray
     features: list[Feature]
     neighbours: np.ndarray  # Ids, nearest first, from both samples.
@@ -58,7 +59,8 @@ def locate(pool: Pool, outcome: Outcome, search: Search, with_findings: bool) ->
     findings = []
     if listed:
         bar, named = search.bar(pool.design.alpha), _has_named_columns(pool)
-        vouched = np.array([evidence for _, evidence in listed]) if pool.design.contexts or pool.windows else None
+        is_weighed = bool(pool.design.contexts or pool.windows)
+        vouched = np.array([own if is_weighed or isinstance(region, Topic) else np.nan for region, own in listed])
         for index, evidence in select_findings(
             regions,
             bits[: len(regions)],
@@ -113,22 +115,30 @@ def describe_regions(
     inside = {located: seen[by_id[np.searchsorted(seen.ids, drawn[located], sorter=by_id)]] for located in regions}
     traits = {at: ranker.rank(at.region, inside[at].readings, ~masks[at][others_at]) for at in regions}
     features = changed_features(pool, search.rules, traits, findings)
+    for located in regions:
+        if isinstance(topic := located.region, Topic) and topic.column is not None:
+            name = pool.source.encoder.columns[topic.column].name
+            features[located] = [Feature(name, 1.0, None, None), *(f for f in features[located] if f.name != name)]
     middles = {located: np.median(inside[located].matrix, axis=0) for located in regions}
     closest = {
         ball: closest_rule(pool, ball.bits, inside[ball].readings, [trait.rule.columns[0] for trait in traits[ball]])
         for ball in regions
-        if isinstance(ball.region, Ball) and _has_named_columns(pool)
+        if type(ball.region) is Ball and _has_named_columns(pool)
     }
 
     def place(at: Located, row: Rows) -> Place:
-        return Place(at, row, middles[at], features[at], _neighbours(pool, seen, row), closest.get(at))
+        return Place(at, row, inside[at], middles[at], features[at], _neighbours(pool, seen, row), closest.get(at))
 
     own = [place(located, outcome.landmarks[k : k + 1]) for k, located in enumerate(landmarks)]
     found = []
     for located in (*findings, *others):
         is_over = located.side == OVER
         hosted = [p for p in own if p.located is located and (p.row.ids[0] >= pool.source.n_reference) == is_over]
-        typical = int(np.argmin(squared_to(middles[located], inside[located].matrix)))
+        squared = squared_to(middles[located], inside[located].matrix)
+        if isinstance(located.region, Topic):  # Only its own column counts, and its middle row says the most.
+            at, hosted = located.region.smoother.coordinates, []
+            squared = np.square(inside[located].matrix[:, at] - middles[located][at]).sum(axis=1)
+        typical = int(np.argmin(squared))
         found.append(hosted[0] if hosted else place(located, inside[located][typical : typical + 1]))
     return own, found[: len(findings)], found[len(findings) :]
 

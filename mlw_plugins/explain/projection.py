@@ -37,7 +37,11 @@ def project(pool: Pool, towards: list[np.ndarray], landmarks: np.ndarray) -> tup
     rng = pool.rng("map")
     sides = pool.ids[~pool.is_current], pool.ids[pool.is_current]
     ids = [np.sort(rng.choice(side, min(len(side), _MAP_ROWS), replace=False)) for side in sides]
-    matrix = pool.rows(np.concatenate(ids)).matrix
+    encoder, gains = pool.source.encoder, np.ones(landmarks.shape[1], np.float32)
+    for space in encoder.spaces:  # However faint text is in distances, a topic must show.
+        gains[encoder.vector_blocks[space.column]] = 1 / space.weight
+    matrix, landmarks = pool.rows(np.concatenate(ids)).matrix * gains, landmarks * gains
+    towards = [point * gains for point in towards]
     # One wild row must not set the axes or the range.
     limit = 4 * np.quantile(np.abs(matrix).max(axis=1), 0.99) + 1e-9
     limit = max([limit, *(2 * np.abs(point).max() for point in towards)])

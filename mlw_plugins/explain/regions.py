@@ -17,6 +17,7 @@ from mlw_plugins.runtime.jit import compiled
 from mlw_plugins.scans.conditions import Conditions
 from mlw_plugins.scans.limits import TIME_FORMS
 from mlw_plugins.scans.pool import Pool
+from mlw_plugins.scans.smoother import Smoother
 from mlw_plugins.storage import checks
 from mlw_plugins.storage.kinds import stored
 
@@ -43,6 +44,21 @@ class Ball:
 
     def _facts(self) -> checks.Facts:
         yield "centre", checks.is_array(self.centre, np.float32, None) and self.squared_radius >= 0
+
+
+@stored("topic")
+@dataclass(frozen=True, eq=False)
+class Topic(Ball):
+    """A ball in one column of text or images, or in the user's own embedding, once each row is smoothed."""
+
+    smoother: Smoother
+    column: int | None
+
+    def members(self, rows: Rows) -> np.ndarray:
+        return squared_to(self.centre, self.smoother.of(rows)) <= self.squared_radius
+
+    def _facts(self) -> checks.Facts:
+        yield "centre", checks.is_array(self.centre, np.float32, len(self.smoother.coordinates))
 
 
 @stored("rule")
@@ -132,6 +148,8 @@ Region = Ball | Rule | NewLevels
 
 def suits(region: Region, encoder: Encoder) -> bool:
     """Whether a loaded region is of the rows that this encoder gives."""
+    if isinstance(region, Topic):
+        return np.array_equal(region.smoother.coordinates, encoder.vector_blocks.get(region.column, ()))
     if isinstance(region, Ball):
         return region.centre.shape == (encoder.width,)
     return all(0 <= column < len(encoder.centres) for column in region.columns)

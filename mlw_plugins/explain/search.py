@@ -11,6 +11,7 @@ from mlw_plugins.compute.likelihood import entropy_table, signed_log_ratios
 from mlw_plugins.encoding.columns import OTHER, Column
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.explain.regions import Ball, Region, Rule, evidence_among, pack_rows
+from mlw_plugins.explain.topics import TopicSearch, search_topics, significant_topics
 from mlw_plugins.methods.base import Outcome
 from mlw_plugins.permutation.significance import p_value, threshold
 from mlw_plugins.scans.candidates import choose_candidates
@@ -31,6 +32,7 @@ class Search:
     centres: Rows
     balls: BallScan
     rules: RuleScan
+    topics: list[TopicSearch]
     null: np.ndarray  # Each permutation's best region of any kind.
 
     def p_value(self, evidence: float) -> float:
@@ -49,7 +51,9 @@ def search_regions(pool: Pool, outcome: Outcome) -> Search:
         others = outcome.candidates[~known]
         centres, balls = centres.followed_by(others), BallScan.joined([balls, scan_balls(pool, others)])
     rules = scan_rules(pool)
-    return Search(centres, balls, rules, np.max([balls.records, rules.single_records, rules.pair_records], axis=0)[1:])
+    records = np.max([balls.records, rules.single_records, rules.pair_records], axis=0)
+    topics = search_topics(pool, records)
+    return Search(centres, balls, rules, topics, np.max([records, *(each.records for each in topics)], axis=0)[1:])
 
 
 def shortlist(pool: Pool, search: Search) -> list[tuple[Region, float]]:
@@ -57,7 +61,11 @@ def shortlist(pool: Pool, search: Search) -> list[tuple[Region, float]]:
     bar = search.bar(pool.design.alpha)
     rules = _rules(search.rules, pool.source.encoder.columns, bar)
     rules += _narrowed(pool.matched, search.rules.conditions, rules)
-    return [*_balls(pool, search, OVER, bar), *_balls(pool, search, UNDER, bar), *rules]
+    topics = [found for each in search.topics for found in significant_topics(each, bar)]
+    # A plain ball among texts blurs several topics. But in a large pool, only its candidates reach the rarest rows.
+    is_enough = topics and pool.source.encoder.is_only_vectors and pool.exact
+    balls = [] if is_enough else [*_balls(pool, search, OVER, bar), *_balls(pool, search, UNDER, bar)]
+    return [*balls, *rules, *topics]
 
 
 def _balls(pool: Pool, search: Search, side: int, bar: float) -> list[tuple[Region, float]]:

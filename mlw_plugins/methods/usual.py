@@ -12,6 +12,7 @@ from mlw_plugins.scans.pool import Pool
 from mlw_plugins.scans.rules import scan_rules
 from mlw_plugins.scans.segments import scan_segments
 from mlw_plugins.scans.shared_balls import candidate_balls
+from mlw_plugins.scans.topics import scan_topics
 from mlw_plugins.storage.kinds import stored
 
 
@@ -27,6 +28,8 @@ class BeyondUsual(Method):
         kinds = {"ball": balls.records, "column": rules.single_records, "pair": rules.pair_records}
         if scans := scan_levels(pool):
             kinds["levels"] = np.max([new_level_evidence(scan, pool.labellings) for scan in scans], axis=(0, 1))
+        if topics := scan_topics(pool):
+            kinds["topic"] = np.max([scan.records for scan in topics], axis=0)
         if pool.design.contexts:
             kinds["segment"] = scan_segments(pool).statistics.max(axis=0)
         is_current = candidates.ids >= pool.source.n_reference

@@ -15,12 +15,13 @@ from mlw_plugins.explain.column_tests import compare_columns
 from mlw_plugins.explain.contrast import Contrast, findings_alone, fit_contrast
 from mlw_plugins.explain.described import Describer
 from mlw_plugins.explain.diagnoses import diagnose
+from mlw_plugins.explain.examples import Illustrator
 from mlw_plugins.explain.features import BEYOND_CHANCE, Feature, column_scores
 from mlw_plugins.explain.filters.cells import FilterMaker
 from mlw_plugins.explain.filters.writing import Filter
 from mlw_plugins.explain.located import DIRECTIONS, Place, describe_regions, landmark_sides, locate
 from mlw_plugins.explain.projection import project
-from mlw_plugins.explain.regions import Ball, Located, unpack_rows
+from mlw_plugins.explain.regions import Ball, Located, Topic, unpack_rows
 from mlw_plugins.explain.search import search_regions
 from mlw_plugins.explain.segments import compare_segments
 from mlw_plugins.explain.shares import sample_shares, usual_range, widest_gap
@@ -120,9 +121,12 @@ def _explained(
     notes = _notes(pool, search.rules, found) if options.include_values else {}
 
     filters = FilterMaker(pool, options.preprocess is not None)
+    illustrator = Illustrator(pool, options.preprocess is not None)
 
     def filter_of(place: Place) -> Filter:
         rule = place.closest[0] if place.closest else place.located.region
+        if isinstance(rule, Topic):
+            return Filter(obstacle="This region is a group of alike texts or images, which no rule describes.")
         if isinstance(rule, Ball):
             return Filter(obstacle="This region is a ball that no rule on a few columns comes close to.")
         return filters.make(rule)
@@ -133,6 +137,7 @@ def _explained(
         return Landmark(
             **rows[place.row.ids[0]],
             **costs.get(located, {}),
+            **(illustrator.illustrate(located, place.row, place.inside) if shown else {}),
             score=float(score),
             direction=DIRECTIONS[located.side],
             p_value=errors.get(located) or max(result.p_value, search.p_value(located.evidence)),
@@ -205,6 +210,12 @@ def _effect(pool: Pool, findings: Sequence[Located]) -> tuple[Contrast, np.ndarr
 
 def _basis(pool: Pool, assessment: Assessment | None) -> Basis:
     basis = Basis(pool.design.contexts.names if pool.design.contexts else ())
+    encoder = pool.source.encoder
+    if encoder.is_only_vectors and len(encoder.vector_blocks) == 1:
+        basis = replace(
+            basis, only=encoder.columns[encoder.spaces[0].column].content if encoder.spaces else "embedding"
+        )
+    basis = replace(basis, has_embedding=bool(len(encoder.embedding)))
     if pool.windows:
         basis = replace(basis, n_windows=pool.windows.n_windows - 1, unit=pool.windows.unit)
     if assessment:

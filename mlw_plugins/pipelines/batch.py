@@ -17,15 +17,16 @@ from mlw_plugins.pipelines.assembly import assemble
 from mlw_plugins.pipelines.design import is_name, read_structure
 from mlw_plugins.pipelines.impact import assess
 from mlw_plugins.pipelines.options import Options
-from mlw_plugins.pipelines.pooling import make_pool
+from mlw_plugins.pipelines.pooling import embed_reference, make_pool
 from mlw_plugins.pipelines.sequential import run_until_known
 from mlw_plugins.results.drift import DriftResult
 from mlw_plugins.runtime.jit import compile_notice
 from mlw_plugins.runtime.workers import single_blas_thread
+from mlw_plugins.sources.base import with_plain_cells
 from mlw_plugins.sources.contexts import are_names
 from mlw_plugins.sources.dask import from_dask, share_with_cluster
 from mlw_plugins.sources.samples import Sample, open_sample
-from mlw_plugins.storage import Storable
+from mlw_plugins.storage import Storable, checks
 
 
 class Detector(Storable, kind="detector"):
@@ -52,6 +53,8 @@ class Detector(Storable, kind="detector"):
             reference = copy(reference)
         self.reference = reference
         self._sample = _open(reference, "the reference", self.options)
+        if any(not embedder.revision for embedder in self.options.embed):  # One that was loaded brings its vectors.
+            embed_reference(self._sample, self.options)
 
     def detect(self, current: Any, *, groups: Any = None, given: Any = None) -> DriftResult:
         """Return a batch's `DriftResult`. ``groups`` and ``given`` are its rows', if the reference's came as labels."""
@@ -59,7 +62,9 @@ class Detector(Storable, kind="detector"):
 
     def _get_state(self) -> dict[str, Any]:
         """The rows themselves, even if they came from a file or a cluster, which could change or go away."""
-        return {"reference": self._sample.given.take(np.arange(self._sample.n_rows)), "options": self.options}
+        rows = with_plain_cells(self._sample.given.take(np.arange(self._sample.n_rows)))
+        vectors = {"vectors": dict(self._sample.vectors)} if self._sample.vectors else {}
+        return {"reference": rows, "options": self.options, **vectors}
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> "Detector":
@@ -68,7 +73,12 @@ class Detector(Storable, kind="detector"):
         if not (is_rows and isinstance(options, Options)):  # Text would be opened as a path.
             raise ValueError("its Detector lacks rows or options")
         hash(tuple(getattr(reference, "columns", ())))  # pandas takes any names, and fails only when they are used.
-        return cls(reference, options=options)
+        detector = cls(reference, options=options)
+        for name, vectors in state.get("vectors", {}).items():
+            if not checks.is_array(vectors, np.float16, detector._sample.n_rows, None):
+                raise ValueError("its Detector has vectors that are not its reference's")
+            detector._sample.vectors[name] = vectors
+        return detector
 
 
 def detect(
@@ -118,9 +128,9 @@ def detect(
 
 
 def _open(data: Any, name: str, options: Options) -> Sample:
-    return share_with_cluster(
-        open_sample(from_dask(data, options.client, options.progress), name, options.preprocess), options.client
-    )
+    images = any(embedder.kind == "image" for embedder in options.embed)
+    sample = open_sample(from_dask(data, options.client, options.progress), name, options.preprocess, images=images)
+    return share_with_cluster(sample, options.client)
 
 
 def _compare(reference: Sample, current: Any, options: Options, groups: Any = None, given: Any = None) -> DriftResult:

@@ -11,6 +11,7 @@ from mlw_plugins.common.errors import InputError, bad_value
 from mlw_plugins.common.notes import note
 from mlw_plugins.compute.kernels import CustomKernel, RadialKernel
 from mlw_plugins.encoding.encoder import fit_encoder
+from mlw_plugins.encoding.own_embedding import with_embedding
 from mlw_plugins.encoding.rows import Rows, encode_rows
 from mlw_plugins.encoding.schema import Selection, fit_schema
 from mlw_plugins.encoding.single_rows import RowReader, form_of
@@ -139,6 +140,7 @@ def fit(sample: Sample, options: Options, method: MLW, ert: float, window_size: 
     raw = sample.features.take(positions)
     selection = Selection(options.columns, options.exclude, options.column_types)
     schema, warnings = fit_schema(raw, select(raw, slice(0)), selection, n_rows / sample.n_rows)
+    schema = schema if options.preprocess is None else with_embedding(schema, [sample])
     readings = schema.read(raw)[order]
     # As if these were not all the rows, so that a column that is constant here is still watched.
     encoder, notes = fit_encoder(schema, readings, options.scale, complete=False)

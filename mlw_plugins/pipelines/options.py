@@ -11,6 +11,7 @@ from mlw_plugins.common.checks import check_choice, check_count, check_keywords,
 from mlw_plugins.common.errors import InputError, bad_value
 from mlw_plugins.common.notes import note
 from mlw_plugins.encoding.columns import COLUMN_TYPES
+from mlw_plugins.encoding.embedding.embedder import as_embedders
 from mlw_plugins.explain.impact.model import Model
 from mlw_plugins.methods import Method, as_method
 from mlw_plugins.permutation.significance import default_permutations, fewest_permutations
@@ -50,7 +51,11 @@ class Options:
         is compared even if it looks like an id or a timestamp.
     column_types
         "numeric" or "categorical" for any column whose inferred type is wrong; or "form" for an id, a time or
-        free text, of which only the gaps and the form are compared.
+        free text, of which only the gaps and the form are compared. "text" and "image" compare the cells' content,
+        and "embedding" marks the coordinates of one, which are then never named.
+    embed
+        A model for the text or the images, or a list of one for each: "minilm", "dinov2", "resnet18", a folder,
+        or a name on the Hugging Face hub, from which it is downloaded once. Without one, text is compared by n-grams.
     scale
         Whether each numeric column is scaled robustly. By default tables are, and arrays are not.
     preprocess
@@ -96,6 +101,7 @@ class Options:
     columns: Sequence[Hashable] | None = None
     exclude: Sequence[Hashable] = ()
     column_types: Mapping[Hashable, str] | None = None
+    embed: Any = ()
     scale: bool | None = None
     preprocess: Callable[[Any], Any] | None = None
     describe: Sequence[Hashable] = ()
@@ -113,6 +119,7 @@ class Options:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "method", as_method(self.method))
+        object.__setattr__(self, "embed", as_embedders(self.embed))
         for name in ("columns", "exclude", "describe"):
             names = getattr(self, name)
             if names is not None or name != "columns":
@@ -199,10 +206,13 @@ class Options:
 
     def _facts(self) -> checks.Facts:
         yield "client", self.client is None
+        yield "embed", all(embedder.revision for embedder in self.embed)  # Or the file could start a download.
 
     def _get_state(self) -> dict[str, Any]:
         """A cluster and a progress callback belong to a process, and change no answer."""
         state = {name: value for name, value in vars(self).items() if name != "client"}
+        if not self.embed:  # Earlier releases can then open the file.
+            del state["embed"]
         state["column_types"] = self.column_types and dict(self.column_types)
         if hasattr(self.groups, "__array__"):
             state["groups"] = np.asarray(self.groups)

@@ -1,15 +1,19 @@
 """From two samples and the options to the pool that a method tests."""
 
+from contextlib import suppress
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from mlw_plugins.common.errors import InputError, input_error
 from mlw_plugins.common.notes import Notes, note
 from mlw_plugins.encoding.encoder import fit_encoder
+from mlw_plugins.encoding.own_embedding import with_embedding
 from mlw_plugins.encoding.pooled import PooledSamples, pooled_readings, take_rows
-from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.encoding.schema import Selection, fit_schema
-from mlw_plugins.methods import as_method
+from mlw_plugins.encoding.space_fitting import embed_samples, fit_spaces
+from mlw_plugins.methods import Fused, as_method
 from mlw_plugins.permutation.groups import SERIAL_ROWS, leading_ids, looks_serial
 from mlw_plugins.permutation.labellings import random_stream
 from mlw_plugins.pipelines.design import Structure, make_design
@@ -18,6 +22,7 @@ from mlw_plugins.runtime.budget import default_memory, plan_memory
 from mlw_plugins.runtime.runners import LocalRunner, Resources
 from mlw_plugins.runtime.workers import Workers, available_cores
 from mlw_plugins.scans.pool import Pool
+from mlw_plugins.sources.contexts import are_names
 from mlw_plugins.sources.dask import cluster_runner
 from mlw_plugins.sources.samples import Sample
 
@@ -29,7 +34,7 @@ _SCHEMA_CELLS = 2**20
 
 def make_pool(samples: tuple[Sample, Sample], options: Options, structure: Structure | None = None) -> Pool:
     structure = structure or Structure()
-    contexts, windows, set_aside = structure.contexts, structure.windows, structure.set_aside
+    contexts, windows = structure.contexts, structure.windows
     n_labellings = windows.n_windows if windows else options.permutations + 1
     n_rows = samples[0].n_rows + samples[1].n_rows
     memory = options.memory_budget or default_memory()
@@ -39,7 +44,7 @@ def make_pool(samples: tuple[Sample, Sample], options: Options, structure: Struc
     n_columns = len(options.columns or ()) or int(np.prod(samples[0].features.take(np.arange(1)).shape[1:]))
     budget = plan_memory(
         memory,
-        available_cores() if options.n_jobs in (None, -1) else int(options.n_jobs or 1),
+        _n_jobs(options),
         n_rows=n_rows,
         n_held=n_held,
         n_columns=n_columns,
@@ -52,28 +57,30 @@ def make_pool(samples: tuple[Sample, Sample], options: Options, structure: Struc
     n_read = max(n_held, _SCHEMA_CELLS // max(1, n_columns)) if windows else n_held
     ids = random_stream(design.seed, "order").choice(tested, min(n_read, len(tested)), replace=False)
     parts, places = take_rows(samples, ids)
-    # What preprocess returns has no column at a context's position.
-    given = {
-        n: kind for n, kind in (contexts.types if contexts else {}).items() if not (options.preprocess and n.isdigit())
-    }
-    unused = {str(name) for name in (*set_aside, *(contexts.names if contexts else ()))}
-    types = {name: kind for name, kind in (options.column_types or {}).items() if str(name) not in unused}
-    selection = Selection(options.columns, options.exclude, types, set_aside, given)
+    selection = _selection(options, structure)
     schema, warnings = fit_schema(parts[0], parts[1], selection, len(ids) / n_rows)
+    if options.preprocess is not None:
+        schema = with_embedding(schema, samples)
     if windows:  # Rules and new levels tell every level apart.
         warnings = [text for text in warnings if getattr(text, "code", "") != "pooled-levels"]
-    ids, readings = ids[:n_held], pooled_readings(schema.read, parts, places)[:n_held]
-    encoder, notes = fit_encoder(schema, readings, options.scale, len(ids) == n_rows, given)
+    readings = pooled_readings(schema.read, parts, places)[:n_held]
+    if len(ids) > n_held:
+        parts, places = take_rows(samples, ids := ids[:n_held])
+    encoder, notes = fit_encoder(schema, readings, options.scale, len(ids) == n_rows, selection.contexts)
 
     workers = Workers(budget.n_jobs, options.progress)
+    embed_samples(samples, schema, options.embed, workers)
+    rng, is_fused = random_stream(design.seed, "n-grams"), isinstance(options.method, Fused)
+    encoder, cut = fit_spaces(encoder, samples, ids, options.embed, rng, is_fused)
+    source = PooledSamples(samples, encoder)
     runner = (None if exact else cluster_runner(samples, options.client, options.progress)) or LocalRunner(workers)
     pool = Pool(
-        PooledSamples(samples, encoder),
+        source,
         design,
         Resources(workers, runner, budget),
-        Notes([*warnings, *notes, *cautions], approximations),
+        Notes([*warnings, *notes, *cut, *cautions], approximations),
         ids if exact else tested,
-        Rows(ids, readings, encoder.encode(readings)),
+        source.encoded(ids, parts, places, readings),
         exact,
         not exact
         or bool(contexts or windows)
@@ -90,6 +97,36 @@ def make_pool(samples: tuple[Sample, Sample], options: Options, structure: Struc
     if is_free and any(_looks_serial(pool, leading) for leading in leading_ids(samples)):
         pool.notes.warnings.append(SERIAL_ROWS)
     return pool.widened(n_held)
+
+
+def _n_jobs(options: Options) -> int:
+    return available_cores() if options.n_jobs in (None, -1) else int(options.n_jobs or 1)
+
+
+def _selection(options: Options, structure: Structure) -> Selection:
+    contexts, set_aside = structure.contexts, structure.set_aside
+    # What preprocess returns has no column at a context's position.
+    given = {
+        n: kind for n, kind in (contexts.types if contexts else {}).items() if not (options.preprocess and n.isdigit())
+    }
+    unused = {str(name) for name in (*set_aside, *(contexts.names if contexts else ()))}
+    types = {name: kind for name, kind in (options.column_types or {}).items() if str(name) not in unused}
+    embedded = [embedder.kind for embedder in options.embed]
+    if len(set(embedded)) < len(embedded):
+        raise InputError(note("conflict", "{embed:name} names two models for one kind of column.", "Drop one."))
+    return Selection(options.columns, options.exclude, types, set_aside, given, {"text", *embedded}, embedded)
+
+
+def embed_reference(reference: Sample, options: Options) -> None:
+    """Do a model's work before the first batch comes. The columns that count are chosen later, from both samples."""
+    head = reference.features.take(np.arange(0, reference.n_rows, -(-reference.n_rows // SKETCH_ROWS)))
+    others = [*options.describe, *options.exclude, *(options.given if are_names(options.given) else ())]
+    selection = replace(_selection(options, Structure(set_aside=others)), exclude=())
+    schema = None
+    with suppress(InputError):  # The first comparison will say what is wrong, if it still is.
+        schema = fit_schema(head, head[:0], selection, head.shape[0] / reference.n_rows)[0]
+    if schema is not None:
+        embed_samples([reference], schema, options.embed, Workers(_n_jobs(options), options.progress))
 
 
 def _looks_serial(pool: Pool, ids: np.ndarray) -> bool:

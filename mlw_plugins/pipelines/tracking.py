@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mlw_plugins.common.words import abridged
 from mlw_plugins.encoding.columns import column_label
 from mlw_plugins.results.landmark import Landmark
 from mlw_plugins.results.timeline import TrackedRegion, Window
@@ -143,4 +144,8 @@ def _direction(members: np.ndarray, others: np.ndarray, widest: float) -> int:
 
 def _name(landmark: Landmark) -> str:
     columns = ", ".join(column_label(feature.name) for feature in landmark.features[:3])
+    if landmark.phrases and not landmark.rule:
+        return "about " + ", ".join(f"“{phrase}”" for phrase in landmark.phrases[:2])
+    if landmark.examples and not landmark.rule:
+        return f"like “{abridged(text, 40)}”" if (text := landmark.examples[0].text) else "a group of alike images"
     return landmark.rule or (f"set apart by {columns}" if columns else "a cluster")

@@ -31,9 +31,14 @@ def name_columns(names: Iterable[str]) -> str:
     return listed and f"Most involved: {listed}."
 
 
-def compared_columns(names: Collection[str], readable: Collection[str] | None, embeddings: Mapping[str, str]) -> str:
+def compared_columns(result: Comparison, readable: Collection[str] | None, embeddings: Mapping[str, str]) -> str:
     """In an order that the drift does not change. Columns that have only a position are counted."""
+    names, basis = result.features, result._basis
     named = {embeddings.get(n, n) for n in names if readable is None or n in readable or n in embeddings}
+    if basis.has_embedding:
+        named |= {embeddings.get(name, "an embedding") for name in result.column_tests.coordinates}
+    elif basis.only and named <= {"0"}:
+        return f"Compared: each row's {basis.only}."
     if all(column_label(name) != name for name in named):
         return f"Compared: {counted(len(names), 'value')} in each row." if names else ""
     return f"Compared: {_listed(sorted(named), _FIRST_OF_MANY + 2)}."

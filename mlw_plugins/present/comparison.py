@@ -42,7 +42,7 @@ def comparison_view(
         scores = {column_label(name): s for name, s in islice(result.features.items(), _MOST_LISTED) if s > 0}
         series["diffuse"] = Series(
             "No findings: the drift is diffuse",
-            scores,
+            {} if result._basis.only else scores,
             caption="No single region differs significantly.",
             axis="Columns most involved (log likelihood ratio)",
         )
@@ -60,7 +60,7 @@ def comparison_view(
         headline=headline,
         tone="alarm" if result.is_alarm else "caution" if result.is_significant or is_harmed else "quiet",
         setting=_setting(result, sources),
-        compared=compared_columns(result.features, columns, embeddings or {}),
+        compared=compared_columns(result, columns, embeddings or {}),
         counters=_counters(result),
         footnotes=list(_footnotes(result)),
         sentences=[
@@ -72,7 +72,7 @@ def comparison_view(
         tables=segments_table(result),
         findings=findings,
         no_findings="The drift is diffuse: no single region differs significantly." * is_diffuse,
-        columns=columns_table(result) if is_explained else None,
+        columns=columns_table(result) if is_explained and not result._basis.only else None,
         column_tests=tested_columns(result, columns),
         series=series,
         warnings=[worded(text, spell) for text in result.warnings],

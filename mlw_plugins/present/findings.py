@@ -5,7 +5,9 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from mlw_plugins.common.words import LONGEST_CELL, printable, share_text, shortened, told_apart, value_text
 from mlw_plugins.encoding.columns import OTHER, column_label
 from mlw_plugins.explain.described import Described
+from mlw_plugins.explain.examples import Example
 from mlw_plugins.explain.features import Feature
+from mlw_plugins.present.examples import example_sentences, phrases_sentence, quote
 from mlw_plugins.present.impact import cost_sentences, cost_words, error_words
 from mlw_plugins.present.protocols import Landmark
 from mlw_plugins.present.view import Cell, Finding, Table
@@ -20,7 +22,7 @@ def describe_landmark(landmark: Landmark) -> str:
     row = f"{landmark.sample} row {landmark.position}"
     if landmark.reference_share is None or landmark.current_share is None:
         return f"The current data has {'more' if landmark.direction == 'over' else 'fewer'} rows like {row}."
-    words = "".join(_traits(landmark, landmark.features))
+    words = "; ".join(filter(None, [_own_quote(landmark), "".join(_traits(landmark, landmark.features))]))
     if landmark._shows_errors:
         place = (
             f"rows like {row}{f' ({words})' if words else ''}, {share_text(landmark.current_share)} of the current data"
@@ -34,6 +36,16 @@ def describe_landmark(landmark: Landmark) -> str:
         f"Rows like {row}{f' ({words})' if words else ''} are {share_text(landmark.current_share)} of {shares}"
         f"{', at the same mix of contexts' * bool(basis.given)} (p = {landmark.p_value:.2g})."
     )
+
+
+def _own_example(mark: Landmark) -> list[Example]:
+    """None if the landmark's own cell is a gap."""
+    return [each for each in mark.examples[:1] if (each.sample, each.position) == (mark.sample, mark.position)]
+
+
+def _own_quote(mark: Landmark) -> str:
+    """A rule says more of a region than one of its rows does."""
+    return "" if mark.rule else "".join(map(quote, _own_example(mark)))
 
 
 def range_text(shares: tuple[float, float]) -> str:
@@ -70,15 +82,19 @@ def _finding(
         sentence=describe_landmark(mark),
         remarks=[
             *[f"Closest rule: {closest}"] * bool(closest),
+            *filter(None, [phrases := phrases_sentence(mark.phrases)]),
+            *example_sentences(mark.examples[0 if mark.rule else len(_own_example(mark)) :]),
             *mark.notes,
             *cost_sentences(mark),
             *(line for column in mark.described for line in column.summary().splitlines()),
         ],
         title=f"{'More errors in' if mark._shows_errors else more} rows like {mark.sample} row {mark.position}",
         index=f" (index {shortened(mark.row_id, 40)})" if has_label else "",
-        traits=lead + traits,
+        traits="; ".join(filter(None, [_own_quote(mark), lead + traits])),
         elsewhere=elsewhere,
-        explanation=". ".join(filter(None, [traits, " ".join(filter(None, [elsewhere, *mark.notes, *costs]))])),
+        explanation=". ".join(
+            filter(None, [traits, " ".join(filter(None, [phrases, elsewhere, *mark.notes, *costs]))])
+        ),
         change=Cell(f"{arrow}\u00a0{more if all(shares.values()) else change}", mark.direction),
         shares={sample: Cell(share_text(share), share, bar=share / largest) for sample, share in shares.items()},
         usual=Cell(range_text(mark.usual_range).removeprefix("between ").replace("and", "to"), mark.usual_range)
@@ -94,6 +110,8 @@ def _finding(
         nearest={mark.sample: [mark.position, *nearest.pop(mark.sample)], **nearest},
         row=mark.row,
         map_point=mark.map_point,
+        examples=mark.examples,
+        phrases=phrases,
         closest_rule=closest,
         filters={language: text for key, language in _LANGUAGES.items() if (text := filters.get(key))},
     )
@@ -116,7 +134,9 @@ def _traits(landmark: Landmark, features: list[Feature]) -> tuple[str, str]:
     """Words to lead in, and the region's rule or else the few of ``features`` that do most to set it apart."""
     if landmark.rule and features[:1] == landmark.features[:1]:  # The rule's own column comes first.
         return "", landmark.rule
-    telling = _telling(features[:_MOST_TRAITS])
+    # A topic's own column has no typical value, and its examples stand for it.
+    is_topic = bool(landmark.examples or landmark._basis.only) and features[:1] and features[0].inside is None
+    telling = _telling(features[int(bool(is_topic)) : _MOST_TRAITS])
     lead = "set apart by " if telling and telling[0].inside in (None, OTHER) else ""
     if telling and not lead and all(feature.share == 1 for feature in telling):
         lead = "among those where "  # Levels alone would read as a rule, which holds far more rows than the ball.

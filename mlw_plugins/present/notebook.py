@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 
 from mlw_plugins.common.words import printable
+from mlw_plugins.explain.examples import Example
 from mlw_plugins.present.view import COLOURS, Cell, Finding, Table, View
 
 _GREY = "#8c8c8c"  # The figures' darker grey would vanish on a dark page.
@@ -42,6 +43,7 @@ def as_html(view: View) -> str:
 def _finding(finding: Finding) -> str:
     """The words, and the figures beside them or, where there is no room, below."""
     details = "".join(_div(line, _FAINT) for line in (finding.traits, finding.elsewhere, *finding.remarks))
+    details += "".join(map(_picture, finding.examples))
     shares = "".join(
         f"<div>{_cell(share._replace(tone='alarm' * (sample == 'current')))} {sample}</div>"
         for sample, share in finding.shares.items()
@@ -53,6 +55,13 @@ def _finding(finding: Finding) -> str:
         f'<div style="flex:1 1 22em">{title}{details}</div>'
         f'<div style="flex:0 1 {_SHARES_EM}em">{shares}<div>p = {_cell(finding.p_value)}</div></div></div>'
     )
+
+
+def _picture(example: Example) -> str:
+    if example.thumbnail is None:
+        return ""
+    name, style = f"{example.sample} row {example.position}", "height:4.5em;max-width:9em;margin:0.3em 0.3em 0 0"
+    return f'<img src="{example.to_dict()["thumbnail"]}" alt="{name}" title="{name}" style="display:inline;{style}">'
 
 
 def _table(table: Table) -> str:

@@ -14,6 +14,7 @@ from mlw_plugins.explain.closest import ClosestRule
 from mlw_plugins.explain.column_tests import ColumnTests
 from mlw_plugins.explain.described import Described
 from mlw_plugins.explain.diagnoses import Diagnosis
+from mlw_plugins.explain.examples import Example
 from mlw_plugins.explain.features import Feature
 from mlw_plugins.explain.projection import Projection
 from mlw_plugins.explain.segments import Segment
@@ -37,6 +38,8 @@ class Landmark(Protocol):
     rule: str | None
     closest_rule: ClosestRule | None
     features: list[Feature]
+    examples: list[Example]
+    phrases: list[str]
     notes: list[str]
     described: list[Described]
     reference_neighbours: list[int]

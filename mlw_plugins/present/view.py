@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from mlw_plugins.common.notes import Setting
 from mlw_plugins.common.words import printable
+from mlw_plugins.explain.examples import Example
 
 Spell = Callable[[Setting], str] | None
 
@@ -68,6 +69,8 @@ class Finding:
     nearest: dict[str, list[int]]  # Positions by sample, the landmark's own sample and position first.
     row: Any
     map_point: tuple[float, float] | None
+    examples: Sequence[Example] = ()  # Texts or images, the landmark's first. The remarks quote some.
+    phrases: str = ""  # A sentence, which is among the remarks.
     closest_rule: str  # For a ball, with its precision and recall.
     filters: dict[str, str]  # By language: "SQL" and "pandas".
 

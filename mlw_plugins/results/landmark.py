@@ -9,26 +9,36 @@ import numpy as np
 
 from mlw_plugins.common.errors import InputError
 from mlw_plugins.common.plain import to_plain
+from mlw_plugins.common.words import printable
 from mlw_plugins.encoding.rows import Reader
 from mlw_plugins.explain.basis import Basis
 from mlw_plugins.explain.closest import ClosestRule
 from mlw_plugins.explain.described import Described
+from mlw_plugins.explain.examples import Example
 from mlw_plugins.explain.features import Feature
 from mlw_plugins.explain.filters.writing import Filter
 from mlw_plugins.explain.regions import Region, suits
+from mlw_plugins.present.examples import phrases_sentence
 from mlw_plugins.present.findings import describe_landmark
 from mlw_plugins.present.impact import cost_sentences
 from mlw_plugins.sources.dask import from_dask
 from mlw_plugins.storage import checks, load_as, save
 from mlw_plugins.storage.kinds import stored
 
-_LARGEST_LISTED_ROW = 4096
+_LARGEST_LISTED_ROW, _LARGEST_LISTED_BYTES = 4096, 64
 NOT_EXPLAINED = "This result has no regions or scores, because it was made with explain=False. Leave that option out."
 _NO_FILTER = Filter(
     obstacle="This region has no filter: it was made with explain=False or include_values=False, or by release 0.1."
 )
 
 Saved = TypeVar("Saved")
+
+
+def _listed(row: Any) -> Any:
+    if isinstance(row, dict):
+        return {name: None if getattr(cell, "ndim", 0) > 1 else _listed(cell) for name, cell in row.items()}
+    is_large = isinstance(row, np.ndarray) and row.size > _LARGEST_LISTED_ROW
+    return None if is_large or (isinstance(row, bytes) and len(row) > _LARGEST_LISTED_BYTES) else row
 
 
 class Saveable:
@@ -73,6 +83,9 @@ class Landmark(Saveable):
         The region in words, if up to three columns define it; None if it is a ball in all of them.
     closest_rule
         For a ball in a table, the `ClosestRule`, with its precision and recall.
+    examples, phrases
+        For text or images: this row and a few varied others of the region, each an `Example`; and the words that
+        set the region's texts apart, the most telling first.
     notes
         Sentences on what the region alone does not show: that a column's gaps gave way to one value, or the reverse.
     described
@@ -97,6 +110,8 @@ class Landmark(Saveable):
     rule: str | None = None
     closest_rule: ClosestRule | None = field(default=None, repr=False)
     features: list[Feature] = field(default_factory=list, repr=False)
+    examples: list[Example] = field(default_factory=list, repr=False)
+    phrases: list[str] = field(default_factory=list, repr=False)
     notes: list[str] = field(default_factory=list, repr=False)
     described: list[Described] = field(default_factory=list, repr=False)
     row: Any = field(default=None, repr=False)
@@ -126,14 +141,15 @@ class Landmark(Saveable):
         return (self._filter or _NO_FILTER).query()
 
     def summary(self) -> str:
-        """The region and its shares, and what it costs a model."""
-        return " ".join([describe_landmark(self), *cost_sentences(self)])
+        """The region and its shares, its phrases, and what it costs a model."""
+        return " ".join(
+            filter(None, [describe_landmark(self), printable(phrases_sentence(self.phrases)), *cost_sentences(self)])
+        )
 
     def to_dict(self) -> dict[str, Any]:
-        """Strict JSON values. A row of more than 4,096 numbers is left out."""
+        """Strict JSON values. A row of more than 4,096 numbers is left out, and so is an image in a cell."""
         values = {item.name: getattr(self, item.name) for item in fields(self) if not item.name.startswith("_")}
-        if isinstance(self.row, np.ndarray) and self.row.size > _LARGEST_LISTED_ROW:
-            values["row"] = None
+        values |= {"row": _listed(self.row), "examples": [example.to_dict() for example in self.examples]}
         return to_plain(values | self._filters())
 
     def _filters(self) -> dict[str, str | None]:

@@ -9,6 +9,7 @@ import numpy as np
 from mlw_plugins.encoding.encoder import Encoder
 from mlw_plugins.encoding.pooled import PooledSamples
 from mlw_plugins.encoding.rows import Rows, block_rows, encode_rows
+from mlw_plugins.encoding.spaces import Held
 from mlw_plugins.runtime.runners import Resources, Task
 from mlw_plugins.runtime.workers import steps
 from mlw_plugins.sources.base import Raw, select
@@ -30,7 +31,8 @@ def streamed_blocks(source: PooledSamples, ids: np.ndarray, resources: Resources
         for part in steps(sample.n_rows, _block_size(len(ids), block_rows(encoder))):
             span = slice(*np.searchsorted(ids, [first_id + part.start, first_id + part.stop]))
             if span.start < span.stop:
-                encode = partial(_encode, encoder, ids[span], first_id + part.start)
+                held = {name: vectors[part] for name, vectors in sample.vectors.items()}
+                encode = partial(_encode, encoder, ids[span], first_id + part.start, held)
                 blocks.append((span, Task(sample.features.piece(part.start, part.stop), encode)))
     encoded_bytes = len(ids) * (4 * encoder.width + 8 * len(encoder.centres))
     if not resources.runner.is_local or encoded_bytes > resources.budget.for_rows:
@@ -59,8 +61,9 @@ def _same(rows: Rows) -> Rows:
     return rows
 
 
-def _encode(encoder: Encoder, ids: np.ndarray, first_id: int, raw: Raw) -> Rows:
-    return encode_rows(encoder, raw if len(ids) == raw.shape[0] else select(raw, ids - first_id), ids)
+def _encode(encoder: Encoder, ids: np.ndarray, first_id: int, held: Held, raw: Raw) -> Rows:
+    held = {name: vectors[ids - first_id] for name, vectors in held.items()}
+    return encode_rows(encoder, raw if len(ids) == raw.shape[0] else select(raw, ids - first_id), ids, held)
 
 
 def _work(prepare: Callable[[Any], Rows], function: Callable[..., Any], words: np.ndarray | None, raw: Any) -> Any:

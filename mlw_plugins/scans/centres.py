@@ -64,17 +64,17 @@ class RingedRows:
 
     def wasserstein(self, kernel: Kernel, p: float, records: np.ndarray | None = None) -> np.ndarray:
         """Each ring's rows are taken as spread evenly between its nearest and its farthest."""
-        inside, current, (starts, ends) = self.counts.inside, self._current, self._ends(kernel)
+        inside, current, (starts, ends) = self.counts.inside, self.current, self._ends(kernel)
         if self.labellings.chances:
             make_cumulative(inside, current := current.copy())
         return counted_wasserstein(starts, ends, inside, current, self.labellings.count, float(p))
 
     def quick_wasserstein(self, kernels: tuple[Kernel, Kernel], records: np.ndarray) -> np.ndarray:
         starts, ends = np.array([self._ends(kernel) for kernel in kernels]).transpose(1, 0, 2, 3)
-        return local_wasserstein(starts, ends, self.counts.inside, self._current)[..., : self.labellings.count]
+        return local_wasserstein(starts, ends, self.counts.inside, self.current)[..., : self.labellings.count]
 
     @cached_property
-    def _current(self) -> np.ndarray:
+    def current(self) -> np.ndarray:
         return self.labellings.centred_whole(self.counts.current, self.counts.inside)
 
     def _ends(self, kernel: Kernel) -> list[np.ndarray]:
@@ -84,7 +84,7 @@ class RingedRows:
     def balls(self, records: np.ndarray | None = None) -> balls.BallScan:
         if self.labellings.are_windows:
             return balls.scan_windows(self.edges, self.counts.inside, self.counts.current, self.labellings)
-        return balls.scan_counted(self.edges, self.counts.inside, self._current, self.labellings, records)
+        return balls.scan_counted(self.edges, self.counts.inside, self.current, self.labellings, records)
 
 
 Surroundings = SortedRows | RingedRows
@@ -98,15 +98,16 @@ def map_centres(
     metric: Metric = euclidean,
     *,
     are_candidates: bool = False,
+    ringed: bool = False,
 ) -> Iterator[Result]:
     """Apply ``measure`` to the surroundings of each tile of ``centres``, in order and on all cores.
 
-    The rings around the pool's usual candidates are kept for its later looks.
+    The rings around the pool's usual candidates are kept for its later looks. ``ringed`` asks for rings in any pool.
     """
     labellings, workers = pool.labellings, pool.resources.workers
     if not pool.exact:
         return _map_streamed(pool, centres, measure, stage, metric)
-    if not pool.ringed:
+    if not (pool.ringed or ringed):
 
         def sorted_rows(span: slice, ascending: np.ndarray, order: np.ndarray) -> Result:
             return measure(SortedRows(span, ascending, order, labellings))

@@ -101,7 +101,8 @@ class Pool:
     @property
     def is_wide(self) -> bool:
         """Whether distances cost more than anything else, as for images and embeddings."""
-        return len(self.source.encoder.numbers) >= WIDE_COLUMNS
+        encoder = self.source.encoder
+        return len(encoder.numbers) + sum(space.width for space in encoder.spaces) >= WIDE_COLUMNS
 
     def widened(self, n_held: int) -> "Pool":
         """A pool of every row, to be described but not permuted, whose ``tested`` is this one."""

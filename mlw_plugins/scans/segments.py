@@ -18,7 +18,7 @@ from mlw_plugins.scans.graph import main_axes
 from mlw_plugins.scans.pool import Pool
 
 _MOST_SEGMENTS = 2000
-_MOST_NUMBERS, _MOST_FLAGS = 128, 64
+_MOST_NUMBERS, _MOST_FLAGS, _MOST_OF_SPACES = 128, 64, 8
 _HELD_CELLS = 2**23
 _ROWS_AT_ONCE = 4096
 _TOO_MANY = "Only the {most:,} largest of {total:,} segments get a verdict of their own. All are in the overall test."
@@ -137,17 +137,22 @@ def _features(pool: Pool) -> Features:
 def _coordinates(pool: Pool) -> tuple[np.ndarray, int, np.ndarray]:
     """The encoded coordinates to read, or axes to project on; how many are numbers; and each one's column."""
     encoder, matrix = pool.source.encoder, pool.sketch.matrix
-    if (n_numbers := len(encoder.numbers)) > _MOST_NUMBERS:
+    if (n_numbers := len(encoder.numbers)) > _MOST_NUMBERS or encoder.is_only_vectors:
         axes = main_axes(matrix, pool.rng("axes"))
         return axes.T, len(axes), np.full(len(axes), -1)
-    flags = n_numbers + np.sort(np.argsort(-matrix[:, n_numbers:].var(axis=0), kind="stable")[:_MOST_FLAGS])
-    kept = np.append(np.arange(n_numbers), flags)
+    spreads = matrix[:, n_numbers:].var(axis=0)
+    n_plain = len(spreads) - sum(space.width for space in encoder.spaces)
+    flags = [np.argsort(-spreads[:n_plain], kind="stable")[:_MOST_FLAGS]]
+    flags.append(n_plain + np.argsort(-spreads[n_plain:], kind="stable")[:_MOST_OF_SPACES])
+    kept = np.append(np.arange(n_numbers), n_numbers + np.sort(np.concatenate(flags)))
     return kept, n_numbers, _owners(encoder)[kept]
 
 
 def _owners(encoder: Encoder) -> np.ndarray:
     levels = encoder.categories.repeat([encoder.n_levels(at) for at in encoder.categories])
-    return np.concatenate([encoder.numbers, encoder.gappy, levels, [-1]]).astype(np.int64)
+    spaces = [np.full(space.width, space.column) for space in encoder.spaces]
+    owners = np.concatenate([encoder.numbers, encoder.gappy, levels, *spaces, [-1]]).astype(np.int64)
+    return np.where(np.isin(owners, encoder.embedding), -1, owners)
 
 
 def _most_rows(sizes: np.ndarray, room: int) -> int:

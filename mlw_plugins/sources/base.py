@@ -13,6 +13,7 @@ from scipy import sparse
 from mlw_plugins.common.errors import InputError
 from mlw_plugins.runtime.runners import MappedPiece, Piece
 from mlw_plugins.sources.arrow import from_arrow, without_views
+from mlw_plugins.sources.images import plain_cell
 
 Raw = Any  # An array, a CSR matrix or a DataFrame; a list too, if it goes to ``preprocess``.
 
@@ -57,18 +58,33 @@ def concatenate(*parts: Raw) -> Raw:
         return parts[0]
     if isinstance(parts[0], pd.DataFrame | pd.Series):
         return pd.concat(parts)
+    if isinstance(parts[0], list):
+        return [row for part in parts for row in part]
     return sparse.vstack(parts, format="csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
 
 
 def label_and_values(raw: Raw, at: int, position: int) -> tuple[Any, Any]:
     """A row's index label, which for an array is its ``position`` in the sample, and a copy of its values."""
     if isinstance(raw, pd.DataFrame):
-        return raw.index[at : at + 1].tolist()[0], raw.iloc[at : at + 1].astype(object).iloc[0].to_dict()
+        cells = raw.iloc[at : at + 1].astype(object).iloc[0].to_dict()
+        return raw.index[at : at + 1].tolist()[0], {name: plain_cell(cell) for name, cell in cells.items()}
     if isinstance(raw, pd.Series):
-        return raw.index[at : at + 1].tolist()[0], raw.iloc[at]
+        return raw.index[at : at + 1].tolist()[0], plain_cell(raw.iloc[at])
     if sparse.issparse(raw):
         return position, raw[at].toarray()[0]
-    return position, np.array(raw[at]) if isinstance(raw[at], np.ndarray) else raw[at]
+    return position, np.array(raw[at]) if isinstance(raw[at], np.ndarray) else plain_cell(raw[at])
+
+
+def with_plain_cells(raw: Raw) -> Raw:
+    """The rows with every `plain_cell`."""
+    if isinstance(raw, pd.DataFrame):
+        is_odd = [cells.dtype == object and any(plain_cell(c) is not c for c in cells) for _, cells in raw.items()]
+        raw = raw.copy(deep=False)
+        for at in np.flatnonzero(is_odd):
+            raw.isetitem(at, with_plain_cells(raw.iloc[:, at]))
+    elif isinstance(raw, pd.Series) and raw.dtype == object:
+        return pd.Series(np.fromiter(map(plain_cell, raw), dtype=object, count=len(raw)), raw.index, object, raw.name)
+    return list(map(plain_cell, raw)) if isinstance(raw, list) else raw
 
 
 def _itself(raw: Raw) -> Raw:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,7 @@ from mlw_plugins.common.errors import InputError
 from mlw_plugins.common.notes import Setting, note
 from mlw_plugins.sources.base import InMemory, Mapped, Raw, Source, as_features, as_raw, count_rows
 from mlw_plugins.sources.files import open_file
+from mlw_plugins.sources.images import image_table
 from mlw_plugins.sources.names import find_columns, match_names
 
 
@@ -21,6 +22,7 @@ class Sample:
     name: str
     given: Source
     features: Source
+    vectors: dict[str, np.ndarray] = field(default_factory=dict)  # By column, once a model has embedded it.
 
     @property
     def n_rows(self) -> int:
@@ -43,8 +45,10 @@ class Sample:
         return self.given.columns(find_columns(head, names, self.name)).set_axis(list(names), axis=1)
 
 
-def open_sample(data: Any, name: str, preprocess: Callable[[Any], Any] | None, *, allow_empty: bool = False) -> Sample:
-    """Check a sample and, if it is in memory, preprocess it once."""
+def open_sample(
+    data: Any, name: str, preprocess: Callable[[Any], Any] | None, *, allow_empty: bool = False, images: bool = False
+) -> Sample:
+    """Check a sample and, if it is in memory, preprocess it once. With ``images``, pixels do not become columns."""
     if data is None:
         raise InputError(f"{name.capitalize()} is None. Drift is a difference between two samples, so pass both.")
     if isinstance(data, str | os.PathLike):
@@ -54,16 +58,15 @@ def open_sample(data: Any, name: str, preprocess: Callable[[Any], Any] | None, *
         if allow_empty:
             return Sample(name, given, given)
         raise InputError(f"{name.capitalize()} is empty. Pass at least one row, and preferably dozens.")
-    prepare = partial(_prepare, name=name, preprocess=preprocess)
+    prepare = partial(_prepare, name=name, preprocess=preprocess, images=images)
     if isinstance(given, InMemory):
         return Sample(name, given, InMemory(prepare(given.raw)))
     return Sample(name, given, Mapped(given, prepare))
 
 
-def _prepare(raw: Raw, name: str, preprocess: Callable[[Any], Any] | None) -> Raw:
-    if preprocess is None:
-        return as_features(raw, name)
-    features = as_features(as_raw(preprocess(raw), "What preprocess returned"), name)
+def _prepare(raw: Raw, name: str, preprocess: Callable[[Any], Any] | None, images: bool) -> Raw:
+    features = raw if preprocess is None else as_raw(preprocess(raw), "What preprocess returned")
+    features = as_features(image_table(features) if images else features, name)
     if count_rows(features) != count_rows(raw):
         cause = f"{{preprocess:name}} turned {count_rows(raw)} rows of {name} into {count_rows(features)}."
         raise InputError(note("row-count", cause, "Return one row for each row, so that landmarks can point at yours."))

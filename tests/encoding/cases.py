@@ -290,7 +290,7 @@ CASES = [
         "table",
         drift=False,
         warnings=("'user_id'", "'token'", "'line'", "'seen'", "'comment'"),
-        left_out=("user_id", "token", "line", "seen", "comment"),
+        left_out=("user_id", "token", "line", "seen"),
     ),
     _hidden("numbers become error strings", "income", _broken("income", lambda cells: _tokens(ROWS))),
     _hidden(

@@ -69,11 +69,14 @@ def read_table(pool: Pool, names: Collection[str] | None) -> Table | None:
     schema, n_reference = pool.source.encoder.schema, pool.source.n_reference
     if isinstance(schema, ArraySchema) and len(schema.shape) > 1:
         return None
-    if len(pool.source.encoder.centres) > _WIDE and (names is None or len(names) > _MOST_COLUMNS):
+    if len(pool.source.encoder.centres) - len(pool.source.encoder.embedding) > _WIDE and (
+        names is None or len(names) > _MOST_COLUMNS
+    ):
         return None
     columns, used = pool.source.encoder.columns, pool.source.encoder.used.tolist()
     # A column of numbers and text has a twin for its forms, which would repeat what is said of its gaps.
     used = [at for at in used if not (at and columns[at - 1].is_mixed and columns[at].rest == "form")]
+    used = [at for at in used if columns[at].content != "image"]
     suspects = [at for at in used if names is None or columns[at].name in names]
     if not suspects:
         return None

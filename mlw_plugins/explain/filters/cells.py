@@ -44,6 +44,8 @@ class FilterMaker:
 
     def _clauses(self, part: Rule | NewLevels) -> Clauses | None:
         column = self._columns[at := part.columns[0]]
+        if column.content == "image":
+            return ((Comparison(column.name, "missing"),),) if part.holds(np.array([np.nan]))[0] else None
         is_array = isinstance(self._pool.source.encoder.schema, ArraySchema)
         dtypes = [np.dtype(float)] if is_array else [table[label].dtype for table, label in self._labelled(column)]
         kinds = {dtype.kind for dtype in dtypes}

@@ -23,6 +23,7 @@ from mlw_plugins.scans.pool import Pool
 _MOST_ROWS = 25_000  # Of the reference, of the labelled current rows, and of the others.
 _MOST_CELLS = 2**23
 _MOST_COLUMNS, _MOST_SCORES = 256, 16
+_VECTOR_AXES = 16  # For each column of text or images.
 _MOST_LEVELS = 64
 
 
@@ -93,13 +94,17 @@ def _features(pool: Pool, rows: Rows, cases: Cases) -> tuple[np.ndarray, np.ndar
     """The columns and then the model's output, and which are categories."""
     encoder = pool.source.encoder
     used = encoder.used_or_given
-    if len(used) > _MOST_COLUMNS:
+    if len(used) > _MOST_COLUMNS or encoder.is_only_vectors:
         values = (rows.matrix @ main_axes(pool.sketch.matrix, pool.rng("axes")).T).astype(np.float64)
         is_category = np.zeros(values.shape[1], dtype=bool)
     else:
         values = np.where(np.isfinite(rows.readings[:, used]), rows.readings[:, used].clip(-1e150, 1e150), np.nan)
         is_category = np.array([encoder.columns[at].form == "category" for at in used], dtype=bool)
         values[:, is_category] = np.minimum(values[:, is_category], _MOST_LEVELS)  # The commonest come first.
+        for at in encoder.vector_blocks.values():
+            axes = main_axes(pool.sketch.matrix[:, at], pool.rng("axes"))[:_VECTOR_AXES]
+            values = np.hstack([values, rows.matrix[:, at] @ axes.T])
+        is_category = np.append(is_category, np.zeros(values.shape[1] - len(used), dtype=bool))
     scores = cases.scores[:, -1:]
     if cases.scores.shape[1] > 2:
         scores = np.column_stack([cases.scores[:, :_MOST_SCORES], cases.decided, cases.scores.max(axis=1)])

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlw_plugins.compute.balls import OVER
+from mlw_plugins.compute.distances import squared_to
 from mlw_plugins.compute.kernels import Kernel
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.permutation.labellings import Dense
@@ -19,6 +21,7 @@ from mlw_plugins.scans.segments import scan_segments
 from mlw_plugins.scans.shared_balls import map_candidates
 from mlw_plugins.scans.smoothing import Smoothed, isolation, mean_gaps, smooth_labels
 from mlw_plugins.scans.sums import kernel_sums, label_sums
+from mlw_plugins.scans.topics import scan_topics
 
 _WHITENED_LANDMARKS = 128
 _RIDGE = 1e-4  # Of the largest variance.
@@ -188,6 +191,29 @@ def _levels(inputs: Inputs) -> Evidence | None:
     at = np.searchsorted(best.readings, np.nan_to_num(inputs.candidates.readings[:, best.column], nan=-1))
     surpluses = (best.n_current - best.sizes * inputs.pool.is_current.mean())[at] / np.sqrt(best.sizes[at])
     return Evidence(scores.max(axis=0), _standard_scores(inputs.signs * surpluses))
+
+
+@kind("topic", 30.0)  # The other kinds see far less among texts or images.
+def _topic(inputs: Inputs) -> Evidence | None:
+    """Where only text, images or an embedding is compared: a group of alike rows that one sample has more of."""
+    return _topics(inputs) if inputs.pool.source.encoder.is_only_vectors else None
+
+
+@kind("column_topic", 2.0)
+def _column_topic(inputs: Inputs) -> Evidence | None:
+    """The same beside other columns, where it must not take their weight."""
+    encoder = inputs.pool.source.encoder
+    return _topics(inputs) if encoder.vector_blocks and not encoder.is_only_vectors else None
+
+
+def _topics(inputs: Inputs) -> Evidence:
+    scans = scan_topics(inputs.pool)
+    best = max(scans, key=lambda scan: scan.strengths.max())
+    centre, side = np.unravel_index(np.argmax(best.strengths), best.strengths.shape)
+    squared = squared_to(best.centres[centre], best.smoother.of(inputs.candidates))
+    is_inside = (squared <= best.balls.squared_radii[centre, side]) & ((inputs.signs > 0) == (side == OVER))
+    statistics = np.logaddexp.reduce([scan.statistics for scan in scans], axis=0)
+    return Evidence(statistics, _IN_RULE * is_inside * (2 - squared / max(squared[is_inside].max(initial=0), 1e-9)))
 
 
 @kind("within", 3.0)

@@ -18,7 +18,7 @@ _CERTAIN = 30.0  # Beyond this, surprises are extrapolated too far to say which 
 
 @dataclass(frozen=True)
 class Fused(Method):
-    """Up to twelve kinds of evidence, MLW among them, in one exact test with nothing to tune.
+    """Up to thirteen kinds of evidence, MLW among them, in one exact test with nothing to tune.
 
     Each kind's statistic is turned into a surprise, about -log p but unbounded, from its own values
     over the permutations. The test's statistic is a soft maximum of the surprises. The landmark is

@@ -74,7 +74,7 @@ def test_options_give_the_librarys_result(run, flags, options):
         ("--alpha 2", "--alpha is 2.0"),
         ("--permutations 5", "With --permutations 5, no p-value can reach --alpha 0.05"),
         ("--exclude wage", "--exclude names 'wage'"),
-        ("--type age=text", "'numeric', 'categorical'"),
+        ("--type age=words", "'numeric', 'categorical'"),
         ("--memory lots", "500M or 2G"),
         ("--memory 1K", "Raise --memory"),
         ("--decimal , --decimal , --decimal ,", "3 times for 2"),

@@ -92,7 +92,7 @@ def test_the_preset_tests_each_embedding_apart():
     tables = [table.assign(age=np.linspace(20, 60, len(table))) for table in tables]
     columns, _, meaning, _ = run(LandmarkDriftPreset(), tables, definition).dict()["metrics"]
     assert (columns["config"]["section"], list(columns["features"]), columns["is_drift"]) == ("columns", ["age"], False)
-    assert (meaning["config"]["section"], len(meaning["features"]), meaning["is_drift"]) == ("meaning", 6, True)
+    assert (meaning["config"]["section"], meaning["features"], meaning["is_drift"]) == ("meaning", {}, True)
     assert len(entry(LandmarkDrift(), tables, definition)["features"]) == 7
     assert len(run(LandmarkDriftPreset(), *embedded()).dict()["metrics"]) == 2
 

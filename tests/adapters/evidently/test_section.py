@@ -126,7 +126,7 @@ def test_sentences_that_were_preprocessed_are_shown(tmp_path):
     lengths = {"preprocess": lambda texts: np.array([[text.count("p"), text.count("w")] for text in texts])}
     rows = findings(saved(tmp_path, [rows.text.tolist() for rows in tables], **lengths))
     assert rows[0]["sentence"].startswith("the app crashed")
-    assert not rows[0]["traits"]
+    assert rows[0]["traits"] == "Phrases: “the app crashed”."
 
 
 def test_a_page_is_made_from_files_or_a_bare_result(tmp_path):

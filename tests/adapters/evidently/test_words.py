@@ -67,7 +67,9 @@ def test_ids_that_look_like_huge_numbers_are_shown_as_they_are(first_row):
 
 
 def test_free_text_with_new_gaps_is_named_and_still_shown_as_text(first_row):
-    tables = [customers(seed=k).assign(comment=[f"my order {k}{at} came late" for at in range(200)]) for k in (0, 1)]
+    tables = [
+        customers(seed=k).assign(comment=[f"my order {2 * at + k} came late" for at in range(200)]) for k in (0, 1)
+    ]
     tables[1].loc[:99, "comment"] = None
     finding, row = first_row(tables)
     assert row["traits"] == finding.rule
