@@ -1,9 +1,11 @@
 """Files and folders as sources of rows."""
 
 import os
+from pathlib import Path
 
 from mlw_plugins.common.errors import InputError
-from mlw_plugins.sources.base import Source
+from mlw_plugins.sources.base import InMemory, Source
+from mlw_plugins.sources.images import image_folder
 
 
 def open_file(
@@ -21,6 +23,7 @@ def open_file(
     """Open a CSV, Excel, JSON, Arrow, Parquet or ``.npy`` file, or a folder of parts, as a sample for `detect`.
 
     Parquet and ``.npy`` are read in blocks, as they are needed. Other files, and compressed ones, are read whole.
+    A local folder of images gives one column, "image", of their paths.
     The result has ``n_rows``, and ``take(positions)`` gives the rows at ascending positions.
 
     Parameters
@@ -48,6 +51,8 @@ def open_file(
     place = stores.locate(path)
     form = cells.TextFormat(separator, decimal, thousands, date_format, encoding, skip_rows, header, sheet)
     try:
+        if isinstance(place, Path) and place.is_dir() and (images := image_folder(place)) is not None:
+            return InMemory(images)
         return formats.open_path(place, form)
     except OSError as error:
         raise InputError(f"{place} cannot be read: {error.strerror or error}. Check the path and the file.") from error

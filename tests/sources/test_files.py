@@ -169,3 +169,9 @@ def test_other_files_are_refused(tmp_path, read):
     for name, message in [("rows.npy", "cannot be read as an array"), ("rows.xlsx", "cannot be read as Excel")]:
         with pytest.raises(InputError, match=message):
             read(CLEAN, name)
+
+
+def test_a_folder_of_images_is_a_column_of_their_paths(tmp_path):
+    for name in ("b.png", "a.jpg", "labels.csv"):
+        (tmp_path / name).write_bytes(b"not read yet")
+    assert open_file(tmp_path).take(np.arange(2)).image.tolist() == [str(tmp_path / "a.jpg"), str(tmp_path / "b.png")]
