@@ -13,7 +13,7 @@ import pandas as pd
 
 from benchmarks import timing, tiny
 from benchmarks.start_up import python
-from mlw_plugins import Job, detect
+from mlw_plugins import Job, detect, open_sql
 from tests import postgresql
 
 COLUMNS = ["dep_delay", "arr_delay", "air_time", "distance", "hour", "carrier", "origin", "dest"]
@@ -50,8 +50,8 @@ def flights(data: Path, n_days: int) -> pd.DataFrame:
     return pd.concat(days[at % len(days)].assign(day=first + pd.Timedelta(days=at)) for at in range(n_days))
 
 
-def one_more(path: Path, rows: pd.DataFrame) -> list[list[object]]:
-    """The job's last window against the same test alone, as commands and then in a warm process."""
+def one_more(path: Path, rows: pd.DataFrame, url: str | None) -> list[list[object]]:
+    """The job's last window against the same test alone, from the same kind of source: as commands, then warm."""
     days, folder = rows["day"].unique(), path.parent
     reference, current = rows[rows["day"] < days[N_REFERENCE]], rows[rows["day"] == days[-1]].drop(columns="day")
     reference.to_parquet(folder / "reference.parquet")
@@ -60,19 +60,28 @@ def one_more(path: Path, rows: pd.DataFrame) -> list[list[object]]:
 
     def run(until: pd.Timestamp) -> int:
         with Job(path) as job:
-            job.run(until, progress=True).save_html(job.outputs["html"])
+            job.run(until).save_html(job.outputs["html"])
         return len(job.renewed)
 
     if not stored.exists():
         run(days[-1])
         shutil.copy(state, stored)
     files = folder / "reference.parquet", folder / "current.parquet"
+    queries = [
+        f"select * from flights where day < '{days[N_REFERENCE]}'",
+        f"select {', '.join(COLUMNS)} from flights where day = '{days[-1]}'",
+    ]
+    samples = [url, url, *(f"--query={query}" for query in queries)] if url else files
+
+    def single_test() -> None:
+        detect(*([open_sql(url, query) for query in queries] if url else files), usual_variation="day")
+
     pairs = {
         "command": (
             partial(python, "-m", "mlw_cli", "run", path, "--now", now),
-            partial(python, "-m", "mlw_cli", "compare", *files, "--usual-variation", "day"),
+            partial(python, "-m", "mlw_cli", "compare", *samples, "--usual-variation", "day"),
         ),
-        "warm process": (partial(run, now), partial(detect, reference, current, usual_variation="day")),
+        "warm process": (partial(run, now), single_test),
     }
     table = []
     for name, (more, single) in pairs.items():
@@ -151,7 +160,7 @@ def main() -> None:
             (path := folder / f"{name}.toml").write_text(
                 JOB.format(source=sources[name], n_reference=N_REFERENCE, name=name)
             )
-            table += one_more(path, rows)
+            table += one_more(path, rows, url if name == "postgresql" else None)
         timing.print_table(["source", "as", "one more window, s", "a single test, s", "ratio"], table)
         page = path.with_suffix(".html")
         sizes = [file.stat().st_size / 2**20 for file in (path.with_suffix(".state"), page)]

@@ -8,11 +8,17 @@ from typing import Any
 
 import click
 
-from mlw_cli.parameters import CSV_OPTIONS, OUTPUT, REFERENCE_WINDOWS, SHARED, WINDOW_OPTIONS, Command, output, section
-from mlw_cli.places import Place
-
-INPUT = Place()
-QUERY = section("Databases")("--query", "SQL", "The rows to read, once for each database URL.", multiple=True)
+from mlw_cli.parameters import (
+    CSV_OPTIONS,
+    INPUT,
+    OUTPUT,
+    QUERY,
+    REFERENCE_WINDOWS,
+    SHARED,
+    WINDOW_OPTIONS,
+    Command,
+    output,
+)
 
 _EPILOG = "Exit status: 0 for no alarm, 1 for drift (or, with --alarm-on harm, for harm), 2 for any failure."
 
@@ -42,7 +48,6 @@ def command() -> None:
         click.Argument(["current"], type=INPUT),
         output("--html", "PATH", "Write the Evidently report.", type=OUTPUT),
         output("--scores", "PATH", "Write both samples' rows with their scores, as CSV.", type=OUTPUT),
-        QUERY,
         *SHARED,
         REFERENCE_WINDOWS,
     ],
@@ -64,7 +69,6 @@ def compare(**given: Any) -> int:
         *WINDOW_OPTIONS,
         output("--html", "PATH", "Write the timeline as one page.", type=OUTPUT),
         output("--table", "PATH", "Write a row for each window, as CSV.", type=OUTPUT),
-        QUERY,
         *SHARED,
     ],
 )

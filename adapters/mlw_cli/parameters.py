@@ -8,8 +8,10 @@ from typing import Any
 
 import click
 
+from mlw_cli.places import Place
+
 OUTPUT = click.Path(path_type=Path, dir_okay=False, readable=False)
-INPUT = click.Path(path_type=Path, exists=True)
+INPUT = Place()
 _HEADINGS: dict[click.Option, str] = {}
 
 
@@ -75,7 +77,7 @@ WINDOW_OPTIONS = [
     _window("--time", "COLUMN", "The column of times. Without it, rows are taken in the order given."),
     _window("--time-format", "FORMAT", "For times that are not year first; or s, ms, us or ns since 1970."),
     _window("--timezone", "ZONE", "The zone in which days begin."),
-    _window("--reference", "PATH", "Compare each window with this file.", type=INPUT),
+    _window("--reference", "PATH", "Compare each window with this file or URL.", type=INPUT),
     _window("--reference-windows", "N", "Or with the first N windows, by default 1.", type=click.IntRange(1)),
     _window("--rolling", None, "Or with the N windows just before it.", is_flag=True),
     _window("--horizon", "N", "--alpha holds over N windows: by default all, or 1 with --usual-variation.", type=int),
@@ -87,6 +89,7 @@ WINDOW_OPTIONS = [
 REFERENCE_WINDOWS = _test(
     "--usual-variation", "COLUMN", "Alarm only on more than the reference's windows vary. This column names them."
 )
+QUERY = section("Databases")("--query", "SQL", "The rows to read, once for each database URL.", multiple=True)
 CSV_OPTIONS = [
     _csv("--separator", "CHAR", "By default , ; | or tab, whichever fits.", multiple=True),
     _csv("--decimal", "CHAR", "The decimal mark, by default a point.", multiple=True),
@@ -152,6 +155,7 @@ SHARED = [
     output("--no-values", None, "Keep cell values and row labels out of every output.", is_flag=True),
     *DETECTION_OPTIONS,
     *MODEL_OPTIONS,
+    QUERY,
     *CSV_OPTIONS,
     *OTHER_OPTIONS,
 ]

@@ -28,6 +28,13 @@ groups:
         annotations:
           summary: "The model behind {{ $labels.monitor }} does worse than its tolerance allows."
 
+      - alert: DataOutage
+        expr: mlw_drift_outages > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "The rows of {{ $labels.monitor }} are missing, stale or too few, or its columns have changed."
+
       # A monitor that has stopped looks like one that sees no drift. This limit suits a daily test.
       - alert: DriftMonitorStale
         expr: time() - mlw_drift_last_test_timestamp_seconds > 26 * 3600

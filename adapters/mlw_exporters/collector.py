@@ -48,12 +48,15 @@ class MonitorState:
         self.totals.update(name for _, name in entries - self.counted)
         self.counted |= entries
 
-        is_skipped = result.windows[-1].status == "skipped"
+        is_skipped = not result.windows[-1].is_tested
         if result.tested and (last := result.tested[-1]).result is not None:
             shares = [(region.reference_share, float(region.shares[last.number])) for region in result.regions]
-            self._show_verdict(last.result, _end_time(last) if is_skipped else time.time(), shares)
+            self._show_verdict(last.result, _end_time(last) if is_skipped or result.stale else time.time(), shares)
             self.labelled |= metrics.usual_ranges(region.landmark.usual_range for region in result.regions)
         self.status["last_window_skipped"] = is_skipped
+        self.status["outages"] = len(result.windows[-1].outages) + bool(result.stale)
+        if result.windows[-1].status == "accepted":
+            self.gauges["alarm"] = 0
 
     def _show_verdict(self, test: DriftResult | OnlineResult, seconds: float | None, shares: _Shares) -> None:
         self.labelled = metrics.labelled(test.features, test.is_drift, shares)
@@ -80,7 +83,8 @@ def _is_alarm(result: DriftResult | OnlineResult) -> bool:
 
 
 def _totals_of(window: Window) -> list[str]:
-    applies = {"tests": window.is_tested, "alarms": window.is_alarm, "skipped": window.status == "skipped"}
+    is_skipped = not (window.is_tested or window.is_reference)
+    applies = {"tests": window.is_tested, "alarms": window.is_alarm and not window.outages, "skipped": is_skipped}
     return [name for name in metrics.COUNTERS if applies[name]]
 
 

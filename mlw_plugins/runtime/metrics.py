@@ -44,6 +44,7 @@ GAUGES = {
     "last_test_timestamp_seconds": "When the latest test was recorded.",
     "last_alarm_timestamp_seconds": "When the latest alarm was recorded.",
     "last_window_skipped": "1 if the newest rows could not be tested, so that the verdict is an earlier one's.",
+    "outages": "In a job: the outages of the latest window, and stale data.",
     "column_score": "The evidence of each of the most involved columns, while there is an alarm.",
     "column_alarm": "1 if there is an alarm and this column drifted, and otherwise 0.",
     "column_p_value": "The column's p-value, adjusted for all the columns.",

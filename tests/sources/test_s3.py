@@ -18,9 +18,10 @@ import pyarrow.parquet as pq
 import pytest
 from pandas.testing import assert_frame_equal
 
-from mlw_plugins import InputError, containers, detect, open_file
+from mlw_plugins import InputError, Job, containers, detect, open_file
 from mlw_plugins.sources.readers import stores
 from tests.adapters.exporters.servers import eventually, fetch, free_port, running
+from tests.jobs.helpers import day, label, write_job
 
 pytestmark = pytest.mark.slow
 KEY, SECRET = "dummy-key-id", "dummy/secret+key"
@@ -230,3 +231,18 @@ def test_a_signed_link_opens_and_its_signature_stays_out_of_errors(bucket):
         open_file(links[1])
     assert KEY in links[1]
     assert KEY not in "".join(traceback.format_exception(caught.value))
+
+
+def test_a_job_follows_a_bucket(bucket, tmp_path):
+    def put(number, moved=0.0):
+        bucket.put_object(Key=f"days/{label(number)}.parquet", Body=day(number, moved=moved).to_parquet())
+
+    def run():
+        with Job(write_job(tmp_path, 'path = "s3://shop/days"', "stale = false")) as job:
+            job.run()
+        return [(window.number, window.status) for window in job.renewed]
+
+    list(map(put, range(4)))
+    assert (run(), run()) == ([(2, "no drift"), (3, "no drift")], [])
+    put(2, moved=0.4)
+    assert run() == [(2, "drift")]

@@ -26,7 +26,8 @@ _OPEN_PARTS = 4
 class FileFeed:
     def __init__(self, location: Location, clock: Clock, state: State, progress: Progress) -> None:
         self._clock, self._state, self._progress = clock, state, progress
-        self._parts = list_parts(str(location.path), **location.file_format)
+        self._root = str(location.path)
+        self._parts = list_parts(self._root, **location.file_format)
         self._reading = [location.file_format, clock.time, clock.time_format, slice_seconds(clock)]
         self._slices: dict[Part, np.ndarray] = {}
         self._open: Callable[[Part], tuple[Source, np.ndarray]] = lru_cache(_OPEN_PARTS)(self._read)
@@ -35,7 +36,7 @@ class FileFeed:
     def survey(self, since: int | None) -> Survey:
         known, tallies = self._state.records("part"), []
         for part in with_progress(self._parts, len(self._parts), "Files", self._progress):
-            name, stamp = short_hash(part.name), short_hash([part.stamp, self._reading])  # A URL may hold a secret.
+            name, stamp = short_hash(part.name.removeprefix(self._root)), short_hash([part.stamp, self._reading])
             if (tally := known.pop(name, {})).get("stamp") != stamp:
                 tally = {"stamp": stamp, **self._tally(part)}
                 self._state.put("part", name, tally)

@@ -95,3 +95,16 @@ def test_a_database_in_every_subcommand(run):
     assert run("monitor", url, *windows, "--html", "a.html").status == 1
     assert f"Alarm in {label(2)}: drift." in Path("a.html").read_text()
     assert [run("init", url, *windows).status, run("run", "job.toml").status] == [0, 1]
+
+
+@pytest.mark.slow
+def test_mlflow_gets_one_run_that_goes_on(run):
+    mlflow = pytest.importorskip("mlflow")
+    days(80, 80, 80, 80).to_csv("rows.csv", index=False)
+    run("init", "rows.csv", "--time", "seen", "--window", "day")
+    uri = f"sqlite:///{Path.cwd()}/mlflow.db"
+    Path("job.toml").write_text(Path("job.toml").read_text().replace('html = "job.html"', f'mlflow = "{uri}"'))
+    assert [run("run", "job.toml", "--now", label(n_days)).status for n_days in (3, 4, 4)] == [0, 0, 0]
+    client = mlflow.MlflowClient(uri)
+    (logged,) = client.search_runs([client.get_experiment_by_name("mlw-drift").experiment_id])
+    assert sorted(point.step for point in client.get_metric_history(logged.info.run_id, "drift/p_value")) == [1, 2, 3]

@@ -84,3 +84,15 @@ tests:
         exp_alerts:
           - exp_labels: { monitor: a, severity: critical }
             exp_annotations: { summary: The model behind a does worse than its tolerance allows. }
+
+  - name: an outage is critical
+    interval: 5m
+    input_series:
+      - { series: 'mlw_drift_outages{monitor="a"}', values: 0 0 2 }
+    alert_rule_test:
+      - { eval_time: 5m, alertname: DataOutage }
+      - eval_time: 10m
+        alertname: DataOutage
+        exp_alerts:
+          - exp_labels: { monitor: a, severity: critical }
+            exp_annotations: { summary: "The rows of a are missing, stale or too few, or its columns have changed." }
