@@ -16,6 +16,20 @@ def mnist(folder: Path, part: str = "train") -> tuple[np.ndarray, np.ndarray]:
 
 
 @cache
+def cifar(folder: Path, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first images, as uint8 arrays, and their classes."""
+    with np.load(folder / "cifar10.npz") as file:
+        return file["images"][:count], file["labels"][:count]
+
+
+@cache
+def banking(folder: Path) -> tuple[np.ndarray, np.ndarray]:
+    """Customers' queries, and their intents' places in alphabetical order."""
+    table = pd.read_csv(folder / "banking77_train.csv")
+    return table["text"].str.strip().to_numpy(dtype=object), pd.factorize(table["category"], sort=True)[0]
+
+
+@cache
 def higgs(folder: Path) -> tuple[np.ndarray, np.ndarray]:
     """Background rows and signal rows, in the four jet angle columns."""
     with np.load(folder / "higgs.npz") as file:

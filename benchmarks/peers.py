@@ -39,3 +39,22 @@ def drifted_share(reference: pd.DataFrame, current: pd.DataFrame) -> float:
         return float(Report([DriftedColumnsCount()]).run(current, reference).dict()["metrics"][0]["value"]["share"])
     except ValueError:  # It refuses an empty column, which is as good as an alarm.
         return 1.0
+
+
+def evidently_text(reference: list[str], current: list[str]) -> dict[str, bool]:
+    """The verdict of Evidently's default test for a text column, which depends on the reference's size."""
+    from evidently.legacy.calculations.stattests import get_stattest
+    from evidently.legacy.core import ColumnType
+
+    columns = pd.Series(reference), pd.Series(current)
+    test = get_stattest(*columns, ColumnType.Text, None)
+    return {"Evidently, text": bool(test(*columns, ColumnType.Text, None).drifted)}
+
+
+def evidently_embeddings(reference: np.ndarray, current: np.ndarray) -> dict[str, bool]:
+    """The verdicts of Evidently's four methods for embeddings."""
+    from evidently.legacy.metrics.data_drift import embedding_drift_methods as methods
+
+    tables = pd.DataFrame(current), pd.DataFrame(reference)
+    names = "model", "distance", "ratio", "mmd"
+    return {f"Evidently, {name}": bool(getattr(methods, name)()(*tables)[1]) for name in names}

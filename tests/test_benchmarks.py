@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks import tiny
+from mlw_plugins import MissingExtraError
 
 ROOT = Path(__file__).parents[1]
 HOSTS = ("alibi_detect", "evidently", "torch")
@@ -39,14 +40,17 @@ EXPECTED = {
     "monitoring sizes": r"\| half return, 1 to 30 rows",
     "monitoring rolling": r"\| rolling \|.*\| 1\.000 \(1 of 1\) \|\n",
     "monitoring bikes --figure bikes.png": r"\| 2011-04 \|",
+    "new_topics": r"\| minilm \| [01] of 1 \|(?s:.*)\| no model \|(?s:.*)\| Evidently, text \|",
     "online_run_length": r"\| Adult \| 250 \| 5 \| 50 \| \d+ ± (?s:.*)\| half are 7s \| [\d.]+ ± ",
     "online_speed": r"\| 300 \| 3 (\| [\d,]+ ){3}",
     "online_speed --memory 1000": r"\| 1,000 \| [\d.]+ \|",
+    "paper_models": r"\| MNIST, ResNet-18 \| 500 \|(?s:.*)\| CIFAR-10, softmax \| 2000 \|",
     "paper_tables": r"\| MMLW, power \|(?s:.*)Tables 2(?s:.*)\| CIFAR-10 softmax \| 2000 \|(?s:.*)\| 1000 \| 1 \|",
     "power": r"\| problem \| fused \| mlw \| mmd \|(?s:.*)\| higgs \|(?s:.*)without a component",
     "power --set second --methods MMDDrift KSDrift": r"\| problem \| MMDDrift \| KSDrift \|(?s:.*)\| dearer-fares \|",
     "power --set adult --methods fused": r"a right column among the first three(?s:.*)\| new-category \| 1\.00 \|",
     "scale --plot scale.png": r"\| default \| 200 \| 32 \|(?s:.*)\| MMDDrift \| 200 \|",
+    "text_in_tables": r"\| blobs (\| [01]\.00 ){2}(?s:.*)\| no drift: animal rescues \| 5 \|",
     # The stand-in has no WN, no VX and no gap in air_time, so only the swap breaks it.
     "usual_variation": r"\| flights \| usual_variation \| 0 of 1 \| 1 of 4 \|(?s:.*)Evidently, any column",
     "usual_variation level": r"\| 26 rolling, normal effects, second 2 windows \| \d of 2 \|",
@@ -72,6 +76,8 @@ def test_a_benchmark_prints_its_tables(command, monkeypatch, capsys, tmp_path):
     monkeypatch.setattr(sys, "argv", [name, *arguments, *size])
     try:
         importlib.import_module(f"benchmarks.{name}").main()
+    except MissingExtraError as error:
+        pytest.skip(str(error))
     except ModuleNotFoundError as error:
         if error.name not in HOSTS:
             raise

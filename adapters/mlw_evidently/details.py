@@ -83,7 +83,9 @@ class Details:
             tabs.insert(0, ("Nearest images", figures.gallery(strips)))
         if examples := self._examples(finding):
             tabs.insert(0, ("Examples", examples))
-        tabs += self._plots(row[[name for name in telling if name not in self.sentences][:_MOST_PLOTS]])
+        # Text and images have no typical value, and no distribution to draw.
+        valued = [line[0].value for line in finding.features.rows] if finding.features else []
+        tabs += self._plots(row[[name for name in valued if name not in self.sentences][:_MOST_PLOTS]])
         # A filter that had to be altered for the page would select other rows.
         if filters := [[name, text] for name, text in finding.filters.items() if plain(text, _FILTER) == text]:
             rule = [["Closest rule", plain(finding.closest_rule, _FILTER)]] if finding.closest_rule else []

@@ -51,7 +51,7 @@ def fit_spaces(
         if not column.has_space:
             continue
         cells = [c for part, own in zip(parts, places, strict=True) for c in cells_of(schema, column, part)[: len(own)]]
-        if column.content == "text" and any(len(cell or "") >= LONGEST_TEXT for cell in cells):
+        if column.content == "text" and any(len(cell or "") > 0.99 * LONGEST_TEXT for cell in cells):
             warnings.append(note("long-text", _CUT, most=LONGEST_TEXT, name=column.name))
         source: Embedder | Ngrams | None = next((each for each in embedders if each.kind == column.content), None)
         if source is None:

@@ -1,6 +1,6 @@
 """A region in the user's own terms: a few of its texts or images, and the phrases that set it apart."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -82,7 +82,8 @@ class Illustrator:
                 ids = _varied(row, inside, block, _MOST_EXAMPLES[kind])
                 cells = self._cells(ids, name, at is None)
                 examples = [self._example(int(k), cell, kind) for k, cell in zip(ids, cells, strict=True)]
-                return {"phrases": phrases, "examples": [example for example in examples if example]}
+                distinct = {_content(example): example for example in reversed(examples) if example}
+                return {"phrases": phrases, "examples": [each for each in examples if each in distinct.values()]}
         return {}
 
     def _phrases(self, located: Located, inside: Rows, name: Hashable, is_given: bool) -> list[str]:
@@ -122,14 +123,19 @@ class Illustrator:
             return Example(*place, path=path)
 
 
+def _content(example: Example) -> Any:
+    return example.text or example.path if example.thumbnail is None else example.thumbnail.tobytes()
+
+
 def _varied(row: Rows, inside: Rows, block: Any, count: int) -> np.ndarray:
     """Ids: the row's own, and then each time the one in the region's core that is least like those before it."""
     vectors = np.ascontiguousarray(inside.matrix[:, block])
     order = np.argsort(squared_to(vectors.mean(axis=0), vectors), kind="stable")
     core = order[: max(count, round(_CORE * len(order)))]
-    chosen: Sequence[int] = []
+    chosen: list[int] = []
     gaps = squared_to(np.ascontiguousarray(row.matrix[0, block]), vectors[core])
-    while len(chosen) < count - 1 and gaps.max() > 0:
-        chosen = [*chosen, best := core[np.argmax(gaps)]]
-        gaps = np.minimum(gaps, squared_to(vectors[best], vectors[core]))
-    return np.append(row.ids, inside.ids[list(chosen)])
+    gaps[inside.ids[core] == row.ids[0]] = -1
+    while len(chosen) < count - 1 and gaps.max() >= 0:
+        chosen.append(best := core[np.argmax(gaps)])
+        gaps = np.where(core == best, -1, np.minimum(gaps, squared_to(vectors[best], vectors[core])))
+    return np.append(row.ids, inside.ids[chosen])

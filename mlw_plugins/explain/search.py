@@ -7,9 +7,9 @@ import numpy as np
 
 from mlw_plugins.compute.balls import OVER, UNDER, BallScan
 from mlw_plugins.compute.distances import squared_to
-from mlw_plugins.compute.likelihood import entropy_table, signed_log_ratios
 from mlw_plugins.encoding.columns import OTHER, Column
 from mlw_plugins.encoding.rows import Rows
+from mlw_plugins.explain.clusters import first_cluster
 from mlw_plugins.explain.regions import Ball, Region, Rule, evidence_among, pack_rows
 from mlw_plugins.explain.topics import TopicSearch, search_topics, significant_topics
 from mlw_plugins.methods.base import Outcome
@@ -61,7 +61,7 @@ def shortlist(pool: Pool, search: Search) -> list[tuple[Region, float]]:
     bar = search.bar(pool.design.alpha)
     rules = _rules(search.rules, pool.source.encoder.columns, bar)
     rules += _narrowed(pool.matched, search.rules.conditions, rules)
-    topics = [found for each in search.topics for found in significant_topics(each, bar)]
+    topics = [found for each in search.topics for found in significant_topics(pool, each, bar)]
     # A plain ball among texts blurs several topics. But in a large pool, only its candidates reach the rarest rows.
     is_enough = topics and pool.source.encoder.is_only_vectors and pool.exact
     balls = [] if is_enough else [*_balls(pool, search, OVER, bar), *_balls(pool, search, UNDER, bar)]
@@ -76,33 +76,13 @@ def _balls(pool: Pool, search: Search, side: int, bar: float) -> list[tuple[Regi
         close = evidence >= max(evidence.max() - _ABOUT_AS_STRONG, np.nextafter(bar, np.inf))
         best = int(np.argmin(np.where(close, sizes - evidence / evidence.max(), np.inf)))
         centre = search.centres.matrix[best].copy()
-        reach = _first_cluster(pool, centre, float(search.balls.squared_radii[best, side]), side, bar)
+        squared = squared_to(centre, pool.matched.sketch.matrix)
+        reach = first_cluster(pool.matched, squared, float(search.balls.squared_radii[best, side]), side, bar)
         found.append((Ball(centre, reach), float(evidence[best])))
         # A centre inside this ball would give the same one again, unless its own is far smaller.
         inside = squared_to(centre, search.centres.matrix) <= reach
         evidence[inside & (sizes > sizes[best] / 4)] = evidence[best] = 0
     return found
-
-
-def _first_cluster(pool: Pool, centre: np.ndarray, squared_radius: float, side: int, bar: float) -> float:
-    """Shrink a ball that spans separate clusters to the nearest one, since each deserves a finding."""
-    pool = pool.matched
-    squared, is_current = squared_to(centre, pool.sketch.matrix), pool.sketch.ids >= pool.source.n_reference
-    inside = np.flatnonzero(squared <= squared_radius)
-    inside = inside[np.argsort(squared[inside])]
-    distances, ranks = np.sqrt(squared[inside].astype(np.float64)), np.arange(1, len(inside))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        jumps = np.log(distances[1:] / distances[:-1])
-    # On a line, chance alone makes a jump of j at rank r with probability exp(-j r).
-    clear = np.isfinite(jumps) & (jumps > 0.2) & (jumps * ranks > 9) & (ranks > 0.15 * len(inside))
-    size, n_current = len(is_current), int(is_current.sum())
-    inner = signed_log_ratios(ranks, np.cumsum(is_current[inside[:-1]]), size, n_current, entropy_table(size))
-    # Evidence grows with the rows, but a sketch's may be luck, so it is scaled up cautiously.
-    clear &= (1 if side == OVER else -1) * inner * np.sqrt(len(pool) / size) > bar
-    if not clear.any():
-        return squared_radius
-    at = int(np.argmax(clear))
-    return float(distances[at : at + 2].mean() ** 2)
 
 
 def _rules(scan: RuleScan, schema: Sequence[Column], bar: float) -> list[tuple[Rule, float]]:

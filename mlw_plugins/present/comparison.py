@@ -73,7 +73,7 @@ def comparison_view(
         findings=findings,
         no_findings="The drift is diffuse: no single region differs significantly." * is_diffuse,
         columns=columns_table(result) if is_explained and not result._basis.only else None,
-        column_tests=tested_columns(result, columns),
+        column_tests=[] if result._basis.only else tested_columns(result, columns),
         series=series,
         warnings=[worded(text, spell) for text in result.warnings],
         approximations=[worded(text, spell) for text in result.approximations],

@@ -22,11 +22,12 @@ def phrases_sentence(phrases: Sequence[str]) -> str:
     return f"Phrases: {', '.join(f'“{phrase}”' for phrase in phrases)}." if phrases else ""
 
 
-def example_sentences(others: Sequence[Example]) -> list[str]:
-    """For the examples besides the landmark itself."""
+def example_sentences(others: Sequence[Example], is_rule: bool) -> list[str]:
+    """For the examples besides the landmark itself. A rule needs fewer, and its landmark was not quoted."""
     if not others:
         return []
     if others[0].text is not None:
-        return [f"Also {each.sample} row {each.position}: {quote(each)}" for each in others[:_MOST_QUOTED]]
+        lead, most = ("For example,", 1) if is_rule else ("Also", _MOST_QUOTED)
+        return [f"{lead} {each.sample} row {each.position}: {quote(each)}" for each in others[:most]]
     named = (f"{each.sample} row {each.position}" + f" ({quote(each)})" * bool(each.path) for each in others)
     return [f"Alike images: {', '.join(named)}."]

@@ -83,7 +83,7 @@ def _finding(
         remarks=[
             *[f"Closest rule: {closest}"] * bool(closest),
             *filter(None, [phrases := phrases_sentence(mark.phrases)]),
-            *example_sentences(mark.examples[0 if mark.rule else len(_own_example(mark)) :]),
+            *example_sentences(mark.examples[len(_own_example(mark)) :], bool(mark.rule)),
             *mark.notes,
             *cost_sentences(mark),
             *(line for column in mark.described for line in column.summary().splitlines()),

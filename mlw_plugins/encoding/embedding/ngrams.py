@@ -80,9 +80,10 @@ def fit_ngrams(shuffled: Sequence[str | None], rng: np.random.Generator) -> Ngra
 
 
 def _hashed(texts: Sequence[str | None]) -> sparse.csr_matrix:
-    """By text and hash, a 1 for each n-gram that it has."""
+    """By text and hash, a 1 for each n-gram that it has. All digits are alike, or any id or date would be drift."""
     spaced = [f" {text} " for text in split_words([text or "" for text in texts])]
     points = np.frombuffer("".join(spaced).encode("utf-32-le"), np.uint32).astype(np.int64)
+    points[(points > ord("0")) & (points <= ord("9"))] = ord("0")
     ends, hashes = np.cumsum([0, *map(len, spaced)]), np.empty(2 * len(points), np.int32)
     starts = np.zeros(len(ends), np.int64)
     _hash_all(points, ends, hashes, starts)
