@@ -55,6 +55,8 @@ def evidently_embeddings(reference: np.ndarray, current: np.ndarray) -> dict[str
     """The verdicts of Evidently's four methods for embeddings."""
     from evidently.legacy.metrics.data_drift import embedding_drift_methods as methods
 
-    tables = pd.DataFrame(current), pd.DataFrame(reference)
-    names = "model", "distance", "ratio", "mmd"
-    return {f"Evidently, {name}": bool(getattr(methods, name)()(*tables)[1]) for name in names}
+    def verdict(name: str) -> bool:
+        # Each gets tables of its own, since the first writes the labels into them.
+        return bool(getattr(methods, name)()(pd.DataFrame(current), pd.DataFrame(reference))[1])
+
+    return {f"Evidently, {name}": verdict(name) for name in ("model", "distance", "ratio", "mmd")}

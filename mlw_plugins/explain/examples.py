@@ -82,6 +82,8 @@ class Illustrator:
                 ids = _varied(row, inside, block, _MOST_EXAMPLES[kind])
                 cells = self._cells(ids, name, at is None)
                 examples = [self._example(int(k), cell, kind) for k, cell in zip(ids, cells, strict=True)]
+                if at is None and kind == "image" and all(e is None or e.thumbnail is None for e in examples):
+                    continue  # Bytes or addresses that only looked like images.
                 distinct = {_content(example): example for example in reversed(examples) if example}
                 return {"phrases": phrases, "examples": [each for each in examples if each in distinct.values()]}
         return {}

@@ -199,7 +199,7 @@ def _topic(inputs: Inputs) -> Evidence | None:
     return _topics(inputs) if inputs.pool.source.encoder.is_only_vectors else None
 
 
-@kind("column_topic", 2.0)
+@kind("column_topic", 0.5)
 def _column_topic(inputs: Inputs) -> Evidence | None:
     """The same beside other columns, where it must not take their weight."""
     encoder = inputs.pool.source.encoder
