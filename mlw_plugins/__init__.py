@@ -10,6 +10,7 @@ from mlw_plugins.explain.closest import ClosestRule
 from mlw_plugins.explain.column_tests import ColumnTest
 from mlw_plugins.explain.described import Described
 from mlw_plugins.explain.diagnoses import Diagnosis
+from mlw_plugins.explain.examples import Example
 from mlw_plugins.explain.features import Feature
 from mlw_plugins.explain.impact.model import Model
 from mlw_plugins.explain.projection import Projection
@@ -56,6 +57,7 @@ __all__ = [
     "Detector",
     "Diagnosis",
     "DriftResult",
+    "Example",
     "Feature",
     "Finding",
     "Fused",

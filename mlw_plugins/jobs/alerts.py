@@ -1,10 +1,13 @@
 """What an alert says. Every one has the same keys, so that a receiver needs no cases."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
+from mlw_plugins.common.errors import InputError
 from mlw_plugins.common.notes import worded
 from mlw_plugins.common.plain import to_plain
+from mlw_plugins.explain.diagnoses import Diagnosis
 from mlw_plugins.jobs.entries import StoredWindow
 from mlw_plugins.jobs.keys import spell
 from mlw_plugins.results.timeline import Outage
@@ -26,7 +29,7 @@ def test_alert(window: StoredWindow, is_late: bool) -> dict[str, Any]:
     findings = [
         {"summary": finding.sentence, "sql": finding.filters.get("SQL")} for finding in view.findings[:_MOST_FINDINGS]
     ]
-    diagnoses = digest.diagnoses
+    diagnoses = [found.to_dict() | {"sql": _condition(found)} for found in result.diagnoses]
     details = [view.verdict, *(found["summary"] for found in diagnoses), *(each["summary"] for each in findings[:1])]
     details += [digest.harm] * bool(digest.harm and digest.harm not in view.verdict)
     kind = "harm" if digest.alarm_on == "harm" else "drift"
@@ -41,9 +44,16 @@ def test_alert(window: StoredWindow, is_late: bool) -> dict[str, Any]:
         columns=digest.involved,
         diagnoses=diagnoses,
         findings=findings,
-        sql=findings[0]["sql"] if findings else None,
+        sql=next(filter(None, (each["sql"] for each in (*diagnoses[:1], *findings[:1]))), None),
         harm=digest.impact and {key: value for key, value in digest.impact.items() if key != "findings"},
     )
+
+
+def _condition(found: Diagnosis) -> str | None:
+    """None if the fault is in all rows, or if SQL cannot say where."""
+    with suppress(InputError):
+        return found._filter.sql() if found._filter else None
+    return None
 
 
 def outage_alert(window: StoredWindow | None, outages: Sequence[Outage]) -> dict[str, Any]:

@@ -12,11 +12,7 @@ from mlw_plugins.common.errors import InputError
 from mlw_plugins.jobs.entries import StoredWindow
 from mlw_plugins.jobs.state import State
 from mlw_plugins.pipelines.options import Options
-from mlw_plugins.pipelines.tracking import _SAME_REGION as SAME_REGION
-from mlw_plugins.pipelines.tracking import MOST_REGIONS
-from mlw_plugins.pipelines.tracking import _correlation as correlation
-from mlw_plugins.pipelines.tracking import _name as region_name
-from mlw_plugins.pipelines.tracking import _subsample as subsample
+from mlw_plugins.pipelines.tracking import MOST_REGIONS, SAME_REGION, correlation, region_name, subsample
 from mlw_plugins.pipelines.trends import Share, course
 from mlw_plugins.pipelines.window_plan import Reference, Side, baseline
 from mlw_plugins.results.landmark import Landmark
@@ -131,9 +127,8 @@ class Regions:
         if not tested or tested[-1] not in track.shares or not {track.window, *track.found_in} <= {*tested}:
             return
         shares = {numbers[name]: Share.moved(*track.shares[name]) for name in tested if name in track.shares}
-        found_in, ends = [numbers[name] for name in track.found_in], track.landmark.usual_range
-        gaps = ends and (ends[0] - track.reference_share, ends[1] - track.reference_share)
-        began, trend = course(shares, track.usual, found_in, {at for at in shares if windows[at].is_drift}, gaps)
+        found_in, drifted = [numbers[name] for name in track.found_in], {at for at in shares if windows[at].is_drift}
+        began, trend = course(shares, track.usual, found_in, drifted, track.reference_share, track.landmark.usual_range)
         yield TrackedRegion(
             number=0,
             name=region_name(track.landmark),

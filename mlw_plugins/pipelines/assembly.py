@@ -1,6 +1,6 @@
 """From a method's outcome to the result: the verdict, the explanation, and the way back to the user's rows."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from mlw_plugins.explain.changes import exchanged_gaps
 from mlw_plugins.explain.column_tests import compare_columns
 from mlw_plugins.explain.contrast import Contrast, findings_alone, fit_contrast
 from mlw_plugins.explain.described import Describer
-from mlw_plugins.explain.diagnoses import diagnose
+from mlw_plugins.explain.diagnoses import Diagnosis, diagnose
 from mlw_plugins.explain.examples import Illustrator
 from mlw_plugins.explain.features import BEYOND_CHANCE, Feature, column_scores
 from mlw_plugins.explain.filters.cells import FilterMaker
@@ -178,7 +178,7 @@ def _explained(
         current_scores=current_scores,
         features=features,
         column_tests=column_tests,
-        diagnoses=diagnose(pool, suspects, options.include_values) if suspects and result.is_drift else [],
+        diagnoses=_diagnoses(pool, suspects, options) if suspects and result.is_drift else [],
         segments=compare_segments(pool, result.min_effect, options.include_values),
         projection=projection,
         _contrast=contrast,
@@ -241,3 +241,11 @@ def _users_rows(pool: Pool, ids: np.ndarray, options: Options) -> dict[int, dict
             row_id, row = (None, None) if raw is None else label_and_values(raw, at, position)
             fields[first + position] = {"sample": name, "position": position, "row_id": row_id, "row": row}
     return fields
+
+
+def _diagnoses(pool: Pool, suspects: Collection[str], options: Options) -> list[Diagnosis]:
+    filters = FilterMaker(pool, options.preprocess is not None)
+    return [
+        replace(found, _filter=filters.make(found._rule)) if found._rule and options.include_values else found
+        for found in diagnose(pool, suspects, options.include_values)
+    ]

@@ -9,16 +9,14 @@ import numpy as np
 
 from mlw_plugins.common.words import abridged
 from mlw_plugins.encoding.columns import column_label
+from mlw_plugins.pipelines.trends import Share, course
 from mlw_plugins.results.landmark import Landmark
 from mlw_plugins.results.timeline import TrackedRegion, Window
 from mlw_plugins.sources.base import Source
 
 MOST_REGIONS = 12
-_SAME_REGION = 0.6  # The least correlation between two regions' memberships.
+SAME_REGION = 0.6  # The least correlation between two regions' memberships.
 _COMPARED_ROWS = 2000  # Of each sample.
-_STANDS_OUT = 2.0  # Standard errors.
-_VISIBLE = 0.05  # Of the widest gap. With enough rows, a line that looks flat still moves significantly.
-_RECENT = 3  # Windows.
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +50,12 @@ def track_regions(
     tracks: list[_Track] = []
     # The strongest finding goes first, because its border is the best known.
     for finding, window in sorted(findings, key=lambda pair: -pair[0].score):
-        here, there = _subsample(window.positions), _subsample(baseline(window).positions)
+        here, there = subsample(window.positions), subsample(baseline(window).positions)
         own = np.concatenate([_contains(finding, data.take(here)), _contains(finding, reference.take(there))])
         weights = np.repeat([1 / len(here), 1 / len(there)], [len(here), len(there)])
         memberships = (np.concatenate([track.in_data[here], track.in_reference[there]]) for track in tracks)
-        correlations = [_correlation(own, other, weights) for other in memberships]
-        if max(correlations, default=0) >= _SAME_REGION:
+        correlations = [correlation(own, other, weights) for other in memberships]
+        if max(correlations, default=0) >= SAME_REGION:
             tracks[int(np.argmax(correlations))].found_in.add(window.number)
         elif len(tracks) < MOST_REGIONS:
             in_data = _contains(finding, data)
@@ -72,11 +70,11 @@ def _contains(finding: Landmark, features: Any) -> np.ndarray:
     return replace(finding, _reader=reader).contains(features)
 
 
-def _subsample(positions: np.ndarray) -> np.ndarray:
+def subsample(positions: np.ndarray) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(positions, min(len(positions), _COMPARED_ROWS), replace=False))
 
 
-def _correlation(first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> float:
+def correlation(first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> float:
     """The sign is dropped, since too many rows above a limit and too few below it are the same drift."""
     if first.all() or second.all() or not (first.any() and second.any()):
         return 0.0
@@ -87,62 +85,29 @@ def _correlation(first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> 
 def _region_of(
     number: int, track: _Track, windows: Sequence[Window], baseline: Callable[[Window], Baseline]
 ) -> TrackedRegion:
-    inside = [track.in_data[window.positions] for window in windows]
-    tested, first = [window.number for window in windows if window.result], min(track.found_in)
+    inside, tested = [track.in_data[w.positions] for w in windows], [w for w in windows if w.result]
     shares = np.array([members.mean() if len(members) else np.nan for members in inside])
-    base = baseline(windows[first])
-    usual, share = track.in_reference[base.positions], base.share(track.in_reference)
+    base = baseline(windows[min(track.found_in)])
+    usual, share = Share.of(track.in_reference[base.positions]), base.share(track.in_reference)
+    judged = {window.number: Share.of(inside[window.number]) for window in tested}
     if base.weights is not None:  # Each window is judged by what its own mix of contexts would lead to.
-        for at in tested:
-            inside[at] = inside[at] + usual.mean() - baseline(windows[at]).share(track.in_reference)
-    trend = None
-    if (ends := track.landmark.usual_range) and tested[-1] not in track.found_in:
-        trend = "gone" if ends[0] <= inside[tested[-1]].mean() - usual.mean() + share <= ends[1] else None
-    widest = max(abs(inside[at].mean() - usual.mean()) for at in tested)
-    side, start = _direction(inside[first], usual, widest), tested.index(first)
-    while (
-        start and side and windows[at := tested[start - 1]].is_drift and _direction(inside[at], usual, widest) == side
-    ):
-        start -= 1
+        judged = {w.number: judged[w.number].moved(usual.mean - baseline(w).share(track.in_reference)) for w in tested}
+    drifted = {window.number for window in tested if window.is_drift}
+    began, trend = course(judged, usual, track.found_in, drifted, share, track.landmark.usual_range)
     return TrackedRegion(
         number=number,
-        name=_name(track.landmark),
+        name=region_name(track.landmark),
         landmark=track.landmark,
         window=track.window,
         found_in=sorted(track.found_in),
         shares=shares,
         reference_share=share,
-        began=tested[start],
-        trend=trend or _trend([inside[at] for at in tested[start:]], inside[first], usual, widest),
+        began=began,
+        trend=trend,
     )
 
 
-def _trend(since_start: Sequence[np.ndarray], when_found: np.ndarray, usual: np.ndarray, widest: float) -> str:
-    *earlier, last = since_start
-    if not earlier:
-        return "new"
-    if not _direction(last, usual, widest) and _direction(last, when_found, widest):
-        return "gone"
-
-    def widening(before: np.ndarray) -> float:
-        return float(np.sign(abs(last.mean() - usual.mean()) - abs(before.mean() - usual.mean())))
-
-    # A slow change needs several windows to show, and counts only if the last step carries it on.
-    for before in (earlier[-1], np.concatenate(earlier[-_RECENT:])):
-        is_moving = abs(last.mean() - earlier[-1].mean()) > _VISIBLE * widest / _RECENT
-        if is_moving and _direction(last, before, widest) and widening(before) == widening(earlier[-1]) != 0:
-            return "growing" if widening(before) > 0 else "fading"
-    return "steady"
-
-
-def _direction(members: np.ndarray, others: np.ndarray, widest: float) -> int:
-    """The sign of the difference between two shares, or 0 if it is within chance or too small to see."""
-    gap = members.mean() - others.mean()
-    error = np.sqrt(np.concatenate([members, others]).var() * (1 / len(members) + 1 / len(others)))
-    return int(np.sign(gap)) if abs(gap) > max(_STANDS_OUT * error, _VISIBLE * widest) else 0
-
-
-def _name(landmark: Landmark) -> str:
+def region_name(landmark: Landmark) -> str:
     columns = ", ".join(column_label(feature.name) for feature in landmark.features[:3])
     if landmark.phrases and not landmark.rule:
         return "about " + ", ".join(f"“{phrase}”" for phrase in landmark.phrases[:2])

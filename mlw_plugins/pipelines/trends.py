@@ -30,20 +30,21 @@ def course(
     usual: Share,
     found_in: Collection[int],
     drifted: Collection[int],
-    usual_gaps: tuple[float, float] | None,
+    reference_share: float,
+    usual_range: tuple[float, float] | None,
 ) -> tuple[int, str]:
     """Return a `TrackedRegion`'s ``began`` and ``trend``.
 
-    ``shares`` are by tested window, in order. ``usual_gaps`` are the least and the greatest gap from ``usual`` among
-    the reference's windows, if those show what is usual.
+    ``shares`` are by tested window, in order. ``usual`` is the reference's own, and ``reference_share`` is that at the
+    mix of contexts for which ``usual_range`` holds.
     """
     tested, found = list(shares), shares[min(found_in)]
     widest = max(abs(share.mean - usual.mean) for share in shares.values())
     side, start = _direction(found, usual, widest), tested.index(min(found_in))
     while start and side and (at := tested[start - 1]) in drifted and _direction(shares[at], usual, widest) == side:
         start -= 1
-    gap = shares[tested[-1]].mean - usual.mean
-    if usual_gaps and tested[-1] not in found_in and usual_gaps[0] <= gap <= usual_gaps[1]:
+    last = shares[tested[-1]].mean - usual.mean + reference_share
+    if usual_range and tested[-1] not in found_in and usual_range[0] <= last <= usual_range[1]:
         return tested[start], "gone"
     return tested[start], _trend([shares[at] for at in tested[start:]], found, usual, widest)
 

@@ -51,11 +51,17 @@ def test_a_new_fault_is_told_within_a_drift_that_goes_on(tmp_path, hook):
         day(0, 300), day(1, 300), day(2, 300).assign(plan=lambda rows: rows["plan"].where(rows.index > 150, "plus"))
     )
     site.run()
-    site.add(*(day(number, 300).assign(amount=lambda rows: rows["amount"] * 100) for number in (3, 4)))
+    site.add(
+        *(
+            day(number, 300).assign(amount=lambda rows: rows["amount"] * (1 + 99 * (rows["plan"] == "plus")))
+            for number in (3, 4)
+        )
+    )
     site.run()
     assert story(hook) == [("alarm", "drift", label(2)), ("alarm", "drift", label(3))]
     assert hook.took[1]["incident"] == hook.took[0]["id"]
     assert [found["kind"] for found in hook.took[1]["diagnoses"]] == ["rescaled"]
+    assert hook.took[1]["sql"] == hook.took[1]["diagnoses"][0]["sql"] == "\"plan\" = 'plus'"
 
 
 def test_an_outage_has_its_own_course(tmp_path, hook):

@@ -12,6 +12,7 @@ from mlw_plugins.encoding.columns import Column, column_label
 from mlw_plugins.encoding.schema import Schema
 from mlw_plugins.explain.diagnoses.faults import KINDS, Fault
 from mlw_plugins.explain.diagnoses.repairs import repaired
+from mlw_plugins.explain.filters.writing import Filter
 from mlw_plugins.explain.regions import Rule
 from mlw_plugins.storage import checks
 from mlw_plugins.storage.kinds import stored
@@ -67,6 +68,7 @@ class Diagnosis:
     _fault: Fault = field(repr=False)
     _rule: Rule | None = field(repr=False)
     _schema: Schema = field(repr=False)
+    _filter: Filter | None = field(default=None, repr=False)  # For ``where``.
 
     def summary(self) -> str:
         """The fault, its rows and what it accounts for, in two sentences."""
