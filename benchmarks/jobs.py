@@ -33,7 +33,7 @@ html = "{name}.html"
 """
 ORDERS = """
 CREATE TABLE orders AS SELECT
-    timestamp '2024-01-01' + i * interval '10 days' / {rows} AS day, random() AS a, random() + random() AS b,
+    random() AS a, random() + random() AS b,
     -ln(1 - random()) AS c, round((100 * random())::numeric, 2) AS price, (9 * random())::int AS items,
     'shop ' || (40 * random())::int AS shop, (array['web', 'app'])[1 + (random() < 0.4)::int] AS channel,
     random() < 0.2 AS is_gift, random() + (i > 0.9 * {rows} AND random() < 0.05)::int AS late
@@ -138,15 +138,8 @@ def main() -> None:
         if arguments.part == "memory":
             server.execute(ORDERS.format(rows=arguments.rows))
             first, whole = "select * from orders limit 100000", "select * from orders"
-            source = f"url = '{url}'\nquery = '{whole}'"
-            job = JOB.format(source=source, n_reference=2, name="orders").replace("usual_variation = true", "")
-            (folder / "orders.toml").write_text(job)
-            commands = {
-                "compare, against 100,000": ["compare", url, url, "--query", first, "--query", whole, "--exclude=day"],
-                "run, in ten windows": ["run", folder / "orders.toml"],
-            }
-            rows = [[f"{arguments.rows:,}", name, *peak(*command)] for name, command in commands.items()]
-            timing.print_table(["rows", "mlw-drift", "seconds", "MiB"], rows)
+            figures = peak("compare", url, url, "--query", first, "--query", whole)
+            timing.print_table(["current rows", "seconds", "MiB"], [[f"{arguments.rows:,}", *figures]])
             return
         rows = flights(arguments.data, arguments.stored + 1)
         postgresql.load(server, "flights", rows)

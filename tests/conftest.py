@@ -9,9 +9,31 @@ os.environ.setdefault("DO_NOT_TRACK", "1")
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("MPLBACKEND", "Agg")
 
+# None of their quick tests needs a host.
+STATISTICS = (
+    "tests/methods/",
+    "tests/permutation/",
+    "tests/explain/test_column_tests.py",
+    "tests/explain/test_diagnoses.py",
+    "tests/explain/test_effect.py",
+    "tests/pipelines/test_given.py",
+    "tests/pipelines/test_impact.py",
+)
+
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail where a missing host or program would skip a test")
+    parser.addoption("--lean", action="store_true", help="leave out the quick tests of statistics, which tests/run has")
+
+
+def pytest_collection_modifyitems(config, items):
+    """The slow ones stay, and with the tests of kernels, results and adapters they compile every statistic."""
+    if config.getoption("--lean"):
+        left_out = [
+            item for item in items if item.nodeid.startswith(STATISTICS) and not item.get_closest_marker("slow")
+        ]
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = [item for item in items if item not in left_out]
 
 
 def _fail_if_skipped(report, config):
