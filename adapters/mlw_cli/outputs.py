@@ -79,7 +79,7 @@ def check_outputs(outputs: Mapping[str, Path], inputs: Sequence[Path]) -> None:
         if given.exists() and not given.is_file():  # A pipe or a device replaces nothing.
             continue
         for source in inputs:
-            if path.is_relative_to(source.resolve()) or (path.exists() and path.samefile(source)):
+            if path.is_relative_to(source.resolve()) or (path.exists() and source.exists() and path.samefile(source)):
                 raise ExportError(f"{flag} {given} would write over or into the input {source}. Choose another path.")
         if taken.setdefault(path, flag) != flag:
             raise ExportError(f"{taken[path]} and {flag} both name {given}. Give each a file of its own.")

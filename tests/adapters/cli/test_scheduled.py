@@ -40,6 +40,8 @@ def test_a_day_of_three_rows_exits_with_1_until_it_is_accepted(run):
     assert (ran.status, ran.out.splitlines()[0]) == (1, "Alarm in 2024-01-04: an outage.")
     assert "only 3 rows, where about 80 are usual" in ran.out
     assert run("run", "jobs/a.toml", "--now", label(3)).status == 0
+    Path("jobs/a.state").unlink()  # To start afresh, with the old page still there.
+    assert run("run", "jobs/a.toml").status == 1
     assert run("accept", "jobs/a.toml", label(3)).status == 0
     assert run("run", "jobs/a.toml").status == 0
 
