@@ -13,11 +13,12 @@ os.environ.setdefault("MPLBACKEND", "Agg")
 STATISTICS = (
     "tests/methods/",
     "tests/permutation/",
-    "tests/explain/test_column_tests.py",
-    "tests/explain/test_diagnoses.py",
-    "tests/explain/test_effect.py",
-    "tests/pipelines/test_given.py",
-    "tests/pipelines/test_impact.py",
+    *(f"tests/explain/test_{name}.py" for name in ("column_tests", "diagnoses", "effect", "explanation")),
+    *(f"tests/pipelines/test_{name}.py" for name in ("given", "impact", "options")),
+    "tests/encoding/test_hidden_drift.py",
+    "tests/pipelines/test_contract.py::test_level",
+    "tests/pipelines/windows/test_usual_variation.py",
+    "tests/text_and_images/test_topics.py",
 )
 
 

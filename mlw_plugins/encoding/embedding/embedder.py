@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
-from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -22,13 +21,6 @@ from mlw_plugins.storage.kinds import stored
 _BATCH = {"text": 64, "image": 4}
 _MOST_REMEMBERED = 2**17
 _remembering = threading.Lock()
-
-
-class _Vectors(dict[bytes, np.ndarray]):
-    """A plain dict cannot be referred to weakly."""
-
-
-_loaded_models: WeakValueDictionary[tuple[str, str], _Vectors] = WeakValueDictionary()
 
 
 @stored("embedder")
@@ -54,10 +46,7 @@ class Embedder:
     @cached_property
     def remembered(self) -> dict[bytes, np.ndarray]:
         """The latest vectors, by `key`. Windows share rows, and ``contains`` meets them again."""
-        if self.revision is None:
-            return {}
-        with _remembering:  # A job loads a dozen regions, each with its own copy of one model.
-            return _loaded_models.setdefault((self.name, self.revision), _Vectors())
+        return {}
 
     def vectors(self, cells: Sequence[Any], workers: Workers, row_name: Callable[[int], str]) -> np.ndarray:
         """A float16 vector of length 1 for each cell, and zeros for None. Equal cells get equal vectors."""

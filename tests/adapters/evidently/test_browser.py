@@ -43,7 +43,7 @@ def expand(page):
 def test_a_landmark_expands_and_hostile_text_stays_text(page, tmp_path):
     show(page, run(LandmarkDrift(describe=[HOSTILE[3]]), *hostile(), include_tests=True), tmp_path)
     expect(page.locator(f"{PLOT} .scatterlayer .point")).to_have_count(401)
-    expect(page.locator(f"{PLOT} .barlayer .point")).to_have_count(3)
+    expect(page.locator(f"{PLOT} .barlayer .point")).to_have_count(4)  # The text is compared too.
     assert any(HOSTILE[2][:15] in tick for tick in page.locator(".ytick").all_text_contents())
 
     expand(page)
@@ -81,6 +81,8 @@ def test_thumbnails_draw_and_the_section_fits_a_narrow_window(page, tmp_path):
     show(page, snapshot, tmp_path)
     expect(page.locator(f"{PLOT} image")).to_have_count(6 * len(snapshot.dict()["metrics"][0]["findings"][:3]))
     expand(page)
+    expect(page.locator("td table")).to_contain_text("the app crashed")
+    page.get_by_role("tab", name="Nearest images").click()
     expect(page.locator(f"td {PLOT} image")).to_have_count(11)
     assert page.locator(PLOT).last.bounding_box()["width"] < 800
 

@@ -93,7 +93,8 @@ def test_the_preset_tests_each_embedding_apart():
     columns, _, meaning, _ = run(LandmarkDriftPreset(), tables, definition).dict()["metrics"]
     assert (columns["config"]["section"], list(columns["features"]), columns["is_drift"]) == ("columns", ["age"], False)
     assert (meaning["config"]["section"], meaning["features"], meaning["is_drift"]) == ("meaning", {}, True)
-    assert len(entry(LandmarkDrift(), tables, definition)["features"]) == 7
+    together = entry(LandmarkDrift(), tables, definition)
+    assert (list(together["features"]), together["is_drift"]) == (["age"], True)  # No coordinate is named.
     assert len(run(LandmarkDriftPreset(), *embedded()).dict()["metrics"]) == 2
 
 

@@ -88,7 +88,8 @@ def test_every_metric_of_the_dashboard_and_the_rules_is_served(server):
     metrics = server.metrics("shown")
     assert server.post("assessed", loans(1, 300)).status_code == 200
     served = {key.split()[0] for key in (*metrics, *server.metrics("assessed"))}
-    assert set(re.findall(r"mlw_drift_\w+", grafana_dashboard() + alert_rules())) <= served
+    wanted = set(re.findall(r"mlw_drift_\w+", grafana_dashboard() + alert_rules()))
+    assert wanted - served == {"mlw_drift_outages"}  # Only a job has those.
     expected = {
         "level": 0.02,
         "current_rows": 100,
