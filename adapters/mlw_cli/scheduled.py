@@ -19,7 +19,7 @@ from mlw_cli.report import show
 from mlw_cli.status import DRIFT, FAILED, NO_DRIFT
 from mlw_plugins import Job, draft_job, printable, replacing
 
-_PASSWORD = re.compile(r"(?<=[?&]password=)[^&]+|(?<=:)[^:/]+(?=@)")
+_PASSWORD = re.compile(r"([?&]password=)[^&]+|(://[^:/@]*:)[^@]+(?=@)")  # It may hold a : or a /.
 
 
 def run(config: Path, now: str | None, wait: float, progress: bool | None) -> int:
@@ -66,10 +66,10 @@ def _source(inputs: Inputs, folder: Path) -> dict[str, Any]:
     if isinstance(place, Path):
         return {"path": _relative(place, folder), **inputs.formats[0]}
     if not inputs.queries:
-        return {"path": _PASSWORD.sub("${PASSWORD}", place), **inputs.formats[0]}
+        return {"path": _PASSWORD.sub(r"\1\2${PASSWORD}", place), **inputs.formats[0]}
     if file := re.fullmatch(r"((?:sqlite|duckdb):///)(.+)", place):
         return {"url": file[1] + _relative(Path(file[2]), folder), "query": inputs.queries[0]}
-    return {"url": _PASSWORD.sub("${PASSWORD}", place), "query": inputs.queries[0]}
+    return {"url": _PASSWORD.sub(r"\1\2${PASSWORD}", place), "query": inputs.queries[0]}
 
 
 def _relative(path: Path, folder: Path) -> str:

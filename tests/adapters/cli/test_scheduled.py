@@ -3,12 +3,15 @@
 import json
 import runpy
 import sqlite3
+from collections import defaultdict
 from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
+from mlw_cli import scheduled
+from mlw_cli.inputs import Inputs
 from tests.jobs.helpers import day, label
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "orders.py"
@@ -110,3 +113,10 @@ def test_mlflow_gets_one_run_that_goes_on(run):
     client = mlflow.MlflowClient(uri)
     (logged,) = client.search_runs([client.get_experiment_by_name("mlw-drift").experiment_id])
     assert sorted(point.step for point in client.get_metric_history(logged.info.run_id, "drift/p_value")) == [1, 2, 3]
+
+
+@pytest.mark.parametrize("password", ["plain", "a:b", "a/b"])
+@pytest.mark.parametrize("url", ["postgresql://me:{}@db:5432/shop", "postgresql://me@db:5432/shop?password={}&a=b"])
+def test_a_draft_holds_no_part_of_a_password(url, password):
+    inputs = Inputs([url.format(password)], defaultdict(tuple, query=["select 1"]))
+    assert scheduled._source(inputs, Path())["url"] == url.format("${PASSWORD}")
