@@ -5,11 +5,12 @@ A row is always judged by trees that did not see it.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 from scipy import special
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from mlw_plugins.explain.impact.metrics import Cases
 from mlw_plugins.runtime.workers import Workers
@@ -20,6 +21,12 @@ _FEW_CLASSES = 8
 _REACH = 0.5  # Of the reference's range, beyond either end.
 _CLEAR = 7.0  # A log likelihood ratio that chance reaches once in a thousand times.
 _LEAST_RATIO, _STAND_INS = 20, 100
+
+
+@cache
+def _openmp() -> Any:
+    """Listing the loaded libraries is slow, so it is done once. Call this after scikit-learn has loaded its own."""
+    return ThreadpoolController().select(user_api="openmp")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +54,7 @@ class Table:
             trees = make(
                 categorical_features=self.is_category[varies], early_stopping=False, random_state=0, **settings
             )
-            with threadpool_limits(1, "openmp"):  # Folds share out the cores, and a fork would hang with more.
+            with _openmp().limit(limits=1):  # Folds share out the cores, and a fork would hang with more.
                 trees.fit(self.features[seen][:, varies], target[seen])
                 rows = self.features[wanted][:, varies] if wanted.any() else self.features[:1, varies]
                 predicted[wanted] = (
