@@ -144,6 +144,7 @@ def alibi(arguments: Namespace) -> None:
         return table.drop(columns=given).assign(plan=table["plan"] == "plus").to_numpy(np.float32), contexts
 
     rows, kinds = [], (LandmarkContextDrift, ContextMMDDrift)
+    n_permutations = 19 if arguments.tiny else 199
     for name, draw in ((name, CONTEXTS[name]) for name in ("category", "shifted number")):
         for drift in (None, *DRIFTS):
             alarms, seconds = np.zeros((2, len(kinds)))
@@ -153,7 +154,7 @@ def alibi(arguments: Namespace) -> None:
                 torch.manual_seed(trial)
                 np.random.seed(trial)  # noqa: NPY002  The host draws from the global state.
                 for at, kind in enumerate(kinds):
-                    detector, found = kind(*before, backend="pytorch", n_permutations=199), []
+                    detector, found = kind(*before, backend="pytorch", n_permutations=n_permutations), []
                     took = timing.seconds(lambda: found.append(detector.predict(*after)))  # noqa: B023
                     alarms[at], seconds[at] = alarms[at] + found[0]["data"]["is_drift"], seconds[at] + took
             rows.append(

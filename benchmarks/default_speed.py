@@ -70,7 +70,7 @@ def main() -> None:
     rows = []
     for group in arguments.only:
         for name, peer, drift, ours, theirs in GROUPS[group](arguments.data, 0.1 if arguments.tiny else 1):
-            repeats = arguments.repeats * (7 if timing.seconds(theirs) < 0.3 and not arguments.tiny else 1)
+            repeats = arguments.repeats * (7 if not arguments.tiny and timing.seconds(theirs) < 0.3 else 1)
             own, other = timing.median_seconds({"ours": ours, "theirs": theirs}, repeats).values()
             rows.append([name, "yes" if drift else "no", f"{own:.3f}", peer, f"{other:.3f}", other / own])
     print(timing.machine(), "\n")

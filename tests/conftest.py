@@ -1,16 +1,37 @@
 """Settings for every test."""
 
+import gc
 import os
 import signal
+from collections import Counter
 
 import pytest
 
 os.environ.setdefault("DO_NOT_TRACK", "1")
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("MPLBACKEND", "Agg")
+# Each worker has one core. BLAS keeps a second thread, which sleeps when idle, so that our limit on it is still tested.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "2")
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
-# None of their quick tests needs a host.
-STATISTICS = (
+# In these, n_jobs defaults to all cores, as for a user. Elsewhere it defaults to 1, since on small samples a second
+# thread adds up to half to the CPU time.
+THREADED = (
+    "tests/adapters/alibi/test_predictions.py::test_copies_pickles_and_threads",
+    "tests/adapters/cli/test_process.py",
+    "tests/adapters/mlserver/",
+    "tests/pipelines/online/test_detector.py",
+    "tests/pipelines/test_contract.py::test_concurrent",
+    "tests/release/",
+    "tests/runtime/test_process.py",
+    *(f"tests/sources/test_{name}.py" for name in ("files", "parquet", "s3", "spark", "sql")),
+    "tests/test_docs.py",
+    "tests/text_and_images/test_models.py",
+)
+
+# None of their quick tests needs a host, and CI runs those only in the environment without one.
+ONCE = (
     "tests/methods/",
     "tests/permutation/",
     *(f"tests/explain/test_{name}.py" for name in ("column_tests", "diagnoses", "effect", "explanation")),
@@ -19,22 +40,40 @@ STATISTICS = (
     "tests/pipelines/test_contract.py::test_level",
     "tests/pipelines/windows/test_usual_variation.py",
     "tests/text_and_images/test_topics.py",
+    "tests/jobs/test_alerts.py",
 )
 
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail where a missing host or program would skip a test")
-    parser.addoption("--lean", action="store_true", help="leave out the quick tests of statistics, which tests/run has")
+    parser.addoption("--lean", action="store_true", help="leave out the quick tests that need to run only once")
 
 
 def pytest_collection_modifyitems(config, items):
     """The slow ones stay, and with the tests of kernels, results and adapters they compile every statistic."""
     if config.getoption("--lean"):
-        left_out = [
-            item for item in items if item.nodeid.startswith(STATISTICS) and not item.get_closest_marker("slow")
-        ]
+        left_out = [item for item in items if item.nodeid.startswith(ONCE) and not item.get_closest_marker("slow")]
         config.hook.pytest_deselected(items=left_out)
-        items[:] = [item for item in items if item not in left_out]
+        # Files with slow tests go first, so that the workers end together, on short ones.
+        n_slow = Counter(item.path for item in items if item.get_closest_marker("slow"))
+        items[:] = sorted((item for item in items if item not in left_out), key=lambda item: -n_slow[item.path])
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Imports make a great many objects that last, which the collector would walk again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """joblib counts our cores and obeys this variable, as it does in the programs that a test starts."""
+    os.environ["LOKY_MAX_CPU_COUNT"] = str(os.cpu_count() if item.nodeid.startswith(THREADED) else 1)
 
 
 def _fail_if_skipped(report, config):

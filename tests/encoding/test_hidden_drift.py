@@ -12,7 +12,10 @@ def coded(codes, seed=0, prefix="c"):
     return pd.DataFrame({"x": noise, "product": [f"{prefix}{code}" for code in codes]})
 
 
-@pytest.mark.parametrize(("n_codes", "n_rows", "least"), [(50, 300, 0.95), (300, 1500, 0.95), (10_000, 20_000, 0.8)])
+@pytest.mark.parametrize(
+    ("n_codes", "n_rows", "least"),
+    [(50, 300, 0.95), (300, 1500, 0.95), pytest.param(10_000, 20_000, 0.8, marks=pytest.mark.slow)],
+)
 def test_replaced_codes_are_found_sized_and_named(n_codes, n_rows, least, tmp_path):
     before, after = np.random.default_rng(0).integers(n_codes, size=(2, n_rows))
     reference, current = coded(before), coded(after, prefix="new")

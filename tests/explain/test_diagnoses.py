@@ -100,6 +100,7 @@ def test_several_faults_are_all_listed_and_undone_in_turn():
     pd.testing.assert_frame_equal(current, sound)
 
 
+@pytest.mark.slow
 def test_a_season_is_drift_and_no_fault():
     results = [detect(*pair([2, trial])) for trial in range(20)]
     assert all(result.is_drift for result in results)

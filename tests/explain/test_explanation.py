@@ -51,6 +51,7 @@ def test_a_changed_spread_is_told_by_the_middle_and_not_by_every_tail(factor, di
     assert len(findings) <= 3
 
 
+@pytest.mark.slow
 def test_a_surplus_in_one_place_is_not_reported_as_a_shortfall_elsewhere():
     counts = [len(detect(*clustered_pair(seed, 500, 500, moved=200), seed=seed).findings) for seed in range(30)]
     assert min(counts) == 1

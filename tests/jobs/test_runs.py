@@ -94,6 +94,7 @@ def scored(number, labelled, flipped=False):
     return rows.assign(churned=(rng.uniform(size=300) < score) ^ flipped) if labelled else rows
 
 
+@pytest.mark.slow
 def test_late_labels_renew_their_window_and_are_told_once(tmp_path, hook):
     rest = '[options]\nalarm_on = "harm"\n[model]\nprediction = "score"\ntarget = "churned"\ntolerance = 0.1'
     site = Site(tmp_path, 0, rest=rest + '\n[[alerts]]\nurl = "${HOOK}"')

@@ -45,7 +45,7 @@ def test_obvious_drift_gives_a_complete_result(method, approximate):
 
 
 @every_method
-@pytest.mark.parametrize("make", [normal_pair, tied_pair])
+@pytest.mark.parametrize("make", [normal_pair, pytest.param(tied_pair, marks=pytest.mark.slow)])
 def test_level_over_400_pairs(method, make):
     results = [
         detect(*make(seed, 36, 24, 2), method=method, n_permutations=19, seed=seed, explain=False, n_jobs=1)

@@ -110,6 +110,7 @@ def test_an_accepted_change_does_not_hide_the_next_break():
     assert labels(monitor(rows, **SETTINGS, accept=[21])) == ["2024-01-22", "2024-01-25"]
 
 
+@pytest.mark.slow
 def test_a_rolling_reference_follows_a_slow_trend_that_a_fixed_one_cannot():
     rows = days(5, 60, 100).drop(columns="delay")
     rows["fare"] += 1.2 * (rows["day"] - rows["day"][0]).dt.days

@@ -1,11 +1,14 @@
 import pytest
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def cluster():
-    distributed = pytest.importorskip("distributed")
+    """It ends with its file, since an idle cluster still takes a sixth of a core."""
+    dask, distributed = pytest.importorskip("dask"), pytest.importorskip("distributed")
     options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": 0}
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as started:
+    # These wake a thread in each worker every 10 or 20 ms, only for the dashboard and for warnings.
+    quiet = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "500ms"}
+    with dask.config.set(quiet), distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as started:
         yield started
 
 
