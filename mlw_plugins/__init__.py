@@ -4,6 +4,7 @@ from mlw_plugins.common.checks import check_keywords
 from mlw_plugins.common.errors import InputError, MissingExtraError, require
 from mlw_plugins.common.notes import Setting, worded
 from mlw_plugins.common.plain import to_plain
+from mlw_plugins.common.urls import without_secrets
 from mlw_plugins.common.words import printable, quoted, share_text, told_apart, value_text
 from mlw_plugins.encoding.columns import column_label
 from mlw_plugins.explain.closest import ClosestRule
@@ -110,5 +111,6 @@ __all__ = [
     "to_plain",
     "told_apart",
     "value_text",
+    "without_secrets",
     "worded",
 ]

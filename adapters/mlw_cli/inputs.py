@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from mlw_cli.parameters import CSV_OPTIONS
-from mlw_plugins import open_file, open_sql
+from mlw_plugins import open_file, open_sql, without_secrets
 
 _DATABASES = "postgres", "sqlite", "duckdb"
 
@@ -34,7 +34,8 @@ class Inputs:
     @property
     def names(self) -> list[Any]:
         """For reports, and so without a URL's login or parameters."""
-        return [self.queries.get(at) or without_login(place) for at, place in enumerate(self.places)]
+        shown = [without_secrets(place) if isinstance(place, str) else place for place in self.places]
+        return [self.queries.get(at) or place for at, place in enumerate(shown)]
 
     def _file_format(self, at: int, given: Mapping[str, Any]) -> dict[str, Any]:
         keywords = {}
@@ -49,10 +50,3 @@ class Inputs:
 
 def is_database(place: Path | str) -> bool:
     return isinstance(place, str) and place.startswith(_DATABASES)
-
-
-def without_login(place: Path | str) -> Path | str:
-    if isinstance(place, Path):
-        return place
-    scheme, _, rest = place.partition("://")
-    return f"{scheme}://{rest.partition('?')[0].rpartition('@')[2]}"

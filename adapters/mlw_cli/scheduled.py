@@ -17,9 +17,7 @@ from mlw_cli.outputs import check_outputs, deliver, file_steps
 from mlw_cli.progress import working
 from mlw_cli.report import show
 from mlw_cli.status import DRIFT, FAILED, NO_DRIFT
-from mlw_plugins import Job, draft_job, printable, replacing
-
-_PASSWORD = re.compile(r"([?&]password=)[^&]+|(://[^:/@]*:)[^@]+(?=@)")  # It may hold a : or a /.
+from mlw_plugins import Job, draft_job, printable, replacing, without_secrets
 
 
 def run(config: Path, now: str | None, wait: float, progress: bool | None) -> int:
@@ -50,26 +48,27 @@ def init(given: Mapping[str, Any]) -> None:
         raise click.UsageError(f"{path} exists. Remove it, or name another file with --output.")
     check_outputs({"--output": path}, [data] if isinstance(data, Path) else [])
     inputs = Inputs([data], given)
+    source = _source(inputs, path.resolve().parent)
     with working("Reading", None):
         windows = {name: given[name] for name in ("time", "window", "time_format", "timezone")}
-        text = draft_job(path, inputs.open()[0], _source(inputs, path.resolve().parent), **windows)
+        text = draft_job(path, inputs.open()[0], source, **windows)
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")
     click.echo(printable(f"Wrote {path}. Read it, and then run: mlw-drift run {shlex.quote(str(path))}"))
-    if "${PASSWORD}" in text:
-        click.echo("It takes the password from the environment variable PASSWORD.")
+    for name in re.findall(r"\$\{(\w+)\}", source.get("url") or source["path"]):
+        click.echo(f"It takes a secret from the environment variable {name}.")
 
 
 def _source(inputs: Inputs, folder: Path) -> dict[str, Any]:
-    """The job's table for these inputs, as seen from its folder and without a password."""
+    """The job's table for these inputs, as seen from its folder and without secrets."""
     place = inputs.places[0]
     if isinstance(place, Path):
         return {"path": _relative(place, folder), **inputs.formats[0]}
     if not inputs.queries:
-        return {"path": _PASSWORD.sub(r"\1\2${PASSWORD}", place), **inputs.formats[0]}
+        return {"path": without_secrets(place, variables=True), **inputs.formats[0]}
     if file := re.fullmatch(r"((?:sqlite|duckdb):///)(.+)", place):
         return {"url": file[1] + _relative(Path(file[2]), folder), "query": inputs.queries[0]}
-    return {"url": _PASSWORD.sub(r"\1\2${PASSWORD}", place), "query": inputs.queries[0]}
+    return {"url": without_secrets(place, variables=True), "query": inputs.queries[0]}
 
 
 def _relative(path: Path, folder: Path) -> str:

@@ -2,7 +2,6 @@
 
 import html
 import os
-import re
 from collections.abc import Callable, Sequence
 from importlib.resources import files
 from typing import Any
@@ -12,7 +11,7 @@ from evidently.legacy.renderers.html_widgets import group_widget
 
 from mlw_evidently.samples import Sample, Samples
 from mlw_evidently.section import TITLE, section
-from mlw_plugins import DriftResult, InputError, printable, replacing
+from mlw_plugins import DriftResult, InputError, printable, replacing, without_secrets
 
 
 def save_report(
@@ -32,8 +31,7 @@ def save_report(
     `mlw_plugins.DriftResult.view`. Samples that are paths name themselves.
     """
     if not sources and all(isinstance(sample, str | os.PathLike) for sample in (reference, current)):
-        names = [os.fspath(sample) for sample in (reference, current)]
-        sources = [re.sub(r"(?<=://)[^/]*@|\?.*", "", name) if "://" in name else name for name in names]  # No secrets.
+        sources = [without_secrets(os.fspath(sample)) for sample in (reference, current)]
     if isinstance(sources, str) or len(sources) not in (0, 2):
         raise InputError("sources takes two names: the reference's, and then the current data's.")
     samples = Samples(Sample("reference", reference), Sample("current", current))

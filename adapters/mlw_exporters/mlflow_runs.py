@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 import tempfile
 import time
 from collections.abc import Callable, Mapping
@@ -12,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from mlw_exporters.base import Exportable, ExportError, check_kind, measures
-from mlw_plugins import DriftResult, InputError, MonitorResult, Window, require, to_plain
+from mlw_plugins import DriftResult, InputError, MonitorResult, Window, require, to_plain, without_secrets
 
 _PREFIX = "drift/"  # The run may be a model's own, with other metrics and artifacts.
 _BATCH_METRICS = 1000  # MLflow's limit.
@@ -65,9 +64,10 @@ class MlflowExporter:
             if self._owns_run:
                 client.set_terminated(run_id)
         except Exception as error:  # Each kind of store and of artifact repository has errors of its own.
+            shown = without_secrets(self.tracking_uri)
+            cause = " ".join(map(without_secrets, str(error).replace(self.tracking_uri, shown).split(" "))).rstrip(".")
             raise ExportError(
-                _without_passwords(f"Cannot log to MLflow at {self.tracking_uri}: {str(error).rstrip('.')}.")
-                + " The result is unchanged, so it can be exported again."
+                f"Cannot log to MLflow at {shown}: {cause}. The result is unchanged, so it can be exported again."
             ) from error
         return run_id
 
@@ -199,7 +199,3 @@ def _log(run: _Run, result: Exportable, step: int | None) -> None:
     for name, rows_of in _TABLES.items():
         run.replace_rows(name, {number: rows_of(test) if test else [] for number, test in tests.items()})
     run.send_metrics()  # Last, so that an export which failed is tried again at the same step.
-
-
-def _without_passwords(text: str) -> str:
-    return re.sub(r"://\S*@", "://", text)

@@ -1,5 +1,6 @@
 """Finding columns by name."""
 
+from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import Any
 
@@ -43,8 +44,7 @@ def find_columns(table: pd.DataFrame, names: Sequence[Hashable], where: str) -> 
     return labels
 
 
-def check_unique_names(table: pd.DataFrame, where: str) -> None:
-    names = pd.Index([str(label) for label in table.columns])
-    if names.has_duplicates:
-        repeated = quoted(names[names.duplicated()].unique())
-        raise InputError(f"More than one column is named {repeated} in {where}. Rename or drop the repeats.")
+def check_unique_names(labels: Iterable[Hashable], where: str, cure: str = "Rename or drop the repeats.") -> None:
+    """A table gives its columns' labels."""
+    if repeated := [name for name, count in Counter(map(str, labels)).items() if count > 1]:
+        raise InputError(f"More than one column is named {quoted(repeated)} in {where}. {cure}")

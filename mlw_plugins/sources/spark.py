@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from mlw_plugins.common.errors import InputError
-from mlw_plugins.common.words import quoted
+from mlw_plugins.sources.names import check_unique_names
 from mlw_plugins.sources.spool import spool
 
 _PART_BYTES = 2**24
@@ -21,8 +21,7 @@ def from_spark(data: Any, name: str) -> Any:
         return data  # A Row is a tuple.
     if data.isStreaming:
         raise InputError(f"{name.capitalize()} is a Spark stream, which has no end. Pass each batch of foreachBatch.")
-    if repeated := sorted({column for column in data.columns if data.columns.count(column) > 1}):
-        raise InputError(f"More than one column is named {quoted(repeated)} in {name}. Rename them.")
+    check_unique_names(data.columns, name)
     return spool(_parts(data, name), name)
 
 

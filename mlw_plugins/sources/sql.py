@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from mlw_plugins.common.errors import InputError, require
-from mlw_plugins.common.words import quoted
+from mlw_plugins.common.urls import without_secrets
 from mlw_plugins.runtime.workers import Progress, with_progress
 from mlw_plugins.sources.base import Source
+from mlw_plugins.sources.names import check_unique_names
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -56,7 +57,7 @@ def connect(url: str, folder: Path = Path()) -> Iterator[Any]:
     """Yield a read-only connection, whose errors are told without the password. Files are relative to ``folder``."""
     sqlalchemy = require("sqlalchemy", "sql")
     address = _address(url)
-    shown, backend = address.set(query={}).render_as_string(hide_password=True), address.get_backend_name()
+    shown, backend = without_secrets(str(url)), address.get_backend_name()
     passwords = [address.password, address.query.get("password")]
     arguments: dict[str, Any] = {}
     if backend in ("sqlite", "duckdb") and address.database not in (None, "", ":memory:"):
@@ -89,7 +90,8 @@ def _address(url: str) -> Any:
         address = sqlalchemy.make_url(url)
     except (sqlalchemy.exc.ArgumentError, ValueError):
         raise InputError(f"The database's URL cannot be read. Write it like {_EXAMPLES}.") from None
-    if "@" in (address.host or ""):  # What looks like the host is a part of the password.
+    # What looks like the host is then a part of the password, which the driver's errors would quote.
+    if "@" in (address.host or "") or (address.password and "@" in (address.database or "")):
         raise InputError("The database's URL holds more than one @. In a password, write it as %40.")
     name = "postgresql" if address.drivername == "postgres" else address.drivername
     if name in _DRIVERS:
@@ -107,8 +109,7 @@ def read_rows(connection: Any, select: Any, progress: Progress = False) -> Sourc
 
 def column_names(result: Any) -> list[str]:
     names = list(map(str, result.keys()))
-    if repeated := sorted({name for name in names if names.count(name) > 1}):
-        raise InputError(f"The query gives more than one column named {quoted(repeated)}. Rename them with AS.")
+    check_unique_names(names, "the query", "Rename them with AS.")
     return names
 
 

@@ -65,7 +65,7 @@ def test_nothing_is_written(url):
     ("query", "message"),
     [
         ("select * from nowhere", "cannot be queried: .*nowhere"),
-        ("select 1 as a, 2 as a", "more than one column named 'a'"),
+        ("select 1 as a, 2 as a", "More than one column is named 'a' in the query. Rename them with AS"),
         ("orders", "Give a statement such as"),
         ("select * from orders where 1 = 0", "is empty"),
     ],
@@ -109,6 +109,7 @@ def test_a_bad_address_shows_no_password_and_creates_no_file(tmp_path):
             f"postgresql://me:hunter2@{host}/a": "cannot be reached",
             f"postgresql://me@{host}/a?password=hunter2": "cannot be reached",
             f"postgresql://me:a@hunter2@{host}/a": "more than one @",
+            f"postgresql://me:a@{host}/hunter2@{host}/a": "more than one @",
             f"nosuch://me:hunter2@{host}/a": "No driver",
             "hunter2": "cannot be read",
             f"sqlite:///{tmp_path}/none.db": "There is no database",

@@ -14,6 +14,7 @@ import pyarrow as pa
 from mlw_plugins.common.errors import InputError, input_error
 from mlw_plugins.common.words import quoted
 from mlw_plugins.sources.arrow import plain_type, reading
+from mlw_plugins.sources.names import check_unique_names
 from mlw_plugins.sources.readers.stores import Location, Stored
 
 _LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata/*.metadata.json*": "an Iceberg"}
@@ -88,8 +89,7 @@ def shared_schema(
     """The schema that fits every part, with the partitions' columns."""
     types: dict[str, list[pa.DataType]] = {}
     for schema, path in zip(schemas, paths, strict=True):
-        if repeated := {name for name in schema.names if len(schema.get_all_field_indices(name)) > 1}:
-            raise InputError(f"More than one column is named {quoted(sorted(repeated))} in {path}. Rename them.")
+        check_unique_names(schema.names, str(path))
         odd = sorted(name for name in {*schema.names} ^ {*schemas[0].names} if not _LABELS.fullmatch(name))
         if odd and not may_differ:
             raise InputError(

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from mlw_plugins.common.errors import InputError, MissingExtraError, require
+from mlw_plugins.common.urls import has_login, without_secrets
 
 _S3 = {"s3", "s3a"}
 _BUCKETS = {*_S3, "gs", "gcs"}
-_LOGIN = re.compile(r"(?<=://)([^/?]*@|[^/:]*:(?!:|\d+([/?]|$)).*@)")  # A password may hold a /, and a key an @.
 _SMALL_BYTES = 2**22  # Fetched in one request, in place of one for each column.
 
 
@@ -32,7 +32,7 @@ class Stored:
     version: str = ""  # Changes when the file does.
 
     def __str__(self) -> str:
-        return _without_secrets(self.url).rstrip("/") + f"/{self.below}" * bool(self.below)
+        return without_secrets(self.url).rstrip("/") + f"/{self.below}" * bool(self.below)
 
     __repr__ = __str__
 
@@ -153,7 +153,7 @@ def locate(path: str | os.PathLike[str] | Stored) -> Location:
     for scheme in _schemes(path):
         _check_driver(scheme)
     unopened = Stored(path, uuid.uuid4().hex, "")
-    if _schemes(path)[-1] in _BUCKETS and _LOGIN.search(path):
+    if _schemes(path)[-1] in _BUCKETS and has_login(path):
         raise InputError(f"The URL of {unopened} holds a login. Remove it, and set the credentials in the environment.")
     with unopened.client() as store:
         key = _connect(path, unopened.opening, os.getpid())[1]
@@ -192,7 +192,3 @@ def _check_driver(scheme: str) -> None:
         raise InputError(
             f"fsspec knows no {scheme}:// URLs. Check the spelling, or install a driver. A database needs open_sql."
         ) from None
-
-
-def _without_secrets(url: str) -> str:
-    return _LOGIN.sub("", url).partition("?")[0]
