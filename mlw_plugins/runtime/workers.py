@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -92,6 +92,8 @@ def with_progress(results: Iterable[Result], total: int, stage: str, progress: P
                 bar = tqdm(desc=stage, total=total, initial=done, leave=False, disable=False if progress else None)
             yield result
     finally:
+        if isinstance(results, Generator):  # A traceback would keep it, and its threads, alive beyond the call.
+            results.close()
         if bar is not None:
             bar.close()
 

@@ -222,7 +222,7 @@ def test_progress_is_reported_and_an_interrupt_leaves_nothing_running():
         signal.raise_signal(signal.SIGINT)
 
     blas_threads = [pool["num_threads"] for pool in threadpool_info()]
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt) as _kept:  # With its traceback, as a notebook keeps it.
         detect(*pair, progress=interrupt, n_jobs=2)
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("mlw")]
     assert [pool["num_threads"] for pool in threadpool_info()] == blas_threads
