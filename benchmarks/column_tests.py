@@ -3,28 +3,12 @@
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-from scipy import stats
 
-from benchmarks import timing, tiny
+from benchmarks import peers, timing, tiny
 from benchmarks.real_problems import real_problems
 from mlw_plugins import detect
 
 ALPHA = 0.05
-
-
-def bonferroni_flags(reference: pd.DataFrame, current: pd.DataFrame) -> bool:
-    """As alibi-detect's TabularDrift, with gaps dropped."""
-    p_values = []
-    for name in reference:
-        first, second = reference[name].dropna().to_numpy(), current[name].dropna().to_numpy()
-        if first.dtype.kind in "iuf":
-            p_values.append(stats.ks_2samp(first, second, method="asymp").pvalue)
-        else:
-            codes, levels = pd.factorize(np.concatenate([first, second]))
-            table = [np.bincount(part, minlength=len(levels)) for part in np.split(codes, [len(first)])]
-            p_values.append(stats.chi2_contingency(table).pvalue)
-    return bool(min(p_values) < ALPHA / len(p_values))
 
 
 def power(folder: Path, trials: int) -> None:
@@ -33,7 +17,8 @@ def power(folder: Path, trials: int) -> None:
         flags = []
         for trial in range(trials):
             pair = problem.draw(np.random.default_rng([number, trial]))
-            flags.append([bool(detect(*pair, seed=trial, n_jobs=1).column_tests.drifted), bonferroni_flags(*pair)])
+            drifted = detect(*pair, seed=trial, n_jobs=1).column_tests.drifted
+            flags.append([bool(drifted), peers.by_column(*pair) < ALPHA])
         table.append([problem.name, *np.mean(flags, axis=0).tolist()])
     timing.print_table(["problem", "column_tests", "Bonferroni"], table)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 
 def mmd_drift(reference: np.ndarray, current: np.ndarray, n_permutations: int = 199, seed: int = 0) -> float:
@@ -20,6 +21,40 @@ def ks_drift(reference: np.ndarray, current: np.ndarray) -> float:
 
     p_values = KSDrift(reference).predict(current)["data"]["p_val"]
     return min(1.0, float(p_values.min()) * len(p_values))
+
+
+def by_column(reference: pd.DataFrame, current: pd.DataFrame) -> float:
+    """Kolmogorov-Smirnov or chi-squared with Bonferroni's correction, as in ``TabularDrift``. Gaps are dropped."""
+    p_values = []
+    for name in reference:
+        first, second = reference[name].dropna().to_numpy(), current[name].dropna().to_numpy()
+        if first.dtype.kind in "iuf":
+            p_values.append(stats.ks_2samp(first, second, method="asymp").pvalue)
+        else:
+            codes, levels = pd.factorize(np.concatenate([first, second]))
+            table = [np.bincount(part, minlength=len(levels)) for part in np.split(codes, [len(first)])]
+            p_values.append(stats.chi2_contingency(table).pvalue)
+    return min(1.0, float(np.nanmin(p_values)) * len(p_values))
+
+
+def boosted_trees(reference: np.ndarray, current: np.ndarray, seed: int) -> float:
+    """Histogram boosting, trained on half of the rows. The p-value is that of its scores' ranks on the rest."""
+    from sklearn.ensemble import HistGradientBoostingClassifier
+    from sklearn.model_selection import train_test_split
+
+    rows, labels = np.concatenate([reference, current]), np.arange(len(reference) + len(current)) >= len(reference)
+    training, test, known, is_current = train_test_split(
+        rows, labels, test_size=0.5, stratify=labels, random_state=seed
+    )
+    scores = HistGradientBoostingClassifier(random_state=seed).fit(training, known).decision_function(test)
+    return float(stats.mannwhitneyu(scores[is_current], scores[~is_current], alternative="greater").pvalue)
+
+
+def mmd_agg_rejects(reference: np.ndarray, current: np.ndarray, seed: int) -> bool:
+    """The verdict of MMDAgg at 0.05, with a quarter of its default simulations, which take seconds a test."""
+    from mmdagg.np import mmdagg
+
+    return bool(mmdagg(reference, current, B1=500, B2=500, seed=seed))
 
 
 def data_drift_preset(reference: pd.DataFrame, current: pd.DataFrame) -> object:

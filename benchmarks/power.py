@@ -3,7 +3,7 @@
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -15,16 +15,18 @@ from tqdm import tqdm
 
 from benchmarks import peers, problems, timing, tiny
 from benchmarks.more_problems import ADULT, SECOND
+from benchmarks.real_problems import REAL
 from mlw_plugins import Fused, detect
+from mlw_plugins.methods import METHODS
 from mlw_plugins.permutation.significance import p_value
 
 SETS = {
     "nine": problems.NINE,
     "second": SECOND,
+    "real": REAL,
     "adult": ADULT,
     "higgs": {"higgs-6000": partial(problems.higgs, rows=6000)},
 }
-METHODS = ["fused", "mlw", "mmd", "MMDDrift", "KSDrift"]
 
 
 @dataclass(frozen=True)
@@ -50,11 +52,19 @@ def as_numbers(draw: problems.Draw) -> list[np.ndarray]:
     return np.split(table.to_numpy(), [len(draw.reference)])
 
 
+PEERS: dict[str, Callable[[problems.Draw, int], float]] = {
+    "MMDDrift": lambda draw, trial: peers.mmd_drift(*as_numbers(draw), seed=trial),
+    "KSDrift": lambda draw, trial: peers.ks_drift(*as_numbers(draw)),
+    "columns": lambda draw, trial: peers.by_column(*map(pd.DataFrame, draw[:2])),
+    "trees": lambda draw, trial: peers.boosted_trees(*as_numbers(draw), trial),
+    # It gives only a verdict at 0.05.
+    "MMDAgg": lambda draw, trial: 0.05 if peers.mmd_agg_rejects(*as_numbers(draw), trial) else 1.0,
+}
+
+
 def run_trial(draw: problems.Draw, method: str, trial: int, jobs: int | None) -> dict[str, Any]:
-    if method == "MMDDrift":
-        return {"p_value": peers.mmd_drift(*as_numbers(draw), seed=trial)}
-    if method == "KSDrift":
-        return {"p_value": peers.ks_drift(*as_numbers(draw))}
+    if method in PEERS:
+        return {"p_value": PEERS[method](draw, trial)}
     settings = Ablated() if method == "fused" else method
     explain = method == "fused" and bool(draw.columns)
     result = detect(draw.reference, draw.current, method=settings, seed=trial, explain=explain, n_jobs=jobs)
@@ -96,22 +106,33 @@ def print_means(title: str, values: Mapping[tuple[str, str], list[Any]]) -> None
     timing.print_table(["problem", *columns], [*rows, ["mean", *(f"{mean:.3f}" for mean in means.mean(axis=0))]])
 
 
+def print_leads(alarms: Mapping[tuple[str, str], list[bool]]) -> None:
+    """For each problem, the best other method's lead over the default, on the trials that both have run."""
+    leads: dict[str, list[tuple[float, str]]] = defaultdict(list)
+    for (name, method), theirs in alarms.items():
+        if method != "fused" and (ours := alarms.get((name, "fused"))):
+            leads[name].append((float(np.mean([a - b for a, b in zip(theirs, ours, strict=False)])), method))
+    if leads:
+        print("The best rival\n")
+        timing.print_table(["problem", "lead", "rival"], [[name, *max(found)] for name, found in leads.items()])
+
+
 def main() -> None:
     parser = timing.parser(__doc__)
     parser.add_argument("--set", choices=SETS, default="nine")
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
+    parser.add_argument("--methods", nargs="+", choices=[*METHODS, *PEERS], default=[*METHODS, *PEERS])
     parser.add_argument("--trials", type=int, default=200)
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--log", type=Path, default=Path("output/power.jsonl"), help="lets a long run be resumed")
     parser.add_argument("--only-logged", action="store_true", help="report the trials in the log, and run none")
     # Trials on stand-ins must not enter a real log, and MMDDrift takes a minute on Higgs.
-    arguments = tiny.parse(parser, trials=1, log=Path(os.devnull), methods=METHODS[:3])
+    arguments = tiny.parse(parser, trials=1, log=Path(os.devnull), methods=["fused", "mlw", "mmd"])
     arguments.log.parent.mkdir(exist_ok=True)
 
     tables: dict[str, dict[tuple[str, str], list[Any]]] = defaultdict(lambda: defaultdict(list))
     for record in records(arguments):
         key = record["problem"], record["method"]
-        for alpha in (0.05, 0.01):
+        for alpha in (0.05,) if record["method"] == "MMDAgg" else (0.05, 0.01):
             tables[f"Power at alpha = {alpha}"][key].append(record["p_value"] <= alpha)
         if record.get("placed") is not None:
             tables["The first landmark lies in the drift"][key].append(record["placed"])
@@ -122,6 +143,7 @@ def main() -> None:
             tables["Change in power without a component"][record["problem"], component].append(change)
     for title, values in tables.items():
         print_means(title, values)
+    print_leads(tables["Power at alpha = 0.05"])
     short = {key: len(runs) for key, runs in tables["Power at alpha = 0.05"].items() if len(runs) < arguments.trials}
     print(f"{arguments.trials} trials each" + (f", except {short}" if short else ""))
 

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+
+from benchmarks.problems import Draw, Problem, planted
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,11 +21,16 @@ class RealProblem:
 
     def draw(self, rng: np.random.Generator, share: float | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
         """A reference and a current sample with no row in common. With ``share=0`` there is no drift."""
-        n_other = round(self.rows * (self.share if share is None else share))
+        return self.mix(rng, self.share if share is None else share)[:2]
+
+    def mix(self, rng: np.random.Generator, share: float) -> Draw:
+        """The same, and which rows were mixed in."""
+        n_other = round(self.rows * share)
         usual = self.usual.iloc[rng.choice(len(self.usual), 2 * self.rows - n_other, replace=False)]
         other = self.other.iloc[rng.choice(len(self.other), n_other, replace=False)]
-        current = pd.concat([usual.iloc[self.rows :], other]).iloc[rng.permutation(self.rows)]
-        return usual.iloc[: self.rows].reset_index(drop=True), current.reset_index(drop=True)
+        order = rng.permutation(self.rows)
+        current = pd.concat([usual.iloc[self.rows :], other]).iloc[order].reset_index(drop=True)
+        return planted(usual.iloc[: self.rows].reset_index(drop=True), current, order >= self.rows - n_other)
 
 
 def real_problems(folder: Path) -> Iterator[RealProblem]:
@@ -51,3 +59,17 @@ def real_problems(folder: Path) -> Iterator[RealProblem]:
 
     electricity = pd.read_csv(folder / "elec2.csv.gz").rename(columns={"class": "up"})
     yield problem("electricity", electricity, "up == 0", "up == 1", ["date", "up"], 400, 0.12)
+
+
+@cache
+def _by_name(folder: Path) -> dict[str, RealProblem]:
+    return {problem.name: problem for problem in real_problems(folder)}
+
+
+def _draw(name: str, rng: np.random.Generator, trial: int, folder: Path) -> Draw:
+    problem = _by_name(folder)[name]
+    return problem.mix(rng, problem.share)
+
+
+_NAMES = "census, employed", "census, born abroad", "flights, July", "flights, LGA", "hotel", "gas", "electricity"
+REAL: dict[str, Problem] = {name: partial(_draw, name) for name in _NAMES}

@@ -17,6 +17,7 @@ RUNNABLE = sorted(path.stem for path in (ROOT / "benchmarks").glob("*.py") if "d
 # A command, and a pattern that its output must hold. A benchmark that is not listed is run all the same.
 EXPECTED = {
     "alibi_overhead": r"\| MaxSlicedBuresDrift \| [\d.]+ \| [\d.]+ \| [+-][\d.]+% ",
+    "ceilings": r"\| electricity (\| [01]\.\d\d ){2}",
     "column_tests level": r"\| 500 rows a side \| 100\.0% \|(?s:.*)\| groups of 10 (\| [\d.]+% ){2}",
     "column_tests power": r"\| problem \| column_tests \| Bonferroni \|(?s:.*)\| electricity \|",
     "contexts": r"\| category \| fused \| 200 \| [01] of 1 \|(?s:.*)\| mlw, mmlw",
@@ -48,6 +49,7 @@ EXPECTED = {
     "paper_tables": r"\| MMLW, power \|(?s:.*)Tables 2(?s:.*)\| CIFAR-10 softmax \| 2000 \|(?s:.*)\| 1000 \| 1 \|",
     "power": r"\| problem \| fused \| mlw \| mmd \|(?s:.*)\| higgs \|(?s:.*)without a component",
     "power --set second --methods MMDDrift KSDrift": r"\| problem \| MMDDrift \| KSDrift \|(?s:.*)\| dearer-fares \|",
+    "power --set real --methods fused columns": r"\| electricity (\| [01]\.00 ){2}(?s:.*)\| hotel \| -?[01]\.00 \| col",
     "power --set adult --methods fused": r"a right column among the first three(?s:.*)\| new-category \| 1\.00 \|",
     "scale --plot scale.png": r"\| default \| 200 \| 32 \|(?s:.*)\| MMDDrift \| 200 \|",
     "text_in_tables": r"\| blobs (\| [01]\.00 ){2}(?s:.*)\| no drift: animal rescues \| 5 \|",
