@@ -11,7 +11,7 @@ from benchmarks import tiny
 from mlw_plugins import MissingExtraError
 
 ROOT = Path(__file__).parents[1]
-HOSTS = ("alibi_detect", "evidently", "torch")
+HOSTS = ("alibi_detect", "evidently", "river", "torch")
 RUNNABLE = sorted(path.stem for path in (ROOT / "benchmarks").glob("*.py") if "def main(" in path.read_text("utf-8"))
 
 # A command, and a pattern that its output must hold. A benchmark that is not listed is run all the same.
@@ -42,6 +42,10 @@ EXPECTED = {
     "monitoring rolling": r"\| rolling \|.*\| 1\.000 \(1 of 1\) \|\n",
     "monitoring bikes --figure bikes.png": r"\| 2011-04 \|",
     "new_topics": r"\| minilm \| [01] of 1 \|(?s:.*)\| no model \|(?s:.*)\| Evidently, text \|",
+    "online_anytime": r"\| Adult \| 200 \| 300 \| 0 of 2 \|(?s:.*)\| MNIST \|",
+    "online_anytime delay": r"\| half are 7s (\| \d+ ± \d+ ){2}(?s:.*)\| age \+ 10 \|",
+    "online_anytime dependent": r"\| 0\.90 \| 1 \| \d of 2 \| 2 of 2 \|",
+    "online_columns": r"\| ADWIN \| KSWIN \|(?s:.*)\| capped at 50 \|",
     "online_run_length": r"\| Adult \| 250 \| 5 \| 50 \| \d+ ± (?s:.*)\| half are 7s \| [\d.]+ ± ",
     "online_speed": r"\| 300 \| 3 (\| [\d,]+ ){3}",
     "online_speed --memory 1000": r"\| 1,000 \| [\d.]+ \|",

@@ -7,7 +7,6 @@ import numpy as np
 
 from mlw_plugins.encoding.single_rows import labels_and_values
 from mlw_plugins.methods.online.features import FeatureMap
-from mlw_plugins.methods.online.statistic import WindowTest
 from mlw_plugins.sources.samples import Sample
 
 _N_EXEMPLARS = 200
@@ -33,15 +32,16 @@ def choose_exemplars(sample: Sample, positions: np.ndarray, features: np.ndarray
 
 
 def locate(
-    deviations: np.ndarray, test: WindowTest, window: np.ndarray, exemplars: np.ndarray
+    deviations: np.ndarray, weights: np.ndarray, window: np.ndarray, exemplars: np.ndarray
 ) -> tuple[str, int, float]:
     """The landmark's direction; its place in ``window`` if "over", or else in ``exemplars``; and its score.
 
+    ``deviations`` are the local features' sums over the window, standardised by ``weights``.
     Rows are ordered along the axis on which the window has moved, and cut where window and reference differ most.
     Then the window has more rows on one side and fewer on the other. The side that was the smaller is reported.
     """
-    n = test.n_local
-    axis = deviations[:n] ** 3 * test.weights[:n]  # The cube lets the features that moved most lead.
+    n = len(deviations)
+    axis = deviations**3 * weights  # The cube lets the features that moved most lead.
     new, old = window[:, :n] @ axis, exemplars[:, :n] @ axis
     cuts = np.sort(new)
     inside = (len(new) - np.searchsorted(cuts, cuts)) / len(new)

@@ -20,6 +20,7 @@ class Basis:
     has_labels: bool = False
     only: str | None = None  # "text", "image" or "embedding", if one of those is all that was compared.
     has_embedding: bool = False
+    is_descriptive: bool = False  # An alarm chose the rows, and positions count in the stream and the whole reference.
 
     @property
     def windows(self) -> str:

@@ -2,39 +2,41 @@
 
 import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from copy import copy
 from typing import Any
 
-import numpy as np
-
 from mlw_plugins.compute.kernels import KernelFunction
-from mlw_plugins.encoding.single_rows import StreamRow
-from mlw_plugins.explain.alarms import locate, moved_columns
+from mlw_plugins.encoding.single_rows import StreamRows
 from mlw_plugins.methods import MLW
 from mlw_plugins.methods.base import Sigma
-from mlw_plugins.pipelines.online_fitting import Fit, check_settings, fit
+from mlw_plugins.methods.online.betting import Witnesses
+from mlw_plugins.pipelines.online_fitting import Fit, fit, read_settings
+from mlw_plugins.pipelines.online_stream import Stream, from_format_1
 from mlw_plugins.pipelines.options import Options
-from mlw_plugins.results.landmark import Landmark
 from mlw_plugins.results.online import OnlineResult
 from mlw_plugins.runtime.workers import Progress, single_blas_thread
 from mlw_plugins.sources.dask import from_dask
 from mlw_plugins.sources.samples import open_sample
-from mlw_plugins.storage import Storable, checks
+from mlw_plugins.storage import Storable, StorageError, checks
+
+STATE_FORMAT = 2
 
 
 class OnlineDetector(Storable, kind="online-detector"):
-    """Compares the latest rows of a stream with a reference, after every row.
+    """Compares a stream with a reference after every row, and explains each alarm.
 
-    The window starts filled with reference rows, so an alarm can come before it has turned over. Rows are
-    taken to be independent. One detector may be used from several threads.
+    Give either ``alpha``, or ``ert`` and ``window_size``. Rows are taken to be independent. One detector may be used
+    from several threads.
 
     Parameters
     ----------
+    alpha
+        The most that the chance of ever raising a false alarm may be, however long the stream. That chance is over
+        the draw of the reference too, and each `reset` begins a new test.
     ert
         The expected run time: the mean number of rows from the start, or from `reset`, to a false alarm.
     window_size
         How many of the latest rows are compared. A small window finds a large drift sooner, and a large
-        one finds a smaller drift.
+        one finds a smaller drift. It starts filled with reference rows.
     kernel, sigma
         As for `MLW`. The default bandwidth comes from the reference.
     n_runs
@@ -44,20 +46,22 @@ class OnlineDetector(Storable, kind="online-detector"):
 
     Examples
     --------
-    >>> rng = np.random.default_rng(0)
-    >>> detector = OnlineDetector(rng.normal(size=(1000, 5)), ert=500, window_size=20)
-    >>> results = [detector.update(row) for row in rng.normal(3, size=(20, 5))]
-    >>> alarm = next(result for result in results if result.is_drift)
-    >>> alarm.time < 10, alarm.landmark.sample, alarm.landmark.direction
-    (True, 'current', 'over')
+    >>> import numpy as np
+    >>> reference, stream = np.random.default_rng(0).normal(size=(2, 1000, 5))
+    >>> stream[600:, 2] += 5
+    >>> detector = OnlineDetector(reference, alpha=0.01)
+    >>> alarm = next(result for result in map(detector.update, stream) if result.is_drift)
+    >>> alarm.time < 610, alarm.onset, alarm.explanation.column_tests.drifted
+    (True, 600, ['2'])
     """
 
     def __init__(
         self,
         reference: Any,
         *,
-        ert: float,
-        window_size: int,
+        alpha: float | None = None,
+        ert: float | None = None,
+        window_size: int | None = None,
         kernel: str | KernelFunction = "gaussian",
         sigma: Sigma = None,
         n_runs: int | None = None,
@@ -70,7 +74,7 @@ class OnlineDetector(Storable, kind="online-detector"):
         preprocess: Callable[[Any], Any] | None = None,
         progress: Progress = None,
     ) -> None:
-        check_settings(ert, window_size, n_runs)
+        settings = read_settings(alpha, ert, window_size, n_runs)
         method = MLW(kernel=kernel, sigma=sigma)
         options = Options(
             seed=seed,
@@ -84,29 +88,34 @@ class OnlineDetector(Storable, kind="online-detector"):
         )
         sample = open_sample(from_dask(reference, None), "the reference", preprocess)
         with single_blas_thread():
-            self._fit = fit(sample, options, method, float(ert), int(window_size), n_runs)
+            self._fit = fit(sample, options, method, settings)
         self._include_values, self._lock = include_values, threading.Lock()
         self.reset()
 
     @property
-    def ert(self) -> float:
-        """The expected run time that was asked for."""
-        return self._fit.ert
+    def alpha(self) -> float | None:
+        """The most that the chance of ever raising a false alarm may be. None with ``ert``."""
+        return self._fit.test.alpha if isinstance(self._fit.test, Witnesses) else None
 
     @property
-    def window_size(self) -> int:
-        """The number of rows in the window."""
-        return len(self._fit.start)
+    def ert(self) -> float | None:
+        """The expected run time that was asked for. None with ``alpha``."""
+        return self._fit.ert if self.alpha is None else None
+
+    @property
+    def window_size(self) -> int | None:
+        """The number of rows in the window. None with ``alpha``."""
+        return len(self._fit.start) or None
 
     @property
     def threshold(self) -> float:
-        """The calibrated threshold. If many reference rows are identical, each row's own varies about it."""
+        """1 / alpha, or the calibrated one, about which each row's own varies if many reference rows are identical."""
         return self._fit.test.threshold
 
     @property
     def time(self) -> int:
         """The number of rows since the start or the last reset."""
-        return self._time
+        return self._stream.time
 
     @property
     def warnings(self) -> list[str]:
@@ -114,62 +123,33 @@ class OnlineDetector(Storable, kind="online-detector"):
         return list(self._fit.warnings)
 
     def update(self, row: Any) -> OnlineResult:
-        """Add one row, and return the `OnlineResult` of the window that ends with it.
+        """Add one row, and return the `OnlineResult` of the stream that ends with it.
 
         The row is an array, a dict, a Series or a table of one row. A bad row raises and changes nothing.
         """
-        read = self._fit.reader.one(row)
-        features = self._fit.feature_map.of(read.encoded)[0]
-        with self._lock:
-            return self._add(read, features)
+        return self._add(self._fit.reader.one(row))[0]
 
     def update_many(self, rows: Any) -> list[OnlineResult]:
-        """Add rows in order, and return a result for each. If any is bad, this raises and none is added."""
+        """Add rows in order, and return what `update` would for each, faster. If any is bad, none is added."""
         read = self._fit.reader.many(rows)
-        features = [self._fit.feature_map.of(row.encoded)[0] for row in read]
-        with self._lock:
-            return list(map(self._add, read, features))
+        return self._add(read) if read.given else []
 
     def reset(self) -> None:
-        """Go back to the first window and to time 0, keeping the calibration. An alarm does not do this itself."""
+        """Forget the stream and go back to time 0, which begins a new test. An alarm does not do this itself."""
         with self._lock:
-            self._resume(0, self._fit.start, [(None, None)] * self.window_size)
+            self._stream = Stream(self._fit, self._include_values)
 
-    def _resume(self, time: int, window: np.ndarray, rows: Sequence[tuple[Any, Any]]) -> None:
-        self._time, self._window, self._rows = time, window.copy(), list(rows)
-        self._sums = window.sum(axis=0, dtype=np.int32)
-
-    def _add(self, row: StreamRow, features: np.ndarray) -> OnlineResult:
-        test, slot = self._fit.test, self._time % len(self._window)
-        sums = self._sums + (features - self._window[slot])
-        statistic, threshold = test.statistic(sums), test.threshold_at(self._time + 1)
-        if self._include_values:
-            self._rows[slot] = self._time if row.label is None else row.label, row.values
-        self._sums, self._window[slot], self._time = sums, features, self._time + 1
-        if statistic <= threshold:
-            return OnlineResult(is_drift=False, time=self._time, statistic=statistic, threshold=threshold)
-        deviations = (sums - test.centres) * test.weights
-        landmark, moved = self._landmark(deviations), moved_columns(deviations, self._fit.feature_map)
-        return OnlineResult(
-            is_drift=True, time=self._time, statistic=statistic, threshold=threshold, landmark=landmark, features=moved
-        )
-
-    def _landmark(self, deviations: np.ndarray) -> Landmark:
-        exemplars = self._fit.exemplars
-        direction, at, score = locate(deviations, self._fit.test, self._window[: self._time], exemplars.features)
-        if direction == "over":
-            sample, position = "current", self._time - 1 - (self._time - 1 - at) % len(self._window)
-            label, row = self._rows[at]
-        else:
-            sample, position = "reference", int(exemplars.positions[at])
-            label, row = exemplars.labels[at], exemplars.values[at]
-        return Landmark(sample=sample, position=position, row_id=label, row=copy(row), score=score, direction=direction)
+    def _add(self, rows: StreamRows) -> list[OnlineResult]:
+        features = self._fit.feature_map.of(rows.encoded)
+        with self._lock:
+            return self._stream.take(features, rows.given)
 
     def _get_state(self) -> dict[str, Any]:
         with self._lock:
-            moving = {"time": self._time, "window": self._window.copy(), "rows": list(self._rows)}
+            moving = self._stream.get_state()
         return moving | {
-            "fit": self._fit.to_state(),
+            "format_version": STATE_FORMAT,
+            "fit": self._fit.to_state(self._include_values),
             "include_values": self._include_values,
             "preprocess": self._fit.reader.preprocess,
             "kernel": getattr(self._fit.feature_map.kernel, "function", None),
@@ -184,16 +164,17 @@ class OnlineDetector(Storable, kind="online-detector"):
     __getstate__ = _get_state  # A lock can be neither pickled nor copied.
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        if (version := state.get("format_version", 1)) > STATE_FORMAT:
+            raise StorageError("This OnlineDetector was saved by a later release. Upgrade mlw-plugins.")
         self._fit = Fit.from_state(state["fit"], state["kernel"], state["preprocess"])
+        checks.check(self._fit)  # It sets the sizes of what follows.
         self._include_values, self._lock = state["include_values"], threading.Lock()
-        self._resume(state["time"], state["window"], state["rows"])
+        self._stream = Stream(self._fit, self._include_values, from_format_1(state) if version == 1 else state)
 
     def __repr__(self) -> str:
-        return f"OnlineDetector(ert={self.ert:g}, window_size={self.window_size}, time={self.time})"
+        setting = f"alpha={self.alpha:g}" if self.alpha else f"ert={self.ert:g}, window_size={self.window_size}"
+        return f"OnlineDetector({setting}, time={self.time})"
 
     def _facts(self) -> checks.Facts:
-        checks.check(self._fit)
-        yield "window", checks.is_array(self._window, np.int16, *self._fit.start.shape)
-        yield "rows", len(self._rows) == self.window_size and checks.fits(self._rows, list[tuple[Any, Any]])
-        yield "time", type(self._time) is int and 0 <= self._time < 2**62
+        yield from self._stream.facts()
         yield "include_values", checks.fits(self._include_values, bool)

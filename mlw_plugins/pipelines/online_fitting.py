@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlw_plugins.common.checks import check_count, is_number
+from mlw_plugins.common.checks import check_count, check_share, is_number
 from mlw_plugins.common.errors import InputError, bad_value
 from mlw_plugins.common.notes import note
 from mlw_plugins.compute.kernels import CustomKernel, RadialKernel
@@ -18,16 +18,19 @@ from mlw_plugins.encoding.single_rows import RowReader, form_of
 from mlw_plugins.explain.alarms import Exemplars, choose_exemplars
 from mlw_plugins.methods import MLW
 from mlw_plugins.methods.base import make_kernel
+from mlw_plugins.methods.online.betting import Witnesses, fit_witnesses
 from mlw_plugins.methods.online.calibration import FEWEST_RUNS, calibrate
 from mlw_plugins.methods.online.features import FeatureMap, fit_feature_map
+from mlw_plugins.methods.online.onset import Baseline, fit_baseline
 from mlw_plugins.methods.online.statistic import WindowTest
 from mlw_plugins.permutation.groups import leading_ids, looks_serial
 from mlw_plugins.permutation.labellings import random_stream
+from mlw_plugins.pipelines.online_explaining import MOST_EXPLAINED_ROWS, Explainer, make_explainer, rows_to_keep
 from mlw_plugins.pipelines.options import Options
 from mlw_plugins.sources.base import select
 from mlw_plugins.sources.samples import Sample
 from mlw_plugins.storage import checks
-from mlw_plugins.storage.checks import FLOATS, is_array
+from mlw_plugins.storage.checks import is_array
 
 _ERT_RANGE = 10, 1_000_000
 _LARGEST_WINDOW = 1000
@@ -36,33 +39,57 @@ _MOST_ROWS = 10_000
 _FEWEST_ROWS = 200
 _ROWS_PER_WINDOW_ROW = 10
 _TAIL_ROWS = 50
-_MOST_LANDMARKS = 64
+_MOST_LANDMARKS = 128
+_MOST_TRAINING_ROWS = 1000
+_LEAST_ALPHA = 1e-12
 _SERIAL_ROWS = note(
     "serial-rows",
     "Consecutive reference rows resemble each other. If they are only sorted, no harm is done; if the "
     "stream is like that too, false alarms will come sooner than {ert:name},",
     "so use monitor() with {block_length}.",
 )
+_SERIAL_BETS = note(
+    "serial-rows",
+    "Consecutive reference rows resemble each other. If they are only sorted, no harm is done; if the "
+    "stream is like that too, a false alarm is likelier than {alpha:name}, and may be certain,",
+    "so pass only rows that lie far enough apart to be unrelated, or use monitor() with {block_length}.",
+)
+
+
+class Settings(NamedTuple):
+    """Either ``alpha``, or the others."""
+
+    alpha: float | None = None
+    ert: float = math.inf
+    window_size: int = 0
+    n_runs: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    ert: float
+    ert: float  # Infinite with alpha.
     seed: int
     reader: RowReader
     feature_map: FeatureMap
-    test: WindowTest
+    test: WindowTest | Witnesses
     exemplars: Exemplars
     start: np.ndarray  # The features of the reference rows that fill a new window.
     warnings: list[str]
+    baseline: Baseline | None = None  # Files of release 0.1 have neither this nor the rest.
+    explainer: Explainer | None = None
+    n_explained: int = 0  # The most rows of the stream that an explanation covers.
 
-    def to_state(self) -> dict[str, Any]:
+    def to_state(self, include_values: bool) -> dict[str, Any]:
         """Return plain dicts, under the names that users' files have. Functions are left to the caller."""
         kernel, test = self.feature_map.kernel, self.test._asdict()
+        if isinstance(self.test, WindowTest):
+            test["marks"] = test.pop("null_scales")
         return _fields(self, "feature_map", "test") | {
             "reader": _fields(self.reader, "encoder", "preprocess") | {"schema": self.reader.encoder.schema},
             "views": _fields(self.feature_map, "kernel"),
-            "gauge": {"marks": test.pop("null_scales"), **test},
+            "gauge": test,
+            "baseline": self.baseline and self.baseline._asdict(),
+            "explainer": self.explainer.to_state() if self.explainer and include_values else None,
             "exemplars": _fields(self.exemplars, "features") | {"views": self.exemplars.features},
             "radial_kernel": _fields(kernel) if isinstance(kernel, RadialKernel) else None,
         }
@@ -72,39 +99,59 @@ class Fit:
         mapping, test, exemplars, radial = map(state.pop, ("views", "gauge", "exemplars", "radial_kernel"))
         kernel = RadialKernel(**radial) if radial else CustomKernel(function, mapping["encoder"].restore)
         del state["reader"]["schema"]  # The encoder has it too.
+        baseline, explainer = state.pop("baseline", None), state.pop("explainer", None)
         return cls(
             reader=RowReader(mapping["encoder"], preprocess, **state.pop("reader")),
             feature_map=FeatureMap(kernel=kernel, **mapping),
-            test=WindowTest(null_scales=test.pop("marks"), **test),
+            test=WindowTest(null_scales=test.pop("marks"), **test) if "marks" in test else Witnesses(**test),
+            baseline=None if baseline is None else Baseline(**baseline),
+            explainer=None if explainer is None else Explainer(**explainer),
             exemplars=Exemplars(exemplars.pop("views"), **exemplars),
             **state,
         )
 
     def _facts(self) -> checks.Facts:
         mapping, test, exemplars = self.feature_map, self.test, self.exemplars
-        for part in (self.reader, mapping, mapping.kernel, exemplars):  # Loading checks only registered classes.
-            checks.check(part)
+        for part in (self.reader, mapping, mapping.kernel, exemplars, self.explainer):
+            checks.check(part)  # Loading checks only registered classes.
         yield "shape", all(0 < size <= checks.MOST_ITEMS for size in self.reader.shape)
         yield "sigmas", all(map(checks.is_bandwidth, getattr(mapping.kernel, "sigmas", [1.0]) or [0.0]))
         yield "landmarks", is_array(mapping.landmarks, np.float32, None, mapping.encoder.width)
         yield "basis", len(mapping.landmarks) and is_array(mapping.basis, np.float64, None, len(mapping.landmarks))
         n = mapping.n_local + len(mapping.basis)
         yield "features", is_array(mapping.origins, np.float64, n) and is_array(mapping.gains, np.float64, n)
-        yield "test", all(map(checks.fits, test, WindowTest.__annotations__.values()))
-        yield "test", test.n_local == mapping.n_local and math.isfinite(test.threshold + test.dither)
-        yield "weights", is_array(test.centres, FLOATS, n) and is_array(test.weights, FLOATS, n)
-        yield "scales", is_array(test.null_scales, FLOATS, 2, 2) and (test.null_scales[:, 1] > 0).all()
+        for record in filter(None, (test, self.baseline)):
+            yield "test", all(map(checks.fits, record, type(record).__annotations__.values()))
+            yield from record.facts(mapping.n_local, len(mapping.basis))
         yield "exemplars", is_array(exemplars.features, np.int16, None, n) and (m := len(exemplars.features))
         yield "positions", checks.are_indices(exemplars.positions, math.inf, m)
         yield "labels", len(exemplars.labels) == len(exemplars.values) == m
-        yield "start", is_array(self.start, np.int16, None, n) and len(self.start)
+        yield "start", is_array(self.start, np.int16, None, n) and bool(len(self.start)) == isinstance(test, WindowTest)
+        yield "start", len(self.start) <= _LARGEST_WINDOW
+        yield "baseline", 0 < self.n_explained <= MOST_EXPLAINED_ROWS if self.baseline else isinstance(test, WindowTest)
 
 
 def _fields(record: Any, *left_out: str) -> dict[str, Any]:
     return {item.name: getattr(record, item.name) for item in fields(record) if item.name not in left_out}
 
 
-def check_settings(ert: float, window_size: int, n_runs: int | None) -> None:
+def read_settings(alpha: float | None, ert: float | None, window_size: int | None, n_runs: int | None) -> Settings:
+    if alpha is not None:
+        if (ert, window_size, n_runs) != (None, None, None):
+            cause = "{alpha:name} takes the place of {ert:name} and {window_size:name}, and needs no simulation."
+            raise InputError(note("conflict", cause, "Give {alpha:name} alone, or leave it out."))
+        check_share("alpha", alpha)
+        if alpha < _LEAST_ALPHA:
+            raise bad_value("alpha", alpha, f"Use at least {_LEAST_ALPHA:g}.")
+        return Settings(alpha=float(alpha))
+    if ert is None or window_size is None:
+        cure = "Give the chance of ever raising one, as in {alpha=0.01}; or both {ert:name} and {window_size:name}."
+        raise InputError(note("missing", "Nothing says how rare false alarms must be.", cure))
+    _check_window(ert, window_size, n_runs)
+    return Settings(None, float(ert), int(window_size), n_runs)
+
+
+def _check_window(ert: float, window_size: int, n_runs: int | None) -> None:
     check_count("window_size", window_size, least=2)
     check_count("n_runs", n_runs, also=(None,), least=FEWEST_RUNS)
     if not is_number(ert) or not _ERT_RANGE[0] <= ert <= _ERT_RANGE[1]:
@@ -120,8 +167,14 @@ def check_settings(ert: float, window_size: int, n_runs: int | None) -> None:
         raise InputError(note("conflict", cause, cure, ert=float(ert), size=window_size))
 
 
-def _rows_to_use(n_rows: int, ert: float, window_size: int) -> int:
-    """Below any of these minimums, run times vary too much from one reference to the next."""
+def _rows_to_use(n_rows: int, settings: Settings) -> int:
+    """Below any of these minimums, run times vary too much from one reference to the next, or bets learn too little."""
+    alpha, ert, window_size, _ = settings
+    if alpha is not None:
+        if n_rows < _FEWEST_ROWS:
+            cause = "A reference of {n:,} rows is too small to learn from and to rank among."
+            raise InputError(note("too-few", cause, f"Use at least {_FEWEST_ROWS} rows.", n=n_rows))
+        return min(n_rows, _MOST_ROWS)
     for_window = _ROWS_PER_WINDOW_ROW * window_size
     for_spreads = 10 * math.log(ert) ** 2  # An error in a spread counts for more under a higher threshold.
     for_tails = _TAIL_ROWS * ert ** (1 / window_size)  # A short window can be filled from a few rare rows.
@@ -133,29 +186,52 @@ def _rows_to_use(n_rows: int, ert: float, window_size: int) -> int:
     return min(n_rows, max(_MOST_ROWS, needed))
 
 
-def fit(sample: Sample, options: Options, method: MLW, ert: float, window_size: int, n_runs: int | None) -> Fit:
+def fit(sample: Sample, options: Options, method: MLW, settings: Settings) -> Fit:
     seed = int(np.random.SeedSequence().generate_state(1)[0]) if options.seed is None else int(options.seed)
-    rng, n_rows = random_stream(seed, "online"), _rows_to_use(sample.n_rows, ert, window_size)
+    rng, n_rows = random_stream(seed, "online"), _rows_to_use(sample.n_rows, settings)
     positions, order = np.sort(rng.choice(sample.n_rows, n_rows, replace=False)), rng.permutation(n_rows)
+    # Rows that will be ranked beside the stream's must have no say in anything, down to the columns' types.
+    n_training = n_rows if settings.alpha is None else min(n_rows // 3, _MOST_TRAINING_ROWS)
     raw = sample.features.take(positions)
+    training = raw if n_training == n_rows else select(raw, np.sort(order[:n_training]))
     selection = Selection(options.columns, options.exclude, options.column_types)
-    schema, warnings = fit_schema(raw, select(raw, slice(0)), selection, n_rows / sample.n_rows)
+    schema, warnings = fit_schema(training, select(raw, slice(0)), selection, n_training / sample.n_rows)
     schema = schema if options.preprocess is None else with_embedding(schema, [sample])
     readings = schema.read(raw)[order]
     # As if these were not all the rows, so that a column that is constant here is still watched.
-    encoder, notes = fit_encoder(schema, readings, options.scale, complete=False)
+    encoder, notes = fit_encoder(schema, readings[:n_training], options.scale, complete=False)
     rows, n_landmarks = Rows(positions[order], readings, encoder.encode(readings)), min(_MOST_LANDMARKS, n_rows // 8)
-    kernel, others = make_kernel(method.kernel, method.sigma, encoder, rows.matrix), rows[n_landmarks:]
-    feature_map = fit_feature_map(encoder, kernel, rows.matrix[:n_landmarks].copy(), others)
-    features = feature_map.of(others)
-    test = calibrate(rng, features, feature_map.n_local, ert, window_size, n_runs, options.progress)
+    kernel, others = make_kernel(method.kernel, method.sigma, encoder, rows.matrix[:n_training]), rows[n_landmarks:]
+    feature_map = fit_feature_map(encoder, kernel, rows.matrix[:n_landmarks].copy(), rows[n_landmarks:n_training])
+    features, n_local = feature_map.of(others), feature_map.n_local
+
+    test: WindowTest | Witnesses
+    if settings.alpha is None:
+        test = calibrate(rng, features, n_local, settings.ert, settings.window_size, settings.n_runs, options.progress)
+        start = features[test.initial_window(rng, features, settings.window_size)]
+    else:
+        parts = np.split(features, [n_training - n_landmarks])
+        test, start = (
+            fit_witnesses(rng, settings.alpha, parts[0], parts[1], n_local, feature_map.n_kernel),
+            features[:0],
+        )
 
     if n_rows < sample.n_rows:
         notes.append(note("sampled", "{n:,} random rows of the reference are used.", n=n_rows))
     leading = leading_ids([sample, sample])[0]
     if looks_serial(encode_rows(encoder, sample.features.take(leading), leading).matrix):
-        notes.append(_SERIAL_ROWS)
-    reader = RowReader(encoder, options.preprocess, **form_of(sample.first_row()))
-    exemplars = choose_exemplars(sample, others.ids, features, options.include_values)
-    start = features[test.initial_window(rng, features, window_size)]
-    return Fit(ert, seed, reader, feature_map, test, exemplars, start, warnings + notes)
+        notes.append(_SERIAL_ROWS if settings.alpha is None else _SERIAL_BETS)
+    n_kept, n_explained = rows_to_keep(sample)
+    return Fit(
+        ert=settings.ert,
+        seed=seed,
+        reader=RowReader(encoder, options.preprocess, **form_of(sample.first_row())),
+        feature_map=feature_map,
+        test=test,
+        exemplars=choose_exemplars(sample, others.ids, features, options.include_values),
+        start=start.copy(),
+        warnings=warnings + notes,
+        baseline=fit_baseline(features, n_local),
+        explainer=make_explainer(sample, np.sort(rows.ids[:n_kept]), options, seed),
+        n_explained=n_explained,
+    )

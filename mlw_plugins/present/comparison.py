@@ -1,21 +1,22 @@
-"""The view of one comparison, and of an online detector's verdict."""
+"""The view of one comparison."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice
 
 from mlw_plugins.common.notes import note, worded
 from mlw_plugins.common.words import beside, counted, share_text, value_text
 from mlw_plugins.encoding.columns import column_label
-from mlw_plugins.present.columns import columns_table, compared_columns, name_columns, tested_columns, unconfirmed
-from mlw_plugins.present.findings import describe_landmark, finding_views
+from mlw_plugins.present.columns import columns_table, compared_columns, tested_columns, unconfirmed
+from mlw_plugins.present.findings import finding_views
 from mlw_plugins.present.impact import impact_counters, impact_sentences
 from mlw_plugins.present.pictures import pixel_scores
-from mlw_plugins.present.protocols import Comparison, Landmark
+from mlw_plugins.present.protocols import Comparison
 from mlw_plugins.present.segments import context_names, segment_sentences, segments_table
 from mlw_plugins.present.view import Cell, Finding, Series, Spell, View
 
-_MOST_NAMED, _MOST_LISTED, _MOST_RANKED, _MOST_PICTURED = 3, 5, 12, 3
+_MOST_LISTED, _MOST_RANKED, _MOST_PICTURED = 5, 12, 3
 _MEASURABLE, _SMALL = 0.001, 0.02  # Effect sizes.
+DESCRIPTIVE = note("descriptive", "The alarm chose these rows, so the p-values and sizes are descriptive, and no test.")
 
 
 def comparison_view(
@@ -64,6 +65,7 @@ def comparison_view(
         counters=_counters(result),
         footnotes=list(_footnotes(result)),
         sentences=[
+            *[DESCRIPTIVE] * result._basis.is_descriptive,
             *of_model,
             *(diagnosis.summary() for diagnosis in result.diagnoses),
             *segment_sentences(result),
@@ -78,14 +80,6 @@ def comparison_view(
         warnings=[worded(text, spell) for text in result.warnings],
         approximations=[worded(text, spell) for text in result.approximations],
     )
-
-
-def online_view(n_rows: int, landmark: Landmark | None, columns: Iterable[str]) -> View:
-    """There is a ``landmark`` on an alarm."""
-    verdict = f"{'Drift' if landmark else 'No drift'} detected after {counted(n_rows, 'row')}."
-    sentences = [describe_landmark(landmark), name_columns(islice(columns, _MOST_NAMED))] if landmark else []
-    tone = "alarm" if landmark else "quiet"
-    return View(verdict=verdict, headline=verdict, tone=tone, sentences=list(filter(None, sentences)))
 
 
 def _verdicts(result: Comparison) -> tuple[str, str]:

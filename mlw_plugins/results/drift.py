@@ -211,7 +211,8 @@ class DriftResult(Saveable):
             size, scores = getattr(self, f"n_{name}"), getattr(self, f"{name}_scores")
             yield (
                 f"n_{name}",
-                all(mark.position < size for mark in self.landmarks + self.findings if mark.sample == name),
+                self._basis.is_descriptive
+                or all(mark.position < size for mark in self.landmarks + self.findings if mark.sample == name),
             )
             yield f"{name}_scores", size > 0 and (scores is None or checks.is_array(scores, checks.FLOATS, size))
         yield "findings", all(finding.reference_share or finding.current_share for finding in self.findings)

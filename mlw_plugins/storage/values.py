@@ -141,7 +141,10 @@ def _table_parts(table: pd.DataFrame) -> list[Any]:
 
 
 def _table(names: pd.Index, index: pd.Index, columns: list[list[Any]]) -> pd.DataFrame:
-    table = pd.DataFrame(dict(enumerate(map(_column, columns))), index=pd.RangeIndex(len(index)))
+    cells = dict(enumerate(map(_column, columns)))
+    if any(len(column) != len(index) for column in cells.values()):  # pandas would cut or pad them.
+        raise ValueError("its table has columns of several lengths")
+    table = pd.DataFrame(cells, index=pd.RangeIndex(len(index)))
     return table.set_axis(names, axis=1).set_axis(index, axis=0)
 
 

@@ -4,6 +4,7 @@ These tests use public names only, so they hold wherever the code moves.
 """
 
 import json
+from ast import literal_eval
 from pathlib import Path
 
 import pytest
@@ -19,7 +20,17 @@ def test_names_arguments_flags_and_keys(door):
     pytest.importorskip(DOORS[door])
     promised = set((RELEASE / f"{door.__name__}.txt").read_text().splitlines())
     assert promised
-    assert sorted(promised - set(door())) == []
+    offered = set(door())
+    assert sorted(line for line in promised - offered if not is_asked_less(line, offered)) == []
+
+
+def is_asked_less(line, offered):
+    """An argument that was required may gain a default, since every call of the time still gives it."""
+    if line.endswith(" required"):
+        return any(other.startswith(line.removesuffix("required") + "= ") for other in offered)
+    call, _, needed = line.partition(" needs ")
+    today = [other.partition(" needs ")[2] for other in offered if other.startswith(f"{call} needs ")]
+    return bool(needed and today) and set(literal_eval(today[0])) <= set(literal_eval(needed))
 
 
 def differences(then, now, path):

@@ -32,6 +32,7 @@ _USUAL_STEPS = 4_000_000
 _N_HALVES = 100
 _PILOT_WINDOWS = 2000
 _LEAST_SCALE = 0.1
+_LOCAL_HANDICAP = 0.1  # The joint part sees most changes first, so it gets more of the false alarms.
 _RISE = 0.01  # Of the trial threshold, on the statistic's scale.
 _STEPS_AT_ONCE = 2**19  # Between chances to interrupt.
 _LONGEST_RUN = 30  # In expected run times; a run that lasts longer may never end.
@@ -60,6 +61,7 @@ def calibrate(
     pilot = (window_sums(features, window) for window in draw_windows(rng, len(features), window_size, _PILOT_WINDOWS))
     medians, tops = np.quantile([local_and_joint(sums, centres, weights, n_local) for sums in pilot], [0.5, 0.99], 0)
     scales = np.column_stack([medians, np.maximum(tops - medians, _LEAST_SCALE)])
+    scales[0, 0] += _LOCAL_HANDICAP * scales[0, 1]
     test = WindowTest(n_local, centres, weights, scales, threshold=math.nan, dither=0.0)
     test = test._replace(dither=_dither(distinct, counts, test))
 

@@ -1,8 +1,8 @@
 """The online detector's features of a row: small whole numbers, whose sums over a window are exact.
 
-A row has *local* features, each watched alone: its kernel value at every landmark at three bandwidths, and its
-own coordinates. It also has *joint* features, watched together: its coordinates in the landmarks' span, in which
-the distance between two means is the maximum mean discrepancy.
+A row has *local* features, each watched alone: its kernel value at the first landmarks at three bandwidths, and
+its own coordinates. It also has *joint* features, watched together: its coordinates in the span of all the landmarks,
+partly whitened, in which the distance between two means is a regularised Fisher discriminant.
 """
 
 from dataclasses import dataclass, replace
@@ -10,7 +10,6 @@ from functools import cached_property
 
 import numpy as np
 
-from mlw_plugins.compute.distances import squared_to
 from mlw_plugins.compute.kernels import CustomKernel, Kernel
 from mlw_plugins.encoding.encoder import Encoder
 from mlw_plugins.encoding.rows import Rows
@@ -19,7 +18,10 @@ from mlw_plugins.runtime.jit import compiled
 
 N_BANDWIDTHS = 3
 LIMIT = 4096  # The largest feature.
-_LIMIT_IN_SPREADS = 4.0  # No one row, however wild, can raise an alarm.
+LIMIT_IN_SPREADS = 4.0  # No one row, however wild, can raise an alarm.
+_BLOCK_ROWS = 256
+_MOST_WATCHED = 64  # Landmarks with local features.
+_RIDGE = 0.005  # The share of the total variance below which a direction is not magnified further.
 _MOST_COORDINATES = {True: 1024, False: 128}  # For scaled columns, and for raw ones such as pixels.
 _LEAST_KERNEL_SPREAD = 1e-7
 _LEAST_COORDINATE_SPREAD = 1e-3  # Rounding a constant column differently is not drift.
@@ -46,9 +48,13 @@ class FeatureMap:
         return np.setdiff1d(self.encoder.numbers, self.encoder.gappy)
 
     @cached_property
+    def n_kernel(self) -> int:
+        return N_BANDWIDTHS * min(len(self.landmarks), _MOST_WATCHED)
+
+    @cached_property
     def n_local(self) -> int:
         n_gaps = len(self.gapless) if self.n_coordinates else 1
-        return N_BANDWIDTHS * len(self.landmarks) + self.n_coordinates + n_gaps
+        return self.n_kernel + self.n_coordinates + n_gaps
 
     @cached_property
     def columns(self) -> np.ndarray:
@@ -60,7 +66,11 @@ class FeatureMap:
         return np.concatenate([encoder.numbers, encoder.gappy, levels, self.gapless]).astype(np.int64)
 
     def of(self, rows: Rows) -> np.ndarray:
-        return _rounded(self._measure(rows), self.origins, self.gains)
+        """A row's features are the same alone and among others."""
+        step = 1 if isinstance(self.kernel, CustomKernel) else _BLOCK_ROWS  # A user's function may round by shape.
+        if len(rows) <= step:
+            return _rounded(self._measure(rows), self.origins, self.gains)
+        return np.concatenate([self.of(rows[start : start + step]) for start in range(0, len(rows), step)])
 
     def _measure(self, rows: Rows) -> np.ndarray:
         values = _kernel_values(self.kernel, self.landmarks, rows.matrix)
@@ -70,20 +80,37 @@ class FeatureMap:
 def fit_feature_map(encoder: Encoder, kernel: Kernel, landmarks: np.ndarray, rows: Rows) -> FeatureMap:
     """``rows`` must not include the landmarks, since no new row lies as close to a landmark as itself."""
     eigenvalues, vectors = principal_axes(_kernel_values(kernel, landmarks, landmarks))
-    basis = np.ascontiguousarray((vectors / np.sqrt(eigenvalues)).T)
+    # Unwhitened, a few loud directions drown the rest. The variances are the landmarks' own, since any that came
+    # from ``rows`` would make those rows look tamer than new ones.
+    variances = eigenvalues * vectors.var(axis=0)
+    variances = variances + _RIDGE * variances.sum() + _LEAST_KERNEL_SPREAD**2
+    basis = np.ascontiguousarray((vectors * np.sqrt(variances.min() / variances / eigenvalues)).T)
     draft = FeatureMap(encoder, kernel, landmarks, basis, np.zeros(0), np.zeros(0))
     measures = draft._measure(rows)
-    spreads, n_kernel = np.maximum(measures.std(axis=0), _LEAST_KERNEL_SPREAD), N_BANDWIDTHS * len(landmarks)
+    spreads, n_kernel = np.maximum(measures.std(axis=0), _LEAST_KERNEL_SPREAD), draft.n_kernel
     spreads[n_kernel : draft.n_local] = np.maximum(spreads[n_kernel : draft.n_local], _LEAST_COORDINATE_SPREAD)
-    spreads[draft.n_local :] = spreads[draft.n_local :].max()  # One scale keeps the kernel's geometry.
-    return replace(draft, origins=measures.mean(axis=0), gains=LIMIT / _LIMIT_IN_SPREADS / spreads)
+    spreads[draft.n_local :] = spreads[draft.n_local :].max()  # One scale keeps their geometry.
+    return replace(draft, origins=measures.mean(axis=0), gains=LIMIT / LIMIT_IN_SPREADS / spreads)
 
 
 def _kernel_values(kernel: Kernel, landmarks: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """Like `kernel_matrix`, whose matrix product would round a row differently alone and among others."""
     if isinstance(kernel, CustomKernel):
         return kernel_matrix(kernel, landmarks, matrix)
-    return kernel.values(np.array([squared_to(row, landmarks) for row in matrix], dtype=np.float64))
+    squared = np.empty((len(matrix), len(landmarks)))
+    _squared_distances(np.ascontiguousarray(matrix), landmarks, squared)
+    return kernel.values(squared)
+
+
+@compiled
+def _squared_distances(matrix: np.ndarray, landmarks: np.ndarray, squared: np.ndarray) -> None:
+    for i in range(len(matrix)):
+        for landmark in range(len(landmarks)):
+            total = np.float32(0)
+            for k in range(matrix.shape[1]):
+                step = matrix[i, k] - landmarks[landmark, k]
+                total += step * step
+            squared[i, landmark] = total
 
 
 @compiled
@@ -97,14 +124,15 @@ def _lay_out(
     basis: np.ndarray,
 ) -> np.ndarray:
     n_landmarks = values.shape[1]
+    n_watched = min(n_landmarks, _MOST_WATCHED)
     measures = np.zeros((len(values), n_local + len(basis)))
     for i in range(len(values)):
-        for landmark in range(n_landmarks):
+        for landmark in range(n_watched):
             value = values[i, landmark]
             for bandwidth in range(N_BANDWIDTHS):
-                measures[i, bandwidth * n_landmarks + landmark] = value
+                measures[i, bandwidth * n_watched + landmark] = value
                 value = value**4 if value > 1e-15 else 0.0  # The fourth power halves a Gaussian's bandwidth.
-        start = N_BANDWIDTHS * n_landmarks
+        start = N_BANDWIDTHS * n_watched
         for k in range(n_coordinates):
             measures[i, start + k] = matrix[i, k]
         for k in range(len(gapless)):

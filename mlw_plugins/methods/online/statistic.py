@@ -1,11 +1,13 @@
 """The statistic of a window, from the sums of its rows' features."""
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mlw_plugins.methods.online.features import LIMIT
 from mlw_plugins.runtime.jit import compiled
+from mlw_plugins.storage import checks
 
 _START_TRIES = 3
 
@@ -16,7 +18,7 @@ class WindowTest(NamedTuple):
     n_local: int
     centres: np.ndarray  # What each feature sums to over a typical window.
     weights: np.ndarray  # One over the spread of that sum.
-    null_scales: np.ndarray  # For the local and the joint part: its median, and how far above that its 99th centile is.
+    null_scales: np.ndarray  # For the local and the joint part: where its scale has 0, and the length of its unit.
     threshold: float
     dither: float  # The width of the band over which the threshold moves; 0 unless many rows are identical.
 
@@ -31,11 +33,34 @@ class WindowTest(NamedTuple):
         windows = draw_windows(rng, len(features), window_size, _START_TRIES)
         return min(windows, key=lambda window: self.statistic(window_sums(features, window)))
 
+    def facts(self, n_local: int, n_joint: int) -> checks.Facts:
+        yield "test", self.n_local == n_local and math.isfinite(self.threshold + self.dither)
+        yield "weights", all(checks.is_array(a, checks.FLOATS, n_local + n_joint) for a in (self.centres, self.weights))
+        yield "scales", checks.is_array(self.null_scales, checks.FLOATS, 2, 2) and (self.null_scales[:, 1] > 0).all()
 
-def standardise(
-    features: np.ndarray, members: np.ndarray, n_local: int, window_size: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Centres and weights for each reference, which is a row of ``members`` with a 1 for each of its rows."""
+
+class Window:
+    """The state of the window on one stream: the sums of its ``features``."""
+
+    def __init__(self, test: WindowTest, features: np.ndarray) -> None:
+        self._test, self._size, self._sums = test, len(features), features.sum(axis=0, dtype=np.int32)
+
+    def take(self, features: np.ndarray, n_new: int, time: int) -> np.ndarray:
+        """The statistic after each of the last ``n_new`` rows. A whole window must come before them."""
+        statistics, test = np.empty(n_new), self._test
+        _slide(features, self._size, self._sums, test.centres, test.weights, test.n_local, test.null_scales, statistics)
+        return statistics
+
+    def get_state(self) -> dict[str, Any] | None:
+        """Nothing that the features do not give."""
+        return None
+
+    def facts(self) -> checks.Facts:
+        yield from ()
+
+
+def moments(features: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Means, variances and margins for each reference, which is a row of ``members`` with a 1 for each of its rows."""
     values = features.astype(np.float64)
     counts = members.sum(axis=1, keepdims=True)
     first, second, third = (members @ power / counts for power in (values, values * values, values * values * values))
@@ -43,7 +68,14 @@ def standardise(
     skews = np.abs(third - 3 * first * second + 2 * first**3)
     # A skewed feature has a long tail that few rows vouch for, so it must move further. One imagined row at the
     # limit stands for what the reference was too small to show.
-    margins = (skews + LIMIT**3 / len(features)) / (variances + LIMIT**2 / len(features))
+    return first, variances, (skews + LIMIT**3 / len(features)) / (variances + LIMIT**2 / len(features))
+
+
+def standardise(
+    features: np.ndarray, members: np.ndarray, n_local: int, window_size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The centres and weights of a window's sums, for each reference among ``members``."""
+    first, variances, margins = moments(features, members)
     spreads = np.sqrt(window_size * variances) + margins
     spreads[:, n_local:] = np.sqrt(window_size * (variances[:, n_local:].sum(axis=1, keepdims=True) + 1))
     return (window_size * first).astype(np.float32), (1 / spreads).astype(np.float32)
@@ -72,9 +104,28 @@ def local_and_joint(sums: np.ndarray, centres: np.ndarray, weights: np.ndarray, 
 
 @compiled
 def statistic(sums: np.ndarray, centres: np.ndarray, weights: np.ndarray, n_local: int, scales: np.ndarray) -> float:
-    """The larger of the two parts, on a scale where each is 0 at its median and 1 at its 99th centile."""
+    """The larger of the two parts, on scales where each is near 0 at its median and 1 at its 99th centile."""
     local, joint = local_and_joint(sums, centres, weights, n_local)
     return max((local - scales[0, 0]) / scales[0, 1], (joint - scales[1, 0]) / scales[1, 1])
+
+
+@compiled
+def _slide(
+    features: np.ndarray,
+    size: int,
+    sums: np.ndarray,
+    centres: np.ndarray,
+    weights: np.ndarray,
+    n_local: int,
+    scales: np.ndarray,
+    statistics: np.ndarray,
+) -> None:
+    first = len(features) - len(statistics)
+    for i in range(len(statistics)):
+        new, old = features[first + i], features[first + i - size]
+        for k in range(len(sums)):
+            sums[k] += new[k] - old[k]
+        statistics[i] = statistic(sums, centres, weights, n_local, scales)
 
 
 def draw_windows(rng: np.random.Generator, n_rows: int, window_size: int, count: int) -> list[np.ndarray]:

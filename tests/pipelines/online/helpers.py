@@ -32,7 +32,7 @@ def first_alarm(detector, rows):
 
 
 def naive_parts(reference, window, landmarks, sigma):
-    """The largest standardised local mean, and the standardised MMD in the landmarks' span, of plain arrays."""
+    """Of plain arrays: the largest standardised local mean, and the distance between means in the landmarks' span."""
 
     def kernel(rows, width):
         return np.exp(-((rows[:, None] - landmarks[None]) ** 2).sum(axis=2) / (2 * width**2))
@@ -47,7 +47,12 @@ def naive_parts(reference, window, landmarks, sigma):
         margin = (abs(np.mean((old - old.mean()) ** 3)) + 4**3 / n) / (old.var() + 4**2 / n)
         largest = max(largest, size * abs(new.mean() - old.mean()) / (np.sqrt(size * old.var()) + margin))
 
-    inverse = np.linalg.pinv(kernel(landmarks, sigma), rcond=1e-6, hermitian=True)
-    old, new = kernel(reference, sigma), kernel(window, sigma)
-    gap = new.mean(axis=0) - old.mean(axis=0)
-    return largest, np.sqrt(size * gap @ inverse @ gap / np.trace(inverse @ np.cov(old.T, bias=True)))
+    # Kernel PCA of the landmarks, with each axis divided by the landmarks' own spread along it, and a ridge.
+    eigenvalues, vectors = np.linalg.eigh(gram := kernel(landmarks, sigma))
+    axes = (vectors / np.sqrt(abs(eigenvalues)))[:, eigenvalues > 1e-6 * eigenvalues.max()]
+    variances = (gram @ axes).var(axis=0)
+    old, new = (
+        kernel(rows, sigma) @ axes / np.sqrt(variances + 0.005 * variances.sum()) for rows in (reference, window)
+    )
+    old, new = (np.clip((values - old.mean(axis=0)) / old.std(axis=0).max(), -4, 4) for values in (old, new))
+    return largest, np.sqrt(size * ((new.mean(axis=0) - old.mean(axis=0)) ** 2).sum() / old.var(axis=0).sum())

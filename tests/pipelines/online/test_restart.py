@@ -48,9 +48,11 @@ def test_a_file_of_format_1_still_opens():
     detector = load(HERE / "online_format_1.mlw")
     assert (detector.time, detector.ert, detector.window_size) == (4, 30, 8)
     found = detector.update(expected["row"]).to_dict()
-    assert found.keys() == expected["result"].keys()
+    assert {key: found[key] for key in found.keys() - expected["result"].keys()} == dict.fromkeys(
+        ("e_value", "onset", "explained_rows", "explanation")
+    )
     assert found["statistic"] == pytest.approx(expected["result"]["statistic"], rel=1e-3)
-    for key in ("format_version", "is_drift", "time", "threshold", "summary"):
+    for key in ("format_version", "is_drift", "time", "threshold", "summary", "features"):
         assert found[key] == expected["result"][key]
     assert found["landmark"]["row"] == expected["result"]["landmark"]["row"]
 

@@ -1,0 +1,58 @@
+"""The view of an online detector's verdict."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import islice
+from typing import Protocol
+
+from mlw_plugins.common.words import beside, counted
+from mlw_plugins.present.columns import name_columns
+from mlw_plugins.present.findings import describe_landmark
+from mlw_plugins.present.protocols import Landmark
+from mlw_plugins.present.view import View
+
+_MOST_NAMED = 3
+
+
+class Verdict(Protocol):
+    @property
+    def is_drift(self) -> bool: ...
+    @property
+    def time(self) -> int: ...
+    @property
+    def threshold(self) -> float: ...
+    @property
+    def e_value(self) -> float | None: ...
+    @property
+    def onset(self) -> int | None: ...
+    @property
+    def explained_rows(self) -> range | None: ...
+    @property
+    def landmark(self) -> Landmark | None: ...
+    @property
+    def features(self) -> Mapping[str, float]: ...
+
+
+def online_view(result: Verdict, explanation: View | None = None, obstacle: str = "") -> View:
+    """``explanation`` is the view of the rows since the onset; ``obstacle`` says why an alarm has none."""
+    headline = f"{'Drift' if result.is_drift else 'No drift'} detected after {counted(result.time, 'row')}"
+    evidence = ""
+    if result.e_value is not None:
+        side = "above" if result.is_drift else "not above"
+        e_value = float(beside(result.e_value, result.threshold))
+        evidence = f" (e-value {e_value:,.15g}, {side} 1 / alpha = {result.threshold:,.10g})"
+    tone = "alarm" if result.is_drift else "quiet"
+    view = View(verdict=f"{headline}{evidence}.", headline=f"{headline}.", tone=tone)
+    if not result.is_drift:
+        return view
+
+    sentences = [] if result.onset is None else [f"The change probably began at row {result.onset}, counting from 0."]
+    if explanation is not None and explanation.tone == "alarm" and (rows := result.explained_rows):
+        sentences += [f"Rows {rows[0]} to {rows[-1]} against the reference: {explanation.verdict}"]
+        sentences += explanation.sentences
+        return replace(explanation, verdict=view.verdict, headline=view.headline, sentences=sentences)
+    if explanation is not None:
+        obstacle = "The batch test finds no more in the rows since, which may be too few."
+    sentences += [describe_landmark(result.landmark)] if result.landmark else []
+    sentences += [name_columns(islice(result.features, _MOST_NAMED)), obstacle]
+    return replace(view, sentences=list(filter(None, sentences)))
