@@ -75,5 +75,5 @@ def unpacked(state: Mapping[str, Any]) -> list[Given]:
         columns = state["columns"]
         values = [dict(zip(columns, row, strict=True)) for row in zip(*map(listed, columns.values()), strict=True)]
     else:
-        values = list(map(np.array, state["array"])) if "array" in state else state["values"]
+        values = [np.array(row) for row in state["array"]] if "array" in state else state["values"]
     return list(zip(listed(state["labels"]), values, strict=True))

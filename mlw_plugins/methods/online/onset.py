@@ -10,6 +10,8 @@ from mlw_plugins.methods.online.statistic import moments
 from mlw_plugins.runtime.jit import compiled, inner
 from mlw_plugins.storage import checks
 
+_FEWEST_ROWS = 3  # Or the last of a few scattered odd rows would stand for them all.
+
 
 class Baseline(NamedTuple):
     """The reference's features. Each array has a row for them, and one for their squares, which show a spread."""
@@ -76,7 +78,7 @@ def _changed_rows(
             joint += joint_sums[k] * joint_sums[k]
         ratio = max(joint / (root * root * trace), 1.0)
         evidence = max(largest * largest / 2 - math.log(2 * n_local), freedom / 2 * (ratio - 1 - math.log(ratio)))
-        if evidence - math.log(size) > most:
+        if size <= _FEWEST_ROWS or evidence - math.log(size) > most:
             best, most = size, evidence - math.log(size)
     return best
 
