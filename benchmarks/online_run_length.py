@@ -1,6 +1,6 @@
 """OnlineDetector's run time with no drift, and its detection delay beside MMDDriftOnline's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from benchmarks import datasets, timing, tiny
 from mlw_plugins import OnlineDetector
 
 Draw = Callable[[np.random.Generator, int], Any]
+UntilAlarm = Callable[[Any], int | None]  # Feeds rows, and returns how many it took to raise an alarm.
 
 RUN_TIME_CASES = [  # Rows, reference size, window_size and ert.
     ("Gaussian, 20 columns", 1000, 20, 200),
@@ -35,30 +36,38 @@ def sources(folder: Path) -> dict[str, Draw]:
     }
 
 
-def mean_run_time(alarms: Callable[[Any], bool], reset: Callable[[], None], rows: Any) -> float:
+def mean_run_time(until_alarm: UntilAlarm, reset: Callable[[], None], rows: Any) -> float:
     """Rows per alarm, with a reset after each. An unfinished last run counts, or long runs would be lost."""
-    n_alarms = 0
-    for row in rows:
-        if alarms(row):
-            n_alarms += 1
-            reset()
+    n_alarms = start = 0
+    while count := until_alarm(rows[start:]):
+        n_alarms, start = n_alarms + 1, start + count
+        reset()
     # With n + 1, the ratio is unbiased for the mean of exponential run times.
     return len(rows) / (n_alarms + 1)
 
 
-def ours(reference: Any, ert: float, window_size: int, seed: int) -> tuple[Callable[[Any], bool], Callable[[], None]]:
-    detector = OnlineDetector(reference, ert=ert, window_size=window_size, seed=seed)
-    return lambda row: detector.update(row).is_drift, detector.reset
+def ours(reference: Any, ert: float, window_size: int, seed: int) -> tuple[UntilAlarm, Callable[[], None]]:
+    detector, step = OnlineDetector(reference, ert=ert, window_size=window_size, seed=seed), int(ert) // 3
+
+    def until_alarm(rows: Any) -> int | None:
+        batches = (detector.update_many(rows[start : start + step]) for start in range(0, len(rows), step))
+        return _first(result.is_drift for batch in batches for result in batch)
+
+    return until_alarm, detector.reset
 
 
-def peer(reference: Any, ert: float, window_size: int, seed: int) -> tuple[Callable[[Any], bool], Callable[[], None]]:
+def _first(alarms: Iterable[bool]) -> int | None:
+    return next((at for at, is_alarm in enumerate(alarms, start=1) if is_alarm), None)
+
+
+def peer(reference: Any, ert: float, window_size: int, seed: int) -> tuple[UntilAlarm, Callable[[], None]]:
     import torch
     from alibi_detect.cd import MMDDriftOnline
 
     torch.manual_seed(seed)
     # Ten bootstraps for each row of ert, as its documentation advises.
     detector = MMDDriftOnline(reference, ert, window_size, "pytorch", n_bootstraps=int(10 * ert), verbose=False)
-    return lambda row: bool(detector.predict(row)["data"]["is_drift"]), detector.reset_state
+    return lambda rows: _first(detector.predict(row)["data"]["is_drift"] for row in rows), detector.reset_state
 
 
 def run_time_rows(folder: Path, n_references: int, n_runs: int, cases: list[tuple]):
@@ -66,8 +75,7 @@ def run_time_rows(folder: Path, n_references: int, n_runs: int, cases: list[tupl
         means = []
         for seed in range(n_references):
             rows = sources(folder)[name](np.random.default_rng([case, seed]), n_rows + n_runs * ert)
-            stream = rows[n_rows:].to_dict("records") if hasattr(rows, "to_dict") else rows[n_rows:]
-            means.append(mean_run_time(*ours(rows[:n_rows], ert, window_size, seed), stream))
+            means.append(mean_run_time(*ours(rows[:n_rows], ert, window_size, seed), rows[n_rows:]))
         error = np.std(means, ddof=1) / np.sqrt(n_references)
         yield name, n_rows, window_size, ert, f"{np.mean(means):.0f} ± {error:.0f}", np.mean(means) / ert
 
@@ -97,12 +105,10 @@ def drifts(folder: Path) -> dict[str, tuple[Draw, dict[str, Draw]]]:
     }
 
 
-def delay(alarms: Callable[[Any], bool], reset: Callable[[], None], before: Any, after: Any) -> int | None:
+def delay(until_alarm: UntilAlarm, reset: Callable[[], None], before: Any, after: Any) -> int | None:
     """Drifted rows until the alarm, after a window of ordinary ones; None if those raised it."""
     reset()
-    if any(map(alarms, before)):
-        return None
-    return next((at for at, row in enumerate(after, start=1) if alarms(row)), len(after))
+    return None if until_alarm(before) else until_alarm(after) or len(after)
 
 
 def delay_rows(folder: Path, n_references: int, n_runs: int, n_rows: int, window_size: int, ert: int):

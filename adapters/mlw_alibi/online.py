@@ -17,7 +17,7 @@ from alibi_detect.saving.loading import STATE_PATH
 from mlw_alibi import config
 from mlw_alibi.host import HostDetector
 from mlw_alibi.kernels import Rows
-from mlw_alibi.predictions import landmark_record
+from mlw_alibi.predictions import explanation, landmark_record
 from mlw_plugins import MLW, InputError, OnlineDetector, OnlineResult, Options, StorageError, containers, load, save
 
 _STATE_FILE = "state.mlw"
@@ -29,9 +29,11 @@ _RUNS = 200, 2000  # Each is a whole stream, so fewer are needed than of the hos
 class MLWDriftOnline(HostDetector, kind="alibi/mlw-online"):
     """An online drift detector with the arguments, keys and state methods of alibi-detect's ``MMDDriftOnline``.
 
-    ``n_bootstraps`` is the number of simulated streams, kept between 200 and 2,000. ``backend`` only decides
-    what a kernel of your own is called with, and ``device`` has no effect. The further keywords are ``seed``,
-    ``include_values``, ``columns``, ``exclude``, ``column_types`` and ``scale``, as for `OnlineDetector`.
+    ``alpha``, in place of ``ert`` and ``window_size``, bounds the chance of ever raising a false alarm; the statistic
+    is then an e-value. With ``ert``, ``n_bootstraps`` is the number of simulated streams, kept between 200 and 2,000.
+    ``backend`` only decides what a kernel of your own is called with, and ``device`` has no effect. The further
+    keywords are ``seed``, ``include_values``, ``columns``, ``exclude``, ``column_types`` and ``scale``, as for
+    `OnlineDetector`.
 
     Attributes
     ----------
@@ -48,8 +50,8 @@ class MLWDriftOnline(HostDetector, kind="alibi/mlw-online"):
     def __init__(
         self,
         x_ref: Any,
-        ert: float,
-        window_size: int,
+        ert: float | None = None,
+        window_size: int | None = None,
         backend: str = "tensorflow",
         preprocess_fn: Callable[[Any], Any] | None = None,
         x_ref_preprocessed: bool = False,
@@ -61,6 +63,7 @@ class MLWDriftOnline(HostDetector, kind="alibi/mlw-online"):
         input_shape: tuple[int, ...] | None = None,
         data_type: str | None = None,
         *,
+        alpha: float | None = None,
         _checkpoint: dict[str, Any] | None = None,
         **settings: Any,
     ) -> None:
@@ -69,7 +72,7 @@ class MLWDriftOnline(HostDetector, kind="alibi/mlw-online"):
             raise InputError(f"n_bootstraps is {n_bootstraps!r}. Use a whole number, such as 1000.")
         self.meta.update(online=True, data_type=data_type)
         self.ert, self.window_size, self.n_bootstraps, self.verbose = ert, window_size, n_bootstraps, verbose
-        self.x_ref_preprocessed, self._settings = x_ref_preprocessed, deepcopy(settings)
+        self.alpha, self.x_ref_preprocessed, self._settings = alpha, x_ref_preprocessed, deepcopy(settings)
         self.last_result: OnlineResult | None = None
         self._history: deque[tuple[float, float]] = deque(maxlen=_HISTORY)
         self._since = time.time_ns()  # When the stream last began, which dates a checkpoint.
@@ -95,11 +98,12 @@ class MLWDriftOnline(HostDetector, kind="alibi/mlw-online"):
 
         return OnlineDetector(
             rows,
+            alpha=self.alpha,
             ert=self.ert,
             window_size=self.window_size,
             kernel=self._method.kernel,
             sigma=self._method.sigma,
-            n_runs=int(np.clip(self.n_bootstraps, *_RUNS)),
+            n_runs=int(np.clip(self.n_bootstraps, *_RUNS)) if self.alpha is None else None,
             preprocess=preprocess_fn if self._core_preprocesses else None,
             progress=None if self.verbose else False,
             **self._settings,
@@ -121,8 +125,13 @@ class MLWDriftOnline(HostDetector, kind="alibi/mlw-online"):
     def drift_preds(self) -> np.ndarray:
         return np.greater(*self._past().T).astype(int)
 
-    def predict(self, x_t: Any, return_test_stat: bool = True) -> dict[str, dict[str, Any]]:
-        """Add one instance, and return the host's ``data`` and ``meta``. On an alarm, ``landmarks`` has one."""
+    def predict(
+        self, x_t: Any, return_test_stat: bool = True, *, return_explanation: bool = False
+    ) -> dict[str, dict[str, Any]]:
+        """Add one instance, and return the host's ``data`` and ``meta``. An alarm has an ``onset`` and a landmark.
+
+        With ``return_explanation``, it also has the ``explanation`` of the instances since, in a batch detector's keys.
+        """
         with self._lock:
             self.last_result = result = self._update(x_t)
             self._history.append((result.statistic, result.threshold))
@@ -131,15 +140,22 @@ class MLWDriftOnline(HostDetector, kind="alibi/mlw-online"):
         if return_test_stat:
             data |= {"test_stat": result.statistic, "threshold": result.threshold}
         data["landmarks"] = [landmark_record(result.landmark)] if result.landmark else []
+        data["onset"] = result.onset
+        if return_explanation:
+            found = result.explanation
+            data["explanation"] = found and explanation(found) | {
+                "summary": result.summary(),
+                "warnings": found.warnings,
+            }
         return {"data": data, "meta": dict(self.meta)}
 
     def score(self, x_t: Any) -> float:
-        """Add one instance to the window, and return the statistic."""
+        """Add one instance, and return the statistic."""
         with self._lock:
             return self._update(x_t).statistic
 
     def reset_state(self) -> None:
-        """Go back to ``t = 0``, keeping the thresholds."""
+        """Go back to ``t = 0``, keeping the thresholds. With ``alpha``, this begins a new test."""
         with self._lock:
             self._core.reset()
             self._history.clear()
@@ -164,6 +180,7 @@ class MLWDriftOnline(HostDetector, kind="alibi/mlw-online"):
 
     def _snapshot(self) -> tuple[dict[str, Any], dict[str, Any]]:
         arguments = self._arguments("ert", "window_size", "n_bootstraps", "verbose")
+        arguments |= {} if self.alpha is None else {"alpha": float(self.alpha)}
         return arguments | {"x_ref_preprocessed": self.preprocess_fn is not None}, self._checkpoint()
 
     @classmethod
@@ -217,7 +234,8 @@ class MLWDriftOnline(HostDetector, kind="alibi/mlw-online"):
             self._since = max(self._since, checkpoint["since"])
 
     def _sizes(self) -> dict[str, float]:
-        return {"ert": float(self.ert), "window_size": int(self.window_size), "n": self.n}
+        sizes = {"alpha": self.alpha, "ert": self.ert, "window_size": self.window_size, "n": self.n}
+        return {name: np.asarray(size).item() for name, size in sizes.items() if size is not None}
 
 
 def _checked(checkpoint: Any) -> dict[str, Any]:

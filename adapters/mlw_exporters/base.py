@@ -3,9 +3,9 @@
 from types import UnionType
 from typing import get_args
 
-from mlw_plugins import DriftResult, MonitorResult, Window, metrics
+from mlw_plugins import DriftResult, MonitorResult, OnlineResult, Window, metrics
 
-Exportable = DriftResult | Window | MonitorResult
+Exportable = DriftResult | Window | MonitorResult | OnlineResult
 
 
 class ExportError(RuntimeError):
@@ -36,6 +36,17 @@ def measures(result: DriftResult) -> dict[str, float]:
     return {name: float(value) for name, value in values.items() if value is not None} | metrics.of_model(
         result.impact.to_dict() if result.impact else None
     )
+
+
+def online_measures(result: OnlineResult) -> dict[str, float]:
+    """Return a row's numbers. An alarm's p-value and effect size are left out, as they are no test's."""
+    values = {"alarm": result.is_drift, "statistic": result.statistic, "threshold": result.threshold}
+    values |= {} if result.e_value is None else {"e_value": result.e_value}
+    values["rows_since_onset"] = 0 if result.onset is None else result.time - result.onset
+    if (explanation := result.explanation) is not None:
+        values |= {"findings": len(explanation.findings), "diagnoses": len(explanation.diagnoses)}
+        values["drifted_columns"] = len(explanation.column_tests.drifted)
+    return {name: float(value) for name, value in values.items()}
 
 
 def check_kind(result: object, kinds: UnionType) -> None:

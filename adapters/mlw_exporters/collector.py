@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 import pandas as pd
 
-from mlw_exporters.base import measures
+from mlw_exporters.base import measures, online_measures
 from mlw_plugins import DriftResult, InputError, MonitorResult, OnlineResult, Window, metrics
 
 _Shares = Sequence[tuple[float | None, float | None]]
@@ -25,12 +25,21 @@ class MonitorState:
         self.gauges: dict[str, float] = {}
         self.status: dict[str, float] = {}  # The gauges that outlast a verdict.
         self.labelled: metrics.Series = {}
+        self._explained: tuple[DriftResult | None, metrics.Series] = None, {}  # Consecutive alarms share it.
 
-    def show(self, result: DriftResult | OnlineResult) -> None:
-        self.totals.update(tests=1, alarms=int(_is_alarm(result)))
-        shares = [(finding.reference_share, finding.current_share) for finding in getattr(result, "findings", [])]
-        self._show_verdict(result, time.time(), shares)
-        self.labelled |= metrics.usual_ranges(finding.usual_range for finding in getattr(result, "findings", []))
+    def show(self, result: DriftResult) -> None:
+        self.totals.update(tests=1, alarms=int(result.is_alarm))
+        self._show_verdict(result, time.time(), _shares(result))
+        self.labelled |= metrics.usual_ranges(finding.usual_range for finding in result.findings)
+
+    def show_row(self, result: OnlineResult) -> None:
+        self.totals.update(tests=1, alarms=int(result.is_drift))
+        if (explanation := result.explanation) is not self._explained[0]:
+            series = metrics.labelled({}, True, _shares(explanation)) | _columns(explanation) if explanation else {}
+            self._explained = explanation, series
+        self.gauges = online_measures(result)
+        self.labelled = metrics.labelled(result.features, result.is_drift, ()) | self._explained[1]
+        self._stamp(time.time(), result.is_drift)
 
     def show_window(self, window: Window) -> None:
         self.counted.update((window.label, name) for name in _totals_of(window))
@@ -58,17 +67,16 @@ class MonitorState:
         if result.windows[-1].status == "accepted":
             self.gauges["alarm"] = 0
 
-    def _show_verdict(self, test: DriftResult | OnlineResult, seconds: float | None, shares: _Shares) -> None:
-        self.labelled = metrics.labelled(test.features, test.is_drift, shares)
-        if isinstance(test, DriftResult):
-            self.gauges, diagnoses = measures(test), [diagnosis.to_dict() for diagnosis in test.diagnoses]
-            self.labelled |= metrics.by_column(test.column_tests.to_dict(), test.is_drift, diagnoses)
-        else:
-            self.gauges = {"alarm": test.is_drift, "statistic": test.statistic, "threshold": test.threshold}
+    def _show_verdict(self, test: DriftResult, seconds: float | None, shares: _Shares) -> None:
+        self.gauges = measures(test)
+        self.labelled = metrics.labelled(test.features, test.is_drift, shares) | _columns(test)
+        self._stamp(seconds, test.is_alarm)
+
+    def _stamp(self, seconds: float | None, is_alarm: bool) -> None:
         self.status["last_window_skipped"] = 0
         if seconds is not None:
             self.status["last_test_timestamp_seconds"] = seconds
-        if _is_alarm(test):
+        if is_alarm:
             self.status["last_alarm_timestamp_seconds"] = time.time()
 
     def samples(self) -> Iterator[tuple[str, dict[str, str], float]]:
@@ -78,8 +86,13 @@ class MonitorState:
             yield name, dict(zip(metrics.LABELS[name], labels, strict=True)), value
 
 
-def _is_alarm(result: DriftResult | OnlineResult) -> bool:
-    return result.is_alarm if isinstance(result, DriftResult) else result.is_drift
+def _shares(result: DriftResult) -> _Shares:
+    return [(finding.reference_share, finding.current_share) for finding in result.findings]
+
+
+def _columns(result: DriftResult) -> metrics.Series:
+    diagnoses = [diagnosis.to_dict() for diagnosis in result.diagnoses]
+    return metrics.by_column(result.column_tests.to_dict(), result.is_drift, diagnoses)
 
 
 def _totals_of(window: Window) -> list[str]:

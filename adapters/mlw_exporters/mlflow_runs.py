@@ -10,8 +10,8 @@ from typing import Any
 
 import pandas as pd
 
-from mlw_exporters.base import Exportable, ExportError, check_kind, measures
-from mlw_plugins import DriftResult, InputError, MonitorResult, Window, require, to_plain, without_secrets
+from mlw_exporters.base import Exportable, ExportError, check_kind, measures, online_measures
+from mlw_plugins import DriftResult, InputError, MonitorResult, OnlineResult, Window, require, to_plain, without_secrets
 
 _PREFIX = "drift/"  # The run may be a model's own, with other metrics and artifacts.
 _BATCH_METRICS = 1000  # MLflow's limit.
@@ -52,15 +52,21 @@ class MlflowExporter:
         self._owns_run, self._resumes = run_id is None, resume
 
     def export(self, result: Exportable, step: int | None = None) -> str:
-        """Log a result, and return the run's id. A test goes to ``step`` or the next one; a window to its number."""
+        """Log a result, and return the run's id.
+
+        A test goes to ``step`` or the next one; a row of a stream to ``step`` or its time; a window to its number.
+        """
         check_kind(result, Exportable)
-        if step is not None and not isinstance(result, DriftResult):
+        if step is not None and not isinstance(result, DriftResult | OnlineResult):
             raise InputError("A window's step is its number. Leave step out.")
         try:
             self._check_server()
             client = self._mlflow.MlflowClient(self.tracking_uri)
             run_id = self.run_id = self.run_id or self._create_run(client)
-            _log(_Run(client, run_id), result, step)
+            if isinstance(result, OnlineResult):
+                _log_row(_Run(client, run_id), result, result.time if step is None else int(step))
+            else:
+                _log(_Run(client, run_id), result, step)
             if self._owns_run:
                 client.set_terminated(run_id)
         except Exception as error:  # Each kind of store and of artifact repository has errors of its own.
@@ -178,7 +184,18 @@ _TABLES: dict[str, Callable[[DriftResult], list[Any]]] = {
 }
 
 
-def _log(run: _Run, result: Exportable, step: int | None) -> None:
+def _log_row(run: _Run, result: OnlineResult, step: int) -> None:
+    run.add_metrics(online_measures(result), step)
+    if result.is_drift:
+        run.client.log_dict(run.id, result.to_dict(), f"{_PREFIX}step-{step}.json")
+    if (explanation := result.explanation) is not None:
+        run.client.log_figure(run.id, explanation.plot(), f"{_PREFIX}step-{step}.png")
+        for name, rows_of in _TABLES.items():
+            run.replace_rows(name, {step: rows_of(explanation)})
+    run.send_metrics()
+
+
+def _log(run: _Run, result: DriftResult | Window | MonitorResult, step: int | None) -> None:
     tests: dict[int, DriftResult | None]
     if isinstance(result, DriftResult):
         tests, starts = {run.next_step() if step is None else int(step): result}, {}

@@ -30,14 +30,18 @@ class PrometheusExporter:
         self._state = join_registry(self.registry, self.name)
         self._server: Any = None
 
-    def export(self, result: Exportable | OnlineResult) -> None:
+    def export(self, result: Exportable) -> None:
         """Show a result, and add it to the totals. A timeline adds only the windows that are new."""
-        check_kind(result, Exportable | OnlineResult)
+        check_kind(result, Exportable)
+        if isinstance(result, OnlineResult):
+            _ = result.explanation  # Computed now, so that no scrape waits for it.
         with self._state.lock:
             if isinstance(result, MonitorResult):
                 self._state.show_timeline(result)
             elif isinstance(result, Window):
                 self._state.show_window(result)
+            elif isinstance(result, OnlineResult):
+                self._state.show_row(result)
             else:
                 self._state.show(result)
 

@@ -45,6 +45,13 @@ class Metrics:
             gauges |= {
                 name: len(answer[name]) for name in ("drifted_columns", "diagnoses") if answer.get("column_tests")
             }
+            if "time" in answer:
+                onset = answer.get("onset")
+                gauges |= {name: len(answer.get(name, ())) for name in ("drifted_columns", "diagnoses")}
+                gauges |= {
+                    "e_value": answer["e_value"],
+                    "rows_since_onset": 0 if onset is None else answer["time"][-1] - onset,
+                }
             if segments := answer.get("segments"):
                 gauges |= {"segments": len(segments), "drifted_segments": sum(each["is_drift"] for each in segments)}
             gauges |= metrics.of_model(answer.get("impact"))

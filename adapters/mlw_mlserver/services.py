@@ -84,11 +84,8 @@ class BatchService:
             "findings": [_with_request(finding, parts) for finding in result.findings],
             "landmarks": [_with_request(landmark, parts) for landmark in result.landmarks],
             "features": result.features,
-            "warnings": result.warnings,
             "effect_interval": result.effect_interval and list(result.effect_interval),
-            "drifted_columns": result.column_tests.drifted,
-            "column_tests": result.column_tests.to_dict(),
-            "diagnoses": [diagnosis.to_dict() for diagnosis in result.diagnoses],
+            **_columns(result),
             "segments": [segment.to_dict() for segment in result.segments],
             "impact": result.impact and result.impact.to_dict(),
             "is_alarm": result.is_alarm,
@@ -116,7 +113,10 @@ class BatchService:
 class OnlineService:
     """Passes rows in order to an `OnlineDetector`, or to `mlw_alibi`'s, with a verdict for each."""
 
-    outputs = "n_tested", "is_drift", "time", "statistic", "threshold", "summary", "landmarks", "features"
+    outputs = (
+        *("n_tested", "is_drift", "time", "statistic", "threshold", "summary", "landmarks", "features"),
+        *("e_value", "onset", "explained_rows", "findings", "drifted_columns", "column_tests", "diagnoses", "warnings"),
+    )
 
     def __init__(self, detector: Any, reset_on_drift: bool) -> None:
         self._detector, self._reset_on_drift = detector, reset_on_drift
@@ -140,6 +140,8 @@ class OnlineService:
             "summary": shown.summary(),
             "landmarks": [alarm.landmark.to_dict() for alarm in alarms if alarm.landmark],
             "features": shown.features,
+            "e_value": None if shown.e_value is None else [result.e_value for result in results],
+            **(_account(alarms[-1]) if alarms else {}),  # The last has the most rows to go on.
         }
 
     def _update(self, rows: Rows) -> list[OnlineResult]:
@@ -156,17 +158,39 @@ class OnlineService:
             raise InputError(f"The detector fails on these rows: {type(error).__name__}: {error}") from error
 
 
+def _account(alarm: OnlineResult) -> Answer:
+    result, rows = alarm.explanation, alarm.explained_rows
+    if result is None or rows is None:
+        return {"onset": alarm.onset}
+    findings = [_without_files(finding) for finding in result.findings]
+    return {"onset": alarm.onset, "explained_rows": [rows.start, rows.stop], "findings": findings, **_columns(result)}
+
+
+def _columns(result: DriftResult) -> Answer:
+    return {
+        "warnings": result.warnings,
+        "drifted_columns": result.column_tests.drifted,
+        "column_tests": result.column_tests.to_dict(),
+        "diagnoses": [diagnosis.to_dict() for diagnosis in result.diagnoses],
+    }
+
+
 def _joined(parts: Sequence[Part]) -> Rows:
     rows = containers.join([part.rows for part in parts])
     return rows.reset_index(drop=True) if isinstance(rows, pd.DataFrame | pd.Series) else rows
 
 
-def _with_request(landmark: Landmark, parts: Sequence[Part]) -> dict[str, Any]:
-    """A landmark, with the request that its row came in, and its place there."""
+def _without_files(landmark: Landmark) -> dict[str, Any]:
     record = landmark.to_dict()
     for example in record["examples"]:  # A client must not be shown a file by naming it.
         if example["sample"] == "current" and example["path"]:
             example["thumbnail"] = None
+    return record
+
+
+def _with_request(landmark: Landmark, parts: Sequence[Part]) -> dict[str, Any]:
+    """A landmark, with the request that its row came in, and its place there."""
+    record = _without_files(landmark)
     if landmark.sample == "reference":
         return record | {"request_id": None, "request_row": None}
     starts = np.cumsum([0, *(len(part.rows) for part in parts)])

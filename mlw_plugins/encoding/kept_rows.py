@@ -71,6 +71,7 @@ def unpacked(state: Mapping[str, Any]) -> list[Given]:
     def listed(cells: Any) -> list[Any]:
         return cells.tolist() if isinstance(cells, np.ndarray) else cells
 
+    values: list[Any]
     if "columns" in state:
         columns = state["columns"]
         values = [dict(zip(columns, row, strict=True)) for row in zip(*map(listed, columns.values()), strict=True)]

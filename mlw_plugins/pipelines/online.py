@@ -31,7 +31,7 @@ class OnlineDetector(Storable, kind="online-detector"):
     ----------
     alpha
         The most that the chance of ever raising a false alarm may be, however long the stream. That chance is over
-        the draw of the reference too, and each `reset` begins a new test.
+        the draw of the reference too. An alarm stays on until `reset`, which begins a new test.
     ert
         The expected run time: the mean number of rows from the start, or from `reset`, to a false alarm.
     window_size

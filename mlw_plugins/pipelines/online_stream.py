@@ -27,6 +27,7 @@ _LONGEST_PAUSE = 20  # Quiet rows within one alarm; or a window's, if that is lo
 class Alarm(NamedTuple):
     """What consecutive alarms share: an onset, and an account of the ``rows`` before position ``stop``."""
 
+    earliest: int  # Where the alarm before this one ended.
     onset: int
     stop: int
     rows: list[Given]
@@ -86,10 +87,10 @@ class Stream:
         """The fields of an alarm at ``time``, where ``features`` end."""
         if self._alarm and time - self._last_alarm > max(_LONGEST_PAUSE, self._size):
             self._alarm = None
-        self._last_alarm = time
+        earliest, self._last_alarm = self._alarm.earliest if self._alarm else self._last_alarm, time
         # Renewing it only after as many rows again keeps the cost for each row small.
         if self._alarm is None or time >= self._alarm.stop + len(self._alarm.rows):
-            self._hold(self._new_alarm(time, features[-time:]))
+            self._hold(self._new_alarm(earliest, time, features[earliest - time :]))
         alarm, test = self._alarm, self._fit.test
         landmark: Landmark | None
         if isinstance(test, WindowTest):
@@ -109,13 +110,13 @@ class Stream:
             "_explanation": self._explanation,
         }
 
-    def _new_alarm(self, time: int, features: np.ndarray) -> Alarm | None:
+    def _new_alarm(self, earliest: int, time: int, features: np.ndarray) -> Alarm | None:
         if (baseline := self._fit.baseline) is None:
             return None
         is_out_of_reach = self._alarm is not None and self._alarm.onset < time - len(features)
         onset = self._alarm.onset if self._alarm and is_out_of_reach else time - baseline.changed_rows(features)
         count, end = min(time - onset, self._fit.n_explained), len(self._rows) - (self.time - time)
-        alarm = Alarm(onset, time, self._rows[end - count : end], None, {})
+        alarm = Alarm(earliest, onset, time, self._rows[end - count : end], None, {})
         if self._size:
             return alarm
         deviations, weights = baseline.deviations(features[-count:])
@@ -162,7 +163,7 @@ class Stream:
         yield from self._test.facts()
         if (alarm := self._alarm) is not None:
             yield "alarm", all(map(checks.fits, alarm, Alarm.__annotations__.values()))
-            yield "alarm", 0 <= alarm.onset <= alarm.stop - len(alarm.rows) < alarm.stop <= self.time
+            yield "alarm", 0 <= alarm.earliest <= alarm.onset <= alarm.stop - len(alarm.rows) < alarm.stop <= self.time
 
 
 def _withheld() -> DriftResult:

@@ -27,8 +27,9 @@ class Explanation:
             if self._compare is not None:
                 try:
                     self._outcome = self._compare(), ""
-                except InputError as error:
-                    self._outcome = None, f"The rows since could not be compared. {error}"
+                except Exception as error:  # The user's preprocess runs inside.
+                    cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+                    self._outcome = None, f"The rows since could not be compared. {cause}"
                 self._compare = None
             return self._outcome
 
@@ -52,7 +53,7 @@ class OnlineResult:
         There is drift when the first exceeds the second. With ``alpha`` they are the e-value and 1 / alpha.
     e_value
         With ``alpha``, the evidence of drift so far. With no drift, the chance that it ever reaches x is at most 1 / x,
-        for any x up to the threshold. None with ``ert``.
+        and it stays as it is from an alarm until a reset. None with ``ert``.
     onset
         On an alarm, the position of the row at which the change probably began, counting from 0 along the stream.
     landmark

@@ -41,6 +41,8 @@ GAUGES = {
     "current_rows": "The rows of the latest batch, window or request.",
     "statistic": "The latest test's statistic.",
     "threshold": "The value that the statistic had to exceed.",
+    "e_value": "Online with alpha: the evidence of drift so far. There is an alarm above 1 / alpha.",
+    "rows_since_onset": "Online: during an alarm, the rows since the change probably began; and otherwise 0.",
     "last_test_timestamp_seconds": "When the latest test was recorded.",
     "last_alarm_timestamp_seconds": "When the latest alarm was recorded.",
     "last_window_skipped": "1 if the newest rows could not be tested, so that the verdict is an earlier one's.",

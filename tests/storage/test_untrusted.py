@@ -10,6 +10,7 @@ import tracemalloc
 import warnings
 import zipfile
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -23,7 +24,13 @@ from tests.storage.test_values import COLUMNS
 
 TRIALS = int(os.environ.get("MLW_FUZZ_TRIALS", 80))
 TABLE, ARRAY = samples.drifted(3, 20), samples.array(2, 2, 20)
-ROWS = {"table": TABLE, "array": ARRAY, "detector": TABLE, "sparse": ARRAY, "online": TABLE[:6], "values": None}
+ROWS = {"table": TABLE, "array": ARRAY, "detector": TABLE, "sparse": ARRAY, "values": None}
+ROWS |= dict.fromkeys(("online", "anytime"), TABLE[:6])
+
+
+def in_alarm(detector):
+    assert detector.update_many(TABLE[:12].assign(**dict.fromkeys(TABLE.select_dtypes(float), 1e6)))[-1].is_drift
+    return detector
 
 
 @cache
@@ -35,6 +42,7 @@ def saved(name):
         "detector": lambda: Detector(samples.table(0, 20), method=MLW(sigma=1), explain=False, **quick),
         "sparse": lambda: Detector(sparse.csr_matrix(ARRAY.round()), method="mmd", explain=False, **quick),
         "online": lambda: OnlineDetector(samples.table(0, 200), ert=20, window_size=4, n_runs=200),
+        "anytime": lambda: in_alarm(OnlineDetector(samples.table(0, 200), alpha=0.5)),
         "values": lambda: [pd.DataFrame(COLUMNS), np.float32(1), np.random.Generator(np.random.MT19937(0)), range(3)],
     }
     save(make[name](), file := io.BytesIO())
@@ -73,7 +81,7 @@ def use(loaded, rows):
         assert 0 < loaded.detect(rows).p_value <= 1
     elif isinstance(loaded, OnlineDetector):
         for result in [loaded.update(rows.iloc[0].to_dict()), *loaded.update_many(rows)]:
-            result.to_dict()
+            replace(result, _explanation=None).to_dict()  # That is the batch test, whose files are tried here too.
         loaded.reset()
 
 
@@ -171,8 +179,9 @@ def test_a_wrong_index_or_shape(name, kind, field, change):
         load(zipped(manifest, [*arrays[:at], change(arrays[at]), *arrays[at + 1 :]]))
 
 
-def test_no_array_of_an_online_detector_may_change_its_length():
-    manifest, arrays = saved("online")
+@pytest.mark.parametrize("name", ["online", "anytime"])
+def test_no_array_of_an_online_detector_may_change_its_length(name):
+    manifest, arrays = saved(name)
     for at, array in enumerate(arrays):
         for longer in {axis: np.repeat(array, 2, axis) for axis in range(array.ndim) if array.size}.values():
             with pytest.raises(StorageError):

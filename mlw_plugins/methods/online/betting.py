@@ -11,6 +11,8 @@ the sum over witnesses: one witness's ranks say something of another's next rank
 
 *Fixed* witnesses are the local features. *Learnt* ones point from the reference to the latest rows in the landmarks'
 span. Each is ranked among the held-out reference rows and the rows that follow it, and then gives way to a newer one.
+
+The test stops at its alarm, and the e-value stays. Were it to go on, a lasting change would come to look usual.
 """
 
 import math
@@ -33,7 +35,6 @@ N_OVERLAPPING = 8  # Witnesses of one lesson that bet at once.
 N_LEARNT = len(LESSONS) * N_OVERLAPPING
 LEARNT_STAKE = 0.5
 _PATIENCE = 300.0  # Rows that get much the same stake. Later ones get less, roughly as 1 / time.
-_HEADROOM = 1e6  # Wealth is capped at this multiple of the threshold, so that an alarm ends soon after its cause.
 _MOST_HELD_OUT = 2000  # For learnt witnesses, each of which must score them all.
 _LARGEST_WEIGHT = 2047  # A score's sum then fits 32 bits.
 
@@ -56,7 +57,7 @@ class Witnesses(NamedTuple):
         return 1 / self.alpha
 
     def facts(self, n_local: int, n_joint: int) -> checks.Facts:
-        yield "alpha", 0 < self.alpha < 1 and math.isfinite(_HEADROOM / self.alpha) and 0 <= self.key < 2**62
+        yield "alpha", 0 < self.alpha < 1 and math.isfinite(1 / self.alpha) and 0 <= self.key < 2**62
         yield "stakes", checks.is_array(self.stakes, np.float64, n_local) and (abs(self.stakes - 0.5) <= 0.5).all()
         yield "counts", _are_counts(self.counts, n_local)
         yield "held_out", checks.is_array(self.held_out, np.int16, min(self.counts[0, -1], _MOST_HELD_OUT), n_joint)
@@ -101,25 +102,30 @@ class Bets:
             "wealth": np.zeros((n_local + N_LEARNT, N_BETS)),
             "weights": np.zeros((N_LEARNT, n_joint), np.int16),
             "gains": np.zeros(N_LEARNT),
+            "e_value": 0.0,
         }
         self._state = {name: np.array(state[name], order="C") for name in ("counts", "wealth", "weights", "gains")}
+        self._e_value = state["e_value"]
         fixed = witnesses.stakes, witnesses.held_out, witnesses.variances, payoffs()
         self._arrays = *fixed, *self._state.values(), np.empty(n_local + N_LEARNT, np.int64), np.empty(n_joint)
 
     def take(self, features: np.ndarray, n_new: int, time: int) -> np.ndarray:
         """The e-value after each of the last ``n_new`` rows, which follow ``time`` earlier ones."""
+        if self._e_value > (threshold := self._witnesses.threshold):
+            return np.full(n_new, self._e_value)
         e_values = np.empty(n_new)
-        _bet(features, time, self._witnesses.key, self._witnesses.threshold, e_values, *self._arrays)
+        self._e_value = _bet(features, time, self._witnesses.key, threshold, e_values, *self._arrays)
         return e_values
 
     def get_state(self) -> dict[str, Any]:
-        return {name: array.copy() for name, array in self._state.items()}
+        return {name: array.copy() for name, array in self._state.items()} | {"e_value": self._e_value}
 
     def facts(self) -> checks.Facts:
         (counts, wealth, weights, gains), witnesses = self._state.values(), self._witnesses
         yield "counts", _are_counts(counts, n := len(witnesses.stakes) + N_LEARNT)
-        yield "wealth", checks.is_array(wealth, np.float64, n, N_BETS) and (wealth >= 0).all()
+        yield "wealth", checks.is_array(wealth, np.float64, n, N_BETS) and ((wealth >= 0) & (wealth < 1e30)).all()
         yield "weights", checks.is_array(weights, np.int16, N_LEARNT, len(witnesses.variances))
+        yield "e_value", type(self._e_value) is float and 0 <= self._e_value < math.inf
         yield "gains", checks.is_array(gains, np.float64, N_LEARNT)
 
 
@@ -157,11 +163,10 @@ def _tally(counts: np.ndarray, k: int, place: int) -> None:
 
 
 @inner
-def _settle(wealth: np.ndarray, stake: float, payoff: np.ndarray, most: float) -> float:
+def _settle(wealth: np.ndarray, stake: float, payoff: np.ndarray) -> float:
     total = 0.0
     for bet in range(len(wealth)):
-        after = (wealth[bet] + stake) * payoff[bet]
-        wealth[bet] = after = after if after < most else most
+        wealth[bet] = after = (wealth[bet] + stake) * payoff[bet]
         total += after
     return total
 
@@ -219,9 +224,9 @@ def _bet(
     gains: np.ndarray,
     places: np.ndarray,
     sums: np.ndarray,
-) -> None:
-    """``places`` and ``sums`` are room to work in. A kernel that made arrays would count references to every view."""
-    n_local, most = len(stakes), _HEADROOM * threshold
+) -> float:
+    """Fill ``e_values``, and return the last. ``places`` and ``sums`` are room to work in, so nothing is allocated."""
+    n_local, richest = len(stakes), 0.0
     for i in range(len(e_values)):
         end, time = len(features) - len(e_values) + i + 1, time + 1
         row = features[end - 1]
@@ -238,13 +243,14 @@ def _bet(
             below = counts[k, place - np.uint64(1)] if place else 0
             rank = (below + draw * (counts[k, place] - below + 1)) / (counts[k, N_BINS - 1] + 1)
             level = np.uint64(min(int(rank * N_LEVELS), N_LEVELS - 1))
-            richest = max(richest, _settle(wealth[k], fresh * stakes[k] if k < n_local else 0.0, table[level], most))
+            richest = max(richest, _settle(wealth[k], fresh * stakes[k] if k < n_local else 0.0, table[level]))
         e_values[i] = richest
-        if (
-            richest <= threshold
-        ):  # During an alarm the counts stand still, or a lasting change would come to look usual.
-            for k in range(len(counts)):
-                _tally(counts, k, places[k])
+        if richest > threshold:
+            for later in range(i, len(e_values)):
+                e_values[later] = richest
+            break
+        for k in range(len(counts)):
+            _tally(counts, k, places[k])
 
         for lesson in range(len(LESSONS)):
             step = LESSONS[lesson] // 2
@@ -256,3 +262,4 @@ def _bet(
             stake = LEARNT_STAKE / len(LESSONS) * (_unspent(time - step) - _unspent(time))
             for bet in range(N_BETS):
                 wealth[n_local + k, bet] = stake / N_BETS
+    return richest

@@ -10,7 +10,9 @@ from mlw_plugins.methods.online.statistic import moments
 from mlw_plugins.runtime.jit import compiled, inner
 from mlw_plugins.storage import checks
 
-_FEWEST_ROWS = 3  # Or the last of a few scattered odd rows would stand for them all.
+# Without these limits, the last of a few scattered odd rows would stand for them all.
+_FEWEST_ROWS = 3
+_LONGEST_ROW = 1.5  # In the joint features, as a multiple of the usual length.
 
 
 class Baseline(NamedTuple):
@@ -61,26 +63,35 @@ def _changed_rows(
     freedom: float,
 ) -> int:
     """Each length is judged by a log likelihood ratio, less its own logarithm: alarms mostly follow a change soon."""
-    sums, squares, trace = np.zeros(features.shape[1]), np.zeros(n_local), 1.0 + variances[0, n_local:].sum()
-    spreads, joint_sums, best, most = np.sqrt(variances), sums[n_local:], 1, -np.inf
+    sums, squares, joint_sums = np.zeros(n_local), np.zeros(n_local), np.zeros(features.shape[1] - n_local)
+    spreads, trace, best, most = np.sqrt(variances), 1.0 + variances[0, n_local:].sum(), 1, -np.inf
     for size in range(1, len(features) + 1):
         row, root = features[len(features) - size], math.sqrt(size * (1 + size / n_rows))
-        for k in range(len(sums)):
-            sums[k] += row[k] - means[0, k]
         for k in range(n_local):
+            sums[k] += row[k] - means[0, k]
             squares[k] += float(row[k]) * row[k] / LIMIT - means[1, k]
         largest = max(
             _largest(sums, root, spreads[0], margins[0], n_local),
             _largest(squares, root, spreads[1], margins[1], n_local),
         )
-        joint = 0.0
-        for k in range(len(joint_sums)):
-            joint += joint_sums[k] * joint_sums[k]
-        ratio = max(joint / (root * root * trace), 1.0)
+        ratio = max(_add_joint(joint_sums, row[n_local:], means[0, n_local:], trace) / (root * root * trace), 1.0)
         evidence = max(largest * largest / 2 - math.log(2 * n_local), freedom / 2 * (ratio - 1 - math.log(ratio)))
         if size <= _FEWEST_ROWS or evidence - math.log(size) > most:
             best, most = size, evidence - math.log(size)
     return best
+
+
+@inner
+def _add_joint(sums: np.ndarray, row: np.ndarray, means: np.ndarray, trace: float) -> float:
+    """Add a row, shortened if it is long, and return the sums' squared length."""
+    own = total = 0.0
+    for k in range(len(sums)):
+        own += (row[k] - means[k]) * (row[k] - means[k])
+    share = 1 / max(1.0, math.sqrt(own / trace) / _LONGEST_ROW)
+    for k in range(len(sums)):
+        sums[k] += share * (row[k] - means[k])
+        total += sums[k] * sums[k]
+    return total
 
 
 @inner

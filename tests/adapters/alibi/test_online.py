@@ -15,8 +15,8 @@ from alibi_detect.saving import load_detector, save_detector
 from alibi_detect.utils.pytorch import GaussianRBF
 
 from mlw_alibi import MLWDriftOnline, online
-from mlw_plugins import InputError, StorageError, load
-from tests.pipelines.online.helpers import gaussian, orders
+from mlw_plugins import InputError, OnlineDetector, StorageError, load
+from tests.pipelines.online.helpers import broken_orders, gaussian, orders
 
 both = pytest.mark.parametrize("cls", [MMDDriftOnline, MLWDriftOnline])
 
@@ -42,13 +42,14 @@ def test_arguments_have_the_hosts_positions_and_defaults():
             [(p.name, p.default) for p in inspect.signature(getattr(cls, name)).parameters.values()]
             for cls in (MMDDriftOnline, MLWDriftOnline)
         )
-        assert ours[: len(theirs)] == theirs
+        optional = {"ert": None, "window_size": None}  # alpha may take their place.
+        assert ours[: len(theirs)] == [(name, optional.get(name, default)) for name, default in theirs]
 
 
 @pytest.mark.parametrize("return_test_stat", [True, False])
 def test_predictions_have_the_hosts_keys(return_test_stat):
     theirs, ours = (make(cls).predict(STREAM[0], return_test_stat) for cls in (MMDDriftOnline, MLWDriftOnline))
-    assert ours["data"].keys() == theirs["data"].keys() | {"landmarks"}
+    assert ours["data"].keys() == theirs["data"].keys() | {"landmarks", "onset"}
     assert all((value is None) == (ours["data"][key] is None) for key, value in theirs["data"].items())
     assert ours["meta"] == theirs["meta"] | {"name": "MLWDriftOnline"}
 
@@ -102,6 +103,30 @@ def test_load_state_goes_back_to_the_checkpoint(cls, tmp_path):
     assert stats(detector) == expected
     with pytest.raises(FileNotFoundError):
         detector.load_state(tmp_path)
+
+
+@pytest.mark.parametrize("mode", [{"alpha": 0.01}, {"ert": 500, "window_size": 8}], ids=["alpha", "ert"])
+def test_either_mode_explains_an_alarm_across_a_save(tmp_path, mode):
+    reference, rows = orders(0, 400), broken_orders(1, 10, 50).to_dict("records")
+    detector = MLWDriftOnline(reference, n_bootstraps=200, verbose=False, **mode)
+    assert detector.predict(rows[0], return_explanation=True)["data"]["explanation"] is None
+    found = stats(detector, rows[1:30])
+    save_detector(detector, tmp_path / "whole")
+    loaded = load_detector(tmp_path / "whole")
+    found += stats(loaded, rows[30:45])
+    loaded.save_state(tmp_path / "state")
+    detector.load_state(tmp_path / "state")
+    found += stats(detector, rows[45:-1])
+    data = detector.predict(rows[-1], return_explanation=True)["data"]
+
+    expected = OnlineDetector(reference, **mode, n_runs=None if "alpha" in mode else 200).update_many(rows)
+    assert [*found, data["test_stat"]] == [result.statistic for result in expected[1:]]
+    assert (data["is_drift"], data["onset"], data["ert"], loaded.alpha) == (1, 10, mode.get("ert"), mode.get("alpha"))
+    assert data["explanation"]["drifted_columns"] == ["price"]
+    assert data["explanation"]["findings"][0]["instance"]["price"] > 100
+    assert "descriptive" in data["explanation"]["summary"]
+    with pytest.raises(StorageError, match="same arguments"):
+        MLWDriftOnline(reference, alpha=0.05).load_state(tmp_path / "state")
 
 
 def test_a_checkpoint_brings_its_thresholds_and_must_fit(tmp_path):

@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mlw_plugins import monitor
+from mlw_plugins import OnlineDetector, monitor
+from tests.pipelines.online.helpers import broken_orders, orders
 
 
 @pytest.fixture(autouse=True)
@@ -24,6 +25,12 @@ def table():
 @pytest.fixture(scope="session")
 def timeline(table):
     return monitor(table, time="day", window="day")
+
+
+@pytest.fixture(scope="session")
+def stream():
+    """An online detector's results, on prices that are in cents from row 10."""
+    return OnlineDetector(orders(0, 300), alpha=0.01).update_many(broken_orders(1, 10, 120))
 
 
 @pytest.fixture

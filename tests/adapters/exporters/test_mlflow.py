@@ -67,6 +67,19 @@ def test_a_timeline_comes_back_by_step(store, timeline, drifted, tmp_path):
 
 
 @pytest.mark.slow
+def test_an_online_alarm_is_logged_at_its_time_with_its_explanation(store, stream, tmp_path):
+    exporter = MlflowExporter(store)
+    run_id = exporter.export(stream[4])
+    exporter.export(stream[-1])
+    assert history(store, run_id, "e_value") == [(5, stream[4].e_value), (130, stream[-1].e_value)]
+    assert (history(store, run_id, "rows_since_onset"), history(store, run_id, "p_value")) == ([(5, 0), (130, 120)], [])
+    files = artifacts(store, run_id, tmp_path)
+    assert json.loads(files["step-130.json"]) == stream[-1].to_dict()
+    assert files["step-130.png"].startswith(b"\x89PNG")
+    assert [(row["step"], row["kind"]) for row in table_rows(files, "diagnoses")] == [(130, "rescaled")]
+
+
+@pytest.mark.slow
 def test_steps_go_on_in_someone_elses_run_which_stays_open(store, quiet, drifted, tmp_path):
     client = mlflow.MlflowClient(store)
     run_id = client.create_run("0").info.run_id

@@ -95,6 +95,20 @@ def test_an_online_verdict_replaces_a_batchs(drifted):
     assert "region=" not in text(exporter)
 
 
+def test_an_online_alarm_shows_its_explanation_and_no_p_value(stream):
+    exporter, alarm = PrometheusExporter(), stream[-1]
+    for result in stream[-3:]:
+        exporter.export(result)
+    names = ["alarm", "e_value", "threshold", "rows_since_onset", "drifted_columns", "p_value", "effect_size"]
+    assert [value(exporter, name) for name in names] == [1, alarm.e_value, 100, 120, 1, None, None]
+    assert [value(exporter, "column_alarm", column=name) for name in ("price", "age")] == [1, 0]
+    assert value(exporter, "diagnosis_share", kind="rescaled", column="price") == 1
+    assert value(exporter, "region_share", region="1", sample="current") == alarm.explanation.findings[0].current_share
+    exporter.export(stream[0])
+    assert [value(exporter, name) for name in names] == [0, stream[0].e_value, 100, 0, None, None, None]
+    assert "column=" not in text(exporter)
+
+
 def test_monitors_share_a_registry_under_different_names(drifted, quiet):
     first = PrometheusExporter("a")
     second = PrometheusExporter("b", registry=first.registry)
@@ -165,7 +179,7 @@ def test_promtool_passes_the_rules_and_the_text_file(timeline, tmp_path):
 
 @pytest.mark.slow
 @needs_prometheus
-def test_prometheus_scrapes_alerts_and_answers_every_dashboard_query(quiet, drifted, tmp_path):
+def test_prometheus_scrapes_alerts_and_answers_every_dashboard_query(quiet, drifted, stream, tmp_path):
     port, dashboard = free_port(), json.loads(grafana_dashboard())
     (tmp_path / "alerts.yml").write_text(alert_rules())
     command = ["prometheus", "--config.file=config.yml", "--storage.tsdb.path=data"]
@@ -197,7 +211,10 @@ def test_prometheus_scrapes_alerts_and_answers_every_dashboard_query(quiet, drif
             eventually(lambda: query('ALERTS{alertname="ModelHarmed", alertstate="firing", monitor="shop"}'))
             expressions = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
             assert len(expressions) >= len(dashboard["panels"]) > 0
-            assert [expression for expression in expressions if not query(expression)] == []
+            unanswered = [expression for expression in expressions if not query(expression)]
+            exporter.export(stream[-1])
+            eventually(lambda: query("mlw_drift_rows_since_onset == 120"))
+            assert [expression for expression in unanswered if not query(expression)] == []
             metric, label = re.findall(r"\w+", dashboard["templating"]["list"][1]["query"])[1:]
             assert [series["metric"][label] for series in query(metric)] == ["shop"]
 

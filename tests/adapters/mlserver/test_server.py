@@ -36,8 +36,9 @@ def server(tmp_path_factory):
     add_model(folder, "array", Detector(normal(0, 100), method="mlw"))
     add_model(folder, "shown", Detector(table(400), alpha=0.02))
     add_model(folder, "assessed", Detector(loans(0, 300), model=Model("score", "repaid")))
+    add_model(folder, "anytime", OnlineDetector(normal(0, 200), alpha=0.01))
     (folder / "settings.json").write_text('{"cache_enabled": true}')
-    with serving(folder, ["table", "array", "shown", "assessed"], folder) as server:
+    with serving(folder, ["table", "array", "shown", "assessed", "anytime"], folder) as server:
         yield server
 
 
@@ -87,7 +88,8 @@ def test_every_metric_of_the_dashboard_and_the_rules_is_served(server):
     answer = outputs_of(server.post("shown", rows).json())
     metrics = server.metrics("shown")
     assert server.post("assessed", loans(1, 300)).status_code == 200
-    served = {key.split()[0] for key in (*metrics, *server.metrics("assessed"))}
+    assert server.post("anytime", normal(1, 5)).status_code == 200
+    served = {key.split()[0] for key in (*metrics, *server.metrics("assessed"), *server.metrics("anytime"))}
     wanted = set(re.findall(r"mlw_drift_\w+", grafana_dashboard() + alert_rules()))
     assert wanted - served == {"mlw_drift_outages"}  # Only a job has those.
     expected = {
@@ -143,9 +145,10 @@ def test_rest_and_grpc_give_the_cores_answer_and_none_is_cached(server):
 def test_state_is_shared_by_workers_and_survives_a_kill(tmp_path):
     online = OnlineDetector(normal(0, 300), ert=200, window_size=10, n_runs=200)
     add_model(tmp_path, "online", online)
+    add_model(tmp_path, "anytime", anytime := OnlineDetector(normal(0, 300), alpha=0.01))
     add_model(tmp_path, "batch", Detector(normal(0, 100), method="mlw"), batch_size=30, state=True)
     add_model(tmp_path, "whole", Detector(normal(0, 100), method="mlw"))
-    stream, answers = np.concatenate([normal(1, 15), normal(2, 15) + 4]), {"online": [], "batch": []}
+    stream, answers = np.concatenate([normal(1, 15), normal(2, 15) + 4]), {"online": [], "anytime": [], "batch": []}
     for workers, rows in (2, stream[:17]), (0, stream[17:]):
         with serving(tmp_path, [*answers, "whole"], tmp_path, workers) as server:
             for row in rows:
@@ -153,17 +156,24 @@ def test_state_is_shared_by_workers_and_survives_a_kill(tmp_path):
                     answered.append(outputs_of(server.post(model, row[None]).json()))
             assert server.post("online", np.ones((1, 4))).status_code == 400
             assert server.metrics("online")["mlw_drift_tests_total"] == len(rows)
+            gauges = server.metrics("anytime")
             for shift in [5, 0, 0, 5, 0][: 5 if workers else 2]:  # One worker must clear what another showed.
                 server.post("whole", normal(0, 100) + shift)
                 shown = server.metrics("whole").items()
                 details = [value for name, value in shown if re.search(r"(score|share|alarm) ", name)]
                 assert (len(details) > 3, any(details)) == (True, shift > 0)
 
-    results = online.update_many(stream)
-    assert results[-1].is_drift
-    for answer, result in zip(answers["online"], results, strict=True):
-        assert all(answer[name] == [getattr(result, name)] for name in ("time", "statistic", "is_drift"))
-        assert answer["landmarks"] == ([result.landmark.to_dict()] if result.is_drift else [])
+    for model, detector in ("online", online), ("anytime", anytime):
+        for answer, result in zip(answers[model], detector.update_many(stream), strict=True):
+            for name in ("time", "statistic", "is_drift", "e_value", "onset"):
+                assert answer.get(name, [None]) == [getattr(result, name)]
+            assert answer["landmarks"] == ([result.landmark.to_dict()] if result.is_drift else [])
+        assert (answer["onset"], answer["explained_rows"]) == ([15], [15, result.explained_rows.stop])
+        assert answer["findings"] == [finding.to_dict() for finding in result.explanation.findings] != []
+        assert (answer["summary"], sorted(answer["drifted_columns"])) == ([result.summary()], ["0", "1", "2"])
+        assert "descriptive" in answer["warnings"][0]
+    expected = {"e_value": result.e_value, "rows_since_onset": 15, "drifted_columns": 3, "column_alarm 0": 1}
+    assert {name: gauges[f"mlw_drift_{name}"] for name in expected} == expected
     assert [answer["n_pending"][0] for answer in answers["batch"]] == [*range(1, 30), 0]
     assert answers["batch"][-1]["statistic"] == [Detector(normal(0, 100), method="mlw").detect(stream).statistic]
 

@@ -9,7 +9,16 @@ import numpy as np
 import pytest
 
 from mlw_plugins import InputError, OnlineDetector
-from tests.pipelines.online.helpers import QUICK, first_alarm, gaussian, naive_parts, orders, statistics
+from tests.pipelines.online.helpers import (
+    ANYTIME,
+    QUICK,
+    answers,
+    first_alarm,
+    gaussian,
+    naive_parts,
+    orders,
+    statistics,
+)
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +96,9 @@ def test_reset_and_seed_repeat_a_run(detector):
 
 def test_update_many_and_a_pickled_copy_agree_with_update(detector):
     twin, rows = pickle.loads(pickle.dumps(detector)), gaussian(9, 40) + 1
-    assert [result.to_dict() for result in twin.update_many(rows)] == [detector.update(row).to_dict() for row in rows]
+    many, single = twin.update_many(rows), list(map(detector.update, rows))
+    assert answers(many) == answers(single)
+    assert many[-1].to_dict() == single[-1].to_dict() == pickle.loads(pickle.dumps(many[-1])).to_dict()
     assert twin.update_many(rows[:0]) == []
 
 
@@ -150,17 +161,19 @@ def test_what_cannot_be_calibrated_is_refused(reference, settings, message):
 
 
 @pytest.mark.slow
-def test_memory_is_flat(detector):
-    rows = gaussian(12, 1000)
-    rows[900:] += 3  # Alarms must leave nothing behind either.
-    statistics(detector, rows)
+@pytest.mark.parametrize("mode", [QUICK, ANYTIME], ids=["ert", "alpha"])
+def test_memory_is_flat(mode):
+    detector, rows = OnlineDetector(gaussian(0, 600), **mode), gaussian(12, 2000)
+    rows[1980:] += 3  # Alarms must leave nothing behind either.
+    detector.update_many(rows)
     tracemalloc.start()
     try:
         sizes = []
-        for _ in range(20):
-            statistics(detector, rows)
+        for _ in range(5):
+            statistics(detector, rows[:100])
+            detector.update_many(rows[100:])
             gc.collect()
             sizes.append(tracemalloc.get_traced_memory()[0])
     finally:
         tracemalloc.stop()
-    assert sizes[-1] - sizes[4] < 15_000  # Under one byte a row.
+    assert sizes[-1] - sizes[1] < 6000  # Under one byte a row.

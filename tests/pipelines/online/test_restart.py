@@ -1,13 +1,15 @@
+import io
 import json
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from mlw_plugins import OnlineDetector, StorageError, load, save
-from tests.pipelines.online.helpers import QUICK, gaussian, orders, statistics
+from tests.pipelines.online.helpers import ANYTIME, QUICK, answers, broken_orders, gaussian, orders, statistics
 
 HERE = Path(__file__).parent
 
@@ -16,17 +18,48 @@ def dicts(results):
     return [result.to_dict() for result in results]
 
 
-@pytest.mark.parametrize("n_before", [0, 3, 27])
-def test_a_loaded_detector_carries_on_exactly(tmp_path, n_before):
-    rows = orders(1, 40).assign(city="Atlantis")
-    detector = OnlineDetector(orders(0, 400), seed=None, **QUICK)
-    detector.update_many(rows[:n_before])
-    detector.save(tmp_path / "online.mlw")
-    loaded = OnlineDetector.load(tmp_path / "online.mlw")
-    assert (loaded.time, loaded.threshold, loaded.warnings) == (n_before, detector.threshold, detector.warnings)
-    assert dicts(loaded.update_many(rows[n_before:])) == dicts(detector.update_many(rows[n_before:]))
-    loaded.reset(), detector.reset()
-    assert dicts(loaded.update_many(rows)) == dicts(detector.update_many(rows))
+@pytest.mark.parametrize("mode", [QUICK, ANYTIME], ids=["ert", "alpha"])
+def test_a_loaded_detector_carries_on_exactly(tmp_path, mode):
+    rows = broken_orders(1, 20, 40)
+    detector = OnlineDetector(orders(0, 400), seed=None, **mode)
+    expected = detector.update_many(rows)
+    detector.reset()
+    for start, stop in pairwise([0, 3, 22, 31, 59, 60]):
+        detector.save(tmp_path / "online.mlw")
+        earlier, detector = detector, OnlineDetector.load(tmp_path / "online.mlw")
+        assert (detector.time, detector.threshold, detector.warnings) == (start, earlier.threshold, earlier.warnings)
+        assert answers(found := detector.update_many(rows[start:stop])) == answers(expected[start:stop])
+    assert found[-1].explained_rows.stop < 60  # It is the saved one.
+    assert found[-1].to_dict() == expected[-1].to_dict()
+    detector.reset()
+    assert answers(detector.update_many(rows)) == answers(expected)
+
+
+def test_a_long_stream_carries_on_exactly_from_a_file_that_has_stopped_growing():
+    detector, sizes = OnlineDetector(gaussian(0, 200), **ANYTIME), []
+    for seed in (1, 2):
+        detector.update_many(gaussian(seed, 3100))
+        detector.save(file := io.BytesIO())
+        sizes.append(len(file.getvalue()))
+    rows = gaussian(3, 60) + 1
+    assert answers(load(io.BytesIO(file.getvalue())).update_many(rows)) == answers(detector.update_many(rows))
+    assert abs(sizes[1] - sizes[0]) < 100
+
+
+@pytest.mark.parametrize("mode", ["alpha", "ert"])
+def test_files_of_format_2_still_open(mode):
+    """One was saved just before its alarm, and the other during it."""
+    expected = json.loads((HERE / "online_format_2.json").read_text())[mode]
+    *_, found = results = load(HERE / f"online_format_2_{mode}.mlw").update_many(expected["rows"])
+    assert [result.statistic for result in results] == pytest.approx(expected["statistics"], rel=1e-3)
+    assert [found.time, found.onset, found.explained_rows.stop, found.landmark.row] == expected["alarm"]
+    assert found.explanation.column_tests.drifted == ["price"]
+
+
+def test_a_later_format_is_refused():
+    state = OnlineDetector(gaussian(0, 200), **ANYTIME)._get_state()
+    with pytest.raises(StorageError, match="later release"):
+        OnlineDetector._from_state(state | {"format_version": 3})
 
 
 def test_functions_are_asked_for_again(tmp_path):
@@ -59,7 +92,7 @@ def test_a_file_of_format_1_still_opens():
 
 @pytest.mark.slow
 def test_a_fresh_process_carries_on_exactly(tmp_path):
-    detector, rows = OnlineDetector(gaussian(0, 400), **QUICK), gaussian(1, 30) + 1.5
+    detector, rows = OnlineDetector(gaussian(0, 400), **QUICK), gaussian(1, 12) + 1.5
     detector.update_many(rows[:7])
     detector.save(tmp_path / "online.mlw")
     np.save(tmp_path / "rows.npy", rows[7:])
