@@ -6,6 +6,8 @@ import numpy as np
 
 from mlw_plugins.runtime.jit import compiled, inner
 
+_LOG_ODDS = -3.75  # One region in twenty, less the price of not knowing the size of its change.
+
 
 @lru_cache(maxsize=4)
 def entropy_table(size: int) -> np.ndarray:
@@ -31,6 +33,24 @@ def signed_log_ratios(
     ratios = np.empty(len(inside))
     _sign_all(inside, current, size, n_current, table, ratios)
     return ratios
+
+
+def labelled_log_ratios(
+    inside: np.ndarray, current: np.ndarray, size: int, n_current: np.ndarray, table: np.ndarray
+) -> np.ndarray:
+    """The same by region and labelling."""
+    by_labelling = np.ascontiguousarray(current.T, dtype=np.int64)
+    pairs = zip(by_labelling, n_current.tolist(), strict=True)
+    return np.array([signed_log_ratios(inside, own, size, total, table) for own, total in pairs], np.float32).T
+
+
+def summed_evidence(ratios: np.ndarray) -> np.ndarray:
+    """For signed ratios by region and labelling, the log Bayes factor if each region had changed with a small chance.
+
+    Many middling ratios add up, and a large one counts nearly in full. A surplus counts for more than a lack.
+    """
+    exponents = np.maximum(np.float32(0.8) * ratios, np.float32(-0.48) * ratios) + np.float32(_LOG_ODDS)
+    return (np.maximum(exponents, 0) + np.log1p(np.exp(-np.abs(exponents).clip(max=60)))).sum(axis=0, dtype=np.float64)
 
 
 @compiled

@@ -7,6 +7,7 @@ import pandas as pd
 
 from mlw_plugins.common.errors import InputError
 from mlw_plugins.common.notes import note
+from mlw_plugins.compute.distances import squared_between
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.runtime.budget import MOST_HELD_CANDIDATES
 from mlw_plugins.scans.graph import anchor_graph, neighbour_graph, pool_graph
@@ -15,6 +16,7 @@ from mlw_plugins.scans.pool import Pool
 _COVER_NEIGHBOURS = 10
 _FEWEST, _MOST_COVERING = 640, 1536
 _FAR_ROWS, _FAR_CANDIDATES, _FAR_NEIGHBOURS = 2048, 128, 4
+_TIGHT_CANDIDATES, _TIGHT_NEIGHBOURS = 32, 3
 
 
 def choose_candidates(pool: Pool, n_candidates: int | str | None = "auto") -> Rows:
@@ -50,7 +52,8 @@ def _choose_from_graph(pool: Pool) -> Rows:
 
 def _cover_pool(pool: Pool) -> Rows:
     """A cover of the sketch, and a few of the most isolated rows: a cluster in a small batch can miss the sketch."""
-    covering = _cover(pool, pool.sketch, _COVER_NEIGHBOURS)[:_MOST_COVERING]
+    graph = neighbour_graph(pool.resources.workers, pool.sketch.matrix, _COVER_NEIGHBOURS)
+    covering = np.union1d(_cover(pool.sketch, *graph)[:_MOST_COVERING], _tight_rows(pool.sketch, graph[0]))
     others = np.setdiff1d(np.arange(len(pool.sketch)), covering)[: max(0, _FEWEST - len(covering))]
     candidates, rng = pool.sketch[np.sort(np.concatenate([covering, others]))], pool.rng("far rows")
     remoteness = anchor_graph(pool).squared_reaches * rng.uniform(1, 1.01, len(pool))
@@ -58,7 +61,7 @@ def _cover_pool(pool: Pool) -> Rows:
     far = rng.permutation(np.sort(far[(remoteness[far] > 0) & ~np.isin(pool.ids[far], candidates.ids)]))
     if len(far) > 1:
         rows = pool.rows(pool.ids[far])
-        covering = _cover(pool, rows, _FAR_NEIGHBOURS)
+        covering = _cover(rows, *neighbour_graph(pool.resources.workers, rows.matrix, _FAR_NEIGHBOURS))
         # A cluster is dense, or at least remote, so half are chosen on each count.
         remotest = covering[np.argsort(-remoteness[far[covering]])]
         half = _FAR_CANDIDATES // 2
@@ -73,12 +76,18 @@ def _noted(pool: Pool, candidates: Rows) -> Rows:
     return candidates
 
 
-def _cover(pool: Pool, shuffled: Rows, k: int) -> np.ndarray:
+def _tight_rows(shuffled: Rows, neighbours: np.ndarray) -> np.ndarray:
+    """Rows whose first few neighbours are much nearer than the last, as in a cluster too small for the cover."""
+    squared = np.sort(squared_between(shuffled.matrix, shuffled.matrix, neighbours), axis=1)
+    near = squared[:, min(_TIGHT_NEIGHBOURS, squared.shape[1]) - 1]
+    return np.argsort((near + 1e-12) / (squared[:, -1] + 1e-12), kind="stable")[:_TIGHT_CANDIDATES]
+
+
+def _cover(shuffled: Rows, neighbours: np.ndarray, reaches: np.ndarray) -> np.ndarray:
     """Rows such that every row is one of them or has one among its k nearest, the densest first.
 
     A cluster of more than k rows that are each other's neighbours therefore gets one.
     """
-    neighbours, reaches = neighbour_graph(pool.resources.workers, shuffled.matrix, k)
     # Where rows repeat, one copy stands for all of them.
     repeated = np.flatnonzero(reaches == 0)
     firsts = repeated[np.unique(shuffled.matrix[repeated], axis=0, return_index=True)[1]]

@@ -6,11 +6,17 @@ from functools import partial
 
 import numpy as np
 
-from mlw_plugins.compute.likelihood import entropy_table, raise_records, signed_log_ratios
+from mlw_plugins.compute.likelihood import (
+    entropy_table,
+    labelled_log_ratios,
+    raise_records,
+    signed_log_ratios,
+    summed_evidence,
+)
 from mlw_plugins.compute.simd import count_ones, tally
 from mlw_plugins.compute.variation import beyond_usual, excess_shares, family_scales, family_statistics
 from mlw_plugins.encoding.rows import Rows
-from mlw_plugins.permutation.labellings import WORD
+from mlw_plugins.permutation.labellings import WORD, Labellings
 from mlw_plugins.runtime.jit import compiled
 from mlw_plugins.runtime.workers import steps
 from mlw_plugins.scans.conditions import Conditions, cut_conditions
@@ -34,6 +40,7 @@ class RuleScan:
     # For windows only. By column and window, its best rule; and by column, the largest share beyond the usual range.
     column_records: np.ndarray | None = None
     column_excess: np.ndarray | None = None
+    single_sums: np.ndarray | None = None  # For each labelling, all the rules on one column. Not for windows or images.
 
 
 def scan_rules(pool: Pool) -> RuleScan:
@@ -57,13 +64,25 @@ def _scan(pool: Pool) -> RuleScan:
     conditions, parts = choose_rules(pool)
     labellings, table = pool.labellings, entropy_table(len(pool))
     evidence, records = np.zeros(len(parts)), np.zeros((2, len(labellings.n_current)))
+    encoder = pool.source.encoder
+    is_table = 0 < len(encoder.used) <= _MOST_PAIRED_COLUMNS and not encoder.is_only_vectors
+    sums = np.zeros(labellings.count) if is_table else None
     for span, inside, current in _counts(pool, conditions, parts):
-        by_word = current.reshape(len(inside), -1, 1, WORD)
-        current = labellings.centred_whole(by_word, inside[:, None]).reshape(len(inside), -1)
+        current = whole_counts(labellings, inside, current)
+        if sums is not None and (n_single := len(conditions) - span.start) > 0:
+            counts = inside[:n_single], current[:n_single, : labellings.count]
+            sums += summed_evidence(labelled_log_ratios(*counts, len(pool), labellings.sizes[1], table))
         _raise_all(parts[span], inside, current, len(pool), labellings.n_current, table, records)
         n_current = int(labellings.n_current[0])
         evidence[span] = signed_log_ratios(inside, current[:, 0].astype(np.int64), len(pool), n_current, table)
-    return RuleScan(conditions, parts, evidence, records[0, : labellings.count], records[1, : labellings.count])
+    singles, pairs = records[:, : labellings.count]
+    return RuleScan(conditions, parts, evidence, singles, pairs, single_sums=sums)
+
+
+def whole_counts(labellings: Labellings, inside: np.ndarray, current: np.ndarray) -> np.ndarray:
+    """The current rows by rule and bit, less what a changed mix of contexts adds."""
+    by_word = current.reshape(len(inside), -1, 1, WORD)
+    return labellings.centred_whole(by_word, inside[:, None]).reshape(len(inside), -1)
 
 
 def _scan_windows(pool: Pool) -> RuleScan:
@@ -119,9 +138,16 @@ def _choose_pairs(conditions: Conditions, grades: np.ndarray, shuffled: np.ndarr
 
 
 def _count_block(conditions: Conditions, parts: np.ndarray, rows: Rows, words: np.ndarray) -> tuple[np.ndarray, ...]:
+    return count_rules(conditions, parts, rows.readings, words)
+
+
+def count_rules(
+    conditions: Conditions, parts: np.ndarray, readings: np.ndarray, words: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """Each rule's rows, and its current ones by bit."""
     inside, current = np.empty(len(parts), np.int64), np.empty((len(parts), len(words) * WORD), np.int32)
-    members, gathered = np.empty(len(rows) + 4, np.int32), np.empty(len(rows), np.uint32)
-    _count(conditions.bits(rows.readings), parts, words, members, gathered, inside, current)
+    members, gathered = np.empty(len(readings) + 4, np.int32), np.empty(len(readings), np.uint32)
+    _count(conditions.bits(readings), parts, words, members, gathered, inside, current)
     return inside, current
 
 

@@ -20,7 +20,7 @@ _WORDS_AT_ONCE = 2
 class Smoothed(NamedTuple):
     agreement: np.ndarray  # By labelling: how often neighbours share a sample, beyond chance.
     peak: np.ndarray  # By labelling: the largest smoothed label, in standard deviations.
-    observed: np.ndarray  # By node: the smoothed label, positive where current rows prevail.
+    observed: np.ndarray  # By node: the mean smoothed label around it, which peaks well inside a surplus.
 
 
 class _Walk:
@@ -51,6 +51,10 @@ class _Walk:
             values = self._step.times(values)
         return values - self._shares @ values
 
+    def around(self, values: np.ndarray) -> np.ndarray:
+        """One more step, for the observed labelling."""
+        return self._step.times(values[:, :WORD])[:, 0].copy()
+
 
 def smooth_labels(pool: Pool, graph: Graph) -> Smoothed:
     labellings, walk = pool.labellings, pool.keep(graph, lambda: _Walk(pool, graph))
@@ -71,7 +75,9 @@ def smooth_labels(pool: Pool, graph: Graph) -> Smoothed:
         agreement = (surpluses * walk.links.times(surpluses)).sum(axis=0, dtype=np.float64)
         agreement += (np.square(surpluses[shared], dtype=np.float64) - 1).sum(axis=0) / 2
         smoothed = walk.smooth(surpluses) / walk.spreads
-        return Smoothed(agreement, np.abs(smoothed).max(axis=0), smoothed[:, 0].copy())
+        return Smoothed(
+            agreement, np.abs(smoothed).max(axis=0), walk.around(smoothed) if not first_word else np.empty(0)
+        )
 
     parts = list(pool.resources.workers.map(measure, range(0, n_words, _WORDS_AT_ONCE), "Smoothing"))
     agreement, peak, _ = (np.concatenate(values)[: labellings.count] for values in zip(*parts, strict=True))

@@ -7,8 +7,9 @@ from scipy.spatial.distance import cdist
 
 from mlw_plugins import MLW, Fused, detect
 from mlw_plugins.methods.base import pool_kernel
-from mlw_plugins.methods.fused.evidence import KINDS, gather
+from mlw_plugins.methods.fused.evidence import gather
 from mlw_plugins.methods.fused.method import surprise
+from mlw_plugins.methods.fused.registry import KINDS
 from mlw_plugins.permutation.significance import p_value
 from mlw_plugins.scans.centres import map_centres
 from mlw_plugins.scans.graph import anchor_graph

@@ -8,17 +8,20 @@ from scipy import special
 
 from mlw_plugins.compute.kernels import KernelFunction
 from mlw_plugins.methods.base import Method, Outcome, Sigma, best_of, check_kernel, pool_kernel
-from mlw_plugins.methods.fused.evidence import KINDS, Evidence, gather
+from mlw_plugins.methods.fused.evidence import gather
+from mlw_plugins.methods.fused.registry import KINDS, Evidence
 from mlw_plugins.scans.candidates import choose_candidates
 from mlw_plugins.scans.pool import Pool
 
 _TEMPERATURE = 1.5  # At 0 only the strongest evidence would count; higher lets weaker kinds add up.
 _CERTAIN = 30.0  # Beyond this, surprises are extrapolated too far to say which is the greater.
+_VAGUE = 6.0  # The surprise that a vague place forfeits in the vote.
+_STANDING_VOTES = {"share": 0.5, "subgroup": 0.25}
 
 
 @dataclass(frozen=True)
 class Fused(Method):
-    """Up to thirteen kinds of evidence, MLW among them, in one exact test with nothing to tune.
+    """Some twenty kinds of evidence, MLW among them, in one exact test with nothing to tune.
 
     Each kind's statistic is turned into a surprise, about -log p but unbounded, from its own values
     over the permutations. The test's statistic is a soft maximum of the surprises. The landmark is
@@ -79,7 +82,9 @@ def surprise(statistics: np.ndarray) -> np.ndarray:
 
 
 def _candidate_scores(components: Mapping[str, Evidence], observed: Mapping[str, float]) -> np.ndarray:
-    """Each kind counts by its evidence. The smoothed labels always count, since MLW's row may be a mere viewpoint."""
+    """Each kind counts by its evidence. Two always count, since MLW's row may be a mere viewpoint."""
     scores = {name: found.candidate_scores for name, found in components.items() if found.candidate_scores is not None}
-    votes = special.softmax([min(observed[name], _CERTAIN) / 2 for name in scores])
-    return votes @ np.array(list(scores.values())) + scores["share"] / 2
+    votes = special.softmax(
+        [(min(observed[name], _CERTAIN) - _VAGUE * components[name].is_vague) / 2 for name in scores]
+    )
+    return (votes + [_STANDING_VOTES.get(name, 0) for name in scores]) @ np.array(list(scores.values()))
