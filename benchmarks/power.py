@@ -102,8 +102,11 @@ def print_means(title: str, values: Mapping[tuple[str, str], list[Any]]) -> None
     names, columns = (list(dict.fromkeys(part)) for part in zip(*values, strict=True))
     means = np.array([[np.mean(values.get((name, column), np.nan)) for column in columns] for name in names])
     print(f"{title}\n")
-    rows = [[name, *row] for name, row in zip(names, means.tolist(), strict=True)]
-    timing.print_table(["problem", *columns], [*rows, ["mean", *(f"{mean:.3f}" for mean in means.mean(axis=0))]])
+    rows = [
+        [name, *("-" if np.isnan(mean) else mean for mean in row)]
+        for name, row in zip(names, means.tolist(), strict=True)
+    ]
+    timing.print_table(["problem", *columns], [*rows, ["mean", *(f"{mean:.3f}" for mean in np.nanmean(means, axis=0))]])
 
 
 def print_leads(alarms: Mapping[tuple[str, str], list[bool]]) -> None:

@@ -24,7 +24,10 @@ class Clumps(NamedTuple):
 
 
 def tightest_balls(around: RingedRows) -> Clumps:
-    """Tightness is how much farther out the ball must reach to hold three times its rows."""
+    """Tightness is how much farther out the ball must reach to hold three times its rows.
+
+    It is weighed by the log of the rows, so that a whole cluster comes before its core.
+    """
     inside, size, centres = around.counts.inside, around.labellings.n_rows, np.arange(len(around.edges))
     radii = np.maximum.accumulate(around.counts.farthest.clip(0), axis=1)
     n_rings = max(1, int(np.count_nonzero(inside <= max(_MOST_ROWS, _MOST_SHARE * size), axis=1).max()))
@@ -33,7 +36,7 @@ def tightest_balls(around: RingedRows) -> Clumps:
     outer = np.take_along_axis(radii, wider, 1) + np.float32(1e-30)
     growth = np.log(np.take_along_axis(inside, wider, 1) / own.clip(1)).clip(1)
     is_small = (own >= _FEWEST_ROWS) & (own <= max(_MOST_ROWS, _MOST_SHARE * size))
-    tightness = -np.log(radii[:, :n_rings] / outer + _TIED) / growth * is_small
+    tightness = -np.log(radii[:, :n_rings] / outer + _TIED) / growth * np.log(own.clip(1)) * is_small
     ring = np.argmax(tightness, axis=1)
     current = around.current[centres, :, ring].reshape(len(centres), around.current.shape[1] * WORD)
     return Clumps(tightness[centres, ring], own[centres, ring], current)

@@ -118,7 +118,10 @@ def fit_features(encoder: Encoder, shuffled: Rows) -> Features | None:
     values, flags = numbers.of(head.matrix), _choose_flags(encoder, head.matrix)
     if not values.shape[1] + len(flags):
         return None
-    rarities = tuple(filter(None, (_fit_rarity(encoder, shuffled.readings, int(at)) for at in encoder.used)))
+    columns = encoder.numbers[numbers.coordinates]
+    steps = dict(zip(columns.tolist(), (_NOISE * encoder.spreads[columns] * numbers.spreads).tolist(), strict=True))
+    steps |= dict.fromkeys(encoder.categories.tolist(), 1.0)
+    rarities = tuple(filter(None, (_fit_rarity(shuffled.readings, *each) for each in steps.items())))
     zero, one = np.zeros(1, np.float32), np.ones(1, np.float32)
     plain = Features(numbers, _fit_ranks(values), _fit_residuals(values), flags, rarities, zero, one)
     features, scales = plain.of(head), []
@@ -182,8 +185,7 @@ def _keys(readings: np.ndarray, step: float) -> np.ndarray:
         return np.where(np.isfinite(readings), np.rint(readings / step), np.inf)
 
 
-def _fit_rarity(encoder: Encoder, shuffled: np.ndarray, column: int) -> Rarity | None:
-    step = 1.0 if column in encoder.categories else _NOISE * float(encoder.spreads[column])
+def _fit_rarity(shuffled: np.ndarray, column: int, step: float) -> Rarity | None:
     values, counts = np.unique(_keys(shuffled[:, column], step), return_counts=True)
     if not _FEWEST_VALUES <= len(values) < _MOST_DISTINCT * len(shuffled):
         return None

@@ -126,7 +126,7 @@ def tight_cluster(x, y):
         (flipped_pair, "pair"),
         (wider, "density"),
         (shifted, "shift"),
-        (tight_cluster, "density"),
+        (tight_cluster, "clump"),
     ],
 )
 def test_each_kind_of_drift_is_found_and_its_evidence_named(plant, strongest):
