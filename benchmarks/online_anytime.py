@@ -55,8 +55,8 @@ def census_drifts(folder: Path) -> tuple[Draw, dict[str, Draw]]:
 
 
 def delay_rows(folder: Path, n_streams: int, n_reference: int, n_rows: int) -> Iterator[tuple]:
-    """A change that is not found within a fifth of ``n_rows`` counts as missed, with that delay."""
-    leads, longest = (n_rows // 100, n_rows), n_rows // 5
+    """A change that is not found within a tenth of ``n_rows`` counts as missed, with that delay."""
+    leads, longest = (n_rows // 100, n_rows), n_rows // 10
     for case, (name, (draw, changes)) in enumerate((drifts(folder) | {"Adult": census_drifts(folder)}).items()):
         delays = {(change, lead): [] for change in changes for lead in leads}
         errors = {change: [] for change in changes}

@@ -47,7 +47,7 @@ EXPECTED = {
     "online_anytime dependent": r"\| 0\.90 \| 1 \| \d of 2 \| 2 of 2 \|",
     "online_columns": r"\| ADWIN \| KSWIN \|(?s:.*)\| capped at 50 \|",
     "online_run_length": r"\| Adult \| 250 \| 5 \| 50 \| \d+ ± (?s:.*)\| half are 7s \| [\d.]+ ± ",
-    "online_speed": r"\| 300 \| 3 (\| [\d,]+ ){3}",
+    "online_speed": r"\| MNIST \| alpha (\| [\d,]+ ){4}(?s:.*)\| ert \| [\d.]+ (\| [\d,]+ ){2}",
     "online_speed --memory 1000": r"\| 1,000 \| [\d.]+ \|",
     "paper_models": r"\| MNIST, ResNet-18 \| 500 \|(?s:.*)\| CIFAR-10, softmax \| 2000 \|",
     "paper_tables": r"\| MMLW, power \|(?s:.*)Tables 2(?s:.*)\| CIFAR-10 softmax \| 2000 \|(?s:.*)\| 1000 \| 1 \|",

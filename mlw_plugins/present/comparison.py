@@ -16,7 +16,7 @@ from mlw_plugins.present.view import Cell, Finding, Series, Spell, View
 
 _MOST_LISTED, _MOST_RANKED, _MOST_PICTURED = 5, 12, 3
 _MEASURABLE, _SMALL = 0.001, 0.02  # Effect sizes.
-DESCRIPTIVE = note("descriptive", "The alarm chose these rows, so the p-values and sizes are descriptive, and no test.")
+DESCRIPTIVE = note("descriptive", "The alarm chose these rows, so their p-values and sizes are only descriptive.")
 
 
 def comparison_view(

@@ -29,7 +29,7 @@ _LEAST_COORDINATE_SPREAD = 1e-3  # Rounding a constant column differently is not
 
 @dataclass(frozen=True, eq=False)
 class FeatureMap:
-    """The order is: kernel values, coordinates, gaps in columns that had none, and then the joint features."""
+    """The order is: kernel values, coordinates, gaps that have no coordinate, and then the joint features."""
 
     encoder: Encoder
     kernel: Kernel
@@ -37,6 +37,7 @@ class FeatureMap:
     basis: np.ndarray  # From kernel values to joint features.
     origins: np.ndarray
     gains: np.ndarray
+    has_level_gaps: bool = False  # Release 0.1 had no feature for a category's gaps.
 
     @cached_property
     def n_coordinates(self) -> int:
@@ -44,8 +45,9 @@ class FeatureMap:
 
     @cached_property
     def gapless(self) -> np.ndarray:
-        """The columns whose gaps the encoder would hide, because the reference had none."""
-        return np.setdiff1d(self.encoder.numbers, self.encoder.gappy)
+        """The columns with no coordinate for a gap: numbers that had none in the reference, and categories."""
+        numbers = np.setdiff1d(self.encoder.numbers, self.encoder.gappy)
+        return np.append(numbers, self.encoder.categories) if self.has_level_gaps and self.n_coordinates else numbers
 
     @cached_property
     def n_kernel(self) -> int:
@@ -85,7 +87,7 @@ def fit_feature_map(encoder: Encoder, kernel: Kernel, landmarks: np.ndarray, row
     variances = eigenvalues * vectors.var(axis=0)
     variances = variances + _RIDGE * variances.sum() + _LEAST_KERNEL_SPREAD**2
     basis = np.ascontiguousarray((vectors * np.sqrt(variances.min() / variances / eigenvalues)).T)
-    draft = FeatureMap(encoder, kernel, landmarks, basis, np.zeros(0), np.zeros(0))
+    draft = FeatureMap(encoder, kernel, landmarks, basis, np.zeros(0), np.zeros(0), has_level_gaps=True)
     measures = draft._measure(rows)
     spreads, n_kernel = np.maximum(measures.std(axis=0), _LEAST_KERNEL_SPREAD), draft.n_kernel
     spreads[n_kernel : draft.n_local] = np.maximum(spreads[n_kernel : draft.n_local], _LEAST_COORDINATE_SPREAD)

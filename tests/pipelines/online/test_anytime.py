@@ -94,6 +94,11 @@ def test_changes_are_found(change, most_rows):
     assert np.median(delays) <= most_rows
 
 
+def test_gaps_in_a_category_are_found_at_once():
+    alarm = first_alarm(OnlineDetector(orders(0, 300), alpha=0.01), orders(1, 30).assign(city=None))
+    assert (alarm.time < 10, next(iter(alarm.features))) == (True, "city")
+
+
 def test_one_wild_row_raises_no_alarm_and_an_alarm_stays_until_a_reset():
     detector = OnlineDetector(gaussian(0, 200), alpha=0.01)
     assert detector.update(np.full(4, 1e300)).summary().startswith("No drift detected after 1 row (e-value ")
