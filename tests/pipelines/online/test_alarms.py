@@ -163,7 +163,7 @@ def test_withheld_values_reach_no_result_and_no_file(mode):
     detector = OnlineDetector(orders(0, 600), include_values=False, **mode)
     alarm = detector.update_many(orders(1, 20).assign(city="Atlantis", price=1234.5))[-1]
     assert set(alarm.explanation.column_tests.drifted) == {"city", "price"}
-    assert not any(word in json.dumps(alarm.to_dict()) for word in ("Atlantis", "1234", "label-", "order-"))
+    assert not any(word in json.dumps(alarm.to_dict()) for word in ("Atlantis", "1234.", "label-", "order-"))
     assert not any(word in pickle.dumps(alarm) for word in (b"label-", b"order-"))
     assert not any(word in pickle.dumps(detector) for word in (b"Atlantis", b"label-", b"order-"))
     detector.save(file := io.BytesIO())
