@@ -57,7 +57,7 @@ def leading_ids(samples: Sequence[Sample]) -> list[np.ndarray]:
     return [start + np.arange(min(sample.n_rows, _LOOK_ROWS)) for start, sample in zip(starts, samples, strict=True)]
 
 
-def looks_serial(matrix: np.ndarray) -> bool:
+def looks_serial(matrix: np.ndarray, least: float = 0.25, errors: float = 6.0) -> bool:
     """Whether a coordinate's side of its mean follows the previous row's far more often than chance allows."""
     above = matrix > matrix.mean(axis=0)
     shares = above.mean(axis=0)
@@ -66,4 +66,4 @@ def looks_serial(matrix: np.ndarray) -> bool:
         return False
     switches = (above[1:] != above[:-1]).mean(axis=0)[balanced]
     correlation = 1 - switches / (2 * shares * (1 - shares))[balanced]
-    return bool(correlation.max() > max(0.25, 6 / np.sqrt(len(matrix))))
+    return bool(correlation.max() > max(least, errors / np.sqrt(len(matrix))))

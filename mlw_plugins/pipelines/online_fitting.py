@@ -219,7 +219,8 @@ def fit(sample: Sample, options: Options, method: MLW, settings: Settings) -> Fi
     if n_rows < sample.n_rows:
         notes.append(note("sampled", "{n:,} random rows of the reference are used.", n=n_rows))
     leading = leading_ids([sample, sample])[0]
-    if looks_serial(encode_rows(encoder, sample.features.take(leading), leading).matrix):
+    # A test after every row is upset by milder dependence than a single test is.
+    if looks_serial(encode_rows(encoder, sample.features.take(leading), leading).matrix, least=0.1, errors=4.5):
         notes.append(_SERIAL_ROWS if settings.alpha is None else _SERIAL_BETS)
     n_kept, n_explained = rows_to_keep(sample)
     return Fit(

@@ -127,8 +127,10 @@ def test_it_starts_without_simulation_and_says_what_it_is():
     assert (result.statistic, result.threshold) == (result.e_value, 50)
 
 
-def test_a_serial_reference_is_warned_about():
-    (warning,) = OnlineDetector(np.repeat(gaussian(0, 200), 4, axis=0), alpha=0.01).warnings
+def test_a_mildly_serial_reference_is_warned_about():
+    rows = gaussian(0, 1001)
+    assert OnlineDetector(rows, alpha=0.01).warnings == []
+    (warning,) = OnlineDetector(rows[1:] + 0.3 * rows[:-1], alpha=0.01).warnings
     assert (warning.code, "likelier than alpha" in warning) == ("serial-rows", True)
 
 
