@@ -11,6 +11,7 @@ import click
 from mlw_cli.parameters import (
     CSV_OPTIONS,
     INPUT,
+    JOB_WINDOW_OPTIONS,
     OUTPUT,
     QUERY,
     REFERENCE_WINDOWS,
@@ -94,7 +95,7 @@ _WAIT = click.option(
     cls=Command,
     params=[
         click.Argument(["data"], type=INPUT),
-        *(option for option in WINDOW_OPTIONS if option.name in ("window", "time", "time_format", "timezone")),
+        *JOB_WINDOW_OPTIONS,
         click.Option(["--output"], type=OUTPUT, metavar="PATH", default="job.toml", help="By default job.toml."),
         QUERY,
         *CSV_OPTIONS,

@@ -72,11 +72,19 @@ _window, _export, _run = section("Windows"), section("Exporters"), section("Runn
 _model = section("A model")
 _LIST = {"multiple": True, "callback": _names}
 
+_CLOCK_OPTIONS = [
+    _window("--time-format", "FORMAT", "For times that are not year first; or s, ms, us or ns since 1970."),
+    _window("--timezone", "ZONE", "The zone in which days begin."),
+]
+JOB_WINDOW_OPTIONS = [
+    _window("--window", "PERIOD", "Required: a period such as 6h, day, '2 weeks' or month."),
+    _window("--time", "COLUMN", "Required: the column of times."),
+    *_CLOCK_OPTIONS,
+]
 WINDOW_OPTIONS = [
     _window("--window", "SIZE", "A number of rows, or a period such as 6h, day, '2 weeks' or month."),
     _window("--time", "COLUMN", "The column of times. Without it, rows are taken in the order given."),
-    _window("--time-format", "FORMAT", "For times that are not year first; or s, ms, us or ns since 1970."),
-    _window("--timezone", "ZONE", "The zone in which days begin."),
+    *_CLOCK_OPTIONS,
     _window("--reference", "PATH", "Compare each window with this file or URL.", type=INPUT),
     _window("--reference-windows", "N", "Or with the first N windows, by default 1.", type=click.IntRange(1)),
     _window("--rolling", None, "Or with the N windows just before it.", is_flag=True),
