@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from mlw_plugins.encoding.encoder import Encoder
 from mlw_plugins.encoding.rows import Rows
@@ -76,6 +77,7 @@ class Features:
 
     numbers: Numbers
     ranks: np.ndarray  # By number and cell of the grid: a score for the place, and one for the spread.
+    normal_scores: np.ndarray  # By number and cell.
     residuals: Residuals
     flags: np.ndarray
     rarities: tuple[Rarity, ...]
@@ -88,6 +90,9 @@ class Features:
         others = {"flag": len(self.flags), "rarity": len(self.rarities)}
         stops = np.cumsum([others.get(kind, len(self.ranks)) for kind in WEIGHTS]).tolist()
         return dict(zip(WEIGHTS, map(slice, [0, *stops], stops), strict=False))
+
+    def normal_scores_of(self, rows: Rows) -> np.ndarray:
+        return self.normal_scores.take(_cells(self.numbers.of(rows.matrix)))
 
     def of(self, rows: Rows) -> np.ndarray:
         """Centred and weighted, by row and feature."""
@@ -123,7 +128,7 @@ def fit_features(encoder: Encoder, shuffled: Rows) -> Features | None:
     steps |= dict.fromkeys(encoder.categories.tolist(), 1.0)
     rarities = tuple(filter(None, (_fit_rarity(shuffled.readings, *each) for each in steps.items())))
     zero, one = np.zeros(1, np.float32), np.ones(1, np.float32)
-    plain = Features(numbers, _fit_ranks(values), _fit_residuals(values), flags, rarities, zero, one)
+    plain = Features(numbers, *_fit_ranks(values), _fit_residuals(values), flags, rarities, zero, one)
     features, scales = plain.of(head), []
     means, variances = features.mean(axis=0, dtype=np.float64), features.var(axis=0, dtype=np.float64)
     for kind, span in plain.spans.items():
@@ -151,14 +156,15 @@ def _cells(values: np.ndarray) -> np.ndarray:
     return cells + _CELLS * np.arange(values.shape[1])
 
 
-def _fit_ranks(values: np.ndarray) -> np.ndarray:
+def _fit_ranks(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Ranks are the best scores for a shift under logistic tails, and a whole sine wave of them under Cauchy's."""
     counts = np.bincount(_cells(values).ravel(), minlength=_CELLS * values.shape[1]).reshape(-1, _CELLS)
     ranks = ((counts.cumsum(axis=1) - counts / 2) / len(values) - 0.5).astype(np.float32)
     low, high = (np.count_nonzero(ranks < limit, axis=1, keepdims=True) - _CELLS / 2 for limit in (-0.45, 0.45))
     lighter_tail = np.minimum(-low, high) / _CELLS_A_SPREAD  # 1.6 for a normal law, and 3.8 for Cauchy's.
     waves = np.sqrt(np.clip((lighter_tail - 1.7) / 2, 0.01, 1)).astype(np.float32)
-    return np.stack([np.sin(2 * np.pi * waves * ranks), ranks * ranks], axis=2)
+    normal_scores = special.ndtri(0.5 + ranks * np.float32(len(values) / (len(values) + 1)))
+    return np.stack([np.sin(2 * np.pi * waves * ranks), ranks * ranks], axis=2), normal_scores
 
 
 def _fit_residuals(values: np.ndarray) -> Residuals:

@@ -1,4 +1,4 @@
-"""Evidence from a table's ranks, residuals and rare values."""
+"""Evidence from a table's ranks, correlations, residuals and rare values."""
 
 import numpy as np
 
@@ -6,6 +6,7 @@ from mlw_plugins.compute.likelihood import summed_evidence
 from mlw_plugins.compute.topics import log_sum
 from mlw_plugins.methods.fused.inputs import Inputs
 from mlw_plugins.methods.fused.registry import IN_RULE, Evidence, kind, standard_scores
+from mlw_plugins.scans.correlations import scan_correlations
 from mlw_plugins.scans.residuals import ResidualScan
 
 _CURRENT_BONUS = 3.0  # A subgroup that grew lies among the current rows.
@@ -37,6 +38,14 @@ def _ranks(inputs: Inputs) -> Evidence | None:
     if not (scan := inputs.subgroups) or not len(gaps := scan.gaps[scan.features.spans["rank"]]):
         return None
     return Evidence(np.linalg.norm(gaps, axis=0))
+
+
+@kind("correlation", 1.0)
+def _correlation(inputs: Inputs) -> Evidence | None:
+    if not inputs.subgroups or len(inputs.subgroups.features.ranks) < 2:
+        return None
+    scan = scan_correlations(inputs.pool, inputs.subgroups.features)
+    return Evidence(scan.statistics, inputs.signs * standard_scores(scan.row_scores(inputs.candidates)))
 
 
 @kind("rarity", 1.0)
