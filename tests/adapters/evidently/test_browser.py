@@ -38,6 +38,7 @@ def show(page, snapshot, tmp_path):
 
 def expand(page):
     page.locator("tbody button").first.click()
+    expect(page.locator("td > .MuiCollapse-entered")).to_be_attached()  # While it slides open, it cuts its text off.
 
 
 def test_a_landmark_expands_and_hostile_text_stays_text(page, tmp_path):
