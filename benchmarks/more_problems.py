@@ -1,4 +1,4 @@
-"""Drifts planted in the census table, and a second set of problems that played no part in the design."""
+"""Drifts planted in the census table, and a second set of problems."""
 
 from functools import cache
 from pathlib import Path
