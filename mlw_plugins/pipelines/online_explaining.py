@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mlw_plugins.common.notes import note
+from mlw_plugins.common.notes import Note, note
 from mlw_plugins.encoding.kept_rows import as_samples
 from mlw_plugins.encoding.single_rows import Given, RowReader
 from mlw_plugins.pipelines.batch import Detector
@@ -51,7 +51,7 @@ class Explainer:
 
         basis, warnings = replace(result._basis, is_descriptive=True), [DESCRIPTIVE, *result.warnings]
         if len(self.positions) < self.n_rows:
-            warnings.append(note("sampled", "{n:,} random rows of the reference are used.", n=len(self.positions)))
+            warnings.append(sampled_note(len(self.positions)))
         places = {"reference": self.positions.tolist(), "current": range(first, first + len(rows))}
         has_index = isinstance(self.rows, pd.DataFrame | pd.Series)
         labels = {"reference": self.rows.index.tolist() if has_index else places["reference"]}
@@ -92,6 +92,10 @@ class Explainer:
         hash(tuple(getattr(self.rows, "columns", ())))  # pandas takes any names, and fails only when they are used.
         yield "positions", checks.are_indices(self.positions, self.n_rows, count_rows(self.rows))
         yield "options", self.options == explaining_options(self.options, self.options.seed or 0)
+
+
+def sampled_note(n_rows: int) -> Note:
+    return note("sampled", "{n:,} random rows of the reference are used.", n=n_rows)
 
 
 def explaining_options(options: Options, seed: int) -> Options:

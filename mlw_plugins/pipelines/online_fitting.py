@@ -25,7 +25,13 @@ from mlw_plugins.methods.online.onset import Baseline, fit_baseline
 from mlw_plugins.methods.online.statistic import WindowTest
 from mlw_plugins.permutation.groups import leading_ids, looks_serial
 from mlw_plugins.permutation.labellings import random_stream
-from mlw_plugins.pipelines.online_explaining import MOST_EXPLAINED_ROWS, Explainer, make_explainer, rows_to_keep
+from mlw_plugins.pipelines.online_explaining import (
+    MOST_EXPLAINED_ROWS,
+    Explainer,
+    make_explainer,
+    rows_to_keep,
+    sampled_note,
+)
 from mlw_plugins.pipelines.options import Options
 from mlw_plugins.sources.base import select
 from mlw_plugins.sources.samples import Sample
@@ -217,7 +223,7 @@ def fit(sample: Sample, options: Options, method: MLW, settings: Settings) -> Fi
         )
 
     if n_rows < sample.n_rows:
-        notes.append(note("sampled", "{n:,} random rows of the reference are used.", n=n_rows))
+        notes.append(sampled_note(n_rows))
     leading = leading_ids([sample, sample])[0]
     # A test after every row is upset by milder dependence than a single test is.
     if looks_serial(encode_rows(encoder, sample.features.take(leading), leading).matrix, least=0.1, errors=4.5):
