@@ -41,7 +41,7 @@ from mlw_plugins.sources.sql import open_sql
 from mlw_plugins.storage import Storable, StorageError, load, save
 from mlw_plugins.storage.atomic import replacing
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "ME1",
