@@ -18,8 +18,8 @@ from mlw_plugins.jobs.secrets import Secrets
 from mlw_plugins.jobs.webhooks import Webhook
 from mlw_plugins.methods import Method, as_method
 from mlw_plugins.pipelines.options import Options
-from mlw_plugins.pipelines.window_setup import Clock
 from mlw_plugins.pipelines.windows import corrected
+from mlw_plugins.sources.windows.clock import Clock
 from mlw_plugins.sources.windows.cutting import Length, read_length
 
 if sys.version_info >= (3, 11):

@@ -11,11 +11,11 @@ from mlw_plugins.common.errors import InputError, bad_value
 from mlw_plugins.common.words import counted
 from mlw_plugins.jobs.keys import toml_value
 from mlw_plugins.permutation.significance import fewest_permutations
-from mlw_plugins.pipelines.window_setup import Clock
 from mlw_plugins.sources.base import Source
 from mlw_plugins.sources.names import match_columns
 from mlw_plugins.sources.samples import Sample, open_sample
 from mlw_plugins.sources.windows.calendar_columns import calendar_columns
+from mlw_plugins.sources.windows.clock import Clock
 from mlw_plugins.sources.windows.cutting import Cut, cut_rows, read_length
 
 _MIN_ROWS = 10

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from pandas.util import hash_array
 
+from mlw_plugins.sources.checksums import row_hashes
 from mlw_plugins.sources.spelling import cell_text, parse_numbers
 
 _MOSTLY = 0.9  # A few odd cells are for the test to judge.
@@ -46,23 +46,3 @@ def _kind(cells: pd.Series, is_typed: bool) -> str | None:
     if share == 1 and is_typed and found == "string":
         return "numbers as text"
     return "numbers" if share >= _MOSTLY else "text" if share <= 1 - _MOSTLY else None
-
-
-def row_hashes(rows: pd.DataFrame) -> np.ndarray:
-    """Their sum stands for a set of rows. It is blind to gaps and to the type that a file's other rows lead to."""
-    total = np.zeros(len(rows), dtype=np.uint64)
-    for name, cells in rows.items():
-        weight = hash_array(np.array([str(name)], dtype=object)) | np.uint64(1)
-        total += np.where(cells.isna(), np.uint64(0), _cell_hashes(cells) * weight)
-    return hash_array(total)
-
-
-def _cell_hashes(cells: pd.Series) -> np.ndarray:
-    if cells.dtype.kind in "biuf":
-        return hash_array(cells.to_numpy(np.float64, na_value=np.nan) + 0.5)  # Zero would hash as a gap does.
-    if cells.dtype.kind == "M":
-        return hash_array(pd.DatetimeIndex(cells).as_unit("us").asi8)
-    codes, values = pd.factorize(cells.astype(str))
-    texts = np.array(["", *values], dtype=object)
-    numbers = parse_numbers(texts)
-    return np.where(np.isnan(numbers), hash_array(texts, categorize=False), hash_array(numbers + 0.5))[codes + 1]

@@ -11,9 +11,10 @@ from mlw_plugins.common.errors import InputError
 from mlw_plugins.jobs.config import Config, Location, short_hash
 from mlw_plugins.jobs.feeds.base import Feed, Period, seconds_of
 from mlw_plugins.jobs.feeds.files import blocks
-from mlw_plugins.jobs.profiles import Profile, make_profile, row_hashes
+from mlw_plugins.jobs.profiles import Profile, make_profile
 from mlw_plugins.pipelines.window_plan import Reference, Side
 from mlw_plugins.sources.base import Source
+from mlw_plugins.sources.checksums import row_hashes
 from mlw_plugins.sources.contexts import context_cells, needs_times
 from mlw_plugins.sources.files import open_file
 from mlw_plugins.sources.names import find_columns, match_columns

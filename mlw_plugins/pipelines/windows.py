@@ -15,13 +15,14 @@ from mlw_plugins.methods import Method
 from mlw_plugins.permutation.significance import default_permutations, fewest_permutations
 from mlw_plugins.permutation.windows import check_enough_windows
 from mlw_plugins.pipelines.options import Options
-from mlw_plugins.pipelines.window_setup import Clock, accepted_numbers, make_plan
+from mlw_plugins.pipelines.window_setup import accepted_numbers, make_plan
 from mlw_plugins.present.narration import calendar_note, window_notes
 from mlw_plugins.results.timeline import MonitorResult
 from mlw_plugins.runtime.workers import with_progress
 from mlw_plugins.sources.dask import from_dask
 from mlw_plugins.sources.samples import Sample, open_sample
 from mlw_plugins.sources.windows.calendar_columns import calendar_columns
+from mlw_plugins.sources.windows.clock import Clock
 from mlw_plugins.sources.windows.cutting import cut_rows, read_length
 
 _MOST_DEFAULT_PERMUTATIONS = 200_000

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
-from mlw_plugins.pipelines.window_setup import Clock
+from mlw_plugins.sources.windows.clock import Clock
 from mlw_plugins.sources.windows.times import read_times
 
 NO_TIME = np.iinfo(np.int64).min  # As pandas stores NaT.

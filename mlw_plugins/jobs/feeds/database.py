@@ -12,9 +12,9 @@ import sqlalchemy as sa
 
 from mlw_plugins.common.errors import InputError, input_error
 from mlw_plugins.jobs.feeds.base import Period, Survey, seconds_of, slice_seconds, spans
-from mlw_plugins.pipelines.window_setup import Clock
 from mlw_plugins.sources.names import find_columns
 from mlw_plugins.sources.sql import column_names, read_rows, statement
+from mlw_plugins.sources.windows.clock import Clock
 from mlw_plugins.sources.windows.times import EPOCH_UNITS
 
 _SORTABLE = "%Y%m%d%H%M%S"

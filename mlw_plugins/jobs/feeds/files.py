@@ -11,13 +11,13 @@ from mlw_plugins.common.errors import InputError
 from mlw_plugins.common.notes import prefixed
 from mlw_plugins.jobs.config import Location, short_hash
 from mlw_plugins.jobs.feeds.base import NO_TIME, Period, Survey, seconds_of, slice_seconds, within
-from mlw_plugins.jobs.profiles import row_hashes
 from mlw_plugins.jobs.state import State
-from mlw_plugins.pipelines.window_setup import Clock
 from mlw_plugins.runtime.workers import Progress, steps, with_progress
 from mlw_plugins.sources.base import Source
+from mlw_plugins.sources.checksums import row_hashes
 from mlw_plugins.sources.names import find_columns
 from mlw_plugins.sources.parts import Part, list_parts
+from mlw_plugins.sources.windows.clock import Clock
 
 _BLOCK_ROWS = 100_000
 _OPEN_PARTS = 4
