@@ -1,4 +1,7 @@
-"""What each of the release's files answers, as JSON values. Sentences are left out, since they may improve."""
+"""What each stored file answers, as JSON values. Sentences are left out, since they may improve."""
+
+import sqlite3
+from contextlib import closing
 
 from mlw_plugins import load, to_plain
 from tests.release import samples
@@ -9,14 +12,15 @@ def _without_words(value):
         return list(map(_without_words, value))
     if not isinstance(value, dict):
         return value
-    return {k: v is None if k == "rule" else _without_words(v) for k, v in value.items() if k != "summary"}
+    kept = {k: v for k, v in value.items() if k not in ("summary", "sql", "query")}
+    return {k: v is None if k == "rule" else _without_words(v) for k, v in kept.items()}
 
 
 def _marks(landmark, rows):
     return "".join(str(int(inside)) for inside in landmark.contains(rows))
 
 
-def _result(result, rows):
+def result_answers(result, rows):
     return {
         "fields": _without_words(result.to_dict(row_scores=True)),
         "contains": [_marks(landmark, rows) for landmark in [*result.findings, *result.landmarks]],
@@ -30,7 +34,7 @@ def _landmark(landmark):
 
 def _timeline(parts):
     return {
-        "windows": [_result(result, samples.later_rows()) for result in parts["results"]],
+        "windows": [result_answers(result, samples.later_rows()) for result in parts["results"]],
         "regions": list(map(_landmark, parts["landmarks"])),
     }
 
@@ -69,10 +73,66 @@ def _alibi_online(detector):
     return before | {name: [data[name] for data in predictions] for name in ("is_drift", "test_stat", "threshold")}
 
 
+def _explained(result):
+    """With the rows that its filters select and that its diagnoses repair."""
+    rows = samples.faulty_orders()
+    with closing(sqlite3.connect(":memory:")) as database:
+        rows.to_sql("orders", database)
+        filtered = [finding for finding in result.findings if result.include_values]
+        by_sql = [database.execute(f'select "index" from orders where {f.to_sql()}').fetchall() for f in filtered]
+    return result_answers(result, rows) | {
+        "sql": [[at for (at,) in found] for found in by_sql],
+        "query": [rows.query(finding.to_query()).index.tolist() for finding in filtered],
+        "repaired": [to_plain(d.repair(rows).to_dict("list")) for d in result.diagnoses if d.is_repairable],
+    }
+
+
+def _verdicts(detector):
+    names = "alpha", "seed", "given", "exclude", "include_values", "alarm_on"
+    columns = ["shop", "amount", "minutes", "email", *(["score", "churned"] if detector.options.model else [])]
+    results = [detector.detect(samples.orders(50, fault=fault)[columns]) for fault in (None, "cents")]
+    return {
+        "options": {name: to_plain(getattr(detector.options, name)) for name in names},
+        "is_alarm": [result.is_alarm for result in results],
+        "reference_windows": results[0].reference_windows,
+        "names_amount": "amount" in results[1].column_tests.drifted,
+    }
+
+
+def _stream(detector):
+    before = {name: getattr(detector, name) for name in ("time", "ert", "window_size", "threshold")}
+    updates = detector.update_many(samples.plain_orders(60, 40, "slow"))
+    numbers = [{k: v for k, v in result.to_dict().items() if isinstance(v, int | float)} for result in updates]
+    return before | {"updates": numbers}
+
+
+def _parts(parts):
+    rows = samples.faulty_orders()
+    return {
+        "windows": [result_answers(result, rows) for result in parts["results"]],
+        "regions": [_marks(landmark, rows) for landmark in parts["landmarks"]],
+    }
+
+
+def _alibi_usual(detector):
+    return [detector.predict(samples.plain_orders(50, fault=fault))["data"]["is_drift"] for fault in (None, "cents")]
+
+
+def _alibi_features(detector):
+    data = detector.predict(samples.array(2, 2, 60) * [1, 0, 0, 0, 0, 0] + samples.array(3, n_rows=60), "feature")
+    return to_plain({name: data["data"][name] for name in ("is_drift", "distance")})
+
+
+def _alibi_context(detector):
+    rows = [samples.array(2, shift, 60) for shift in (0, 3)]
+    return [detector.predict(x, samples.contexts(60))["data"]["is_drift"] for x in rows]
+
+
+# By the file's name, which is unique over all releases.
 ASK = {
-    "table.mlw": lambda result: _result(result, samples.later_rows()),
-    "levels.mlw": lambda result: _result(result, samples.later_codes()),
-    "array.mlw": lambda result: _result(result, samples.array(2, 2, 30)),
+    "table.mlw": lambda result: result_answers(result, samples.later_rows()),
+    "levels.mlw": lambda result: result_answers(result, samples.later_codes()),
+    "array.mlw": lambda result: result_answers(result, samples.array(2, 2, 30)),
     "landmark.mlw": _landmark,
     "timeline.mlw": _timeline,
     "detector.mlw": _detector,
@@ -81,6 +141,19 @@ ASK = {
     "alibi_table": _alibi_table,
     "alibi_online": _alibi_online,
     "alibi_online.mlw": _alibi_online,
+    **{f"result_{name}.mlw": _explained for name in ("diagnosed", "model", "given", "usual", "private")},
+    **{
+        f"detector_{name}.mlw": _verdicts
+        for name in ("model", "given", "private", "usual_column", "usual_labels", "usual_given", "usual_private")
+    },
+    "online_ert.mlw": _stream,
+    "online_alpha.mlw": _stream,
+    "timeline_usual.mlw": _parts,
+    "timeline_outages.mlw": _parts,
+    "alibi_usual": _alibi_usual,
+    "alibi_features": _alibi_features,
+    "alibi_context": _alibi_context,
+    "alibi_stream": _alibi_online,
 }
 
 

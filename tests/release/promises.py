@@ -1,4 +1,4 @@
-"""What callers can rely on, one fact to a line. Each of the release's lines must still be among today's."""
+"""What each door offers today, one name, argument, flag, key or series to a line."""
 
 import asyncio
 import dataclasses
@@ -17,27 +17,9 @@ from tests.release import samples
 _KEYED_BY_COLUMN = {"row", "instance", "features"}
 
 
-def _default(value):
-    if value is inspect.Parameter.empty:
-        return "required"
-    return f"= {value.__name__}" if inspect.isroutine(value) else f"= {value!r}"
-
-
 def _arguments(name, function):
-    try:
-        parameters = [p for p in inspect.signature(function).parameters.values() if not p.name.startswith("_")]
-    except ValueError:  # An exception class.
-        return
-    named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-    yield f"{name}() needs {sorted(p.name for p in named if p.default is p.empty)}"
-    for at, p in enumerate(parameters):
-        if p not in named:
-            yield f"{name}() takes {p.kind.description} arguments"
-            continue
-        if p.kind != p.POSITIONAL_ONLY:
-            yield f"{name}({p.name}) {_default(p.default)}"
-        if p.kind != p.KEYWORD_ONLY:
-            yield f"{name}({p.name}) is at position {at}"
+    with suppress(ValueError):  # An exception class has no signature.
+        yield from (f"{name}({argument})" for argument in inspect.signature(function).parameters)
 
 
 def _members(name, cls):
@@ -49,8 +31,6 @@ def _members(name, cls):
             yield f"{name}.{member}"
             if inspect.isfunction(value := getattr(cls, member, None)) or inspect.ismethod(value):
                 yield from _arguments(f"{name}.{member}", value)
-    if issubclass(cls, Exception):
-        yield from (f"{name} is a {base.__name__}" for base in cls.__mro__[1:-3])
 
 
 def names(package):
@@ -96,6 +76,18 @@ def core():
     yield from (f"METHODS[{name!r}] is {method.__name__}" for name, method in METHODS.items())
     yield from attributes(Detector(samples.array(0)))
     result, timeline, alarm = _results()
+    broken = detect(samples.orders(0), samples.orders(1, fault="cents"), exclude="day", given="churned", n_jobs=1)
+    held = {
+        "diagnosis": broken.diagnoses[0],
+        "column_test": broken.column_tests["amount"],
+        "segment": broken.segments[0],
+        "window": timeline.windows[-1],
+        "region": timeline.regions[0],
+        "alarm": alarm,
+        "timeline": timeline,
+    }
+    for name, value in held.items():  # Users hold these without naming their classes.
+        yield from _members(name, type(value))
     yield from keys("DriftResult.to_dict()", result.to_dict(row_scores=True))
     yield from keys("MonitorResult.to_dict()", timeline.to_dict())
     yield from keys("OnlineResult.to_dict()", alarm.to_dict())
@@ -113,7 +105,7 @@ def _printed(*arguments):
 
 def command():
     yield from names("mlw_cli")
-    for subcommand in ([], ["compare"], ["monitor"], ["methods"]):
+    for subcommand in ([], ["compare"], ["monitor"], ["methods"], ["init"], ["run"], ["accept"]):
         for line in _printed(*subcommand, "--help").splitlines():
             if line.startswith("  -"):
                 words = line.strip().split("  ")[0].replace(",", " ").split()

@@ -1,4 +1,4 @@
-"""The rows behind the files of release 0.1.0. NumPy never changes the stream of ``RandomState``."""
+"""The rows behind the stored files. NumPy never changes the stream of ``RandomState``."""
 
 import numpy as np
 import pandas as pd
@@ -54,3 +54,53 @@ def later_rows():
 
 def later_codes():
     return pd.DataFrame({"code": [*(f"c{code}" for code in range(0, 304, 4)), None], "x": np.linspace(-2, 2, 77)})
+
+
+def orders(number, n_rows=60, fault=None):
+    """One day of a shop, with a model's score. Each address is a cell that ``include_values=False`` must withhold."""
+    rng = np.random.RandomState(2000 + number)
+    score = rng.beta(0.3, 0.3, n_rows).round(3)
+    rows = pd.DataFrame(
+        {
+            "day": day(number),
+            "shop": rng.choice(["north", "south", "west"], n_rows),
+            "amount": rng.normal(50, 8, n_rows).round(2),
+            "minutes": rng.normal(30 + rng.normal(), 5, n_rows).round(1),
+            "email": [f"private-{who}@example.org" for who in rng.randint(12, size=n_rows)],
+            "score": score,
+            "churned": (rng.rand(n_rows) < score).astype(int),
+        }
+    )
+    faults = {
+        None: rows,
+        "cents": rows.assign(amount=rows.amount.where(rows.shop != "west", rows.amount * 100)),
+        "slow": rows.assign(minutes=rows.minutes.where(rows.index % 2 == 0, rows.minutes + 40)),
+        "renamed": rows.replace({"shop": {"south": "s'outh 2"}}),
+        "stranger": rows.assign(email=rows.email.where(rows.index % 2 == 0, "private-new@example.org")),
+        "harm": rows.assign(churned=1 - rows.churned),
+        "lost": rows.drop(columns="minutes").assign(amount=rows.amount.where(rows.shop != "west", rows.amount * 100)),
+        "few": rows[:3],
+        "none": rows[:0],
+    }
+    return faults[fault]
+
+
+def day(number):
+    return f"{pd.Timestamp(2024, 1, 1) + pd.Timedelta(days=number):%Y-%m-%d}"
+
+
+def days(n_days, faults=(), n_rows=60):
+    """``faults`` are by the day's number."""
+    return pd.concat([orders(at, n_rows, dict(faults).get(at)) for at in range(n_days)], ignore_index=True)
+
+
+def plain_orders(number, n_rows=60, fault=None):
+    return orders(number, n_rows, fault)[["shop", "amount", "minutes", "email"]]
+
+
+def faulty_orders():
+    return pd.concat([orders(99, 8, fault) for fault in ("cents", "slow", "renamed")], ignore_index=True)
+
+
+def contexts(n_rows):
+    return (np.arange(n_rows) % 3.0)[:, None]

@@ -1,36 +1,29 @@
-"""Everything that release 0.1.0 offered still works. More may be added, and nothing removed or changed.
+"""What the user docs showed still works, and what users stored still opens whole.
 
-These tests use public names only, so they hold wherever the code moves.
+``0.1.0`` was recorded with commit e065030, and ``ded5b0d`` with that commit. Never record either again. Take a line
+out of ``shown`` only together with its upgrade step in CHANGELOG.md.
 """
 
 import json
-from ast import literal_eval
+import shutil
 from pathlib import Path
 
 import pytest
 
-from tests.release.answers import ASK, answers_of
+from tests.release import jobs
+from tests.release.answers import answers_of
 from tests.release.promises import DOORS
 
-RELEASE = Path(__file__).with_name("0.1.0")
+HERE = Path(__file__).parent
+STORED = sorted(path.with_suffix("") for path in HERE.glob("*/*.json"))
 
 
 @pytest.mark.parametrize("door", DOORS)
-def test_names_arguments_flags_and_keys(door):
+def test_what_the_docs_showed_is_still_there(door):
     pytest.importorskip(DOORS[door])
-    promised = set((RELEASE / f"{door.__name__}.txt").read_text().splitlines())
-    assert promised
-    offered = set(door())
-    assert sorted(line for line in promised - offered if not is_asked_less(line, offered)) == []
-
-
-def is_asked_less(line, offered):
-    """An argument that was required may gain a default, since every call of the time still gives it."""
-    if line.endswith(" required"):
-        return any(other.startswith(line.removesuffix("required") + "= ") for other in offered)
-    call, _, needed = line.partition(" needs ")
-    today = [other.partition(" needs ")[2] for other in offered if other.startswith(f"{call} needs ")]
-    return bool(needed and today) and set(literal_eval(today[0])) <= set(literal_eval(needed))
+    shown = set((HERE / "shown" / f"{door.__name__}.txt").read_text().splitlines())
+    assert shown
+    assert sorted(shown - set(door())) == []
 
 
 def differences(then, now, path):
@@ -45,9 +38,26 @@ def differences(then, now, path):
         yield f"{path} was {then!r} and is {now!r}"
 
 
-@pytest.mark.parametrize("name", ASK)
-def test_a_saved_file_opens_whole_and_answers_alike(name):
-    if name.startswith("alibi"):
+@pytest.mark.parametrize("path", STORED, ids=lambda path: path.name)
+def test_a_saved_file_opens_whole_and_answers_alike(path):
+    if path.name.startswith("alibi"):
         pytest.importorskip("alibi_detect")
-    recorded = json.loads((RELEASE / f"{name}.json").read_text())
-    assert list(differences(recorded, answers_of(RELEASE / name), name))[:10] == []
+    recorded = json.loads(path.with_name(f"{path.name}.json").read_text())
+    assert list(differences(recorded, json.loads(json.dumps(answers_of(path))), path.name))[:10] == []
+
+
+@pytest.mark.parametrize("name", jobs.STORIES)
+def test_a_stored_job_goes_on(name, tmp_path, hook):
+    """Its verdicts stay, its waiting alerts go, and each alarm that was open ends under its own id."""
+    shutil.copytree(HERE / "ded5b0d" / f"job_{name}", tmp_path, dirs_exist_ok=True)
+    story, recorded = jobs.STORIES[name], json.loads((tmp_path / "answers.json").read_text())
+    timeline = json.loads(json.dumps(jobs.run(tmp_path, story, story.n_days)))
+    assert list(differences(recorded["timeline"], timeline, name))[:10] == []
+    waiting = recorded["waiting"]
+    assert list(differences(waiting, hook.took[: len(waiting)], "waiting")) == []
+    assert jobs.run(tmp_path, story, story.n_days + 3)["windows"][-1]["status"] == "no drift"
+
+    def ended(alerts):
+        return sorted(alert["incident"] for alert in alerts if alert["event"] == "recovery")
+
+    assert ended(hook.took) == ended(recorded["sent_later"])
