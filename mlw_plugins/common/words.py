@@ -10,7 +10,7 @@ import numpy as np
 
 LONGEST_NAME = 80  # Of a column or a level that is cut, in a sentence.
 LONGEST_CELL = 60  # Of the same in a table.
-_READS_AS_A_RULE = re.compile(r'^(missing$|(above|below|at least|at most|from) |")| and .* is ')
+_READS_AS_A_RULE = re.compile(r'^(missing$|(above|below|at least|at most|from) |["\s])| and .* is |\s$')
 
 
 def printable(text: object) -> str:
@@ -64,7 +64,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def level_text(level: str) -> str:
-    """A category's level, in quotes if it could be taken for our own words."""
+    """A category's level, in quotes if it is padded or could be taken for our own words."""
     level = abridged(level)
     return f'"{level}"' if _READS_AS_A_RULE.search(level) else level
 

@@ -11,6 +11,7 @@ from mlw_plugins.encoding.embedding.ngrams import is_unspaced
 
 _ID_NAME = re.compile(r"(^| )(id|uuid|guid|key)$|^id |^(row )?(index|idx)$|^unnamed \d+$")
 _SERIAL_NAME = re.compile(r" (number|no|nr)$")
+_CODE_NAME = re.compile(r"zip|post(al)? ?code|(^| )(code|plz|fips|sku)$")
 _DATE_NAME = re.compile(r"(?<!up)(?<!vali)(?<!candi)date|timestamp")
 _MOMENT_NAME = re.compile(r"epoch|unix|created|modified|updated|(^| )(ts|dt|at|day)$|^time( \w{1,3})?$")
 _TIME_NAME = re.compile(r"(?<!life)(?<!over)(?<!down)(?<!up)(?<!run)time( |$)")
@@ -33,6 +34,11 @@ def _words(name: str) -> str:
 def is_id_name(name: str) -> bool:
     """Whether a column is named like an id or an index."""
     return bool(_ID_NAME.search(_words(name)))
+
+
+def is_code_name(name: str) -> bool:
+    """Whether a column is named like a code, whose neighbours in number are no closer than any others."""
+    return is_id_name(name) or bool(_CODE_NAME.search(_words(name)))
 
 
 def _is_named_id(name: str, n_distinct: int, n_cells: int) -> bool:
@@ -126,6 +132,12 @@ def count_common(counts: np.ndarray, sampled: float) -> int:
     if counts[(counts > 1) & ~is_common].sum() <= counts[is_common].sum() / 4 and (counts == 1).any():
         return min(int(is_common.sum()), _MOST_COMMON)
     return int(np.count_nonzero(counts >= 10 * counts[:5].min(initial=counts.sum() + 1)))
+
+
+def padded_length(texts: np.ndarray, counts: np.ndarray) -> int | None:
+    """The commonest length of whole numbers that start with a zero, such as 02134."""
+    padded = [(len(text), n) for text, n in zip(texts, counts, strict=True) if text[0] == "0" and text[1:].isdigit()]
+    return int(np.bincount(*zip(*padded, strict=True)).argmax()) if padded else None
 
 
 def hex_length(texts: np.ndarray) -> int | None:

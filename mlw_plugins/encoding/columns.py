@@ -1,5 +1,6 @@
 """One table column, and how its cells read as numbers."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,25 +10,37 @@ import numpy as np
 import pandas as pd
 
 from mlw_plugins.common.errors import input_error
+from mlw_plugins.encoding.placeholders import are_placeholders, days_of, numbered_days
+from mlw_plugins.sources import spelling
 from mlw_plugins.sources.dates import parse_dates
 from mlw_plugins.sources.images import is_gap
-from mlw_plugins.sources.spelling import DATE, NUMBER, TOKEN, cell_text, folded, parse_clocks, parse_numbers, text_forms
+from mlw_plugins.sources.spelling import (
+    DATE,
+    NUMBER,
+    PADDED,
+    PLACEHOLDER,
+    RECASED,
+    SENTENCE,
+    TOKEN,
+    Unit,
+    parse_numbers,
+)
 from mlw_plugins.storage import checks
 from mlw_plugins.storage.kinds import stored
 
 COLUMN_TYPES = ("numeric", "categorical", "form", "text", "image", "embedding")
 MISSING, OTHER = "(missing)", "(other)"
-FORMS = ("number", "date", "word or code", "sentence")
 OWN_COORDINATE_LEVELS = 32  # Rarer levels share one coordinate, so the width stays bounded.
+_OLDER_GAP_WORDS = ("nd", "nil", "unknown", "notavailable")
 
 
-@stored("column")
+@stored("column", is_folded=True)
 @dataclass(frozen=True)
 class Column:
     """``form`` is "number", "boolean", "date", "clock" or "category"; a category reads as its place in ``levels``.
 
     ``rest`` says how a value outside ``levels`` reads: as one "other" level; as a "hash" of its own, beyond the
-    levels; or as its "form", for which ``levels`` end with the names of the four forms.
+    levels; or as its "form", for which ``levels`` end with the names of the forms.
     """
 
     name: str
@@ -37,10 +50,16 @@ class Column:
     rest: str = "other"
     is_mixed: bool = False  # Numbers beside text, whose forms a second column compares.
     date_span: tuple[float, float] | None = None  # Numbers in this range have the form of a date.
-    hex_length: int | None = None  # Numbers with this many characters are hexadecimal codes.
+    hex_length: int | None = None  # Numbers with this many characters are codes: hexadecimal, or padded with zeros.
     usual: int | None = None  # The reading for rows that come without the column, if they may.
     # "text" or "image", whose cells also get a `Space`; or "embedding" for a number that means nothing alone.
     content: str | None = None
+    unit: Unit | None = None  # Numbers may be written with this.
+    case: str | None = None  # The usual letter case of ids or text, whose case and padding are forms.
+    years: tuple[int, int] | None = None  # Of real times, if placeholders are a form.
+    epoch_is_real: bool = False
+    has_null_marks: bool = False  # A sample is a CSV file, so "NA" and the like are nulls in both.
+    is_folded: bool = False  # In files from before 0.2, which hold one level for all spellings of a word.
 
     @property
     def has_space(self) -> bool:
@@ -67,24 +86,28 @@ class Column:
             return np.array([np.nan if is_gap(cell) else 0 for cell in cells.tolist()], dtype=np.float64)
         if self.form != "category" and holds_numbers(cells):
             return rounded(as_numbers(cells), self.precision)
-        if self.rest == "form" and len(self.levels) == len(FORMS):  # Spelling out every cell would be slow.
+        if self.rest == "form" and not self.places:  # Spelling out every cell would be slow.
             if cells.dtype.kind == "M":
-                return np.where(cells.isna(), np.nan, DATE)
+                return np.where(
+                    self._are_placeholders(days_of(seconds := _seconds(cells))), PLACEHOLDER, DATE + 0 * seconds
+                )
             if holds_numbers(cells) and self.hex_length is None:
                 return self._number_forms(as_numbers(cells))
         codes, texts = factorize(cells)
-        return np.append(self.read_texts(texts), np.nan)[codes]
+        return np.append(self.read_texts(texts, spelling.is_untyped(cells)), np.nan)[codes]
 
-    def read_texts(self, texts: np.ndarray) -> np.ndarray:
+    def read_texts(self, texts: np.ndarray, has_null_marks: bool = False) -> np.ndarray:
         """Like `read`, for cells as `cell_text` spells them. Not for dates."""
         if self.form == "clock":
-            return parse_clocks(texts)
+            return spelling.parse_clocks(texts)
         if self.form != "category":
-            return rounded(parse_numbers(texts), self.precision)
-        places = np.array([self.places.get(text, -1) for text in texts.tolist()], dtype=np.float64)
+            return rounded(parse_numbers(texts, self.unit), self.precision)
+        texts = np.array(list(map(self._folded, texts)), dtype=object) if self.is_folded else texts
+        gaps = set(spelling.NULL_MARKS) if has_null_marks or self.has_null_marks else {""}
+        places = np.array([self.places.get(t, np.nan if t in gaps else -1) for t in texts.tolist()], dtype=np.float64)
         if (unknown := places < 0).any():
             places[unknown] = self._read_unknown(texts[unknown])
-        return np.where(texts == "", np.nan, places)
+        return places
 
     def show(self, reading: float) -> Any:
         """A reading as the user would write it."""
@@ -99,44 +122,77 @@ class Column:
 
     @cached_property
     def places(self) -> dict[str, int]:
-        values = self.levels[: -len(FORMS)] if self.rest == "form" else self.levels
-        return {level: at for at, level in enumerate(values)}
+        n_forms = 0 if self.rest != "form" else PADDED if self.is_folded else PLACEHOLDER + 1
+        return {level: at for at, level in enumerate(self.levels[: len(self.levels) - n_forms])}
 
     @cached_property
-    def _loose_places(self) -> dict[str, int]:
-        return {level_key(level): at for level, at in reversed(self.places.items())}
+    def _folded_levels(self) -> dict[str, str]:
+        return {level_key(level): level for level in reversed(self.places)}
+
+    def _folded(self, text: str) -> str:
+        if (text := unicodedata.normalize("NFC", text.strip())) in self.places:
+            return text
+        if self.rest == "form":
+            return "" if "".join(filter(str.isalnum, text)).lower() in _OLDER_GAP_WORDS else text
+        return self._folded_levels.get(level_key(text), level_key(text))
 
     def _read_unknown(self, texts: np.ndarray) -> np.ndarray:
         if self.rest == "form":
-            forms = self._number_forms(parse_numbers(texts))
-            is_text = np.isnan(forms)
-            forms[is_text] = text_forms(texts[is_text])
-            if self.hex_length:
-                forms[(forms == NUMBER) & np.array([len(text) == self.hex_length for text in texts])] = TOKEN
-            return len(self.places) + forms
-        keys = np.array([level_key(text) for text in texts.tolist()], dtype=object)
-        places = np.array([self._loose_places.get(key, len(self.levels)) for key in keys], dtype=np.float64)
+            return len(self.places) + self._text_forms(texts)
+        places = np.full(len(texts), float(len(self.levels)))
         if self.rest == "hash":  # 48 bits, which a float holds exactly. No dictionary grows with the rows.
-            unknown = places == len(self.levels)
-            encoded = np.array([key.encode(errors="surrogatepass") for key in keys[unknown]], dtype=object)
-            places[unknown] += pd.util.hash_array(encoded, categorize=False) >> np.uint64(16)
+            encoded = np.array([text.encode(errors="surrogatepass") for text in texts], dtype=object)
+            places += pd.util.hash_array(encoded, categorize=False) >> np.uint64(16)
         return places
+
+    def _text_forms(self, texts: np.ndarray) -> np.ndarray:
+        forms = self._number_forms(parse_numbers(texts))
+        is_text = np.isnan(forms)
+        forms[is_text] = spelling.text_forms(texts[is_text])
+        if self.hex_length:
+            forms[(forms == NUMBER) & np.array([len(text) == self.hex_length for text in texts])] = TOKEN
+        if self.years:
+            forms[self._are_placeholders(spelling.parse_days(texts))] = PLACEHOLDER
+        if self.case:
+            is_known = np.isfinite(forms)
+            forms[is_known & np.array([spelling.letter_case(text) not in (None, self.case) for text in texts])] = (
+                RECASED
+            )
+            forms[is_known & np.array([text != text.strip() for text in texts])] = PADDED
+        return forms
 
     def _number_forms(self, numbers: np.ndarray) -> np.ndarray:
         low, high = self.date_span or (0, 0)
-        return np.where(np.isnan(numbers), np.nan, np.where((low < numbers) & (numbers < high), DATE, NUMBER))
+        forms = np.where(np.isnan(numbers), np.nan, np.where((low < numbers) & (numbers < high), DATE, NUMBER))
+        if self.years:
+            forms[self._are_placeholders(numbered_days(numbers, self.date_span))] = PLACEHOLDER
+        return forms
+
+    def _are_placeholders(self, days: np.ndarray) -> np.ndarray:
+        return are_placeholders(days, self.years, self.epoch_is_real) if self.years else np.zeros(len(days), bool)
 
     def _facts(self) -> checks.Facts:
         yield "precision", checks.is_precision(self.precision)
         yield "content", self.content in (None, "text", "image", "embedding")
-        yield "levels", self.rest != "form" or len(self.levels) >= 4
+        yield "levels", self.rest != "form" or len(self.levels) > (SENTENCE if self.is_folded else PLACEHOLDER)
         yield "usual", self.usual is None or 0 <= self.usual <= len(self.levels)
 
 
 def form_column(name: str, common: Sequence[str] = (), **details: Any) -> Column:
     """A column that tells apart gaps, a few ``common`` values, and the forms of all the others."""
-    forms = (f"{'another' if len(common) else 'a'} {form}" for form in FORMS)
+    forms = [f"{'another' if len(common) else 'a'} {form}" for form in ("number", "date", "word or code", "sentence")]
+    forms += ["padded with spaces", f"not in {details.get('case') or 'its usual'} case", "a placeholder date"]
     return Column(name, "category", (*common, *forms), rest="form", **details)
+
+
+def days_in(cells: pd.Series, span: tuple[float, float] | None) -> np.ndarray:
+    """The day of each cell in a column of times, whose numbers lie in ``span``."""
+    if cells.dtype.kind == "M":
+        return days_of(_seconds(cells))
+    if holds_numbers(cells):
+        return numbered_days(as_numbers(cells), span)
+    codes, texts = factorize(cells)
+    return np.append(np.fmax(spelling.parse_days(texts), numbered_days(parse_numbers(texts), span)), np.nan)[codes]
 
 
 def column_label(name: str) -> str:
@@ -146,7 +202,7 @@ def column_label(name: str) -> str:
 
 def level_key(text: str) -> str:
     """The text that all spellings of one level share."""
-    return folded(text).removesuffix(".")
+    return spelling.folded(text).removesuffix(".")
 
 
 def rounded(values: np.ndarray, precision: str) -> np.ndarray:
@@ -190,7 +246,7 @@ def _seconds(cells: pd.Series) -> np.ndarray:
 def factorize(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's place among the distinct texts, or -1 for a gap, and those texts."""
     try:
-        codes, values = pd.factorize(cells)
+        codes, values = spelling.distinct(cells)
     except (TypeError, NotImplementedError) as error:
         cure = "Spread it over several columns, or leave it out with {exclude=}."
         raise input_error(
@@ -198,4 +254,4 @@ def factorize(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
         ) from error
     # As a Python float, a float32 0.1 would be spelt 0.10000000149.
     values = values.to_numpy() if values.dtype == np.float32 else values.tolist()
-    return codes, np.array([cell_text(value) for value in values], dtype=object)
+    return codes, np.array([spelling.cell_text(value) for value in values], dtype=object)

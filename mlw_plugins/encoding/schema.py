@@ -11,7 +11,7 @@ import pandas as pd
 from mlw_plugins.common.errors import InputError, input_error, unknown_columns
 from mlw_plugins.common.notes import joined, note
 from mlw_plugins.common.words import quoted
-from mlw_plugins.encoding.columns import FORMS, OWN_COORDINATE_LEVELS, Column, form_column, holds_numbers, rounded
+from mlw_plugins.encoding.columns import OWN_COORDINATE_LEVELS, Column, form_column, holds_numbers, rounded
 from mlw_plugins.encoding.contents import check_contents, stated_alone
 from mlw_plugins.encoding.inference import infer_column
 from mlw_plugins.encoding.precision import common_precision, narrowest_float
@@ -181,7 +181,7 @@ def _fit_table(
         parts = [reference[label], current[match]]
         is_named, contents = selection.columns is not None, selection.contents
         column, warning = infer_column(str(label), parts, stated.get(label), is_named, sampled, contents, is_alone)
-        columns += [column, form_column(column.name)] if column.is_mixed else [column]
+        columns += [column, form_column(column.name, hex_length=column.hex_length)] if column.is_mixed else [column]
         warnings += [warning] if warning else []
         is_usable = is_usable or _is_informative(column, parts)
     check_contents({label: stated.get(label) for label, _ in pairs}, columns, selection.contents, selection.embedded)
@@ -201,7 +201,7 @@ def _fit_table(
 
 def _is_informative(column: Column, parts: Sequence[pd.Series]) -> bool:
     """Ids or text with one form and no gaps could only give "no drift", which would say nothing."""
-    if column.rest != "form" or column.has_space or len(column.levels) > len(FORMS):
+    if column.rest != "form" or column.has_space or column.places:
         return True
     readings = np.concatenate([column.read(part) for part in parts])
     return len(np.unique(np.where(readings == SENTENCE, TOKEN, readings))) > 1

@@ -1,5 +1,6 @@
 """The coordinates that a column of text or of images adds to the encoded matrix."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -63,7 +64,8 @@ def text_of(cell: Any) -> str | None:
     if is_gap(cell):
         return None
     cell = cell.decode(errors="replace") if isinstance(cell, bytes) else cell
-    return cell_text(cell.strip()[:LONGEST_TEXT] if isinstance(cell, str) else cell).encode(errors="replace").decode()
+    text = cell_text(cell.strip()[:LONGEST_TEXT] if isinstance(cell, str) else cell)
+    return unicodedata.normalize("NFC", text).encode(errors="replace").decode()
 
 
 def cells_of(schema: TableSchema, column: Column, raw: Raw) -> list[Any]:

@@ -10,7 +10,7 @@ from mlw_plugins.common.errors import InputError
 from mlw_plugins.common.notes import note
 from mlw_plugins.permutation.contexts import crossed
 from mlw_plugins.sources.samples import Sample
-from mlw_plugins.sources.spelling import cell_text
+from mlw_plugins.sources.spelling import cell_text, distinct
 
 _LOOK_ROWS = 500
 SERIAL_ROWS = note(
@@ -26,13 +26,13 @@ def group_codes(samples: Sequence[Sample], labels: Sequence[Any]) -> np.ndarray:
     codes, texts = [], list[str]()
     for sample, values in zip(samples, labels, strict=True):
         check_labels(sample, values)
-        own, distinct = pd.factorize(pd.Series(values))
+        own, names = distinct(pd.Series(values))
         if (own < 0).any():
             raise InputError(
                 f"The group of {(own < 0).sum()} rows of {sample.name} is missing. Fill it in, or drop them."
             )
         codes.append(own + len(texts))
-        texts += [cell_text(value) for value in distinct.tolist()]
+        texts += [cell_text(name).strip() for name in names.tolist()]
     return np.unique(np.array(texts, dtype=object), return_inverse=True)[1][np.concatenate(codes)]
 
 

@@ -1,6 +1,5 @@
 """The one pipeline: samples, pool, test, explanation, result."""
 
-from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -22,10 +21,11 @@ from mlw_plugins.pipelines.sequential import run_until_known
 from mlw_plugins.results.drift import DriftResult
 from mlw_plugins.runtime.jit import compile_notice
 from mlw_plugins.runtime.workers import single_blas_thread
-from mlw_plugins.sources.base import with_plain_cells
+from mlw_plugins.sources.base import own_copy, with_plain_cells
 from mlw_plugins.sources.contexts import are_names
 from mlw_plugins.sources.dask import from_dask, share_with_cluster
 from mlw_plugins.sources.samples import Sample, open_sample
+from mlw_plugins.sources.spelling import UNTYPED
 from mlw_plugins.storage import Storable, checks
 
 
@@ -49,9 +49,7 @@ class Detector(Storable, kind="detector"):
     ) -> None:
         main = {"method": method, "alpha": alpha, "n_permutations": n_permutations, "seed": seed}
         self.options = Options.of(options, main | keywords)
-        if isinstance(reference, np.ndarray | pd.DataFrame | pd.Series | list) and not isinstance(reference, np.memmap):
-            reference = copy(reference)
-        self.reference = reference
+        self.reference = reference = own_copy(reference)
         self._sample = _open(reference, "the reference", self.options)
         if any(not embedder.revision for embedder in self.options.embed):  # One that was loaded brings its vectors.
             embed_reference(self._sample, self.options)
@@ -64,7 +62,8 @@ class Detector(Storable, kind="detector"):
         """The rows themselves, even if they came from a file or a cluster, which could change or go away."""
         rows = with_plain_cells(self._sample.given.take(np.arange(self._sample.n_rows)))
         vectors = {"vectors": dict(self._sample.vectors)} if self._sample.vectors else {}
-        return {"reference": rows, "options": self.options, **vectors}
+        untyped = {"is_untyped": True} if getattr(rows, "attrs", {}).get(UNTYPED) else {}
+        return {"reference": rows, "options": self.options, **vectors, **untyped}
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> "Detector":
@@ -73,6 +72,8 @@ class Detector(Storable, kind="detector"):
         if not (is_rows and isinstance(options, Options)):  # Text would be opened as a path.
             raise ValueError("its Detector lacks rows or options")
         hash(tuple(getattr(reference, "columns", ())))  # pandas takes any names, and fails only when they are used.
+        if state.get("is_untyped") and isinstance(reference, pd.DataFrame):
+            reference.attrs[UNTYPED] = True
         detector = cls(reference, options=options)
         for name, vectors in state.get("vectors", {}).items():
             if not checks.is_array(vectors, np.float16, detector._sample.n_rows, None):

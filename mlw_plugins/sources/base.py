@@ -87,6 +87,19 @@ def with_plain_cells(raw: Raw) -> Raw:
     return list(map(plain_cell, raw)) if isinstance(raw, list) else raw
 
 
+def own_copy(data: Any) -> Any:
+    """Rows in memory that later changes to ``data`` do not reach. Files, queries and mapped arrays stay as they are."""
+    if type(data) in (list, tuple):
+        return type(data)(map(own_copy, data))
+    if isinstance(data, dict):
+        return {name: own_copy(cells) for name, cells in data.items()}
+    if isinstance(data, np.memmap):
+        return data
+    if isinstance(data, np.ndarray | pd.DataFrame | pd.Series) or sparse.issparse(data):
+        return data.copy()
+    return data.clone() if hasattr(data, "clone") else data  # PyTorch and Polars.
+
+
 def _itself(raw: Raw) -> Raw:
     return raw
 

@@ -31,10 +31,10 @@ def kind_named(name: str) -> Kind:
     )
 
 
-def stored(name: str) -> Callable[[type[T]], type[T]]:
+def stored(name: str, **older: Any) -> Callable[[type[T]], type[T]]:
     """Register a dataclass, to be stored by its fields or by its own ``_get_state``.
 
-    A field added later needs a default, so that older files still open.
+    A field added later needs a default, so that older files still open. ``older`` gives those that differ for them.
     """
 
     def register(cls: Any) -> Any:
@@ -46,7 +46,7 @@ def stored(name: str) -> Callable[[type[T]], type[T]]:
         def from_state(state: State) -> Any:
             if unknown := sorted(state.keys() - attributes):
                 raise StorageError(f"The file's {name} has {unknown[0]!r}, which is unknown here. Upgrade mlw-plugins.")
-            return cls(**{attributes[key]: value for key, value in state.items()})
+            return cls(**{attributes[key]: value for key, value in (older | state).items()})
 
         KINDS[cls] = Kind(name, getattr(cls, "_get_state", get_state), from_state)
         return cls

@@ -310,6 +310,11 @@ CASES = [
     _hidden("comments become empty", "comment", _broken("comment", lambda cells: "")),
     _hidden("comments become tokens", "comment", _broken("comment", lambda cells: _tokens(ROWS))),
     _hidden("times become text", "seen", _broken("seen", lambda cells: "Invalid Date")),
+    _hidden("levels in upper case", "city", _broken("city", lambda cells: cells.str.upper())),
+    _hidden("levels are padded", "city", _broken("city", lambda cells: cells + "  ")),
+    _hidden("codes lose their zeros", "zip", _with("zip", *(np.where(_CODES, "10001", z) for z in ("02134", "2134")))),
+    _hidden("numbers gain a unit", "income", _broken("income", lambda cells: cells.astype(str) + "%")),
+    _hidden("times become 1970", "seen", _broken("seen", lambda c: c.mask(c.index < 80, pd.Timestamp(0)))),
     _hidden("ids get stuck", "user_id", _broken("user_id", lambda cells: 0)),
     _hidden("few ids become many", "shop_id", _with("shop_id", _CODES, 100 + 7 * np.arange(ROWS))),
     _hidden(

@@ -104,28 +104,23 @@ def test_unusual_numbers_are_read_and_words_among_them_are_gaps():
     assert "1 other cells as missing" in note
 
 
-@pytest.mark.parametrize(
-    ("spelling", "cure"), [("{},5", "decimal="), ("${}", "unit"), ("{} kg", "unit"), ("{}%", "unit")]
-)
-def test_numbers_that_cannot_be_read_safely_are_refused_without_showing_them(spelling, cure):
-    cells = [spelling.format(value) for value in range(10, 40)]
-    with pytest.raises(InputError, match=cure) as error:
+def test_numbers_that_cannot_be_read_safely_are_refused_without_showing_them():
+    cells = [f"{value},5" for value in range(10, 40)]
+    with pytest.raises(InputError, match="decimal=") as error:
         infer(cells)
     assert set(filter(str.isdigit, str(error.value))) == {"9"}
     assert form(cells, stated="categorical") == "category"
 
 
+@pytest.mark.parametrize("spelling", ["${:,.2f}", "{} kg", "{}%"])
+def test_numbers_are_read_beside_their_unit(spelling):
+    values = np.arange(30) ** 2 * 2.5
+    cells = pd.Series([*map(spelling.format, values), "n/a"])
+    np.testing.assert_array_equal(infer(cells)[0].read(cells), [*values, np.nan])
+
+
 def test_one_grouped_number_is_not_taken_for_a_gap():
-    with pytest.raises(InputError, match="thousands="):
-        infer([*map(str, range(0, 900, 7)), "1,234"])
-
-
-def test_spellings_of_a_word_are_one_level_unless_the_type_is_stated():
-    cells = pd.Series(["New York"] * 3 + ["NEW YORK", "new\xa0york.", "Oslo"])
-    column, note = infer(cells)
-    assert (column.levels, column.read(cells).tolist()) == (("New York", "Oslo"), [0, 0, 0, 0, 0, 1])
-    assert "letter case" in note
-    assert len(set(infer(cells, stated="categorical")[0].read(cells))) == 4
+    assert infer([*map(str, range(0, 900, 7)), "1,234"])[0].is_mixed
 
 
 def test_a_value_is_one_level_whatever_its_type():

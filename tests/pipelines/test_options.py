@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from scipy.stats import binom
 
 from mlw_plugins import METHODS, Detector, InputError, Options, detect, monitor
@@ -154,3 +155,18 @@ def test_an_options_object_stands_for_its_keywords_which_overrule_it(run):
         run(*arrays(), options=keywords)
     with pytest.raises(TypeError, match="Did you mean 'exclude'"):
         run(*arrays(), options=options, exclud=[1])
+
+
+@pytest.mark.parametrize("kind", ["csr", "coo", "nested list", "columns"])
+def test_a_detector_has_its_own_copy_of_any_reference(kind):
+    rows = arrays()[0]
+    if kind in ("csr", "coo"):
+        reference = sparse.csr_matrix(rows).asformat(kind)
+        parts = [reference.data]
+    else:
+        reference = rows.tolist() if kind == "nested list" else dict(enumerate(rows.T.copy()))
+        parts = reference if kind == "nested list" else reference.values()
+    detector = Detector(reference, n_jobs=1, explain=False)
+    for part in parts:
+        part[:] = [9.0] * len(part)
+    assert detector.detect(rows).p_value == 1

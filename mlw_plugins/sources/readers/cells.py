@@ -5,10 +5,10 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from mlw_plugins.common.checks import check_choice, check_count
 from mlw_plugins.common.errors import InputError, bad_value, input_error
@@ -16,8 +16,7 @@ from mlw_plugins.common.notes import note
 from mlw_plugins.sources.arrow import from_arrow
 from mlw_plugins.sources.dates import parse_dates
 from mlw_plugins.sources.readers.stores import Location
-
-_GAPS = [*pyarrow.csv.ConvertOptions().null_values, "None", "<NA>"]
+from mlw_plugins.sources.spelling import NULL_MARKS, UNTYPED, are_dates
 
 
 @dataclass(frozen=True)
@@ -58,15 +57,28 @@ def infer_types(table: pa.Table, path: Location, form: TextFormat) -> pd.DataFra
     columns = dict(zip(table.column_names, table.columns, strict=True))
     for name, cells in columns.items():
         if cells.type == pa.large_string():  # Not a partition.
-            cells = pc.if_else(pc.is_in(cells, pa.array(_GAPS, cells.type)), None, cells)
-            is_marked = form.thousands or form.decimal == ","
-            columns[name] = _converted(
-                _without_marks(cells, f"Column {name!r} of {path}", form) if is_marked else cells
-            )
+            columns[name] = _typed(cells, f"Column {name!r} of {path}", form)
     frame = from_arrow(pa.table(columns), path)
     if form.header is False:
         frame = frame.rename(columns=lambda name: int(name) if name.isdecimal() else name)
-    return with_dates(frame.set_index("").rename_axis(None) if "" in frame else frame, form.date_format)
+    frame = with_dates(frame.set_index("").rename_axis(None) if "" in frame else frame, form.date_format)
+    frame = frame.copy(deep=False)  # pandas 2 keeps the columns that it has handed out, with their attrs.
+    frame.attrs[UNTYPED] = True
+    return frame
+
+
+def _typed(written: pa.ChunkedArray, place: str, form: TextFormat) -> pa.ChunkedArray:
+    """Text stays as it is written. So does a null's mark among levels, where it may be one, as NA is Namibia."""
+    bare = pc.utf8_trim_whitespace(written)
+    is_null = pc.is_in(bare, pa.array(NULL_MARKS, bare.type))
+    bare = pc.if_else(is_null, None, bare)
+    cells = _converted(_without_marks(bare, place, form) if form.thousands or form.decimal == "," else bare)
+    if cells.type != bare.type or not cells.equals(bare):
+        return cells
+    levels = bare.drop_null().unique()
+    are_levels = 2 * len(levels) <= len(bare) and not are_dates(np.array(levels[:200].to_pylist(), dtype=object))
+    is_kept = pc.and_(pc.is_in(written, pa.array(NULL_MARKS[1:], bare.type)), are_levels and not form.date_format)
+    return pc.if_else(pc.and_not(is_null, is_kept), None, written)
 
 
 def _share(cells: pa.ChunkedArray, pattern: str) -> float:
@@ -78,6 +90,8 @@ def _converted(cells: pa.ChunkedArray) -> pa.ChunkedArray:
         return _share(cells.drop_null()[:100], pattern) == 1 == _share(cells, pattern)
 
     is_whole = are(r"[-+]?\d+")  # Those beyond 64 bits stay text, which is exact.
+    if _share(cells, r"0\d+"):  # A leading zero is part of a code.
+        return cells
     for kind in ("int64", "uint64") if is_whole else ("bool",) if are("(?i)true|false") else ("float64",):
         with suppress(pa.ArrowInvalid):
             return (pc.utf8_ltrim(cells, "+") if is_whole else cells).cast(kind)

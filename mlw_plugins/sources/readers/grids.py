@@ -18,12 +18,12 @@ from mlw_plugins.common.words import quoted
 from mlw_plugins.sources.arrow import reading
 from mlw_plugins.sources.readers.cells import TextFormat
 from mlw_plugins.sources.readers.stores import Location
-from mlw_plugins.sources.spelling import cell_text
+from mlw_plugins.sources.spelling import cell_text, is_gap_word
 
 Row = tuple[int, list[str]]  # The line at which it starts, and its cells.
 
 _NUMBER = re.compile(r"[-+]?\.?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE).fullmatch
-_VALUE = re.compile(r"\W*\d|(na|nan|n/a|null|none|-?inf|\?)?$", re.IGNORECASE).match  # Any number, or a gap.
+_VALUE = re.compile(r"\W*\d|-?inf$", re.IGNORECASE).match  # Any number.
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE).fullmatch
 
 
@@ -149,7 +149,8 @@ def _check_header(head: list[Row], path: Location, form: TextFormat) -> None:
             f"Line {head[0][0]} of {path} looks like data, not like column names.",
             "If the file has no header, set {header=False}; if these are the names, set {header=True}.",
         )
-    words = [not _VALUE(rows[0][at]) and columns[at].count(rows[0][at]) == 1 for at in numeric if rows[0][at]]
+    firsts = {at: rows[0][at] for at in numeric if rows[0][at]}
+    words = [not (_VALUE(cell) or is_gap_word(cell)) and columns[at].count(cell) == 1 for at, cell in firsts.items()]
     if len(words) > 1 and all(words):
         raise input_error(
             f"Line {head[1][0]} of {path} has words where the rows below have numbers.",
@@ -158,15 +159,39 @@ def _check_header(head: list[Row], path: Location, form: TextFormat) -> None:
         )
 
 
+def _without_layout(columns: list[pa.ChunkedArray], has_header: bool) -> list[pa.ChunkedArray]:
+    """Padding is the file's own if names or numbers have it too, or if it follows every separator.
+
+    Other padding is part of a value, and a model would see it.
+    """
+
+    def share(cells: pa.ChunkedArray, pattern: str) -> float:
+        head = cells[has_header:][:1000]
+        return pc.mean(pc.match_substring_regex(head.filter(pc.not_equal(head, "")), pattern)).as_py() or 0
+
+    numeric = [cells for cells in columns if share(cells, r"^\s*[-+]?[\d.,]+\s*$") > 0.9]
+    filled = [cells for cells in columns[1:] if share(cells, ".")]
+    follows = bool(filled) and all(share(cells, r"^\s") > 0.9 for cells in filled) and not share(columns[0], r"^\s")
+    for pattern, trim, is_known in (
+        (r"^\s", pc.utf8_ltrim_whitespace, follows),
+        (r"\s$", pc.utf8_rtrim_whitespace, False),
+    ):
+        named = [has_header and bool(re.search(pattern, cells[0].as_py())) for cells in columns]
+        numbers = [share(cells, pattern) > 0.5 for cells in numeric]
+        is_layout = is_known or 2 * sum(named) >= len(named) or 2 * sum(numbers) >= len(numbers) > 0
+        columns = [trim(cells) if is_layout or own else cells for cells, own in zip(columns, named, strict=True)]
+    return columns
+
+
 def _named(grid: pa.Table, head: list[Row], path: Location, form: TextFormat, last_line: int) -> pa.Table:
     """Without the header, its repeats, blank rows and blank margins. A lone column's blank is a missing value."""
     names, columns = head[0][1], [pc.utf8_trim_whitespace(cells) for cells in grid.columns]
     keep = np.arange(len(grid)) >= (form.header is not False)
     for row in [[""] * len(names), names][: 1 + (form.header is not False)] if _used(names) > 1 else ():
         keep &= np.any([pc.not_equal(cells, cell).to_numpy() for cells, cell in zip(columns, row, strict=True)], 0)
-    columns = [cells.filter(keep) for cells in columns]
+    columns = [cells.filter(keep) for cells in _without_layout(grid.columns, form.header is not False)]
     for cells in columns[:3] if keep.sum() > 1 else ():
-        if _TOTAL(last := cells[-1].as_py()) and pc.sum(pc.equal(cells, last)).as_py() == 1:
+        if _TOTAL((last := cells[-1].as_py()).strip()) and pc.sum(pc.equal(cells, last)).as_py() == 1:
             raise InputError(f"Line {last_line} of {path} is a row of totals, not a record. Remove it.")
     if form.header is False:
         return pa.table(columns, grid.column_names)
