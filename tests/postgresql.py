@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-TYPES = {"b": "boolean", "i": "bigint", "f": "double precision", "M": "timestamp"}
+TYPES = {"b": "boolean", "i": "bigint", "f": "double precision", "M": "timestamp", "m": "interval"}
 
 
 @contextmanager
@@ -40,13 +40,19 @@ def server():
             run("stop", "--mode", "immediate")
 
 
-def load(connection, name, table):
+def load(connection, name, table, nan=False):
+    """With ``nan``, a gap in floats stays NaN."""
+
     def column(label, dtype):
         kind = "real" if dtype == "float32" else TYPES.get(dtype.kind, "text") + "tz" * hasattr(dtype, "tz")
+        kind = "bytea" if pd.api.types.infer_dtype(table[label]) == "bytes" else kind
         return '"' + label.replace('"', '""') + f'" {kind}'
 
     columns = ", ".join(map(column, table.columns, table.dtypes))
     connection.execute(f"DROP TABLE IF EXISTS {name}; CREATE TABLE {name} ({columns})")
+    kept = [nan and dtype.kind == "f" for dtype in table.dtypes]
     with connection.cursor().copy(f"COPY {name} FROM STDIN") as copy:
         for row in table.astype(object).itertuples(index=False):
-            copy.write_row([None if pd.isna(cell) else cell for cell in row])
+            copy.write_row(
+                [None if pd.isna(cell) and not keeps else cell for cell, keeps in zip(row, kept, strict=True)]
+            )

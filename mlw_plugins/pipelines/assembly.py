@@ -18,7 +18,7 @@ from mlw_plugins.explain.diagnoses import Diagnosis, diagnose
 from mlw_plugins.explain.examples import Illustrator
 from mlw_plugins.explain.features import BEYOND_CHANCE, Feature, column_scores
 from mlw_plugins.explain.filters.cells import FilterMaker
-from mlw_plugins.explain.filters.writing import Filter
+from mlw_plugins.explain.filters.filter import Filter
 from mlw_plugins.explain.located import DIRECTIONS, Place, describe_regions, landmark_sides, locate
 from mlw_plugins.explain.projection import project
 from mlw_plugins.explain.regions import Ball, Located, Topic, unpack_rows
@@ -246,6 +246,6 @@ def _users_rows(pool: Pool, ids: np.ndarray, options: Options) -> dict[int, dict
 def _diagnoses(pool: Pool, suspects: Collection[str], options: Options) -> list[Diagnosis]:
     filters = FilterMaker(pool, options.preprocess is not None)
     return [
-        replace(found, _filter=filters.make(found._rule)) if found._rule and options.include_values else found
+        replace(found, _filter=filters.make(found._rule)) if options.include_values else found
         for found in diagnose(pool, suspects, options.include_values)
     ]

@@ -16,7 +16,7 @@ from mlw_plugins.explain.closest import ClosestRule
 from mlw_plugins.explain.described import Described
 from mlw_plugins.explain.examples import Example
 from mlw_plugins.explain.features import Feature
-from mlw_plugins.explain.filters.writing import Filter
+from mlw_plugins.explain.filters.filter import Filter
 from mlw_plugins.explain.regions import Region, suits
 from mlw_plugins.present.examples import phrases_sentence
 from mlw_plugins.present.findings import describe_landmark
@@ -132,13 +132,23 @@ class Landmark(Saveable):
             [np.zeros(0, dtype=bool), *map(self._region.members, self._reader.blocks(from_dask(rows, None)))]
         )
 
-    def to_sql(self) -> str:
-        """A condition for SQL's ``WHERE`` that selects the rule's rows or, for a ball, those of its `closest_rule`."""
-        return (self._filter or _NO_FILTER).sql()
+    def to_sql(self, dialect: str | None = None) -> str:
+        """A condition for SQL's ``WHERE`` that selects the rule's rows or, for a ball, those of its `closest_rule`.
+
+        ``dialect`` is one of sqlglot's, such as "postgres", "spark" or "bigquery". By default it is that of the
+        current data's database or, for a file or a DataFrame, SQL that DuckDB, SQLite and PostgreSQL all run.
+        """
+        return self._usable_filter().sql(dialect)
 
     def to_query(self) -> str:
         """The same condition as `to_sql` gives, for `pandas.DataFrame.query`."""
-        return (self._filter or _NO_FILTER).query()
+        return self._usable_filter().query()
+
+    def _usable_filter(self) -> Filter:
+        found = self._filter or _NO_FILTER
+        if found.obstacle:
+            raise InputError(f"{found.obstacle} Use contains(rows) to select its rows.")
+        return found
 
     def summary(self) -> str:
         """The region and its shares, its phrases, and what it costs a model."""

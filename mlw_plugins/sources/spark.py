@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from mlw_plugins.common.errors import InputError
 from mlw_plugins.sources.names import check_unique_names
+from mlw_plugins.sources.origin import Held, Origin, with_origin
 from mlw_plugins.sources.spool import spool
 
 _PART_BYTES = 2**24
@@ -22,7 +23,8 @@ def from_spark(data: Any, name: str) -> Any:
     if data.isStreaming:
         raise InputError(f"{name.capitalize()} is a Spark stream, which has no end. Pass each batch of foreachBatch.")
     check_unique_names(data.columns, name)
-    return spool(_parts(data, name), name)
+    types: dict[str, Held] = {label: "whole" for label, kind in data.dtypes if kind.endswith("int")}
+    return with_origin(spool(_parts(data, name), name), Origin("spark", types))
 
 
 def _parts(frame: Any, name: str) -> Iterator[pa.Table]:

@@ -1,6 +1,7 @@
 """A query's rows, streamed through SQLAlchemy."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date, timedelta
@@ -14,6 +15,7 @@ from mlw_plugins.common.urls import without_secrets
 from mlw_plugins.runtime.workers import Progress, with_progress
 from mlw_plugins.sources.base import Source
 from mlw_plugins.sources.names import check_unique_names
+from mlw_plugins.sources.origin import Held, Origin, with_origin
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -21,6 +23,13 @@ if TYPE_CHECKING:
 _FIRST_ROWS, _BATCH_CELLS = 20_000, 2**20
 _CONNECT_SECONDS = 20
 _DRIVERS = {"postgresql": "psycopg", "duckdb": "duckdb_engine"}
+_SINGLE_FLOATS = ("float4", "FLOAT")
+_HELD: dict[Held, str] = {  # psycopg's names are in lower case, and DuckDB's in upper.
+    "json": r"jsonb?|JSON|.*\[\d*\]|(STRUCT|MAP)\(.*",
+    "whole": r"int\d|\w*INT(EGER)?|DECIMAL.*",
+    "interval": r"interval.*|INTERVAL",
+    "binary": r"bytea|BLOB",
+}
 _EXAMPLES = "postgresql://user@host/database, sqlite:///file.db or duckdb:///file.duckdb"
 
 
@@ -104,7 +113,19 @@ def read_rows(connection: Any, select: Any, progress: Progress = False) -> Sourc
     from mlw_plugins.sources.spool import spool
 
     with connection.execute(select.execution_options(stream_results=True)) as result:
-        return spool(with_progress(_batches(result), 0, "Batches", progress), "the query")
+        names, types = column_names(result), list(map(_type_name, result.cursor.description))
+        source = spool(with_progress(_batches(result, names, types), 0, "Batches", progress), "the query")
+    held = {name: kind for name, own in zip(names, types, strict=True) if (kind := _held(own))}
+    return with_origin(source, Origin(connection.dialect.name, held))
+
+
+def _type_name(column: Any) -> str:
+    """As psycopg or DuckDB gives it. SQLite gives none."""
+    return str(getattr(column, "type_display", column[1]))
+
+
+def _held(type_name: str) -> Held | None:
+    return next((kind for kind, pattern in _HELD.items() if re.fullmatch(pattern, type_name)), None)
 
 
 def column_names(result: Any) -> list[str]:
@@ -113,22 +134,23 @@ def column_names(result: Any) -> list[str]:
     return names
 
 
-def _batches(result: Any) -> Iterator["pa.Table"]:
+def _batches(result: Any, names: list[str], types: list[str]) -> Iterator["pa.Table"]:
     import pyarrow as pa
 
-    names = column_names(result)
     size = max(1, _BATCH_CELLS // len(names))
     if not (rows := result.fetchmany(min(size, _FIRST_ROWS))):
         yield pa.table({name: pa.nulls(0) for name in names})
     while rows:
-        yield pa.table(list(map(_column, zip(*rows, strict=True))), names)
+        yield pa.table(list(map(_column, zip(*rows, strict=True), types)), names)
         rows = result.fetchmany(size)
 
 
-def _column(cells: Sequence[Any]) -> "pa.Array":
+def _column(cells: Sequence[Any], type_name: str) -> "pa.Array":
     """Types go by the cells, since SQLite allows any of them in any column."""
     import pyarrow as pa
 
+    if type_name in _SINGLE_FLOATS:  # Python has only doubles, and the database's 0.1 is not theirs.
+        return pa.array(cells, pa.float32())
     if not isinstance(next((cell for cell in cells if cell is not None), None), int | float | str | date | None):
         cells = list(map(_plain, cells))
     try:

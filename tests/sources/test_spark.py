@@ -13,6 +13,7 @@ import pytest
 
 from mlw_plugins import Detector, InputError, containers, detect, monitor
 from mlw_plugins.sources import spark as reader
+from tests.explain.filter_cases import CASES, drifted
 
 pytestmark = pytest.mark.slow
 
@@ -56,6 +57,21 @@ def test_a_landmark_is_the_right_row_though_spark_reorders_every_time(spark, mon
     assert finding.row["order_id"] < 60
     assert finding.row["price"] == current.where(f"order_id = {finding.row['order_id']}").first().price
     assert finding.current_share == pytest.approx(0.1, abs=0.005)
+    assert current.where(finding.to_sql()).count() == finding.contains(current).sum() > 0  # In Spark's dialect.
+
+
+def test_filters_select_their_rows(spark):
+    for name in CASES:
+        table, rules = drifted(name)
+        cells = {label: pa.array(c, from_pandas=c.dtype.kind != "f") for label, c in table.reset_index().items()}
+        if "categorical" in name:
+            cells["order value"] = cells["order value"].cast(pa.string())
+        spark.createDataFrame(pa.table(cells)).createOrReplaceTempView("t")
+        for finding in rules:
+            selected = spark.sql(f"select index from t where {finding.to_sql('spark')}")
+            assert sorted(row[0] for row in selected.collect()) == np.flatnonzero(finding.contains(table)).tolist(), (
+                name
+            )
 
 
 def test_a_detector_gives_the_answer_of_the_collected_rows(spark):

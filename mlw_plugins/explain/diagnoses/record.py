@@ -12,7 +12,7 @@ from mlw_plugins.encoding.columns import Column, column_label
 from mlw_plugins.encoding.schema import Schema
 from mlw_plugins.explain.diagnoses.faults import KINDS, Fault
 from mlw_plugins.explain.diagnoses.repairs import repaired
-from mlw_plugins.explain.filters.writing import Filter
+from mlw_plugins.explain.filters.filter import Filter
 from mlw_plugins.explain.regions import Rule
 from mlw_plugins.storage import checks
 from mlw_plugins.storage.kinds import stored
@@ -87,6 +87,12 @@ class Diagnosis:
         """Strict JSON values."""
         values = {item.name: getattr(self, item.name) for item in fields(self) if not item.name.startswith("_")}
         return to_plain(values | {"summary": self.summary()})
+
+    def to_sql(self, dialect: str | None = None) -> str:
+        """A condition for SQL's ``WHERE`` that selects the fault's rows. ``dialect`` is as in `Landmark.to_sql`."""
+        if self._filter is None and (self._rule or not self._include_values):
+            raise InputError("This diagnosis has no filter, since it was made with include_values=False.")
+        return (self._filter or Filter()).sql(dialect)
 
     def repair(self, rows: Any) -> Any:
         """A copy of a pandas, Polars or Arrow table, or of an array, with the fault undone.

@@ -4,20 +4,25 @@ Many cells share one reading: "web" and " Web", or a gap and "n/a". So a filter 
 """
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from datetime import timedelta
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mlw_plugins.common.words import exact_text
-from mlw_plugins.encoding.columns import Column
+from mlw_plugins.encoding.columns import Column, as_numbers
 from mlw_plugins.encoding.schema import ArraySchema
-from mlw_plugins.explain.filters.writing import Clauses, Comparison, Constant, Filter
+from mlw_plugins.explain.filters.comparison import Comparison, Constant
+from mlw_plugins.explain.filters.filter import Clauses, Filter
 from mlw_plugins.explain.regions import NewLevels, Rule
 from mlw_plugins.scans.pool import Pool
 from mlw_plugins.sources.base import InMemory, as_features
 from mlw_plugins.sources.names import match_columns
+from mlw_plugins.sources.origin import Origin, origin_of
+
+Compare = Callable[..., Comparison]  # From an operator and its values, on one column.
 
 _MOST_LISTED = 10_000
 _FEW = 12  # Numbers that are held as text are listed up to here, and otherwise cast.
@@ -28,62 +33,108 @@ class FilterMaker:
 
     def __init__(self, pool: Pool, is_preprocessed: bool) -> None:
         self._pool, self._is_preprocessed, self._columns = pool, is_preprocessed, pool.source.encoder.columns
-        self._tables: list[Any] = []
         self._distinct: dict[int, tuple[list[Any], np.ndarray, bool]] = {}
+        self._gaps: dict[int, tuple[bool, list[float]]] = {}
 
-    def make(self, rule: Rule | NewLevels) -> Filter:
+    def make(self, rule: Rule | NewLevels | None) -> Filter:
+        """Without a rule, all the rows."""
+        whole = Filter(dialect=self._origin.dialect)
+        for part in rule.parts if rule else ():
+            whole &= self._filter(part.columns[0], partial(self._clauses, part))
+        return whole
+
+    def cells(self, at: int, test: Callable[[Any], bool]) -> Filter:
+        """The rows whose cell in that column, as the table holds it, passes the test."""
+        return self._filter(at, lambda: self._listed(at, list(filter(test, self._distinct_cells(at)[0]))))
+
+    def _filter(self, at: int, build: Callable[[], Clauses | None]) -> Filter:
         if self._is_preprocessed:
             return Filter(obstacle="This rule is on what preprocess returned, and not on the table's own columns.")
-        clauses: list[tuple[Comparison, ...]] = []
-        for part in rule.parts:
-            if not (found := self._clauses(part)):
-                name = self._columns[part.columns[0]].name
-                return Filter(obstacle=f"This rule would have to list over {_MOST_LISTED:,} cells of {name!r}.")
-            clauses += found
-        return Filter(tuple(clauses))
+        if not (clauses := build()):
+            name = self._columns[at].name
+            return Filter(obstacle=f"This rule would have to list over {_MOST_LISTED:,} cells of {name!r}.")
+        return Filter(clauses, dialect=self._origin.dialect)
 
     def _clauses(self, part: Rule | NewLevels) -> Clauses | None:
         column = self._columns[at := part.columns[0]]
-        if column.content == "image":
-            return ((Comparison(column.name, "missing"),),) if part.holds(np.array([np.nan]))[0] else None
-        is_array = isinstance(self._pool.source.encoder.schema, ArraySchema)
-        dtypes = [np.dtype(float)] if is_array else [table[label].dtype for table, label in self._labelled(column)]
-        kinds = {dtype.kind for dtype in dtypes}
-        if isinstance(part, Rule) and kinds <= set({"number": "iuf", "date": "M"}.get(column.form, "")):
-            readings, has_zone = self._pool.sketch.readings[:, at], bool(getattr(dtypes[0], "tz", None))
-            return _range(column, part, np.unique(readings[np.isinf(readings)]).tolist(), has_zone)
-
-        cells, readings, has_gaps = self._distinct_cells(at)
-        holds = part.holds(readings)
-        inside = [cell for cell, held in zip(cells, holds, strict=True) if held]
         is_gap = bool(part.holds(np.array([np.nan]))[0])
+        if column.content == "image":
+            return ((Comparison(column.name, "missing"),),) if is_gap else None
+        dtypes = [table[label].dtype for table, label in self._labelled(column)] or [np.dtype(float)]
+        kinds, compare = {dtype.kind for dtype in dtypes}, self._comparer(column)
+        if isinstance(part, Rule) and kinds <= set({"number": "iufm", "date": "M"}.get(column.form, "")):
+            has_gaps, infinities = self._not_finite(at) if "f" in kinds else (False, [])
+            compare = partial(compare, held="float") if has_gaps and self._may_be_nan(column) else compare
+            return _range(column, part, compare, infinities, bool(getattr(dtypes[0], "tz", None)))
+
+        cells, readings, _ = self._distinct_cells(at)
+        inside = [cell for cell, held in zip(cells, part.holds(readings), strict=True) if held]
         if isinstance(part, Rule) and column.form == "number" and not is_gap and len(inside) > _FEW:
             skipped = tuple(str(cell) for cell, value in zip(cells, readings, strict=True) if not np.isfinite(value))
-            if len(skipped) <= _MOST_LISTED and all(map(_is_plain_number, cells, readings)):
-                return _range(column, part, [], False, cast="number", skipped=skipped)
+            is_text = self._origin.types.get(column.name) != "binary"
+            if is_text and len(skipped) <= _MOST_LISTED and all(map(_is_plain_number, cells, readings)):
+                return _range(column, part, partial(compare, cast="number", skipped=skipped), [], False)
+        return self._listed(at, inside, is_gap)
+
+    def _listed(self, at: int, inside: list[Any], is_gap: bool = False) -> Clauses | None:
         if len(inside) > _MOST_LISTED:
             return None
-        listed = [_one_of(column.name, inside, cells)] if inside else []
-        return ((*listed, *[Comparison(column.name, "missing")] * (is_gap and (has_gaps or not inside))),)
+        column, (cells, _, has_gaps) = self._columns[at], self._distinct_cells(at)
+        compare = self._comparer(column)
+        if is_gap and has_gaps and self._origin.is_text and all(isinstance(cell, str) for cell in cells):
+            inside = list({*inside, ""})
+        either = [_one_of(compare, inside, cells)] if inside else []
+        if is_gap and (has_gaps or not inside):
+            may_be_nan = self._may_be_nan(column) and all(isinstance(cell, float) for cell in cells)
+            either.append(compare("missing", **{"held": "float"} if may_be_nan and cells else {}))
+        return (tuple(either),) if either else None
+
+    def _comparer(self, column: Column) -> Compare:
+        held, kinds = self._origin.types.get(column.name), {t[label].dtype.kind for t, label in self._labelled(column)}
+        if kinds == {"m"}:
+            return partial(Comparison, column.name, cast="seconds", held="interval")
+        held = "time" if kinds == {"M"} else None if held in ("float", "whole") else held
+        return partial(Comparison, column.name, held=held)
+
+    def _may_be_nan(self, column: Column) -> bool:
+        return self._origin.types.get(column.name, "float") == "float"
+
+    @cached_property
+    def _tables(self) -> list[pd.DataFrame]:
+        """Each sample, or the first row of one that is not in memory. Arrays give none."""
+        if isinstance(schema := self._pool.source.encoder.schema, ArraySchema):
+            return []
+        sources = [sample.features for sample in self._pool.source.samples]
+        raws = [s.raw if isinstance(s, InMemory) else as_features(s.take(np.arange(1)), "") for s in sources]
+        return list(map(schema.as_table, raws))
+
+    @cached_property
+    def _origin(self) -> Origin:
+        """The current data's, where users will look for the rows."""
+        return origin_of(self._pool.source.samples[1].first_row())
 
     def _labelled(self, column: Column) -> Iterator[tuple[pd.DataFrame, Any]]:
-        """Each sample, or the first row of one that is not in memory, with its label for the column."""
-        if not self._tables:
-            schema = self._pool.source.encoder.schema
-            assert not isinstance(schema, ArraySchema)
-            sources = [sample.features for sample in self._pool.source.samples]
-            raws = [s.raw if isinstance(s, InMemory) else as_features(s.take(np.arange(1)), "") for s in sources]
-            self._tables = list(map(schema.as_table, raws))
         return ((table, match_columns(table, [column.name])[0]) for table in self._tables)
+
+    def _whole_columns(self, column: Column) -> Iterator[pd.Series]:
+        for sample, (table, label) in zip(self._pool.source.samples, self._labelled(column), strict=True):
+            yield (table if len(table) == sample.n_rows else sample.features.columns([label]))[label]
+
+    def _not_finite(self, at: int) -> tuple[bool, list[float]]:
+        """Whether a column of floats has gaps, and which infinities it has."""
+        if at not in self._gaps:
+            parts = map(as_numbers, self._whole_columns(self._columns[at])) if self._tables else ()
+            values = np.concatenate([v[~np.isfinite(v)] for v in (*parts, self._pool.sketch.readings[:, at])])
+            self._gaps[at] = bool(np.isnan(values).any()), np.unique(values[np.isinf(values)]).tolist()
+        return self._gaps[at]
 
     def _distinct_cells(self, at: int) -> tuple[list[Any], np.ndarray, bool]:
         """The distinct cells of both samples, their readings, and whether any is null."""
         if at not in self._distinct:
             column, has_gaps = self._columns[at], False
             seen: dict[Any, Any] = {}
-            for sample, (table, label) in zip(self._pool.source.samples, self._labelled(column), strict=True):
-                whole = table if len(table) == sample.n_rows else sample.features.columns([label])
-                distinct = pd.Series(whole[label].unique(), dtype=whole[label].dtype)
+            for cells in self._whole_columns(column):
+                distinct = pd.Series(cells.unique(), dtype=cells.dtype)
                 has_gaps, distinct = has_gaps or bool(distinct.isna().any()), distinct.dropna()
                 seen |= dict(zip(distinct.tolist(), column.read(distinct).tolist(), strict=True))
             self._distinct[at] = list(seen), np.array(list(seen.values())), has_gaps
@@ -98,20 +149,27 @@ def _is_plain_number(cell: Any, reading: float) -> bool:
         return False
 
 
-def _one_of(name: str, inside: list[Any], cells: list[Any]) -> Comparison:
+def _one_of(compare: Compare, inside: list[Any], cells: list[Any]) -> Comparison:
     """A column of several types, or of one that has no constants, is compared as text."""
-    if any(all(isinstance(cell, kinds) for cell in cells) for kinds in (str, int | float)):
-        return Comparison(name, "in", tuple(sorted(map(_whole, inside))))
-    return Comparison(name, "in", tuple(sorted(set(map(str, inside)))), "text")
+
+    def are(kinds: Any) -> bool:
+        return all(isinstance(cell, kinds) for cell in cells)
+
+    if are(str) or are(int | float):
+        return compare("in", tuple(sorted(map(_whole, inside))))
+    if are(bytes):
+        return compare("in", tuple(sorted(cell.hex() for cell in inside)), cast="hex", held="binary")
+    if are(timedelta):
+        return compare("in", tuple(sorted(cell.total_seconds() for cell in inside)), cast="seconds", held="interval")
+    return compare("in", tuple(sorted(set(map(str, inside)))), cast="text")
 
 
 def _whole(value: Constant) -> Constant:
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
 
 
-def _range(column: Column, rule: Rule, infinities: list[float], has_zone: bool, **casting: Any) -> Clauses:
+def _range(column: Column, rule: Rule, compare: Compare, infinities: list[float], has_zone: bool) -> Clauses:
     """For numbers and times. An infinite cell reads as a gap, so it lies in no range."""
-    compare: Callable[..., Comparison] = partial(Comparison, column.name, **casting)
     low, high = rule.conditions.low.item(), rule.conditions.high.item()
     if np.isnan(low):
         largest = float(np.finfo(float).max)  # SQLite has no constant for infinity.
