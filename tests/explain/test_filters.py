@@ -92,7 +92,8 @@ def test_without_a_dialect_one_printable_text_runs_in_three_engines(engine, run)
 def test_other_dialects_parse_back_to_the_same_names_and_text(dialect):
     for name in CASES:
         for finding in drifted(name)[1]:
-            assert (text := finding.to_sql(dialect)).isprintable()
+            text = finding.to_sql(dialect)
+            assert text.isprintable()
             (statement,) = sqlglot.parse(f"SELECT 1 FROM t WHERE {text}", dialect)
             assert {column.name for column in statement.find_all(exp.Column)} <= {"order value", "other"}
             assert statement.find(exp.Column)
