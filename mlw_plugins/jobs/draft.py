@@ -1,6 +1,8 @@
 """A first file for a job, with the settings that suit some data."""
 
+import math
 import os
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +18,12 @@ from mlw_plugins.sources.names import match_columns
 from mlw_plugins.sources.samples import Sample, open_sample
 from mlw_plugins.sources.windows.calendar_columns import calendar_columns
 from mlw_plugins.sources.windows.clock import Clock
-from mlw_plugins.sources.windows.cutting import Cut, cut_rows, read_length
+from mlw_plugins.sources.windows.cutting import Cut, Length, cut_rows, period_borders, read_length
+from mlw_plugins.timeline.volume import Volume
 
 _MIN_ROWS = 10
 _LONGEST_REFERENCE = 52
+_LONGEST_LAG = pd.Timedelta(weeks=1)  # Beyond it the data is an old export, or its feed has stopped.
 _MOST_CHECKED = 200  # Columns.
 
 _TEMPLATE = """\
@@ -32,9 +36,7 @@ state = {state}  # What has been tested and told. Keep it between runs.
 
 [windows]
 {windows}
-# delay = "2h"  # How long after its end a window is taken to be complete.
-# min_share = 0.2  # A window with less than this share of the usual rows is an outage.
-{stale}
+{delay}
 
 [reference]
 # {why}
@@ -84,9 +86,6 @@ def draft_job(
     n_reference, why, options = _plan(finished, clock.length.word)
     if exclude := _calendar(sample, time, times, finished):
         options.append(f"exclude = {toml_value(exclude)}  # The time alone sets these, so they are bound to drift.")
-    stale = "stale = true  # Alarm when rows stop arriving."
-    if (now - cuts[-1].end).total_seconds() > clock.length.seconds:
-        stale = f"stale = false  # The data ends in {cuts[-1].label}. For a live source, true alarms when rows stop."
     windows = {"time": time, "window": window, "time_format": time_format, "timezone": timezone}
     return _TEMPLATE.format(
         file=toml_value(path.name)[1:-1],
@@ -97,11 +96,29 @@ def draft_job(
         html=toml_value(f"{path.stem}.html"),
         source=_lines(source),
         windows=_lines(windows),
-        stale=stale,
+        delay=_delay(cuts, clock.length, now),
         why=why,
         n_reference=n_reference,
         options="\n".join(options),
     )
+
+
+def _delay(cuts: list[Cut], length: Length, now: pd.Timestamp) -> str:
+    """The line that waits for a feed which lags: long enough for the first window that it still owes."""
+    volume, last = Volume(length), cuts[-1]
+    for cut in cuts[:-1]:
+        volume.add(cut.start, cut.end, len(cut.positions), "reference")
+    outage = volume.judge(last.start, last.end, len(last.positions))
+    later = pairwise(period_borders(last.end, last.end + 2 * _LONGEST_LAG, length))
+    owed = last.end if outage and outage.kind == "small" else next((b for a, b in later if volume.expects(a, b)), now)
+    meaning = "How long after its end a window is taken to be complete."
+    unused = f'# delay = "2h"  # {meaning}'
+    if now <= owed:
+        return unused
+    if now - owed > _LONGEST_LAG:
+        return f"# The data ends in {last.label}, so today it is stale. `run --now` replays the past.\n{unused}"
+    unit, seconds = ("h", 3600) if length.unit == "seconds" else ("d", 86_400)
+    return f'delay = "{math.ceil((now - owed).total_seconds() / seconds)}{unit}"  # {meaning} The data lags that much.'
 
 
 def _plan(cuts: list[Cut], word: str) -> tuple[int, str, list[str]]:

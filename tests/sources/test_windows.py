@@ -87,6 +87,21 @@ def test_a_repeated_hour_is_two_windows():
     assert [window.n_rows for window in run(minutes, window="hour").windows] == [6] * 4
 
 
+@pytest.mark.parametrize(("first", "changed"), [("2024-03-09", 5), ("2024-11-02", 7)])
+def test_windows_within_a_day_follow_the_local_clock(first, changed):
+    hours = pd.date_range(first, periods=66 + changed, freq="h", tz="America/New_York")
+    windows = run(hours, window="6h").windows
+    assert [window.label[-5:] for window in windows] == ["00:00", "06:00", "12:00", "18:00"] * 3
+    assert [window.n_rows for window in windows] == [6] * 4 + [changed] + [6] * 7
+
+
+@pytest.mark.parametrize("zone", ["America/Los_Angeles", "Pacific/Auckland", "America/Sao_Paulo"])
+@pytest.mark.parametrize("spell", [lambda days: days, lambda days: days.date, lambda days: days.strftime("%Y-%m-%d")])
+def test_a_plain_date_has_no_zone(spell, zone):
+    days = pd.date_range("2018-11-03", periods=3).repeat([4, 5, 6])
+    assert sizes(run(spell(days), timezone=zone)) == {"2018-11-03": 4, "2018-11-04": 5, "2018-11-05": 6}
+
+
 def test_the_order_of_the_rows_changes_nothing():
     table = pd.DataFrame({"x": np.random.default_rng(1).normal(size=72)}, index=DAYS)
     shuffled = table.sample(frac=1, random_state=0)

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from mlw_plugins.sources.windows.clock import Clock
-from mlw_plugins.sources.windows.times import read_times
+from mlw_plugins.sources.windows.cutting import on_local_clock
+from mlw_plugins.sources.windows.times import are_dates, read_times
 
 NO_TIME = np.iinfo(np.int64).min  # As pandas stores NaT.
 _DAY, _QUARTER_HOUR = 86_400, 900
@@ -36,6 +37,8 @@ class Survey:
 
 
 class Feed(Protocol):
+    is_dated: bool  # After `survey`: whether all its times are plain dates. One part or window cannot show that.
+
     def survey(self, since: int | None) -> Survey:
         """Rows before ``since`` may be left out."""
 
@@ -53,10 +56,33 @@ def slice_seconds(clock: Clock) -> int:
     return math.gcd(length, _DAY if clock.timezone == "UTC" else _QUARTER_HOUR)
 
 
-def seconds_of(cells: pd.Series, clock: Clock) -> np.ndarray:
-    """Each cell's time in seconds since 1970, or `NO_TIME`."""
-    times = read_times(cells.reset_index(drop=True), clock.time_format, "UTC", clock.include_values)[0]
-    return times.floor("s").as_unit("s").asi8
+def stored_seconds(cells: pd.Series, clock: Clock) -> tuple[np.ndarray, bool]:
+    """Each cell's time in seconds since 1970, or `NO_TIME`, with dates as in UTC; and whether all are dates."""
+    times = read_times(cells.reset_index(drop=True), clock.time_format, None, clock.include_values)[0]
+    if not isinstance(times, pd.DatetimeIndex):  # With a zone, it says what plain numbers lack.
+        times = read_times(cells.reset_index(drop=True), clock.time_format, "UTC", clock.include_values)[0]
+    return times.as_unit("s").asi8, are_dates(times)
+
+
+def seconds_of(cells: pd.Series, clock: Clock, is_dated: bool | None = None) -> np.ndarray:
+    """Each cell's time in seconds since 1970, or `NO_TIME`. ``is_dated`` is that of the cells' `Feed`."""
+    seconds, are_all_dates = stored_seconds(cells, clock)
+    return local_midnights(seconds, clock) if are_all_dates and is_dated is not False else seconds
+
+
+def local_midnights(dates: np.ndarray, clock: Clock) -> np.ndarray:
+    """When each date begins in the job's zone."""
+    return on_local_clock(pd.DatetimeIndex(dates.astype("M8[s]")), clock.timezone).as_unit("s").asi8
+
+
+def as_dates(periods: Sequence[Period], clock: Clock) -> list[Period]:
+    """With the bounds that select their rows from a column of plain dates."""
+
+    def wall_clock(seconds: int) -> int:
+        """Read a second early, since the clocks may skip midnight."""
+        return int(pd.Timestamp(seconds - 1, unit="s", tz=clock.timezone).tz_localize(None).timestamp()) + 1
+
+    return [period._replace(start=wall_clock(period.start), end=wall_clock(period.end)) for period in periods]
 
 
 def spans(periods: Sequence[Period]) -> list[tuple[int, int]]:

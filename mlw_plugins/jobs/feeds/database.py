@@ -11,19 +11,29 @@ import pandas as pd
 import sqlalchemy as sa
 
 from mlw_plugins.common.errors import InputError, input_error
-from mlw_plugins.jobs.feeds.base import Period, Survey, seconds_of, slice_seconds, spans
+from mlw_plugins.jobs.feeds.base import (
+    NO_TIME,
+    Period,
+    Survey,
+    as_dates,
+    local_midnights,
+    slice_seconds,
+    spans,
+    stored_seconds,
+)
 from mlw_plugins.sources.names import find_columns
 from mlw_plugins.sources.sql import column_names, read_rows, statement
 from mlw_plugins.sources.windows.clock import Clock
 from mlw_plugins.sources.windows.times import EPOCH_UNITS
 
 _SORTABLE = "%Y%m%d%H%M%S"
-_SLACK = 86_400  # Text sorts as time does only to within its offset from UTC.
+_DAY = 86_400
+_SLACK = _DAY  # Text sorts as time does, and a date begins, only to within an offset from UTC.
 _MOST_ARGUMENTS = 100
 
 
 class DatabaseFeed:
-    is_typed = True
+    is_typed, is_dated = True, False
 
     def __init__(self, connection: Any, query: str, clock: Clock) -> None:
         self._connection, self._clock, self._dialect = connection, clock, connection.dialect.name
@@ -46,21 +56,33 @@ class DatabaseFeed:
         key = self._slice().label("slice")
         select = self._select(key, sa.func.count(), sa.func.sum(self._hash())).group_by(sa.text("1"))
         if since is not None and self._example is not None:
-            select = select.where(self._time >= self._bound(since, -1))
+            select = select.where(self._time >= self._bound(since - _SLACK, -1))
         slices, counts, sums = list(zip(*self._connection.execute(select), strict=True)) or [(), (), ()]
         cells = pd.Series(slices, dtype=object)
         if self._is_sliced:
             whole = pd.to_datetime(cells.astype(float) * slice_seconds(self._clock), unit="s", errors="coerce")
             seconds = pd.DatetimeIndex(whole).as_unit("s").asi8
+            self.is_dated = self._clock.timezone != "UTC" and self._are_dates(seconds)
         else:
-            seconds = seconds_of(cells.infer_objects(), self._clock)
+            seconds, self.is_dated = stored_seconds(cells.infer_objects(), self._clock)
+        seconds = local_midnights(seconds, self._clock) if self.is_dated else seconds
         checksums = np.array([int(total) % 2**64 for total in sums], dtype=np.uint64)
         return Survey(seconds, np.array(counts, dtype=np.int64), checksums, self._names)
 
     def fetch(self, periods: Sequence[Period]) -> pd.DataFrame:
+        periods = as_dates(periods, self._clock) if self.is_dated else periods
         ranges = [self._between(start, end) for start, end in spans(periods)]
         source = read_rows(self._connection, self._select(sa.text("*")).where(sa.or_(*ranges)))
         return source.take(np.arange(source.n_rows))
+
+    def _are_dates(self, slices: np.ndarray) -> bool:
+        """Whether the times have no zone, and all are midnights. A slice hides the minutes after one."""
+        if (slices[slices != NO_TIME] % _DAY).any() or not stored_seconds(pd.Series([self._example]), self._clock)[1]:
+            return False
+        if type(self._example) is date:
+            return True
+        n_times = self._connection.scalar(self._select(sa.func.count(sa.distinct(self._seconds()))))
+        return n_times == self._connection.scalar(self._select(sa.func.count(sa.distinct(self._slice()))))
 
     def _select(self, *columns: Any) -> Any:
         return sa.select(*columns).select_from(self._rows)
@@ -70,7 +92,7 @@ class DatabaseFeed:
         """One of the times, which shows how a bound must be written."""
         value = self._connection.scalar(self._select(self._time).where(self._time.is_not(None)).limit(1))
         if value is not None and not isinstance(value, date):
-            seconds_of(pd.Series([value]), self._clock)  # It says what is wrong with a time that cannot be read.
+            stored_seconds(pd.Series([value]), self._clock)  # It says what is wrong with a time that cannot be read.
             form = self._clock.time_format
             codes = "".join(f"%{part[:1]}" for part in (form or "").split("%")[1:])
             if form not in (None, *EPOCH_UNITS) and not _SORTABLE.startswith(codes):

@@ -10,7 +10,16 @@ import pandas as pd
 from mlw_plugins.common.errors import InputError
 from mlw_plugins.common.notes import prefixed
 from mlw_plugins.jobs.config import Location, short_hash
-from mlw_plugins.jobs.feeds.base import NO_TIME, Period, Survey, seconds_of, slice_seconds, within
+from mlw_plugins.jobs.feeds.base import (
+    NO_TIME,
+    Period,
+    Survey,
+    as_dates,
+    local_midnights,
+    slice_seconds,
+    stored_seconds,
+    within,
+)
 from mlw_plugins.jobs.state import State
 from mlw_plugins.runtime.workers import Progress, steps, with_progress
 from mlw_plugins.sources.base import Source
@@ -30,14 +39,15 @@ class FileFeed:
         self._parts = list_parts(self._root, **location.file_format)
         self._reading = [location.file_format, clock.time, clock.time_format, slice_seconds(clock)]
         self._slices: dict[Part, np.ndarray] = {}
-        self._open: Callable[[Part], tuple[Source, np.ndarray]] = lru_cache(_OPEN_PARTS)(self._read)
+        self._open: Callable[[Part], tuple[Source, np.ndarray, bool]] = lru_cache(_OPEN_PARTS)(self._read)
         self.is_typed = all(part.is_typed for part in self._parts)
+        self.is_dated = False
 
     def survey(self, since: int | None) -> Survey:
         known, tallies = self._state.records("part"), []
         for part in with_progress(self._parts, len(self._parts), "Files", self._progress):
             name, stamp = short_hash(part.name.removeprefix(self._root)), short_hash([part.stamp, self._reading])
-            if (tally := known.pop(name, {})).get("stamp") != stamp:
+            if (tally := known.pop(name, {})).get("stamp") != stamp or "is_dated" not in tally:
                 tally = {"stamp": stamp, **self._tally(part)}
                 self._state.put("part", name, tally)
             self._slices[part] = np.array(tally["seconds"], dtype=np.int64)
@@ -49,29 +59,32 @@ class FileFeed:
             for key in ("seconds", "counts", "checksums", "columns")
         )
         arrays = np.array(seconds, np.int64), np.array(counts, np.int64), np.array(checksums, np.uint64)
-        return Survey(*arrays, list(dict.fromkeys(columns)))
+        self.is_dated = all(tally["is_dated"] for tally in tallies)
+        times = local_midnights(arrays[0], self._clock) if self.is_dated else arrays[0]
+        return Survey(times, *arrays[1:], list(dict.fromkeys(columns)))
 
     def fetch(self, periods: Sequence[Period]) -> pd.DataFrame:
+        periods = as_dates(periods, self._clock) if self.is_dated else periods
         opened = (self._open(part) for part, slices in self._slices.items() if within(slices, periods).any())
-        tables = [source.take(np.flatnonzero(within(seconds, periods))) for source, seconds in opened]
+        tables = [source.take(np.flatnonzero(within(seconds, periods))) for source, seconds, _ in opened]
         if len(tables) == 1:
             return tables[0]
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame({self._clock.time: []})
 
-    def _read(self, part: Part) -> tuple[Source, np.ndarray]:
+    def _read(self, part: Part) -> tuple[Source, np.ndarray, bool]:
         source = part.open()
         if not source.n_rows:
-            return source, np.zeros(0, dtype=np.int64)
+            return source, np.zeros(0, dtype=np.int64), True
         if not isinstance(head := source.take(np.arange(1)), pd.DataFrame):
             raise InputError(f"{part.name} is an array, which has no column of times. Save it as a table.")
         time = find_columns(head, [self._clock.time], part.name)
         try:
-            return source, seconds_of(source.columns(time).iloc[:, 0], self._clock)
+            return source, *stored_seconds(source.columns(time).iloc[:, 0], self._clock)
         except InputError as error:
             raise InputError(prefixed(f"In {part.name}: ", error.args[0])) from error
 
     def _tally(self, part: Part) -> dict[str, Any]:
-        (source, seconds), step = self._open(part), slice_seconds(self._clock)
+        (source, seconds, is_dated), step = self._open(part), slice_seconds(self._clock)
         slices, places = np.unique(np.where(seconds == NO_TIME, NO_TIME, seconds // step * step), return_inverse=True)
         checksums, columns = np.zeros(len(slices), dtype=np.uint64), list[str]()
         for span, rows in blocks(source):
@@ -83,6 +96,7 @@ class FileFeed:
             "counts": counts.tolist(),
             "checksums": checksums.tolist(),
             "columns": columns,
+            "is_dated": is_dated,
         }
 
 

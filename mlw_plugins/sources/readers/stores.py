@@ -164,9 +164,10 @@ def locate(path: str | os.PathLike[str] | Stored) -> Location:
 
 
 def _version(info: dict[str, Any]) -> str:
-    """Each driver has its own name for a hash or a time of writing. With none, only the size shows a change."""
-    names = "ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "modify", "created"
-    return f"{info['size']} {next((info[name] for name in names if info.get(name)), '')}"
+    """Each driver has its own name for a hash or a time of writing. With none, a file is always taken as new."""
+    hashes = "ETag", "etag", "Content-MD5", "Digest", "generation"
+    times = "mtime", "LastModified", "Last-Modified", "last_modified", "modify", "created"
+    return f"{info['size']} {next((info[name] for name in (*hashes, *times) if info.get(name)), uuid.uuid4())}"
 
 
 @lru_cache(maxsize=16)

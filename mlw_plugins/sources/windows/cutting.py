@@ -14,6 +14,7 @@ from mlw_plugins.common.checks import check_count
 from mlw_plugins.common.errors import InputError, bad_value, input_error
 
 MOST_WINDOWS = 10_000
+_CLOCK_CHANGE = pd.Timedelta(hours=2)  # No zone moves its clocks by more.
 
 # pandas' own aliases change between its versions, and its "M" and "W" mark a period's end.
 _UNITS = {
@@ -124,22 +125,27 @@ def period_borders(first: pd.Timestamp, last: pd.Timestamp, length: Length) -> p
     """From the start of the period that holds ``first`` to the end of the one that holds ``last``."""
     about = (last - first).total_seconds() / length.seconds
     start = first.tz_localize(None).normalize()
-    if length.unit == "seconds":  # Elapsed time, so that a change of the clocks neither merges nor skips an hour.
-        midnight, step = _localised(pd.DatetimeIndex([start]), first)[0], pd.Timedelta(seconds=length.count)
-        borders = pd.date_range(midnight + (first - midnight) // step * step, periods=int(about) + 3, freq=step)
+    if length.unit == "seconds":
+        step = pd.Timedelta(seconds=length.count)
+        start += (first.tz_localize(None) - start - _CLOCK_CHANGE) // step * step
+        wall_clock = pd.date_range(start, last.tz_localize(None) + 2 * (step + _CLOCK_CHANGE), freq=step)
+        borders = on_local_clock(wall_clock, first.tz).unique()
+        if length.count <= 3600:  # An hour that comes twice has its windows twice. A longer window only grows.
+            borders = borders.union(on_local_clock(wall_clock, first.tz, earlier=False).unique())
+        borders = borders.sort_values()[np.count_nonzero(borders <= first) - 1 :]
     else:
         if length.unit == "weeks":
             start -= pd.Timedelta(days=start.weekday())
         elif length.unit == "months":
             start = start.replace(day=1, month=start.month - (start.month - 1) % np.gcd(length.count, 12))
         offset = pd.DateOffset(**{length.unit: length.count})
-        borders = _localised(pd.date_range(start, periods=int(about) + 4, freq=offset), first)
+        borders = on_local_clock(pd.date_range(start, periods=int(about) + 4, freq=offset), first.tz)
     return borders[: np.count_nonzero(borders <= last) + 1]
 
 
-def _localised(wall_clock: pd.DatetimeIndex, like: pd.Timestamp) -> pd.DatetimeIndex:
-    earlier = np.ones(len(wall_clock), dtype=bool)
-    return wall_clock.tz_localize(like.tz, ambiguous=earlier, nonexistent="shift_forward")
+def on_local_clock(wall_clock: pd.DatetimeIndex, zone: Any, earlier: bool = True) -> pd.DatetimeIndex:
+    """When the zone's clocks show these times or, if they skip one, have just passed it."""
+    return wall_clock.tz_localize(zone, ambiguous=np.full(len(wall_clock), earlier), nonexistent="shift_forward")
 
 
 def _check_number(about: float, subject: str) -> None:

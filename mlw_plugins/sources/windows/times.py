@@ -10,6 +10,7 @@ from mlw_plugins.common.notes import Setting, note
 from mlw_plugins.sources.dates import parse_dates
 from mlw_plugins.sources.samples import Sample
 from mlw_plugins.sources.spelling import parse_numbers
+from mlw_plugins.sources.windows.cutting import on_local_clock
 
 EPOCH_UNITS = ("s", "ms", "us", "ns")
 _CURE = "Correct them, or give {time_format}, such as '%d/%m/%Y %H:%M', '%m/%d/%Y', or 's' for seconds since 1970."
@@ -56,10 +57,17 @@ def read_times(
     return _in_zone(times.where(~beyond), timezone), beyond
 
 
+def are_dates(times: pd.Index) -> bool:
+    """Whether these are plain dates, which have no zone. pandas and most files keep those as midnights."""
+    return isinstance(times, pd.DatetimeIndex) and times.tz is None and times.dropna().is_normalized
+
+
 def _in_zone(times: pd.DatetimeIndex, timezone: str | None) -> pd.DatetimeIndex:
     if timezone is None:
         return times
     try:
+        if are_dates(times):
+            return on_local_clock(times, timezone)
         return (times.tz_localize("UTC") if times.tz is None else times).tz_convert(timezone)
     except (KeyError, ValueError, TypeError) as error:
         raise bad_value("timezone", timezone, "Use an IANA name, such as 'Europe/London'.") from error

@@ -39,14 +39,14 @@ def test_a_day_of_three_rows_exits_with_1_until_it_is_accepted(run):
         run("init", "rows.csv", "--time", "seen", "--window", "day", "--decimal", ",", "--output", "jobs/a.toml").status
         == 0
     )
-    ran = run("run", "jobs/a.toml")
+    ran = run("run", "jobs/a.toml", "--now", label(4))
     assert (ran.status, ran.out.splitlines()[0]) == (1, "Alarm in 2024-01-04: an outage.")
     assert "only 3 rows, where about 80 are usual" in ran.out
     assert run("run", "jobs/a.toml", "--now", label(3)).status == 0
     Path("jobs/a.state").unlink()  # To start afresh, with the old page still there.
-    assert run("run", "jobs/a.toml").status == 1
+    assert run("run", "jobs/a.toml", "--now", label(4)).status == 1
     assert run("accept", "jobs/a.toml", label(3)).status == 0
-    assert run("run", "jobs/a.toml").status == 0
+    assert run("run", "jobs/a.toml", "--now", label(4)).status == 0
 
 
 def test_init_leaves_out_columns_that_spell_the_time_and_overwrites_nothing(run):
@@ -57,6 +57,18 @@ def test_init_leaves_out_columns_that_spell_the_time_and_overwrites_nothing(run)
     run(*arguments)
     assert 'exclude = ["month", "day"]' in (text := Path("job.toml").read_text())
     assert ("job.toml exists" in run(*arguments).err, Path("job.toml").read_text()) == (True, text)
+
+
+@pytest.mark.parametrize(("lag", "delay"), [(0, []), (1, ['delay = "1d"']), (3, ['delay = "3d"']), (400, [])])
+def test_init_waits_for_data_that_lags_and_turns_no_check_off(run, lag, delay):
+    rows, today = days(*[80] * 9), pd.Timestamp.now("UTC").tz_localize(None).normalize()
+    rows["seen"] += today - pd.Timedelta(days=lag) - pd.Timestamp(label(9))
+    rows.to_csv("rows.csv", index=False)
+    run("init", "rows.csv", "--time", "seen", "--window", "day")
+    lines = [line.split("  #")[0] for line in Path("job.toml").read_text().splitlines()]
+    assert [line for line in lines if line.startswith(("delay", "stale"))] == delay
+    ran = [run("run", "job.toml", "--now", str(today + pd.Timedelta(hours=hours))) for hours in (12, 36)]
+    assert [(each.status, "stale" in each.out) for each in ran] == [(lag == 400, lag == 400), (1, True)]
 
 
 def test_every_commented_line_of_the_draft_is_a_valid_key(run, monkeypatch):
@@ -78,7 +90,7 @@ def test_every_output_is_written_even_if_one_fails(run):
     text = Path("job.toml").read_text()
     outputs = 'json = "a.json"\ntable = "a.tsv"\nplot = "a.png"\nprometheus_file = "a.prom"'
     Path("job.toml").write_text(text.replace('html = "job.html"', f'html = "/dev/full"\n{outputs}'))
-    ran = run("run", "job.toml")
+    ran = run("run", "job.toml", "--now", label(4))
     assert (ran.status, "outputs.html /dev/full was not written" in ran.err) == (2, True)
     assert json.loads(Path("a.json").read_text())["windows"][-1]["status"] == "outage"
     assert pd.read_csv("a.tsv")["outages"].iloc[-1].startswith("The window has only 3 rows")

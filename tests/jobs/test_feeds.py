@@ -1,0 +1,91 @@
+"""What a job's feeds make of dates, and of files behind a URL."""
+
+import os
+import sqlite3
+import threading
+from contextlib import closing
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pandas as pd
+import pytest
+
+from mlw_plugins import Job
+from tests.jobs.helpers import day, label, write_job
+
+SIZES = [60, 61, 62, 63, 64]
+WEST = 'timezone = "America/New_York"'
+
+
+def run(folder, source, now, windows=WEST):
+    with Job(write_job(folder, source, windows)) as job:
+        return job.run(now)
+
+
+def store(kind, rows, folder):
+    """Return the lines of ``[source]``."""
+    if kind in ("csv", "parquet"):
+        getattr(rows, f"to_{kind}")(folder / f"rows.{kind}", index=False)
+        return f'path = "rows.{kind}"'
+    pytest.importorskip("sqlalchemy")
+    module = sqlite3 if kind == "sqlite" else pytest.importorskip("duckdb")
+    with closing(module.connect(folder / "rows.db")) as connection:
+        if kind == "sqlite":
+            rows.to_sql("rows", connection, index=False)
+        else:
+            connection.from_df(rows).create("rows")
+    return f'url = "{kind}:///rows.db"\nquery = "select * from rows"'
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet", "sqlite", "duckdb"])
+@pytest.mark.parametrize("spell", [lambda at: at.dt.date, lambda at: at.dt.normalize()], ids=["date", "midnight"])
+def test_plain_dates_keep_their_day_west_of_utc(tmp_path, kind, spell):
+    rows = pd.concat([day(number, n, moved=0.5 * (number == 4)) for number, n in enumerate(SIZES)])
+    source = store(kind, rows.assign(seen=spell(rows["seen"])), tmp_path)
+    for _ in range(2):
+        result = run(tmp_path, source, f"{label(5)} 00:30", f"{WEST}\nrecheck = 2")
+        assert [(window.label, window.n_rows) for window in result.windows] == [(label(at), 60 + at) for at in range(5)]
+        assert ([window.label for window in result.alarms], result.stale) == ([label(4)], None)
+
+
+@pytest.mark.parametrize("kind", ["parquet", "sqlite", "duckdb"])
+def test_times_just_after_midnight_are_no_dates(tmp_path, kind):
+    rows = pd.concat([day(number + 1, n) for number, n in enumerate(SIZES)])
+    source = store(kind, rows.assign(seen=rows["seen"].dt.normalize() + pd.Timedelta(minutes=5)), tmp_path)
+    assert [window.label for window in run(tmp_path, source, label(5)).windows] == [*map(label, range(5))]
+
+
+def test_a_part_that_holds_only_midnights_is_not_taken_for_dates(tmp_path):
+    (tmp_path / "rows").mkdir()
+    for number in range(4):
+        for hour in (12, 24):
+            at = pd.Timestamp(label(number)) + pd.Timedelta(hours=hour)
+            day(number + 10 * hour, 30).assign(seen=at).to_parquet(tmp_path / "rows" / f"{number}-{hour}.parquet")
+    assert [window.n_rows for window in run(tmp_path, 'path = "rows"', label(4)).windows] == [60] * 4
+
+
+@pytest.mark.parametrize("has_time", [True, False])
+def test_a_file_over_http_is_read_again_when_it_changes_and_keeps_its_size(tmp_path, has_time):
+    pytest.importorskip("aiohttp")
+
+    class Handler(SimpleHTTPRequestHandler):
+        def send_header(self, name, value):
+            if has_time or name != "Last-Modified":
+                super().send_header(name, value)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        source, rows = f'path = "http://127.0.0.1:{server.server_port}/rows.csv"', pd.concat(map(day, range(4)))
+        try:
+            for n_days in (3, 4):
+                rows.assign(seen=rows["seen"].clip(upper=pd.Timestamp(f"{label(n_days - 1)} 23:59:59"))).to_csv(
+                    tmp_path / "rows.csv", index=False
+                )
+                os.utime(tmp_path / "rows.csv", (1e9 + n_days,) * 2)
+                result = run(tmp_path, source, label(n_days), "")
+        finally:
+            server.shutdown()
+    assert ([window.n_rows for window in result.windows], result.stale) == ([80] * 4, None)
