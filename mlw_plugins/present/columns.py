@@ -1,23 +1,28 @@
 """The columns' part of a view: which ones to name, and each one's test."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from mlw_plugins.common.words import LONGEST_CELL, LONGEST_NAME, beside, counted, share_text, told_apart, value_text
 from mlw_plugins.encoding.columns import column_label
 from mlw_plugins.explain.column_tests import ColumnTest
 from mlw_plugins.explain.features import BEYOND_CHANCE
 from mlw_plugins.explain.histograms import Histogram
-from mlw_plugins.present.protocols import Comparison
 from mlw_plugins.present.view import Cell, ColumnVerdict, Series, Table
 from mlw_plugins.scans.columns import WIDE
+
+if TYPE_CHECKING:
+    from mlw_plugins.results.drift import DriftResult
 
 DISTANCES = {"psi": "PSI", "jensen_shannon": "Jensen-Shannon", "wasserstein": "Wasserstein"}
 _MOST_GUESSED = 3  # Without a column that drifted on its own.
 _MOST_NAMED, _FIRST_OF_MANY = 60, 10
 
 
-def most_involved(result: Comparison) -> list[str]:
+def most_involved(result: DriftResult) -> list[str]:
     """Every column that drifted, and then those whose relation to another one changed."""
     drifted, best = result.column_tests.drifted, max(result.features.values(), default=0)
     if not drifted:  # Every column has a little evidence by chance, so only those near the best count.
@@ -31,7 +36,7 @@ def name_columns(names: Iterable[str]) -> str:
     return listed and f"Most involved: {listed}."
 
 
-def compared_columns(result: Comparison, readable: Collection[str] | None, embeddings: Mapping[str, str]) -> str:
+def compared_columns(result: DriftResult, readable: Collection[str] | None, embeddings: Mapping[str, str]) -> str:
     """In an order that the drift does not change. Columns that have only a position are counted."""
     names, basis = result.features, result._basis
     named = {embeddings.get(n, n) for n in names if readable is None or n in readable or n in embeddings}
@@ -44,14 +49,14 @@ def compared_columns(result: Comparison, readable: Collection[str] | None, embed
     return f"Compared: {_listed(sorted(named), _FIRST_OF_MANY + 2)}."
 
 
-def unconfirmed(result: Comparison) -> list[str]:
+def unconfirmed(result: DriftResult) -> list[str]:
     """For columns that pass their own test where the overall one finds nothing."""
     if result.is_significant or not (drifted := result.column_tests.drifted):
         return []
     return [f"The column tests flag {_listed(drifted)}, which the overall test does not confirm."]
 
 
-def columns_table(result: Comparison) -> Table | None:
+def columns_table(result: DriftResult) -> Table | None:
     """The columns most involved, with their tests. A result saved by release 0.1 has only their evidence."""
     names, tests = most_involved(result), result.column_tests
     shown, best = _shown(names), max(result.features.values(), default=0) or 1
@@ -72,7 +77,7 @@ def columns_table(result: Comparison) -> Table | None:
     return Table(title, headers, rows, range(1, len(headers) - 1), name_columns(names)) if rows else None
 
 
-def tested_columns(result: Comparison, readable: Collection[str] | None) -> list[ColumnVerdict]:
+def tested_columns(result: DriftResult, readable: Collection[str] | None) -> list[ColumnVerdict]:
     tests = result.column_tests
     names = tests.listed if readable is None else islice((name for name in tests if name in readable), WIDE)
     return [_tested(name, tests[name], result) for name in names]
@@ -97,7 +102,7 @@ def _figures(test: ColumnTest, alpha: float) -> dict[str, Cell]:
     }
 
 
-def _tested(name: str, test: ColumnTest, result: Comparison) -> ColumnVerdict:
+def _tested(name: str, test: ColumnTest, result: DriftResult) -> ColumnVerdict:
     figures = _figures(test, result.alpha)
     if test.is_drift and result.is_drift:
         verdict, claim = Cell("drift", True, "alarm"), "The column drifted"

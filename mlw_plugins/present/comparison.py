@@ -1,7 +1,10 @@
 """The view of one comparison."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from mlw_plugins.common.notes import note, worded
 from mlw_plugins.common.words import beside, counted, share_text, value_text
@@ -10,9 +13,11 @@ from mlw_plugins.present.columns import columns_table, compared_columns, tested_
 from mlw_plugins.present.findings import finding_views
 from mlw_plugins.present.impact import impact_counters, impact_sentences
 from mlw_plugins.present.pictures import pixel_scores
-from mlw_plugins.present.protocols import Comparison
 from mlw_plugins.present.segments import context_names, segment_sentences, segments_table
 from mlw_plugins.present.view import Cell, Finding, Series, Spell, View
+
+if TYPE_CHECKING:
+    from mlw_plugins.results.drift import DriftResult
 
 _MOST_LISTED, _MOST_RANKED, _MOST_PICTURED = 5, 12, 3
 _MEASURABLE, _SMALL = 0.001, 0.02  # Effect sizes.
@@ -20,7 +25,7 @@ DESCRIPTIVE = note("descriptive", "The alarm chose these rows, so their p-values
 
 
 def comparison_view(
-    result: Comparison,
+    result: DriftResult,
     spell: Spell = None,
     *,
     sources: Sequence[object] = (),
@@ -82,7 +87,7 @@ def comparison_view(
     )
 
 
-def _verdicts(result: Comparison) -> tuple[str, str]:
+def _verdicts(result: DriftResult) -> tuple[str, str]:
     """With its figures, and as a headline above counters that hold them."""
     test, effect = f"p = {beside(result.p_value, result.alpha)}", result.effect_size
     basis = result._basis
@@ -116,14 +121,14 @@ def _verdicts(result: Comparison) -> tuple[str, str]:
     return verdict, f"Drift{plain_scope} is detected: {size}{where}."
 
 
-def _interval(result: Comparison) -> str:
+def _interval(result: DriftResult) -> str:
     if result.effect_interval is None:
         return ""
     low, high = (share_text(round(end, 3)) for end in result.effect_interval)
     return f" ({100 * (1 - result.alpha):.6g}% interval {low} to {high})"
 
 
-def _setting(result: Comparison, sources: Sequence[object]) -> str:
+def _setting(result: DriftResult, sources: Sequence[object]) -> str:
     test = f"method {result.method.name}, {result.n_permutations:,} permutations"
     if result._basis.n_windows:
         test = f"ranked among {result._basis.windows}"
@@ -132,7 +137,7 @@ def _setting(result: Comparison, sources: Sequence[object]) -> str:
     return f"{result.n_reference:,} reference rows, {result.n_current:,} current rows; {test}"
 
 
-def _counters(result: Comparison) -> dict[str, Cell]:
+def _counters(result: DriftResult) -> dict[str, Cell]:
     return {
         "p-value": Cell(beside(result.p_value, result.alpha), result.p_value),
         "Effect Size": Cell(
@@ -143,7 +148,7 @@ def _counters(result: Comparison) -> dict[str, Cell]:
     } | (impact_counters(result.impact) if result.impact else {})
 
 
-def _footnotes(result: Comparison) -> Iterator[str]:
+def _footnotes(result: DriftResult) -> Iterator[str]:
     basis = result._basis
     test = f"by the {result.method.name} test with {result.n_permutations:,} permutations"
     size = f"an estimate of the share of rows that changed{_interval(result)}"
@@ -163,7 +168,7 @@ def _footnotes(result: Comparison) -> Iterator[str]:
         yield "Cell values are withheld, and rows are named by their positions."
 
 
-def _test_series(result: Comparison) -> Iterator[tuple[str, Series]]:
+def _test_series(result: DriftResult) -> Iterator[tuple[str, Series]]:
     observed = f"Observed: {value_text(result.statistic)} (p = {beside(result.p_value, result.alpha)})"
     marks = {
         "observed": Cell(observed, result.statistic, "alarm" * result.is_significant),

@@ -1,15 +1,21 @@
 """What a timeline shows of one test. It is small, so that a job can draw a year without opening a year's results."""
 
+from __future__ import annotations
+
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mlw_plugins.common.notes import Note, join_note, split_note
 from mlw_plugins.common.plain import to_plain
 from mlw_plugins.explain.basis import Basis
 from mlw_plugins.present.columns import most_involved
 from mlw_plugins.present.impact import harm_verdict
-from mlw_plugins.present.protocols import Comparison
+
+if TYPE_CHECKING:
+    from mlw_plugins.results.drift import DriftResult
+    from mlw_plugins.results.timeline import Window
 
 _MOST_COLUMNS = 60
 _SAME = "p_value effect_size min_effect n_permutations is_significant is_drift is_alarm alarm_on"
@@ -40,7 +46,7 @@ class Digest:
     warnings: list[str]
 
     @classmethod
-    def of(cls, result: Comparison) -> "Digest":
+    def of(cls, result: DriftResult) -> Digest:
         tests, impact = result.column_tests, result.impact
         return cls(
             **{name: to_plain(getattr(result, name)) for name in _SAME.split()},
@@ -52,7 +58,7 @@ class Digest:
             n_segments=len(result.segments),
             drifted_segments=[each.to_dict() for each in result.segments if each.is_drift and result.is_drift],
             unmatched_rows=int(result.unmatched_rows[1]),
-            impact=impact.to_dict() if impact else None,  # type: ignore[attr-defined]
+            impact=impact.to_dict() if impact else None,
             harm=harm_verdict(impact) if impact else "",
             warnings=list(result.warnings),
         )
@@ -66,10 +72,15 @@ class Digest:
         return values | {"basis": to_plain(asdict(self.basis)), "warnings": list(map(pack_note, self.warnings))}
 
     @classmethod
-    def from_json(cls, values: dict[str, Any]) -> "Digest":
+    def from_json(cls, values: dict[str, Any]) -> Digest:
         basis = Basis(**values["basis"] | {"given": tuple(values["basis"]["given"])})
         parts: dict[str, Any] = {"basis": basis, "warnings": list(map(unpack_note, values["warnings"]))}
         return cls(**values | parts)
+
+
+def digests(windows: Sequence[Window]) -> dict[Window, Digest]:
+    """The tested windows, each with its digest."""
+    return {window: digest for window in windows if (digest := window._digest)}
 
 
 def pack_note(text: str | None) -> Any:

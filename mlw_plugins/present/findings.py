@@ -1,6 +1,9 @@
 """A landmark in words, and a finding's part of the view."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from mlw_plugins.common.words import LONGEST_CELL, printable, share_text, shortened, told_apart, value_text
 from mlw_plugins.encoding.columns import OTHER, column_label
@@ -9,8 +12,10 @@ from mlw_plugins.explain.examples import Example
 from mlw_plugins.explain.features import Feature
 from mlw_plugins.present.examples import example_sentences, phrases_sentence, quote
 from mlw_plugins.present.impact import cost_sentences, cost_words, error_words
-from mlw_plugins.present.protocols import Landmark
 from mlw_plugins.present.view import Cell, Finding, Table
+
+if TYPE_CHECKING:
+    from mlw_plugins.results.landmark import Landmark
 
 _TELLING = 0.3  # The least feature score that is worth a mention.
 _CLOSE = 0.5  # The least precision and recall of a closest rule that is worth one.

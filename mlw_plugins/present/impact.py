@@ -1,11 +1,17 @@
 """What a drift does to a model, in words."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from mlw_plugins.common.words import beside, share_text
 from mlw_plugins.explain.impact.metrics import METRICS, Metric
-from mlw_plugins.present.protocols import Impact, Landmark
 from mlw_plugins.present.view import Cell
+
+if TYPE_CHECKING:
+    from mlw_plugins.results.impact import Impact
+    from mlw_plugins.results.landmark import Landmark
 
 CAVEAT = "An estimate cannot see a changed relation between features and target; only labels can."
 VERDICTS = {True: "harmed", False: "not harmed", None: "cannot tell"}

@@ -1,8 +1,11 @@
 """A timeline in plain sentences."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,17 +16,20 @@ from mlw_plugins.explain.basis import Basis
 from mlw_plugins.permutation.groups import SERIAL_ROWS
 from mlw_plugins.permutation.significance import fewest_permutations
 from mlw_plugins.present.columns import name_columns
+from mlw_plugins.present.digest import digests
 from mlw_plugins.present.findings import range_text
 from mlw_plugins.present.impact import CAVEAT
 from mlw_plugins.present.segments import context_names
-from mlw_plugins.present.windows import Region, Timeline, Window, digests
+
+if TYPE_CHECKING:
+    from mlw_plugins.results.timeline import MonitorResult, TrackedRegion, Window
 
 _MOST_LISTED = 5
 _FEWEST_FOR_ADVICE = 3
 _COUNTS = {"n", "total", "units", "share", "such"}  # The fields in which notes count rows or groups.
 
 
-def verdicts(result: Timeline) -> tuple[str, str]:
+def verdicts(result: MonitorResult) -> tuple[str, str]:
     """With the windows that raised an alarm, and as a headline above charts that show them."""
     tested, basis, alarms = counted(len(result.tested), "tested window"), _basis(result), _test_alarms(result)
     subject = "Harm to the model" if _pages_on_harm(result) else "Drift" + " beyond the usual" * bool(basis.n_windows)
@@ -40,7 +46,7 @@ def verdicts(result: Timeline) -> tuple[str, str]:
     return f"{count}{f': {runs(alarms)}' if alarms else ''}.{outages}", f"{count}, each against {against}"
 
 
-def latest(result: Timeline) -> tuple[str, str]:
+def latest(result: MonitorResult) -> tuple[str, str]:
     """How things stand now, and its tone."""
     window = result.windows[-1]
     if result.stale:
@@ -58,7 +64,7 @@ def latest(result: Timeline) -> tuple[str, str]:
     return f"No alarm in {window.label}{reasons.get(window.status, '')}.", "quiet"
 
 
-def narrate(result: Timeline, calendar_columns: Sequence[str]) -> Iterator[str]:
+def narrate(result: MonitorResult, calendar_columns: Sequence[str]) -> Iterator[str]:
     """The sentences that follow the verdict."""
     drifted = [window for window in result.tested if window.is_drift]
     yield from _outages(result)
@@ -82,20 +88,20 @@ def narrate(result: Timeline, calendar_columns: Sequence[str]) -> Iterator[str]:
     yield f"Each p-value is held to {result.level:.2g}. {promise(result)}"
 
 
-def _basis(result: Timeline) -> Basis:
+def _basis(result: MonitorResult) -> Basis:
     return next((window._digest.basis for window in result.windows if window._digest), Basis())
 
 
-def _pages_on_harm(result: Timeline) -> bool:
+def _pages_on_harm(result: MonitorResult) -> bool:
     return next((window._digest.alarm_on == "harm" for window in result.windows[::-1] if window._digest), False)
 
 
-def _test_alarms(result: Timeline) -> list[Window]:
+def _test_alarms(result: MonitorResult) -> list[Window]:
     """As opposed to outages."""
     return [window for window, digest in digests(result.alarms).items() if digest.is_alarm]
 
 
-def _outages(result: Timeline) -> Iterator[str]:
+def _outages(result: MonitorResult) -> Iterator[str]:
     """Each kind once, with its windows and its latest figures. The latest come first."""
     if result.stale:
         yield result.stale.message
@@ -111,7 +117,7 @@ def _outages(result: Timeline) -> Iterator[str]:
         yield f"The windows hold {counted(len(kinds) - _MOST_LISTED, 'more outage')}."
 
 
-def _model(result: Timeline) -> Iterator[str]:
+def _model(result: MonitorResult) -> Iterator[str]:
     """The windows of each verdict on the model, and the latest figures."""
     tested = digests(result.tested)
     if not (impacts := {window: digest.impact for window, digest in tested.items() if digest.impact}):
@@ -128,7 +134,7 @@ def _model(result: Timeline) -> Iterator[str]:
         yield f"The verdict is an estimate in {runs(estimated)}. {CAVEAT}"
 
 
-def advice(result: Timeline) -> Iterator[str]:
+def advice(result: MonitorResult) -> Iterator[str]:
     """An alarm that is nearly always on pages no one."""
     if (
         _pages_on_harm(result)
@@ -174,7 +180,7 @@ def _diagnoses(alarms: Sequence[Window]) -> Iterator[str]:
         yield f"The windows' results hold {counted(len(faults) - _MOST_LISTED, 'more fault')}."
 
 
-def promise(result: Timeline) -> str:
+def promise(result: MonitorResult) -> str:
     """What the correction guarantees, and on what condition."""
     if (basis := _basis(result)).n_windows:
         where = f"any of {result.horizon:,}" if result.horizon > 1 else "each"
@@ -220,7 +226,7 @@ def _without_counts(text: str) -> Hashable:
     return text.code, *(value for name, value in text.fields.items() if name not in _COUNTS)
 
 
-def course(region: Region, result: Timeline) -> str:
+def course(region: TrackedRegion, result: MonitorResult) -> str:
     """When a region's drift began, and what it does in the last tested window."""
     began, last = result.windows[region.began].label, result.tested[-1].label
     before = [window for window in result.tested if window.number < region.began][-1:]
@@ -230,7 +236,7 @@ def course(region: Region, result: Timeline) -> str:
     return f"drift began in {began}" + endings.get(region.trend, f", and the gap is {region.trend} in {last}")
 
 
-def describe_region(region: Region, result: Timeline) -> str:
+def describe_region(region: TrackedRegion, result: MonitorResult) -> str:
     last, first_found = result.tested[-1], result.windows[region.found_in[0]]
     shown = dict.fromkeys([first_found, result.windows[region.window], last])
     shares = ", ".join(f"{share_text(region.shares[window.number])} of {window.label}" for window in shown)

@@ -1,39 +1,23 @@
 """The view of an online detector's verdict."""
 
-from collections.abc import Mapping
+from __future__ import annotations
+
 from dataclasses import replace
 from itertools import islice
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from mlw_plugins.common.words import beside, counted
 from mlw_plugins.present.columns import name_columns
 from mlw_plugins.present.findings import describe_landmark
-from mlw_plugins.present.protocols import Landmark
 from mlw_plugins.present.view import View
+
+if TYPE_CHECKING:
+    from mlw_plugins.results.online import OnlineResult
 
 _MOST_NAMED = 3
 
 
-class Verdict(Protocol):
-    @property
-    def is_drift(self) -> bool: ...
-    @property
-    def time(self) -> int: ...
-    @property
-    def threshold(self) -> float: ...
-    @property
-    def e_value(self) -> float | None: ...
-    @property
-    def onset(self) -> int | None: ...
-    @property
-    def explained_rows(self) -> range | None: ...
-    @property
-    def landmark(self) -> Landmark | None: ...
-    @property
-    def features(self) -> Mapping[str, float]: ...
-
-
-def online_view(result: Verdict, explanation: View | None = None, obstacle: str = "") -> View:
+def online_view(result: OnlineResult, explanation: View | None = None, obstacle: str = "") -> View:
     """``explanation`` is the view of the rows since the onset; ``obstacle`` says why an alarm has none."""
     headline = f"{'Drift' if result.is_drift else 'No drift'} detected after {counted(result.time, 'row')}"
     evidence = ""

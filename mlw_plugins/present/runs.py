@@ -1,19 +1,29 @@
 """The view of one run of a job: how things stand now, and what the run did."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from mlw_plugins.common.notes import worded
 from mlw_plugins.common.words import counted
 from mlw_plugins.present.narration import advice, latest, runs
 from mlw_plugins.present.view import Spell, View
-from mlw_plugins.present.windows import Timeline, Window
+
+if TYPE_CHECKING:
+    from mlw_plugins.results.timeline import MonitorResult, Window
 
 _MOST_WINDOWS = 8
 
 
 def run_view(
-    result: Timeline, whole: View, alarm: View | None, renewed: Sequence[Window], notices: Sequence[str], spell: Spell
+    result: MonitorResult,
+    whole: View,
+    alarm: View | None,
+    renewed: Sequence[Window],
+    notices: Sequence[str],
+    spell: Spell,
 ) -> View:
     """``whole`` is the timeline's view, and ``alarm`` that of the last window's test, if it raised one."""
     (verdict, tone), table = latest(result), whole.tables[0]

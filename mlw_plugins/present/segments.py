@@ -1,9 +1,15 @@
 """The contexts' part of a view."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from mlw_plugins.common.words import LONGEST_CELL, abridged, beside, share_text, told_apart
 from mlw_plugins.encoding.columns import column_label
-from mlw_plugins.present.protocols import Comparison
 from mlw_plugins.present.view import Cell, Table
+
+if TYPE_CHECKING:
+    from mlw_plugins.results.drift import DriftResult
 
 _MOST_SAID, _MOST_LISTED = 3, 12
 
@@ -12,7 +18,7 @@ def context_names(given: tuple[str, ...]) -> str:
     return " and ".join(abridged(column_label(name)) for name in given) if len(given) <= 3 else f"{len(given)} contexts"
 
 
-def segment_sentences(result: Comparison) -> list[str]:
+def segment_sentences(result: DriftResult) -> list[str]:
     """Which contexts drifted. One context alone says no more than the verdict does."""
     drifted, total = [segment for segment in result.segments if segment.is_drift], len(result.segments)
     if total < 2 or not drifted:
@@ -28,7 +34,7 @@ def segment_sentences(result: Comparison) -> list[str]:
     ]
 
 
-def segments_table(result: Comparison) -> list[Table]:
+def segments_table(result: DriftResult) -> list[Table]:
     """Only where the sentences cannot name them all."""
     drifted = [segment for segment in result.segments if segment.is_drift and result.is_drift]
     segment_label = told_apart((segment.name for segment in result.segments), LONGEST_CELL)

@@ -1,17 +1,22 @@
 """The view of a timeline."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mlw_plugins.common.notes import worded
 from mlw_plugins.common.words import LONGEST_CELL, shortened, told_apart
 from mlw_plugins.explain.impact.metrics import METRICS
+from mlw_plugins.present.digest import digests
 from mlw_plugins.present.impact import CAVEAT, VERDICTS
 from mlw_plugins.present.narration import calendar_hint, course, narrate, promise, verdicts
 from mlw_plugins.present.view import Cell, Series, Spell, Table, View
-from mlw_plugins.present.windows import Timeline, Window, digests
+
+if TYPE_CHECKING:
+    from mlw_plugins.results.timeline import MonitorResult, Window
 
 _MOST_REGIONS, _MOST_COLUMNS = 4, 30
 TONES = {
@@ -26,7 +31,7 @@ TONES = {
 }
 
 
-def timeline_view(result: Timeline, spell: Spell, calendar_columns: Sequence[str]) -> View:
+def timeline_view(result: MonitorResult, spell: Spell, calendar_columns: Sequence[str]) -> View:
     verdict, headline = verdicts(result)
     headers = ["Window", "Rows", "Verdict", "p", "Effect", "Columns"]
     label = told_apart({name for window in result.windows for name in window.columns}, LONGEST_CELL)
@@ -93,7 +98,7 @@ def _performance(windows: Sequence[Window]) -> Iterator[tuple[str, Series]]:
     yield "performance", Series(f"The model's {metric.title}", values, caption=CAVEAT)
 
 
-def _series(result: Timeline) -> Iterator[tuple[str, Series]]:
+def _series(result: MonitorResult) -> Iterator[tuple[str, Series]]:
     """The axis of windows, and then each chart along it, whose ``y`` is NaN where a window has none."""
     windows = result.windows
     labels = [f"row {w.start:,}" if isinstance(w.start, int) else w.label for w in windows]
@@ -122,7 +127,7 @@ def _series(result: Timeline) -> Iterator[tuple[str, Series]]:
         yield f"region {region.number}", Series(title, {"y": region.shares}, marks)
 
 
-def column_map(result: Timeline) -> Series:
+def column_map(result: MonitorResult) -> Series:
     """Columns against windows: each one's ``effect`` size, or NaN, and its ``state``: "drift", "outage" or "".
 
     The columns that drifted or broke most often come first.

@@ -1,7 +1,10 @@
 """A timeline as one page. A link to a window opens its findings, through CSS alone."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
+from typing import TYPE_CHECKING
 
 from mlw_plugins.common.notes import worded
 from mlw_plugins.common.words import counted
@@ -11,13 +14,15 @@ from mlw_plugins.present.pages import charts
 from mlw_plugins.present.pages.charts import text
 from mlw_plugins.present.timeline import column_map
 from mlw_plugins.present.view import Cell, Spell, View
-from mlw_plugins.present.windows import Timeline, Window
+
+if TYPE_CHECKING:
+    from mlw_plugins.results.timeline import MonitorResult, Window
 
 _MOST_DETAILED = 1000
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 
 
-def timeline_page(result: Timeline, view: View, title: str, spell: Spell) -> str:
+def timeline_page(result: MonitorResult, view: View, title: str, spell: Spell) -> str:
     heading, windows = f"Drift in {title}" if title else "Drift over time", result.windows
     verdict, tone = latest(result)
     against = "the windows before it" if result.rolling else "a fixed reference"
@@ -49,7 +54,7 @@ def window_html(view: View) -> str:
     return as_html(view) + "".join(lines)
 
 
-def _charts(result: Timeline, view: View) -> Iterator[str]:
+def _charts(result: MonitorResult, view: View) -> Iterator[str]:
     series = view.series
     labels, statuses = series["windows"].values["label"], series["windows"].values["status"]
     ends = "".join(f"<span>{text(labels[at])}</span>" for at in sorted({0, len(labels) - 1}))
