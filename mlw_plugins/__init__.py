@@ -1,5 +1,6 @@
 """Drift detection with an exact p-value and the landmark rows that show the drift."""
 
+from mlw_plugins.common import privacy
 from mlw_plugins.common.checks import check_keywords
 from mlw_plugins.common.errors import InputError, MissingExtraError, require
 from mlw_plugins.common.notes import Setting, worded
@@ -103,6 +104,7 @@ __all__ = [
     "open_file",
     "open_sql",
     "printable",
+    "privacy",
     "quoted",
     "replacing",
     "require",

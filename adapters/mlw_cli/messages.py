@@ -1,13 +1,19 @@
 """The library's errors and warnings, in the command's words."""
 
 import shlex
+import sys
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr
+from typing import Any, TextIO
 
 import click
 
+from mlw_cli import interrupts
 from mlw_cli.parameters import SHARED, WINDOW_OPTIONS
+from mlw_cli.status import FAILED
 from mlw_exporters import ExportError
-from mlw_plugins import METHODS, InputError, MissingExtraError, Setting, printable, worded
+from mlw_plugins import METHODS, InputError, MissingExtraError, Setting, printable, privacy, worded
 
 _OPTIONS = {option.name: option for option in (*SHARED, *WINDOW_OPTIONS)}
 _METHOD_SETTINGS = {name for kind in METHODS.values() for name in vars(kind())}
@@ -36,6 +42,32 @@ def _word(value: object) -> str:
     return shlex.quote(f"{value:g}" if isinstance(value, float) else str(value))
 
 
+class _Screened:
+    """Libraries print too: warnings, progress, and MLflow its links."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        return self._stream.write(privacy.hidden(text) if isinstance(text, str) else text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+@contextmanager
+def behind(screen: privacy.Screen) -> Iterator[None]:
+    """Print to stderr only through the screen. An error is shown here, while the screen is still up."""
+    with screen, redirect_stderr(_Screened(sys.stderr)):  # type: ignore[type-var]
+        try:
+            yield
+        except Exception as error:
+            if isinstance(error, click.ClickException) or interrupts.received.is_set():
+                raise
+            show_error(error)
+            raise click.exceptions.Exit(FAILED) from None
+
+
 def show_error(error: BaseException) -> None:
     if isinstance(error, InputError):
         click.echo(f"Error: {printable(worded(error.args[0], flag))}", err=True)
@@ -44,6 +76,6 @@ def show_error(error: BaseException) -> None:
     elif isinstance(error, MissingExtraError | ExportError | OSError):
         click.echo(f"Error: {printable(error)}", err=True)
     else:
-        for line in "".join(traceback.format_exception(error)).splitlines():
+        for line in "".join(traceback.format_exception(privacy.screened(error))).splitlines():
             click.echo(printable(line), err=True)
         click.echo("Error: mlw-drift failed unexpectedly. This is a bug, and the lines above locate it.", err=True)

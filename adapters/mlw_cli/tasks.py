@@ -14,7 +14,7 @@ import click
 from mlw_cli import interrupts
 from mlw_cli.exporting import Exporters
 from mlw_cli.inputs import Inputs
-from mlw_cli.messages import flag, show_error
+from mlw_cli.messages import behind, flag, show_error
 from mlw_cli.methods import make_method
 from mlw_cli.models import make_model
 from mlw_cli.outputs import Step, Writer, as_json, check_outputs, deliver, file_steps
@@ -22,7 +22,7 @@ from mlw_cli.progress import working
 from mlw_cli.report import last_windows, show
 from mlw_cli.status import DRIFT, FAILED, NO_DRIFT
 from mlw_cli.tables import scored_rows, write_csv
-from mlw_plugins import InputError, Options, View, detect, monitor, require
+from mlw_plugins import InputError, Options, View, detect, monitor, privacy, require
 
 _STDOUT = Path("-")
 _CONNECT_SECONDS = 10
@@ -51,7 +51,10 @@ class Task(ABC):
         self.sources: list[Any] = []
 
     def run(self) -> int:
-        with ExitStack() as cleanup:
+        screen = privacy.Screen(self.options.include_values)
+        for place in (*self.inputs.places, self.given["mlflow"]):
+            screen.keep_login(str(place))
+        with behind(screen), ExitStack() as cleanup:
             exporters = Exporters(self.given, cleanup)
             if self.given["scheduler"]:
                 self.options = replace(self.options, client=cleanup.enter_context(_connect(self.given["scheduler"])))

@@ -5,10 +5,14 @@ from types import ModuleType
 from typing import Any
 
 from mlw_plugins.common.notes import Setting, note
+from mlw_plugins.common.privacy import hidden
 
 
 class InputError(ValueError):
     """Data or options that cannot be used. The message names the cause and the cure."""
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*(hidden(each) if isinstance(each, str) else each for each in args))
 
 
 class MissingExtraError(ImportError):

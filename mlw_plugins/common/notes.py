@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from string import Formatter
 from typing import Any, NamedTuple
 
+from mlw_plugins.common.privacy import hidden
+
 
 class Setting(NamedTuple):
     """An option that a note mentions. Its ``value`` is None where only its name is, and ``...`` for any value."""
@@ -84,10 +86,14 @@ def join_note(code: str, cause: list[Any], cure: list[Any], fields: dict[str, st
 
 
 def _assembled(code: str, cause: Iterable[Any], cure: Iterable[Any], fields: dict[str, str]) -> Note:
-    halves = tuple(filter(None, cause)), tuple(filter(None, cure))
+    halves = _screened(cause), _screened(cure)
     made = Note(" ".join("".join(map(str, half)) for half in halves if half))
-    made.code, (made.cause, made.cure), made.fields = code, halves, fields
+    made.code, (made.cause, made.cure), made.fields = code, halves, {key: hidden(text) for key, text in fields.items()}
     return made
+
+
+def _screened(parts: Iterable[Any]) -> Parts:
+    return tuple(hidden(part) if isinstance(part, str) else part for part in parts if part)
 
 
 def _whole(text: str) -> Parts:

@@ -35,6 +35,17 @@ def without_secrets(url: str, *, variables: bool = False) -> str:
     return "::".join(links)
 
 
+def secret_parts(url: str) -> dict[str, str]:
+    """Return each password and secret parameter with the marks around it, and the same with stars for the secret."""
+    parts = {}
+    for link in _LINK.split(url):
+        login, place = _split_login(*link.partition("://")[::2])
+        if password := login.partition(":")[2]:
+            parts[f":{password}"] = ":***@"
+        parts |= {each[0]: f"{each[1]}=***" for each in _PARAMETER.finditer(place) if _SECRET_NAME.search(each[1])}
+    return parts
+
+
 def has_login(url: str) -> bool:
     return any(_split_login(*link.partition("://")[::2])[0] for link in _LINK.split(url))
 

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from mlw_plugins.common.errors import InputError, require, unknown_columns
+from mlw_plugins.common.privacy import Screen
 from mlw_plugins.encoding.preprocessing import ERASED_DRIFT, erases_drift
 from mlw_plugins.explain.impact.outputs import read_outputs
 from mlw_plugins.methods import Method, as_method
@@ -130,7 +131,9 @@ def detect(
 
 def _open(data: Any, name: str, options: Options) -> Sample:
     images = any(embedder.kind == "image" for embedder in options.embed)
-    sample = open_sample(from_dask(data, options.client, options.progress), name, options.preprocess, images=images)
+    with Screen(options.include_values):
+        data = from_dask(data, options.client, options.progress)
+        sample = open_sample(data, name, options.preprocess, images=images)
     return share_with_cluster(sample, options.client)
 
 
@@ -144,7 +147,7 @@ def _compare(reference: Sample, current: Any, options: Options, groups: Any = No
         if not any(name in table for table in described):
             raise unknown_columns("describe", repr(name))
     outputs = read_outputs(samples, options.model) if options.model else None
-    with single_blas_thread(), compile_notice(options.progress is not False):
+    with Screen(options.include_values), single_blas_thread(), compile_notice(options.progress is not False):
         pool = make_pool(samples, options, structure)
         method = BeyondUsual() if pool.windows else as_method(options.method)
         is_fixed = options.n_permutations is not None or pool.windows

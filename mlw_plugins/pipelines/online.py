@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
+from mlw_plugins.common.privacy import Screen
 from mlw_plugins.compute.kernels import KernelFunction
 from mlw_plugins.encoding.single_rows import StreamRows
 from mlw_plugins.methods import MLW
@@ -86,8 +87,8 @@ class OnlineDetector(Storable, kind="online-detector"):
             preprocess=preprocess,
             progress=progress,
         )
-        sample = open_sample(from_dask(reference, None), "the reference", preprocess)
-        with single_blas_thread():
+        with Screen(include_values), single_blas_thread():
+            sample = open_sample(from_dask(reference, None), "the reference", preprocess)
             self._fit = fit(sample, options, method, settings)
         self._include_values, self._lock = include_values, threading.Lock()
         self.reset()

@@ -211,8 +211,6 @@ class Options:
     def _get_state(self) -> dict[str, Any]:
         """A cluster and a progress callback belong to a process, and change no answer."""
         state = {name: value for name, value in vars(self).items() if name != "client"}
-        if not self.embed:  # Earlier releases can then open the file.
-            del state["embed"]
         state["column_types"] = self.column_types and dict(self.column_types)
         if hasattr(self.groups, "__array__"):
             state["groups"] = np.asarray(self.groups)

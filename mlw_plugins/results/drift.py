@@ -1,6 +1,6 @@
 """What a test returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -221,3 +221,6 @@ class DriftResult(Saveable):
 
     def _withholds_values(self) -> bool:
         return not self.include_values and self._reader is not None
+
+    def _without_values(self) -> "DriftResult":
+        return replace(self, _contrast=None, _reader=None)

@@ -2,7 +2,7 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -26,7 +26,10 @@ from mlw_plugins.storage import checks, load_as, save
 from mlw_plugins.storage.kinds import stored
 
 _LARGEST_LISTED_ROW, _LARGEST_LISTED_BYTES = 4096, 64
-NOT_EXPLAINED = "This result has no regions or scores, because it was made with explain=False. Leave that option out."
+NOT_EXPLAINED = (
+    "This result has no regions or scores, because it was made with explain=False, or kept by a job with "
+    "include_values=False. Leave that option out."
+)
 _NO_FILTER = Filter(
     obstacle="This region has no filter: it was made with explain=False or include_values=False, or by release 0.1."
 )
@@ -180,3 +183,6 @@ class Landmark(Saveable):
 
     def _withholds_values(self) -> bool:
         return self._region is not None and self.row is None and self.row_id is None
+
+    def _without_values(self) -> "Landmark":
+        return replace(self, _region=None, _reader=None)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.privacy import Screen, private
 from mlw_plugins.present.online import online_view
 from mlw_plugins.present.view import Spell, View
 from mlw_plugins.results.drift import DriftResult
@@ -17,8 +18,9 @@ DICT_FORMAT = 1
 class Explanation:
     """A comparison of some of a stream's rows. It is made when first asked for, and consecutive alarms share it."""
 
-    def __init__(self, rows: range, compare: Callable[[], DriftResult] | None) -> None:
+    def __init__(self, rows: range, compare: Callable[[], DriftResult] | None, include_values: bool = True) -> None:
         self.rows, self._compare, self._lock = rows, compare, threading.Lock()
+        self._screen = Screen(include_values)
         self._outcome: tuple[DriftResult | None, str] = None, ""
 
     def outcome(self) -> tuple[DriftResult | None, str]:
@@ -28,7 +30,9 @@ class Explanation:
                 try:
                     self._outcome = self._compare(), ""
                 except Exception as error:  # The user's preprocess runs inside.
-                    cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+                    with self._screen:
+                        foreign = f"{type(error).__name__}: {private(error)}"
+                    cause = str(error) if isinstance(error, InputError) else foreign
                     self._outcome = None, f"The rows since could not be compared. {cause}"
                 self._compare = None
             return self._outcome

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.privacy import private
 
 
 @contextmanager
@@ -18,7 +19,7 @@ def reading(what: object, action: str, cure: str = "Check that it was written wh
         raise
     except Exception as error:
         cure = "Save it with commoner types or settings." if isinstance(error, NotImplementedError) else cure
-        raise InputError(f"{what} cannot be {action} ({str(error).strip()[:200]}). {cure}") from error
+        raise InputError(f"{what} cannot be {action} ({private(error).strip()[:200]}). {cure}") from error
 
 
 def plain_type(kind: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.privacy import private
 from mlw_plugins.sources.names import check_unique_names
 from mlw_plugins.sources.origin import Held, Origin, with_origin
 from mlw_plugins.sources.spool import spool
@@ -65,8 +66,9 @@ def _batches(frame: Any, name: str) -> Iterator[pa.Table]:
         raise
     except Exception as error:
         raise InputError(
-            f"Spark could not compute {name} ({_cause(error)}). Check that the query runs, that its partitions fit "
-            "the driver's memory, and that the executors' Python (PYSPARK_PYTHON) has pyarrow and pandas."
+            f"Spark could not compute {name} ({private(_cause(error))}). Check that the query runs, that its "
+            "partitions fit the driver's memory, and that the executors' Python (PYSPARK_PYTHON) has pyarrow and "
+            "pandas."
         ) from error
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from mlw_plugins.common.errors import InputError, require
+from mlw_plugins.common.privacy import hidden, private
 from mlw_plugins.common.urls import without_secrets
 from mlw_plugins.runtime.workers import Progress, with_progress
 from mlw_plugins.sources.base import Source
@@ -87,7 +88,10 @@ def connect(url: str, folder: Path = Path()) -> Iterator[Any]:
     except sqlalchemy.exc.NoSuchModuleError:
         raise InputError(f"No driver for {shown} is installed. Install its dialect, or use {_EXAMPLES}.") from None
     except sqlalchemy.exc.SQLAlchemyError as error:
-        cause = " ".join(str(getattr(error, "orig", None) or error).split("\n\n")[0].split("\nLINE")[0].split())
+        said = getattr(error, "orig", None) or error
+        withheld = f"{type(said).__name__}, whose words are withheld since they may quote a cell"
+        cause = private(said, withheld) if action == "queried" else hidden(str(said))
+        cause = " ".join(cause.split("\n\n")[0].split("\nLINE")[0].split())
         for password in filter(None, passwords):
             cause = cause.replace(password, "***")
         raise InputError(f"{shown} cannot be {action}: {cause[:400].rstrip('.')}. {cure}") from None

@@ -21,7 +21,8 @@ class Packer:
     Arrays and objects are packed once, however many others share them, and are referred to by position.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, is_withholding: bool = False) -> None:
+        self._is_withholding = is_withholding
         self.arrays: list[np.ndarray] = []
         self.objects: list[dict[str, Any]] = []
         self.functions: dict[str, Callable[..., Any]] = {}
@@ -59,9 +60,16 @@ class Packer:
             self.arrays.append(value)
             return {"array": len(self.arrays) - 1}
         kind = KINDS[type(value)]
+        if self._is_withholding and withholds_values(value):
+            value = value._without_values()
         state = {field: self.pack(item, field) for field, item in kind.get_state(value).items()}
         self.objects.append({"kind": kind.name, "state": state})
         return {"object": len(self.objects) - 1}
+
+
+def withholds_values(value: Any) -> bool:
+    """Whether it was made with ``include_values=False``, and still holds some in its private fields."""
+    return hasattr(value, "_withholds_values") and value._withholds_values()
 
 
 def _is_plain_array(value: Any) -> bool:

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from mlw_plugins.common.notes import Setting, note
 from mlw_plugins.storage.archive import Location, StorageError, as_storage_error, label, read_archive, write_archive
-from mlw_plugins.storage.codec import Packer, unpack
+from mlw_plugins.storage.codec import Packer, unpack, withholds_values
 from mlw_plugins.storage.kinds import KINDS, Kind
 
 T = TypeVar("T")
@@ -22,11 +22,20 @@ def save(obj: Any, path: Location, *, include_values: bool = False) -> None:
     """
     packer = Packer()
     root = packer.pack(obj, "The object")
-    withheld = any(hasattr(value, "_withholds_values") and value._withholds_values() for value in packer.shared)
-    if withheld and not (include_values or isinstance(obj, Storable)):
+    if any(map(withholds_values, packer.shared)) and not (include_values or isinstance(obj, Storable)):
         cause = "This was made with {made}, but its regions' centres and limits are raw values."
         cure = "Pass include_values=True to save them anyway, or store to_dict(), which holds none."
         raise StorageError(note("withheld-values", cause, cure, made=Setting("include_values", False)))
+    _write(packer, root, path)
+
+
+def save_without_withheld(obj: Any, path: Location) -> None:
+    """Like `save`, but whatever was made with ``include_values=False`` is stored without its raw values."""
+    packer = Packer(is_withholding=True)
+    _write(packer, packer.pack(obj, "The object"), path)
+
+
+def _write(packer: Packer, root: Any, path: Location) -> None:
     names = {
         field: getattr(function, "__name__", type(function).__name__) for field, function in packer.functions.items()
     }
