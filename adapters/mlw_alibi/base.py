@@ -61,7 +61,7 @@ class BaseLandmarkDrift(HostDetector):
         super().__init__(backend, preprocess_fn, kernel, sigma)
         self.meta.update(online=False, data_type=data_type)
         self.p_val, self.update_x_ref = p_val, check_update(update_x_ref)
-        self.n_permutations = enough_permutations(n_permutations, p_val)
+        self.n_permutations = enough_permutations(n_permutations, self._level)
         self.preprocess_at_init, self.x_ref_preprocessed = preprocess_at_init, x_ref_preprocessed
         self.last_result: DriftResult | None = None
         labels = _labels(settings.pop("groups") if np.ndim(settings.get("groups", "")) else None)
@@ -90,7 +90,7 @@ class BaseLandmarkDrift(HostDetector):
     @property
     def options(self) -> Options:
         """The same test as the core's options."""
-        main: dict[str, Any] = {"alpha": strict_level(self.p_val), "n_permutations": self.n_permutations}
+        main: dict[str, Any] = {"alpha": strict_level(self._level), "n_permutations": self.n_permutations}
         main |= {"preprocess": self.preprocess_fn, "groups": self._reference.groups}
         return make_options(self._method, main | self._kernel.keywords | self._settings)
 
@@ -179,6 +179,10 @@ class BaseLandmarkDrift(HostDetector):
             known.clear()
         batch = Batch(features[1], self._to_keep(rows), labels) if self._holds_features else Batch(rows, None, labels)
         return result, batch._replace(contexts=contexts), features[0]
+
+    @property
+    def _level(self) -> float:
+        return self.p_val
 
     @property
     def _holds_features(self) -> bool:

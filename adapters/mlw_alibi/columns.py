@@ -1,6 +1,7 @@
 """``TabularDrift``'s and ``KSDrift``'s interface over the core's column tests."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from mlw_alibi.base import BaseLandmarkDrift
 from mlw_alibi.config import register
 from mlw_alibi.kernels import Rows
 from mlw_alibi.predictions import by_feature, explanation
-from mlw_plugins import DriftResult, Fused, InputError
+from mlw_plugins import DriftResult, Fused, InputError, Options, containers, detect
 
 
 class _ColumnDrift(BaseLandmarkDrift):
@@ -68,6 +69,8 @@ class _ColumnDrift(BaseLandmarkDrift):
         """
         if drift_type not in ("batch", "feature"):
             raise InputError(f"drift_type is {drift_type!r}. Use 'batch' or 'feature'.")
+        if self.p_val is None:
+            raise InputError("p_val is None, so there is no threshold to predict with. Set it, or call score().")
         result, features = self._test_and_update(x, groups)
         drifted = [*result.column_tests.drifted, *result.column_tests.coordinates.drifted]
         flags = by_feature(dict.fromkeys(drifted, 1), features).ravel().astype(int)
@@ -84,6 +87,23 @@ class _ColumnDrift(BaseLandmarkDrift):
         """Return each feature's adjusted p-value and its distance. Nothing is updated."""
         result, _, features = self._test(x, groups, self.options)
         return _arrays(result, features)[:2]
+
+    def preprocess(self, x: Any) -> tuple[Rows, Rows]:
+        """Return the reference's features, and those of ``x``."""
+        with self._lock:
+            return self._reference_features(), x if self.preprocess_fn is None else self._features(x)
+
+    def feature_score(self, x_ref: Any, x: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Like ``score``, for any two samples of features."""
+        features, current = containers.as_rows(x_ref, "x_ref"), containers.as_rows(x, "x")
+        options = replace(self.options, preprocess=None)
+        options = replace(options, method=self._kernel.ready(options, features, current))
+        return _arrays(detect(features, current, options=options), features)[:2]
+
+    @property
+    def _level(self) -> float:
+        """As in the host, scores need no threshold."""
+        return Options.alpha if self.p_val is None else self.p_val
 
 
 @register
@@ -122,6 +142,8 @@ class LandmarkTabularDrift(_ColumnDrift, kind="alibi/tabular"):
 def _column(features: Rows, key: Any, n_features: int) -> Any:
     """The host's keys are positions. A table's own names serve too."""
     names = features.columns if isinstance(features, pd.DataFrame) else range(n_features)
+    if isinstance(key, str) and key.isdecimal() and key not in names:  # A config's keys are text.
+        key = int(key)
     if isinstance(key, int | np.integer) and 0 <= key < n_features:
         return names[key]
     if key not in names:

@@ -24,6 +24,9 @@ _CENTRE_CELLS = 2**16  # Centring only protects precision, so a few rows give a 
 _LINEAR_SPREADS = 3.0  # Scaled values grow logarithmically beyond this, so that no outlier dominates.
 _LARGEST_COORDINATE = 1e15  # Squares must stay finite in float32.
 FEWEST_COORDINATES = 16  # Of an embedding in which a direction, and not a place, says what a row is like.
+# Ratios of an array's widest column to its narrowest, beyond which they cannot be in one unit. Pixels reach 255, and
+# among the many units of a network some are nearly idle.
+_UNLIKE, _UNLIKE_IF_WIDE, _WIDE = 300, 1e4, 64
 _FILLED = "Missing values in {names} are filled with the median, and being missing is compared too."
 
 
@@ -134,14 +137,24 @@ class Encoder:
 
 
 def fit_encoder(
-    schema: Schema, shuffled: np.ndarray, scale: bool | None, complete: bool, contexts: Collection[str] = ()
+    schema: Schema,
+    shuffled: np.ndarray,
+    scale: bool | None,
+    complete: bool,
+    contexts: Collection[str] = (),
+    *,
+    keeps_geometry: bool,
 ) -> tuple[Encoder, list[str]]:
-    """Return the encoder and its warnings, from pooled readings in random order: all the rows, if ``complete``."""
+    """Return the encoder and its warnings, from pooled readings in random order: all the rows, if ``complete``.
+
+    By default an array is scaled only if its columns are plainly in different units, and not if it ``keeps_geometry``.
+    """
     is_table = isinstance(schema, TableSchema)
-    scaled = is_table if scale is None else scale
     lowest, highest = np.full(shuffled.shape[1], np.inf), np.full(shuffled.shape[1], -np.inf)
     n_missing, n_infinite = np.zeros((2, shuffled.shape[1]), np.int64)
     _column_ranges(shuffled, lowest, highest, n_missing, n_infinite)
+    may_scale = not (keeps_geometry or getattr(schema, "is_embedding", False))
+    scaled = (is_table or (may_scale and _are_unlike(highest - lowest))) if scale is None else scale
     is_category = np.array([column.form == "category" for column in schema.columns] if is_table else False)
     if (n_missing == len(shuffled)).all():
         raise InputError("There is no usable column: every value is missing in both samples. Check how they were read.")
@@ -184,6 +197,11 @@ def fit_encoder(
     return encoder, [
         note(code, text, names=listed(which & has_values)) for code, text, which in notes if (which & has_values).any()
     ]
+
+
+def _are_unlike(ranges: np.ndarray) -> bool:
+    ranges = ranges[ranges > ROUNDING * min(1.0, ranges.max())]  # Rounding alone is no range.
+    return len(ranges) > 1 and ranges.max() > (_UNLIKE_IF_WIDE if len(ranges) > _WIDE else _UNLIKE) * ranges.min()
 
 
 def _medians(head: np.ndarray, fallback: np.ndarray) -> np.ndarray:

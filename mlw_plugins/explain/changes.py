@@ -18,6 +18,7 @@ from mlw_plugins.scans.rules import RuleScan
 _BEYOND_CHANCE = 7.0  # A log likelihood ratio that one comparison reaches once in 5,000 times.
 _CHANGED_GAPS = 4.0
 _TRIED_FILLERS = 3
+_KOLMOGOROV = 1.63  # The critical value at 1%.
 
 
 def changed_features(
@@ -67,7 +68,8 @@ def exchanged_gaps(pool: Pool, scan: RuleScan, name: str, said: Collection[str |
         before, now = np.array([sample_shares(pool, rows) for rows in bits]).T
         best, moved = int(np.argmax(evidence)), np.abs(now - before)
         is_news = any(rules[k].text(columns) not in said for k in (0, best))
-        if is_news and evidence[best] > _CHANGED_GAPS + np.log(n_common) and 0.5 < moved[best] / moved[0] < 2:
+        is_exchange = evidence[best] > _CHANGED_GAPS + np.log(n_common) and 0.5 < moved[best] / moved[0] < 2
+        if is_news and is_exchange and _is_rest_unchanged(pool.matched, at, values[best - 1]):
             sides = (
                 f"{rules[k].text(columns)} in {share_text(now[k])} of the current data "
                 f"and {share_text(before[k])} of the reference"
@@ -75,6 +77,17 @@ def exchanged_gaps(pool: Pool, scan: RuleScan, name: str, said: Collection[str |
             )
             return f"{'Gaps gave way to one value' if sign > 0 else 'One value gave way to gaps'}: {'; '.join(sides)}."
     return None
+
+
+def _is_rest_unchanged(pool: Pool, column: int, value: float) -> bool:
+    """Whether the other values are as they were. In a column that shifted, some value always moves by as much."""
+    readings, is_current = pool.sketch.readings[:, column], pool.sketch.ids >= pool.source.n_reference
+    is_rest = np.isfinite(readings) & (readings != value)
+    before, now = np.sort(readings[is_rest & ~is_current]), np.sort(readings[is_rest & is_current])
+    if not (len(before) and len(now)):
+        return len(before) == len(now)
+    below = [np.searchsorted(own, readings[is_rest], side="right") / len(own) for own in (before, now)]
+    return bool(np.abs(below[0] - below[1]).max() < _KOLMOGOROV * np.sqrt(1 / len(before) + 1 / len(now)))
 
 
 def _likely_fillers(pool: Pool, column: int, sign: float) -> tuple[np.ndarray, int]:

@@ -8,6 +8,7 @@ from mlw_plugins.scans.pool import Pool
 
 _CLEAR = 8.0  # Evidence of four standard deviations, below which an effect size would be noise.
 _MOSTLY_REAL = 1.2  # Some levels miss the reference by chance, and must not swell a finding by more than this.
+_CHURN, _MOST_CHURN = 10, 0.3  # Times the share of rows that are alone in their level, and the most of all rows.
 
 
 def level_evidence(pool: Pool) -> dict[int, float]:
@@ -37,9 +38,21 @@ def new_levels(pool: Pool, bar: float) -> list[tuple[NewLevels, float]]:
             real = max(surplus, scan.effect_size * pool.tested.is_current.sum() * (_evidence(scan) > _CLEAR))
             # One level that holds most of these rows is better named by a rule.
             if evidence > bar and rows[0] <= _MOSTLY_REAL * real and 2 * sizes.max(initial=0) < sizes.sum():
-                found.append((NewLevels(scan.column, whole.readings[is_new], least), evidence))
+                if pool.windows or not _is_churn(whole, is_new):
+                    found.append((NewLevels(scan.column, whole.readings[is_new], least), evidence))
                 break
     return found
+
+
+def _is_churn(scan: LevelScan, is_new: np.ndarray) -> bool:
+    """Whether levels merely come and go, as aircraft or customers do: a column has many rare ones, and as many left.
+
+    That the reference lacks the new ones is then true by construction, and says nothing about them.
+    """
+    n_reference = scan.sizes - scan.n_current
+    new = scan.n_current[is_new].sum() / scan.n_current.sum()
+    gone, lone = (n_reference[which].sum() / n_reference.sum() for which in (scan.n_current == 0, n_reference == 1))
+    return bool(new < min(2 * gone, _CHURN * lone, _MOST_CHURN))
 
 
 def _evidence(scan: LevelScan) -> float:

@@ -13,6 +13,7 @@ from mlw_plugins.permutation.schemes import Groups
 
 _STRATUM_COST = 3  # In groups. Each stratum takes arrangements away, which few groups cannot spare.
 _BY_CHANCE = 0.01
+_ENOUGH = 10  # Groups of one sample alone, to trade places with any number of the other's.
 _THINNED = (
     "{n:,} of {total:,} rows are left out of the p-values, because groups trade places only at equal sizes. "
     "Shares and scores count every row. A change in the groups' sizes is not tested."
@@ -34,18 +35,20 @@ def balance(
     parts = 2 * codes + is_current
     counts = np.bincount(parts, minlength=2 * codes.max() + 2)
     sizes = counts.reshape(-1, 2)
+    places, homes = places_within(parts, rng), np.zeros(len(sizes), np.int64)
+    homes[codes] = 0 if contexts is None else contexts
+    sizes = _with_counterparts(sizes, homes, rng)
     lone = np.flatnonzero((sizes > 0).sum(axis=1) == 1)
     lone_sizes, is_new = sizes[lone].sum(axis=1), sizes[lone, 0] == 0
 
-    places, kept, homes = places_within(parts, rng), sizes.min(axis=1), np.zeros(len(sizes), np.int64)
-    homes[codes] = 0 if contexts is None else contexts
+    kept, is_used = sizes.min(axis=1), sizes.ravel()[parts] > 0
     floors = _stratum_floors(lone_sizes, is_new)
     for tried in (floors, floors[:1]):  # One stratum keeps the fewest rows, but has the most arrangements.
         by_size = np.searchsorted(tried, lone_sizes, side="right") - 1
         strata = by_size + len(tried) * homes[lone]
         is_mixed = np.isin(strata, strata[is_new]) & np.isin(strata, strata[~is_new])
         kept[lone] = tried[by_size] * is_mixed
-        scheme, ids = Groups(codes, kept + (kept.max() + 1) * homes), np.flatnonzero(places < kept[codes])
+        scheme, ids = Groups(codes, kept + (kept.max() + 1) * homes), np.flatnonzero(is_used & (places < kept[codes]))
         if scheme.smallest_p_value(ids, is_current[ids]) <= alpha:
             break
 
@@ -56,6 +59,28 @@ def balance(
         cure = "To test them, compare them with the other sample by themselves."
         warnings.append(note("unmatched-groups", _UNMATCHED, cure, n=unmatched))
     return scheme, ids, warnings
+
+
+def _with_counterparts(sizes: np.ndarray, homes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Where users have joined and hardly any have left, some who stayed stand in for leavers; and the reverse.
+
+    They give up their part in the newcomers' sample, which gets the size 0. As size may go with content, they are
+    those nearest to the newcomers in their number of rows.
+    """
+    sizes, totals, is_present = sizes.copy(), sizes.sum(axis=1), sizes > 0
+    order = rng.permutation(len(sizes))
+    order = order[np.lexsort([totals[order], homes[order]])]
+    for members in np.split(order, np.flatnonzero(np.diff(homes[order])) + 1):
+        shared = members[is_present[members].all(axis=1)]
+        alone = [members[is_present[members, side] & ~is_present[members, 1 - side]] for side in (0, 1)]
+        side = int(len(alone[1]) > len(alone[0]))
+        n_many, n_few = len(alone[side]), len(alone[1 - side])
+        if n_few < min(_ENOUGH, n_many / 3) and (count := min(3 * n_many, len(shared) // 3) - n_few) > 0:
+            steps = np.arange(count)
+            nearest = np.searchsorted(totals[shared], totals[alone[side]][(2 * steps + 1) * n_many // (2 * count)])
+            taken = np.minimum(np.maximum.accumulate(nearest - steps), len(shared) - count) + steps  # None twice.
+            sizes[shared[taken], side] = 0
+    return sizes
 
 
 def _stratum_floors(sizes: np.ndarray, is_new: np.ndarray) -> np.ndarray:

@@ -205,7 +205,9 @@ def fit(sample: Sample, options: Options, method: MLW, settings: Settings) -> Fi
     schema = schema if options.preprocess is None else with_embedding(schema, [sample])
     readings = schema.read(raw)[order]
     # As if these were not all the rows, so that a column that is constant here is still watched.
-    encoder, notes = fit_encoder(schema, readings[:n_training], options.scale, complete=False)
+    encoder, notes = fit_encoder(
+        schema, readings[:n_training], options.scale, complete=False, keeps_geometry=method != MLW()
+    )
     rows, n_landmarks = Rows(positions[order], readings, encoder.encode(readings)), min(_MOST_LANDMARKS, n_rows // 8)
     kernel, others = make_kernel(method.kernel, method.sigma, encoder, rows.matrix[:n_training]), rows[n_landmarks:]
     feature_map = fit_feature_map(encoder, kernel, rows.matrix[:n_landmarks].copy(), rows[n_landmarks:n_training])

@@ -66,7 +66,10 @@ def make_pool(samples: tuple[Sample, Sample], options: Options, structure: Struc
     readings = pooled_readings(schema.read, parts, places)[:n_held]
     if len(ids) > n_held:
         parts, places = take_rows(samples, ids := ids[:n_held])
-    encoder, notes = fit_encoder(schema, readings, options.scale, len(ids) == n_rows, selection.contexts)
+    is_set = options.method != Fused()  # Another method, a kernel or a bandwidth is meant for the rows as they are.
+    encoder, notes = fit_encoder(
+        schema, readings, options.scale, len(ids) == n_rows, selection.contexts, keeps_geometry=is_set
+    )
 
     workers = Workers(budget.n_jobs, options.progress)
     embed_samples(samples, schema, options.embed, workers)

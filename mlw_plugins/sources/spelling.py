@@ -23,13 +23,14 @@ _DECIMAL = re.compile(r"(?i)[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)
 _CLOCK = re.compile(r"(?i)([01]?\d|2[0-4]):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s?(?:([ap])\.?m\.?)?")
 
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
-_MONTH = rf"(?:{_MONTHS})[a-z]*\.?"
+MONTH = rf"(?:{_MONTHS})[a-z]*\.?"
 _DATE = re.compile(
     rf"(?i)(?:[a-z]{{3,9}},? )?(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/]\d\d?[-/]\d{{2,4}}|\d\d?\. ?\d\d?\. ?\d{{4}}"
-    rf"|[0-3]\d\.[01]\d\.\d\d|\d\d?(?:\.|st|nd|rd|th)?[- ]?{_MONTH},?[- ]?\d{{2,4}}"
-    rf"|{_MONTH} \d\d?(?:st|nd|rd|th)?,? \d{{4}}"
+    rf"|[0-3]\d\.[01]\d\.\d\d|\d\d?(?:\.|st|nd|rd|th)?[- ]?{MONTH},?[- ]?\d{{2,4}}"
+    rf"|{MONTH} \d\d?(?:st|nd|rd|th)?,? \d{{4}}"
     rf"|(?:19|20)\d\d-(?:0[1-9]|1[0-2])$|(?:19|20)\d{{6}}(?=T\d)|\d{{4}}年\d\d?月\d\d?日)(?:[ T,:].*)?$"
 )
+_WORD = re.compile(r"[^\W\d]{3,}")
 _DATE_PARTS = re.compile(rf"\d{{1,4}}|{_MONTHS}")
 _PLAIN = re.compile(r"([-+]?)([0-9]+\.?[0-9]*|\.[0-9]+)(-?)")
 _MARKED = r"(?:\d{1,3}(?:[,.'\u2019\s]\d{2,3})*[,.'\u2019\s]\d{3}(?:[.,]\d+)?|\d+,\d+(?:[eE][-+]?\d+)?)"
@@ -160,8 +161,14 @@ def _text_form(text: str) -> float:
 
 def are_dates(texts: np.ndarray) -> bool:
     """Whether nearly all of these distinct texts are dates, leaving room for a mark such as "unknown"."""
-    hits = [bool(_DATE.match(text.strip())) for text in texts[:200]]
+    hits = [_is_date(text.strip()) for text in texts[:200]]
     return sum(hits) >= max(1, min(0.9 * len(hits), len(hits) - 1), 0.6 * len(hits))
+
+
+def _is_date(text: str) -> bool:
+    """A log line starts with one, too. A zone's name may follow in brackets."""
+    match = _DATE.match(text)
+    return match is not None and len(_WORD.findall(text[match.end(1) :].partition("(")[0])) < 3
 
 
 def common_unit(odd: np.ndarray) -> Unit | None:

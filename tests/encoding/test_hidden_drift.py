@@ -147,3 +147,37 @@ def test_a_preprocess_fitted_to_each_batch_is_pointed_out(as_table):
     assert warns(current * 9, standardise)
     assert not warns(current, standardise)
     assert not warns(current + np.array([5, 0, 0]), lambda rows: np.asarray(rows)[:, 1:])
+
+
+@pytest.mark.parametrize(("ratio", "width"), [(1e3, 3), (1e7, 3), (1e15, 3), (1e7, 100)])
+def test_a_small_column_of_an_array_counts_as_it_does_in_a_table(ratio, width):
+    reference, current = np.random.default_rng(7).normal(size=(2, 400, width)) * [ratio, *[1] * (width - 1)]
+    current[:, 1] += 0.5
+    result, table = detect(reference, current), detect(pd.DataFrame(reference), pd.DataFrame(current))
+    assert (result.is_drift, result.column_tests.drifted) == (True, ["1"])
+    assert result.effect_size == pytest.approx(table.effect_size)
+
+
+def test_a_small_column_is_watched_online():
+    reference, stream = np.random.default_rng(8).normal(size=(2, 600, 3)) * [1e7, 1, 1]
+    detector = OnlineDetector(reference, ert=500, window_size=20, n_runs=200)
+    assert any(result.is_drift for result in detector.update_many(stream[:30] + np.array([0, 2, 0])))
+
+
+def test_levels_that_come_and_go_are_no_finding():
+    """A tenth of the fleet is away in each month."""
+    rng = np.random.default_rng(9)
+    weights, away = rng.gamma(1, size=1500), rng.integers(10, size=1500)
+    shares = [weights * (away != month) for month in (0, 1)]
+    result = detect(*(coded(rng.choice(1500, 6000, p=own / own.sum())) for own in shares))
+    assert result.column_tests.drifted == ["product"]
+    assert not any("the reference lacks" in (finding.rule or "") for finding in result.findings)
+
+
+def test_more_gaps_beside_a_shift_are_not_told_as_an_exchange():
+    rng = np.random.default_rng(10)
+    reference, current = (pd.DataFrame({"delay": rng.poisson(mean, 6000) - 8.0}) for mean in (3, 3.4))
+    reference.loc[:100], current.loc[:400] = np.nan, np.nan
+    summary = detect(reference, current).summary()
+    assert "delay is missing" in summary
+    assert "gave way" not in summary

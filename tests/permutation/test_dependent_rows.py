@@ -104,11 +104,27 @@ def test_a_few_odd_groups_do_not_thin_the_others(sizes, least):
     assert len(pool_of(*samples, groups=labels)) >= least
 
 
-def test_new_groups_with_no_counterpart_are_named():
-    labels = np.repeat(np.arange(50), 3)
-    rows = np.random.default_rng(0).normal(size=(240, 2))
-    result = detect(rows[:90], rows[90:], groups=(labels[:90], labels), explain=False)
-    assert any(text.startswith("20 groups are in one sample only") for text in result.warnings)
+@pytest.mark.parametrize(("n_new", "n_gone"), [(60, 0), (60, 1), (8, 0)])
+@pytest.mark.parametrize("backwards", [False, True])
+def test_newcomers_are_tested_where_hardly_anyone_has_left(n_new, n_gone, backwards):
+    rng = np.random.default_rng(0)
+    labels = [np.arange(60).repeat(3), np.arange(n_gone, 60 + n_new).repeat(3)]
+    samples = [rng.normal(50, 5, len(own)) * np.where(own < 60, 1, 100) for own in labels]
+    order = -1 if backwards else 1
+    assert detect(*samples[::order], groups=labels[::order], alpha=0.01, explain=False).is_drift
+
+
+def test_those_who_stand_in_for_leavers_keep_the_level():
+    """Newcomers are the light users, and light users differ, as in any table of which a small part comes first."""
+    alarms = 0
+    for seed in range(150):
+        rng = np.random.default_rng(seed)
+        rates = 0.4 + rng.gamma(1.5, 0.7, 80)
+        labels = [np.repeat(np.arange(80), rng.poisson(days * rates)) for days in (1, 10)]
+        effects = np.log(rates) + rng.normal(0, 0.5, 80)
+        samples = [effects[own] + rng.normal(size=len(own)) for own in labels]
+        alarms += detect(*samples, groups=labels, method="mmd", seed=seed, explain=False, n_jobs=1).is_drift
+    assert alarms <= 15
 
 
 @both_forms

@@ -145,6 +145,31 @@ def test_ids_and_dates_within_texts_are_no_drift():
     ).is_drift
 
 
+def logs(seed, statuses, layout):
+    """Each order has three lines, and each sample its own day, batch and orders."""
+    rng, day = np.random.default_rng(0), pd.Timestamp(2024, 3, 1 + 9 * seed)
+    times = day + pd.to_timedelta(3600 * seed + rng.integers(3000, size=300), unit="s")
+    pages = rng.choice(["cart", "search", "login"], 300)
+    return [
+        time.strftime(layout).format(page=page, status=status, order=1000 * seed + 1000 + at // 3, batch=seed + 11)
+        for at, (time, page, status) in enumerate(zip(times, pages, rng.choice(statuses, 300), strict=True))
+    ]
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "%Y-%m-%dT%H:%M:%SZ request to {page} returned status {status} for invoice {order}",
+        '[%d/%b/%Y:%H:%M:%S +0000] "GET /{page}/{order} HTTP/1.1" {status} 512',
+        "%b %d %H:%M:%S batch {batch} failed with E{status} at {page} for ticket {order}",
+    ],
+)
+def test_a_code_in_a_log_line_is_compared_and_its_ids_are_not(layout):
+    usual = [200] * 9 + [404]
+    assert not detect(logs(0, usual, layout), logs(1, usual, layout), explain=False).is_drift
+    assert detect(logs(0, usual, layout), logs(1, [*usual, 500, 500], layout), explain=False).is_drift
+
+
 def test_new_gaps_are_a_rule():
     reference, current = tables(new=0)
     finding = detect(reference, current.assign(message=current["message"].mask(current.index < 40, ""))).findings[0]

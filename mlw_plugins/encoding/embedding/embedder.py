@@ -4,7 +4,7 @@ import hashlib
 import os
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from mlw_plugins.common.errors import InputError, bad_value
 from mlw_plugins.encoding.embedding.models import EXTRAS, ModelFiles, find_again, find_model, known_kind
-from mlw_plugins.encoding.embedding.networks import ImageNetwork, load_network, require_extra
+from mlw_plugins.encoding.embedding.networks import POOLINGS, ImageNetwork, load_network, require_extra
 from mlw_plugins.runtime.workers import Workers, steps
 from mlw_plugins.sources.images import BadImageError, open_image, unwrapped
 from mlw_plugins.storage import checks
@@ -31,11 +31,16 @@ class Embedder:
     name: str
     revision: str | None = None
     saved_kind: str | None = None
+    pooling: tuple[str, ...] | None = None
+    most_tokens: int = 0
 
     @cached_property
     def files(self) -> ModelFiles:
         if self.revision and self.saved_kind:
-            return find_again(self.name, self.revision, self.saved_kind)
+            files = find_again(self.name, self.revision, self.saved_kind)
+            if self.pooling is None:
+                return files.as_before()
+            return replace(files, pooling=self.pooling, most_tokens=self.most_tokens)
         return find_model(self.name)
 
     @property
@@ -101,14 +106,16 @@ class Embedder:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A cluster's workers get vectors with their rows, and need none of those remembered."""
-        return Embedder, (self.name, self.revision, self.saved_kind)
+        return Embedder, astuple(self)
 
     def _get_state(self) -> dict[str, Any]:
         known = self if self.revision else self.files
-        return {"name": known.name, "revision": known.revision, "saved_kind": self.kind}
+        state = {name: getattr(known, name) for name in ("name", "revision", "pooling", "most_tokens")}
+        return state | {"saved_kind": self.kind}
 
     def _facts(self) -> checks.Facts:
         yield "revision", self.revision and self.saved_kind in EXTRAS
+        yield "pooling", self.pooling is None or (set(self.pooling) <= POOLINGS.keys() and self.most_tokens > 0)
 
 
 def as_embedders(embed: Any) -> tuple[Embedder, ...]:

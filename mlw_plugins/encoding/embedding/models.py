@@ -5,7 +5,8 @@ import json
 import os
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -23,24 +24,59 @@ EXTRAS = {"text": "text", "image": "images"}
 
 _WEIGHTS = ("onnx/model.onnx", "model.onnx", "model.safetensors")  # Neither format can hold code, as a pickle can.
 _READERS = {"tokenizer.json": "text", "preprocessor_config.json": "image"}
-_SETTINGS = ("config.json", "1_Pooling/config.json", "sentence_bert_config.json")
+_POOLING, _LENGTH = "1_Pooling/config.json", "sentence_bert_config.json"
+_SETTINGS = ("config.json", _POOLING, _LENGTH)
+_MOST_TOKENS = 256  # Unless the model states its own limit.
+# The flags of sentence-transformers' older pooling files, and the modes that its newer ones name.
+_FLAGS = {
+    "cls_token": "cls",
+    "max_tokens": "max",
+    "mean_tokens": "mean",
+    "mean_sqrt_len_tokens": "mean_sqrt_len_tokens",
+    "weightedmean_tokens": "weightedmean",
+    "lasttoken": "lasttoken",
+}
 _HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@(\w[\w.-]*))?")
 _WANTED = "tokenizer.json or preprocessor_config.json, and onnx/model.onnx, model.onnx or model.safetensors"
 
 
 @dataclass(frozen=True)
 class ModelFiles:
-    """``name`` is a repository or an absolute path, and ``revision`` its commit or a hash of its files."""
+    """``name`` is a repository or an absolute path, and ``revision`` its commit or a hash of its files.
+
+    A revision does not settle ``pooling`` and ``most_tokens``, as the hub's cache may lack the files that state them.
+    """
 
     name: str
     revision: str
     kind: str
     folder: Path
     weights: Path
+    pooling: tuple[str, ...] = ()  # For images, none leaves it to the network.
+    most_tokens: int = _MOST_TOKENS
 
     def settings(self, name: str) -> dict[str, Any]:
         """One of its JSON files, or nothing if it has none of that name."""
         return json.loads(path.read_bytes()) if (path := self.folder / name).is_file() else {}
+
+    def as_stated(self) -> "ModelFiles":
+        """With the pooling and the length that its files state now."""
+        if self.kind != "text":
+            return self
+        try:
+            stated, length = self.settings(_POOLING), self.settings(_LENGTH).get("max_seq_length")
+        except ValueError as error:
+            raise InputError(f"The settings in {self.folder} are damaged. Fetch the model again.") from error
+        modes = stated.get("pooling_mode") or [
+            mode for key, mode in _FLAGS.items() if stated.get(f"pooling_mode_{key}")
+        ]
+        pooling = (modes,) if isinstance(modes, str) else tuple(modes) or ("mean",)
+        return replace(self, pooling=pooling, most_tokens=length or _MOST_TOKENS)
+
+    def as_before(self) -> "ModelFiles":
+        """For a file from before 0.2, which knew only the first token and the mean, and did not record which."""
+        takes_first = self.kind == "image" or self.settings(_POOLING).get("pooling_mode_cls_token")
+        return replace(self.as_stated(), pooling=("cls" if takes_first else "mean",))
 
 
 def known_kind(name: str) -> str | None:
@@ -52,12 +88,17 @@ def find_model(name: str) -> ModelFiles:
     """A short name, a folder, or ``owner/name[@revision]``. The hub is asked only if no copy is on this machine."""
     repository, kind = MODELS.get(name.lower(), (name, "text"))
     if repository == name and os.path.isdir(folder := os.path.expanduser(name)):
-        return _in_folder(Path(folder).absolute())
+        return _in_folder(Path(folder).absolute()).as_stated()
     if not (match := _HUB_NAME.fullmatch(repository)):
         cure = "Use minilm for text, dinov2 or resnet18 for images, a folder that exists, or the hub's owner/name."
         raise bad_value("embed", name, cure)
     hub = require("huggingface_hub", EXTRAS[kind])
-    return _cached(hub, match[1], match[2]) or _downloaded(hub, match[1], match[2])
+    if (files := _cached(hub, match[1], match[2])) and files.kind == "text" and repository == name:
+        for wanted in (_POOLING, _LENGTH):  # transformers leaves these out when it fills the cache.
+            if hub.try_to_load_from_cache(files.name, wanted, revision=files.revision) is None:
+                with suppress(Exception):  # The hub has no such file, which the cache then records, or is out of reach.
+                    hub.hf_hub_download(files.name, wanted, revision=files.revision)
+    return (files or _downloaded(hub, match[1], match[2])).as_stated()
 
 
 def find_again(name: str, revision: str, kind: str) -> ModelFiles:

@@ -1,5 +1,7 @@
 """Running a model on texts or images: with ONNX Runtime if it has an ONNX file, and otherwise with PyTorch."""
 
+import math
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +13,15 @@ import numpy as np
 from mlw_plugins.common.errors import InputError, MissingExtraError, require
 from mlw_plugins.encoding.embedding.models import EXTRAS, ModelFiles
 
-_MOST_TOKENS = 256  # Unless the model states its own limit.
+# As in sentence-transformers, from (texts, tokens, width) to (texts, width).
+POOLINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "cls": lambda states: states[:, 0],
+    "lasttoken": lambda states: states[:, -1],
+    "max": lambda states: states.max(axis=1),
+    "mean": lambda states: states.mean(axis=1),
+    "mean_sqrt_len_tokens": lambda states: states.sum(axis=1) / math.sqrt(states.shape[1]),
+    "weightedmean": lambda states: np.average(states, axis=1, weights=np.arange(1, states.shape[1] + 1)),
+}
 _loading = threading.Lock()
 
 Feed = dict[str, np.ndarray]
@@ -20,19 +30,25 @@ Feed = dict[str, np.ndarray]
 def require_extra(kind: str) -> None:
     """For a model whose files are not yet known, so that nothing is downloaded in vain."""
     for module in {"text": ("onnxruntime", "tokenizers"), "image": ("PIL", "torch", "transformers")}[kind]:
-        require(module, EXTRAS[kind])
+        _onnx_runtime() if module == "onnxruntime" else require(module, EXTRAS[kind])
+
+
+def _onnx_runtime() -> Any:
+    """Its builds report to Microsoft by default, from the moment that they are imported."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    runtime = require("onnxruntime", "text")
+    runtime.disable_telemetry_events()  # For older builds, and where it was imported already.
+    return runtime
 
 
 class TextNetwork:
-    """A tokenizer, a network, and the mean of its tokens' vectors, or the first token's if the model says so."""
+    """A tokenizer, a network, and the model's own pooling of its tokens' vectors."""
 
     def __init__(self, files: ModelFiles) -> None:
         self._tokenizer = require("tokenizers", "text").Tokenizer.from_file(str(files.folder / "tokenizer.json"))
         self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(
-            files.settings("sentence_bert_config.json").get("max_seq_length", _MOST_TOKENS)
-        )
-        self._takes_first = files.settings("1_Pooling/config.json").get("pooling_mode_cls_token", False)
+        self._tokenizer.enable_truncation(files.most_tokens)
+        self._poolings = [POOLINGS[mode] for mode in files.pooling]
         self._run = _runner(files)
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
@@ -42,14 +58,12 @@ class TextNetwork:
             ids = np.array([own for own in tokens if len(own) == length], np.int64)
             feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
             states = self._run(feed)
-            vectors[length] = iter(
-                states if states.ndim == 2 else states[:, 0] if self._takes_first else states.mean(1)
-            )
+            vectors[length] = iter(states if states.ndim == 2 else np.hstack([pool(states) for pool in self._poolings]))
         return np.array([next(vectors[len(own)]) for own in tokens])
 
 
 class ImageNetwork:
-    """The model's own resizing, cropping and scaling; then a transformer's first token, or a feature map's mean."""
+    """The model's own resizing, cropping and scaling; then its own pooling, its class token, or its patches' mean."""
 
     def __init__(self, files: ModelFiles) -> None:
         settings = files.settings("preprocessor_config.json")
@@ -67,7 +81,7 @@ class ImageNetwork:
             np.array(settings.get(key, 0.5) if is_normalised else plain, np.float32)
             for key, plain in (("image_mean", 0), ("image_std", 1))
         )
-        self._run = _runner(files)
+        self._run, self._takes_first = _runner(files), "cls" in files.pooling
 
     def prepare(self, image: Any) -> np.ndarray:
         """Only the part that the crop keeps is resized, or a long thin image would fill the memory."""
@@ -80,7 +94,10 @@ class ImageNetwork:
 
     def embed(self, prepared: Sequence[np.ndarray]) -> np.ndarray:
         states = self._run({"pixel_values": np.ascontiguousarray(prepared)})
-        return states.mean(axis=(2, 3)) if states.ndim == 4 else states[:, 0] if states.ndim == 3 else states
+        if states.ndim == 3:  # A square of tokens, as in Swin, has no class token beside its patches.
+            is_square = math.isqrt(states.shape[1]) ** 2 == states.shape[1]
+            return states.mean(axis=1) if is_square and not self._takes_first else states[:, 0]
+        return states.mean(axis=(2, 3)) if states.ndim == 4 else states
 
 
 def _sides(size: Any) -> tuple[int, int]:
@@ -108,8 +125,7 @@ def _load(files: ModelFiles) -> TextNetwork | ImageNetwork:
 def _runner(files: ModelFiles) -> Callable[[Feed], np.ndarray]:
     """Each run takes one thread, so the number of jobs changes no vector, and no pool of threads meets a fork."""
     if files.weights.suffix == ".onnx":
-        runtime = require("onnxruntime", "text")
-        runtime.disable_telemetry_events()
+        runtime = _onnx_runtime()
         options = runtime.SessionOptions()
         options.intra_op_num_threads, options.inter_op_num_threads, options.log_severity_level = 1, 1, 3
         session = runtime.InferenceSession(str(files.weights), options, providers=["CPUExecutionProvider"])
@@ -117,13 +133,17 @@ def _runner(files: ModelFiles) -> Callable[[Feed], np.ndarray]:
         return lambda feed: session.run(None, {name: feed[name] for name in names})[0]
 
     torch, loader = require("torch", "images"), require("transformers", "images").AutoModel
-    model = loader.from_pretrained(files.folder, local_files_only=True, use_safetensors=True, trust_remote_code=False)
+    safely = {"local_files_only": True, "use_safetensors": True, "trust_remote_code": False}
+    model, loaded = loader.from_pretrained(files.folder, output_loading_info=True, **safely)
+    # A classifier's checkpoint lacks the pooler's weights, which are then random.
+    pools_itself = not files.pooling and not any("pooler" in key for key in loaded["missing_keys"])
     model = model.float().eval()
 
     def run(feed: Feed) -> np.ndarray:
         inputs = {name: torch.from_numpy(values) for name, values in feed.items() if name != "token_type_ids"}
         with _one_torch_thread(torch), torch.inference_mode():
-            return model(**inputs).last_hidden_state.numpy()
+            output = model(**inputs)
+        return output["pooler_output" if pools_itself and "pooler_output" in output else "last_hidden_state"].numpy()
 
     return run
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from mlw_plugins.encoding.embedding.codes import code_slots, with_codes, without_times
 from mlw_plugins.runtime.jit import compiled, inner
 from mlw_plugins.runtime.workers import steps
 from mlw_plugins.storage import checks
@@ -47,12 +48,14 @@ class Ngrams:
     grams: np.ndarray
     weights: np.ndarray
     axes: np.ndarray
+    slots: tuple[int, ...] = ()  # Where digits are told apart.
 
     def vectors(self, texts: Sequence[str | None]) -> np.ndarray:
         """A vector of length 1 for each text, or zeros if it has no known n-gram."""
         axes = self.axes.astype(np.float32)
         parts = [
-            _weighted(_hashed(texts[p]), self.grams, self.weights) @ axes for p in steps(len(texts), _TEXTS_AT_ONCE)
+            _weighted(_hashed(texts[p], self.slots), self.grams, self.weights) @ axes
+            for p in steps(len(texts), _TEXTS_AT_ONCE)
         ]
         vectors = np.concatenate([axes[:0], *parts])
         return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.float32(1e-12))
@@ -65,7 +68,8 @@ class Ngrams:
 
 def fit_ngrams(shuffled: Sequence[str | None], rng: np.random.Generator) -> Ngrams:
     """Latent semantic analysis of pooled texts in random order, by a randomised singular value decomposition."""
-    hashed = _hashed(shuffled[:_FITTED_TEXTS])
+    slots = code_slots(split_words([without_times(text or "") for text in shuffled[:_FITTED_TEXTS]]))
+    hashed = _hashed(shuffled[:_FITTED_TEXTS], slots)
     grams, counts = np.unique(hashed.indices, return_counts=True)
     # An n-gram of one text alone makes it like no other.
     kept = np.sort(np.argsort(-counts, kind="stable")[: int(np.clip(np.sum(counts > 1), 1, _MOST_GRAMS))])
@@ -76,12 +80,13 @@ def fit_ngrams(shuffled: Sequence[str | None], rng: np.random.Generator) -> Ngra
     for _ in range(3):
         basis = matrix.T @ np.linalg.qr(matrix @ basis)[0]
     axes = np.linalg.svd(basis, full_matrices=False)[0][:, :_AXES]
-    return Ngrams(grams, weights, np.ascontiguousarray(axes, dtype=np.float16))
+    return Ngrams(grams, weights, np.ascontiguousarray(axes, dtype=np.float16), slots)
 
 
-def _hashed(texts: Sequence[str | None]) -> sparse.csr_matrix:
-    """By text and hash, a 1 for each n-gram that it has. All digits are alike, or any id or date would be drift."""
-    spaced = [f" {text} " for text in split_words([text or "" for text in texts])]
+def _hashed(texts: Sequence[str | None], slots: tuple[int, ...]) -> sparse.csr_matrix:
+    """By text and hash, a 1 for each n-gram that it has. Digits but a code's are alike, or any id would be drift."""
+    split = split_words([without_times(text or "") if slots else text or "" for text in texts])
+    spaced = [f" {with_codes(text, slots) if slots else text} " for text in split]
     points = np.frombuffer("".join(spaced).encode("utf-32-le"), np.uint32).astype(np.int64)
     points[(points > ord("0")) & (points <= ord("9"))] = ord("0")
     ends, hashes = np.cumsum([0, *map(len, spaced)]), np.empty(2 * len(points), np.int32)

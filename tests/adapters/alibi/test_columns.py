@@ -102,3 +102,37 @@ def test_files_of_the_first_format_open():
         assert type(stored[name]) is type(detector)
         assert answers(stored[name], [batch]) == answers(detector, [batch])
         assert stored[name].predict(batch, drift_type="feature")["data"]["is_drift"].tolist() == [1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "keywords"),
+    [*PAIRS, *((*PAIRS[1][:2], {"categories_per_feature": given}) for given in ({3: 4}, {3: [0, 1, 2, 3]}))],
+)
+def test_a_folder_of_the_hosts_opens_with_only_its_name_changed(ours, theirs, keywords, tmp_path):
+    save_detector(theirs(rows(0), 0.01, **keywords), tmp_path)
+    config = tmp_path / "config.toml"
+    config.write_text(config.read_text().replace(theirs.__name__, ours.__name__))
+    assert answers(load_detector(tmp_path), [rows(1, 1)]) == answers(ours(rows(0), 0.01, **keywords), [rows(1, 1)])
+
+
+@pytest.mark.parametrize("at_init", [False, True])
+@pytest.mark.parametrize(("ours", "theirs", "keywords"), PAIRS)
+def test_scores_step_by_step_and_without_a_threshold(ours, theirs, keywords, at_init):
+    own, host = (
+        kind(rows(0), None, preprocess_fn=np.negative, preprocess_at_init=at_init, **keywords)
+        for kind in (ours, theirs)
+    )
+    features = own.preprocess(rows(1, 1))
+    np.testing.assert_array_equal(features, host.preprocess(rows(1, 1)))
+    np.testing.assert_array_equal(own.feature_score(*features), own.score(rows(1, 1)))
+    others = [-rows(seed) if at_init else rows(seed) for seed in (2, 3)]  # With the host's own categories.
+    assert own.feature_score(*others)[1][:3] == pytest.approx(host.feature_score(*others)[1][:3])
+    with pytest.raises(InputError, match="p_val is None"):
+        own.predict(rows(1))
+
+
+def test_a_small_feature_beside_a_huge_one_is_found_as_the_host_finds_it():
+    scales = np.array([1e7, 1, 1, 1])
+    for kind in (LandmarkKSDrift, KSDrift):
+        flags = kind(rows(0) * scales, 0.01).predict(rows(1, 0.5) * scales, "feature")["data"]["is_drift"]
+        assert flags.tolist() == [0, 1, 0, 0]
