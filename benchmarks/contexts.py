@@ -9,7 +9,8 @@ import pandas as pd
 from scipy import special
 
 from benchmarks import timing, tiny
-from mlw_plugins import METHODS, detect
+from mlw_plugins import detect
+from mlw_plugins.hosting import METHODS
 
 Draw = Callable[[np.random.Generator, int, bool], tuple[pd.DataFrame, np.ndarray]]
 

@@ -9,7 +9,8 @@ from scipy.signal import lfilter
 
 from benchmarks import tiny
 from benchmarks.timing import parser, print_table
-from mlw_plugins import METHODS, detect, monitor
+from mlw_plugins import detect, monitor
+from mlw_plugins.hosting import METHODS
 
 QUIET = {"n_jobs": 1, "progress": False, "explain": False}
 Pair = tuple[np.ndarray, np.ndarray, dict]  # Two samples, and the option that describes their dependence.

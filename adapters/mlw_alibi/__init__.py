@@ -1,6 +1,6 @@
 """Drop-in replacements for alibi-detect's detectors. Importing this lets ``load_detector`` find them."""
 
-from mlw_plugins import require
+from mlw_plugins.hosting import require
 
 require("alibi_detect", "alibi")
 

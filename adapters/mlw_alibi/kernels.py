@@ -35,7 +35,7 @@ class KernelSetting:
         """Fix the bandwidth from the reference as it is now."""
         if self.sigma is not None or self.kernel == "linear":
             return
-        if not _compared_as_given(features, options):
+        if not _compared_unencoded(features, options):
             raise InputError(
                 "configure_kernel_from_x_ref=True needs a numeric array that is compared whole and unscaled. "
                 "Leave it False, which also keeps the level exact."
@@ -51,7 +51,7 @@ class KernelSetting:
         method: Any = options.method
         if not callable(self.kernel):
             return method
-        if not _compared_as_given(reference, options):
+        if not _compared_unencoded(reference, options):
             return replace(method, kernel=HostKernel(self.kernel, self._backend, (), np.dtype(np.float64)))
         first = bandwidth_rows(containers.take(reference, [0]), 0)
         kernel = HostKernel(self.kernel, self._backend, first.shape[1:], first.dtype)
@@ -63,7 +63,7 @@ class KernelSetting:
         return replace(method, kernel=kernel)
 
 
-def _compared_as_given(features: Rows, options: Options) -> bool:
+def _compared_unencoded(features: Rows, options: Options) -> bool:
     if options.scale or options.columns or options.exclude or options.column_types:
         return False
     return not isinstance(features, pd.DataFrame | pd.Series) and containers.dense(features[:1]).dtype.kind in "biuf"

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from mlw_alibi.kernels import Rows
-from mlw_plugins import DriftResult, Landmark, containers, to_plain
+from mlw_plugins import DriftResult, Landmark, containers
+from mlw_plugins.hosting import to_plain
 
 
 def landmark_record(landmark: Landmark) -> dict[str, Any]:

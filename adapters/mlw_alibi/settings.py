@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from mlw_plugins import InputError, MaxSlicedBures, Method, Options, check_keywords, fewest_permutations
+from mlw_plugins import InputError, MaxSlicedBures, Method, Options
+from mlw_plugins.hosting import check_keywords, fewest_permutations
 
 _OWN_ARGUMENTS = {"method", "alpha", "n_permutations", "preprocess", "client", "kernel", "sigma"}
 _OFTEN_MISSPELT = {"p_val", "preprocess_fn", "update_x_ref", "n_permutations"}  # Of the host's arguments.

@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from mlw_cli.parameters import CSV_OPTIONS
-from mlw_plugins import open_file, open_sql, without_secrets
+from mlw_plugins import open_file, open_sql
+from mlw_plugins.hosting import without_secrets
 
 _DATABASES = "postgres", "sqlite", "duckdb"
 

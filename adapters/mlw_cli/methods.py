@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, fields
 from typing import Any
 
-from mlw_plugins import METHODS, InputError, Method, Options
+from mlw_plugins import InputError, Method, Options
+from mlw_plugins.hosting import METHODS
 
 _WORDS = {"none": None, "true": True, "false": False}
 

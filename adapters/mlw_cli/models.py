@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from mlw_plugins import Model, require
+from mlw_plugins import Model
+from mlw_plugins.hosting import require
 
 _SETTINGS = "target", "metric", "tolerance", "decision", "positive"
 

@@ -16,7 +16,7 @@ from mlw_cli.messages import show_error
 from mlw_cli.progress import working
 from mlw_cli.tables import write_csv
 from mlw_exporters import ExportError
-from mlw_plugins import replacing, require
+from mlw_plugins.hosting import replacing, require
 
 Step = Callable[[Any], object]
 Writer = Callable[[Any, Path], object]
@@ -74,18 +74,18 @@ def _write_plot(kind: str, result: Any, path: Path) -> None:
 def check_outputs(outputs: Mapping[str, Path], inputs: Sequence[Path]) -> None:
     """``outputs`` are by flag."""
     taken: dict[Path, str] = {}
-    for flag, given in outputs.items():
-        path = given.resolve()
-        if given.exists() and not given.is_file():  # A pipe or a device replaces nothing.
+    for flag, named in outputs.items():
+        path = named.resolve()
+        if named.exists() and not named.is_file():  # A pipe or a device replaces nothing.
             continue
         for source in inputs:
             if path.is_relative_to(source.resolve()) or (path.exists() and source.exists() and path.samefile(source)):
-                raise ExportError(f"{flag} {given} would write over or into the input {source}. Choose another path.")
+                raise ExportError(f"{flag} {named} would write over or into the input {source}. Choose another path.")
         if taken.setdefault(path, flag) != flag:
-            raise ExportError(f"{taken[path]} and {flag} both name {given}. Give each a file of its own.")
+            raise ExportError(f"{taken[path]} and {flag} both name {named}. Give each a file of its own.")
         try:
             tempfile.TemporaryFile(dir=path.parent).close()
         except OSError as error:
             raise ExportError(
-                f"{flag} cannot write in the folder {given.parent}: {error.strerror}. Create it, or choose another."
+                f"{flag} cannot write in the folder {named.parent}: {error.strerror}. Create it, or choose another."
             ) from error

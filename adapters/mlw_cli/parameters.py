@@ -8,10 +8,10 @@ from typing import Any
 
 import click
 
-from mlw_cli.places import Place
+from mlw_cli.places import PathOrUrl
 
 OUTPUT = click.Path(path_type=Path, dir_okay=False, readable=False)
-INPUT = Place()
+INPUT = PathOrUrl()
 _HEADINGS: dict[click.Option, str] = {}
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 
-class Place(click.Path):
+class PathOrUrl(click.Path):
     """A path that exists, or else a URL, which stays text."""
 
     def __init__(self) -> None:

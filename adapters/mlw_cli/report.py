@@ -11,7 +11,8 @@ from rich.table import Column
 from rich.table import Table as Grid
 from rich.text import Text
 
-from mlw_plugins import Cell, Table, View, printable
+from mlw_plugins import Table, View
+from mlw_plugins.hosting import Cell, printable
 
 _WIDEST = 110
 _MOST_WINDOWS = 60

@@ -17,7 +17,8 @@ from mlw_cli.outputs import check_outputs, deliver, file_steps
 from mlw_cli.progress import working
 from mlw_cli.report import show
 from mlw_cli.status import DRIFT, FAILED, NO_DRIFT
-from mlw_plugins import Job, draft_job, printable, replacing, without_secrets
+from mlw_plugins import Job, draft_job
+from mlw_plugins.hosting import printable, replacing, without_secrets
 
 
 def run(config: Path, now: str | None, wait: float, progress: bool | None) -> int:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlw_plugins import DriftResult, containers, printable
+from mlw_plugins import DriftResult, containers
+from mlw_plugins.hosting import printable
 
 _BLOCK_ROWS = 20_000
 _WIDEST_ARRAY = 256

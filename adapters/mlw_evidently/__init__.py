@@ -1,6 +1,6 @@
 """Landmark drift in Evidently: a report section that shows whether, how much and where the data drifted."""
 
-from mlw_plugins import require
+from mlw_plugins.hosting import require
 
 require("evidently", "evidently")
 require("PIL", "evidently")

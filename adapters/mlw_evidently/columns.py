@@ -16,7 +16,8 @@ from evidently.legacy.renderers.html_widgets import (
 from mlw_evidently import figures
 from mlw_evidently.tables import stacking_table
 from mlw_evidently.text import labels, plain
-from mlw_plugins import ColumnVerdict, column_label
+from mlw_plugins import ColumnVerdict
+from mlw_plugins.hosting import column_label
 
 _BYTES = 50_000  # For the rows, and as many for the charts that they expand to.
 

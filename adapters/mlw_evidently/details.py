@@ -10,10 +10,11 @@ from evidently.legacy.model.widget import BaseWidgetInfo
 from evidently.legacy.renderers.html_widgets import DetailsPartInfo, table_data
 
 from mlw_evidently import figures
-from mlw_evidently.samples import Samples, read_numbers
+from mlw_evidently.samples import HostSamples, read_numbers
 from mlw_evidently.text import cell_text, labels, plain
 from mlw_evidently.thumbnails import thumbnail
-from mlw_plugins import DriftResult, Finding, View, column_label, share_text
+from mlw_plugins import DriftResult, View
+from mlw_plugins.hosting import Finding, column_label, share_text
 
 _MOST_VALUES, _MOST_ACROSS, _MOST_PLOTS = 12, 6, 3
 _SENTENCE, _FILTER = 240, 1000
@@ -22,7 +23,7 @@ _SENTENCE, _FILTER = 240, 1000
 class Details:
     """Reads each finding's rows from the samples. With values withheld it has none, and gives only positions."""
 
-    def __init__(self, result: DriftResult, samples: Samples) -> None:
+    def __init__(self, result: DriftResult, samples: HostSamples) -> None:
         self._result, self._samples, self._shown = result, samples, result.include_values
         self.sentences = samples.sentences(result.features) if self._shown else []
         self.has_pictures = self._shown and samples.has_pictures
@@ -174,5 +175,5 @@ class Details:
         yield "Nearest rows", table_data(column_names=["Sample", "Positions, the nearest first"], data=rows)
 
 
-def _levels(samples: Samples, name: str) -> list[pd.Series]:
+def _levels(samples: HostSamples, name: str) -> list[pd.Series]:
     return [cells.astype(object).map(cell_text).str.strip() for cells in samples.cells(name)]

@@ -9,9 +9,9 @@ from evidently.legacy.model.widget import BaseWidgetInfo
 from evidently.legacy.options.color_scheme import ColorOptions
 from evidently.legacy.renderers.html_widgets import plotly_data
 
-from mlw_evidently.samples import Numbers
+from mlw_evidently.samples import DrawnNumbers
 from mlw_evidently.text import MISSING, labels, plot_text
-from mlw_plugins import Finding, Series, column_label, share_text, to_plain
+from mlw_plugins.hosting import Finding, Series, column_label, share_text, to_plain
 
 COLORS = {"reference": ColorOptions().get_reference_data_color(), "current": ColorOptions().get_current_data_color()}
 # Current dots are drawn last, so the reference's are larger, to show from behind them, and lighter, for dark mode.
@@ -67,7 +67,7 @@ def pixel_ranking(series: Series) -> BaseWidgetInfo:
     )
 
 
-def histogram(name: str, numbers: Numbers, landmark: float) -> BaseWidgetInfo:
+def histogram(name: str, numbers: DrawnNumbers, landmark: float) -> BaseWidgetInfo:
     """Rare outliers are counted in the outer bins, and missing cells in the legend."""
     known = [values[np.isfinite(values)] for values in numbers.parts]
     pooled = np.concatenate(known)

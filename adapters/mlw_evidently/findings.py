@@ -14,7 +14,7 @@ from evidently.legacy.renderers.html_widgets import (
 from mlw_evidently.details import Details
 from mlw_evidently.tables import stacking_table
 from mlw_evidently.text import labels, plain
-from mlw_plugins import Finding, column_label
+from mlw_plugins.hosting import Finding, column_label
 
 _PROSE = {"landmark": 130, "sentence": 160, "traits": 200}
 

@@ -9,7 +9,8 @@ from evidently.legacy.calculations.stattests.registry import StatTest, register_
 from evidently.legacy.metrics.data_drift.embedding_drift_methods import DriftMethod
 
 from mlw_evidently.settings import Tester
-from mlw_plugins import METHODS, detect
+from mlw_plugins import detect
+from mlw_plugins.hosting import METHODS
 
 _COLUMN_TYPES = {ColumnType.Numerical: "numeric", ColumnType.Categorical: "categorical"}
 _REMEMBERED = 10_000

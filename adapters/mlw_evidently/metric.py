@@ -18,10 +18,11 @@ from evidently.core.report import Context
 
 from mlw_evidently.details import Details
 from mlw_evidently.section import TITLE, section
-from mlw_evidently.selection import Columns, Selection
+from mlw_evidently.selection import Columns, HostSelection
 from mlw_evidently.settings import Settings
 from mlw_evidently.text import labels, plain
-from mlw_plugins import DriftResult, InputError, Model, View, column_label, detect, quoted
+from mlw_plugins import DriftResult, InputError, Model, View, detect
+from mlw_plugins.hosting import column_label, quoted
 
 # A dashboard starts a new series whenever a parameter changes, and these do not change the result.
 _NOT_IDENTITY = {"n_jobs", "memory_budget"}
@@ -105,8 +106,8 @@ class LandmarkDriftCalculation(SingleValueCalculation[LandmarkDrift]):
             value.set_tests(self._default_tests(result, Details(result, chosen.samples).view(), title))
         return value
 
-    def _test(self, columns: Columns) -> tuple[Selection, DriftResult]:
-        def run(model: Model | None, notes: list[str]) -> tuple[Selection, DriftResult]:
+    def _test(self, columns: Columns) -> tuple[HostSelection, DriftResult]:
+        def run(model: Model | None, notes: list[str]) -> tuple[HostSelection, DriftResult]:
             chosen = columns.select(self.metric.with_embeddings, model)
             result = detect(chosen.reference, chosen.current, options=chosen.options)
             return chosen, replace(result, warnings=[*chosen.notes, *notes, *result.warnings])

@@ -9,9 +9,10 @@ from typing import Any
 from evidently.core.metric_types import render_widgets
 from evidently.legacy.renderers.html_widgets import group_widget
 
-from mlw_evidently.samples import Sample, Samples
+from mlw_evidently.samples import HostSample, HostSamples
 from mlw_evidently.section import TITLE, section
-from mlw_plugins import DriftResult, InputError, printable, replacing, without_secrets
+from mlw_plugins import DriftResult, InputError
+from mlw_plugins.hosting import printable, replacing, without_secrets
 
 
 def save_report(
@@ -34,7 +35,7 @@ def save_report(
         sources = [without_secrets(os.fspath(sample)) for sample in (reference, current)]
     if isinstance(sources, str) or len(sources) not in (0, 2):
         raise InputError("sources takes two names: the reference's, and then the current data's.")
-    samples = Samples(Sample("reference", reference), Sample("current", current))
+    samples = HostSamples(HostSample("reference", reference), HostSample("current", current))
     sizes = samples.reference.n_rows, samples.current.n_rows
     if sizes != (result.n_reference, result.n_current):
         raise InputError(

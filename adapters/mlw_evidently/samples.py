@@ -19,7 +19,7 @@ _WORDS = r"[^\W\d]{2}.*\s|[^\x00-\x7f]"  # Letters and a space, or a script that
 _TIME = r"(\d{4}-\d\d-\d\d|\d\d?:\d\d)"
 
 
-class Numbers(NamedTuple):
+class DrawnNumbers(NamedTuple):
     """A column's drawn cells, with NaN for the missing. A "date" or a "clock" is in seconds."""
 
     parts: list[np.ndarray]
@@ -33,7 +33,7 @@ class Numbers(NamedTuple):
         return written[11:] if self.form == "clock" else written.removesuffix("T00:00:00").replace("T", " ")
 
 
-class Sample:
+class HostSample:
     """``image_column`` holds pictures or their files; without it, a column of pictures is looked for."""
 
     def __init__(self, name: str, data: Any, id_column: str | None = None, image_column: str | None = None) -> None:
@@ -80,15 +80,15 @@ class Sample:
 
 
 @dataclass(frozen=True, eq=False)
-class Samples:
+class HostSamples:
     """``embeddings`` maps each column of an embedding to its name; ``categories`` may hold numbers."""
 
-    reference: Sample
-    current: Sample
+    reference: HostSample
+    current: HostSample
     embeddings: Mapping[str, str] = field(default_factory=dict)
     categories: Collection[str] = ()
 
-    def __getitem__(self, name: str) -> Sample:
+    def __getitem__(self, name: str) -> HostSample:
         return self.reference if name == "reference" else self.current
 
     @property
@@ -114,7 +114,7 @@ class Samples:
         own = [self.columns[name] for name in names] if sample == "current" else list(names)
         return self[sample].table(positions)[own].set_axis(list(names), axis=1).astype(object)
 
-    def numbers(self, name: str) -> Numbers | None:
+    def numbers(self, name: str) -> DrawnNumbers | None:
         """None if the column holds neither numbers nor times."""
         cells = self.cells(name)
         firsts = [first_cell(part) for part in cells]
@@ -124,7 +124,7 @@ class Samples:
             parts = [read_numbers(part, form) for part in cells]
             known = np.concatenate([part[np.isfinite(part)] for part in parts])
             if len(known) > 0.8 * sum(part.count() for part in cells):
-                return Numbers(parts, form, float(np.ptp(np.quantile(known, [0.25, 0.75])) or np.ptp(known)))
+                return DrawnNumbers(parts, form, float(np.ptp(np.quantile(known, [0.25, 0.75])) or np.ptp(known)))
         return None
 
     def sentences(self, tested: Collection[str]) -> list[str]:

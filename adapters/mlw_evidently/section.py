@@ -11,10 +11,11 @@ from mlw_evidently import figures
 from mlw_evidently.columns import columns_table
 from mlw_evidently.details import Details
 from mlw_evidently.findings import findings_table
-from mlw_evidently.samples import Samples
+from mlw_evidently.samples import HostSamples
 from mlw_evidently.tables import stacking_table
 from mlw_evidently.text import breakable, plain
-from mlw_plugins import DriftResult, Series, Table, View
+from mlw_plugins import DriftResult, Table, View
+from mlw_plugins.hosting import Series
 
 TITLE = "Landmark Drift"
 _PAGE_BYTES = 420_000  # The rest of 500 kB is for the table's own cells.
@@ -24,7 +25,7 @@ _HALF_A_PHONE = 6  # A counter's characters.
 
 def section(
     result: DriftResult,
-    samples: Samples,
+    samples: HostSamples,
     title: str = TITLE,
     spell: Callable[[Any], str] | None = None,
     sources: Sequence[object] = (),

@@ -8,10 +8,11 @@ from evidently import ColumnType, DataDefinition, Dataset
 from evidently.core.datasets import infer_column_type
 
 from mlw_evidently.models import defined_model
-from mlw_evidently.samples import Sample, Samples, first_cell
+from mlw_evidently.samples import HostSample, HostSamples, first_cell
 from mlw_evidently.settings import Settings
 from mlw_evidently.thumbnails import is_picture
-from mlw_plugins import TIME_PARTS, InputError, Model, Options, containers, quoted
+from mlw_plugins import InputError, Model, Options, containers
+from mlw_plugins.hosting import TIME_PARTS, quoted
 
 _FEATURES = {ColumnType.Numerical, ColumnType.Categorical}
 _MOST_LISTED = 12
@@ -19,11 +20,11 @@ _TIMES = {ColumnType.Datetime, ColumnType.Date}
 
 
 @dataclass(frozen=True, eq=False)
-class Selection:
+class HostSelection:
     reference: pd.DataFrame
     current: pd.DataFrame
     options: Options
-    samples: Samples
+    samples: HostSamples
     notes: list[str]
 
 
@@ -89,7 +90,7 @@ class Columns:
             if name not in settings.exclude and (name in asked or (name not in taken and self._is_feature(name)))
         ]
 
-    def select(self, with_embeddings: bool, model: Model | None) -> Selection:
+    def select(self, with_embeddings: bool, model: Model | None) -> HostSelection:
         settings, embedded, tested = self._settings, self._embedded, self._tested(with_embeddings)
         unwanted = {*tested, *settings.exclude, *self._structure}
         outcomes = [name for name, kind in self._outcomes.items() if kind and name in self._types]
@@ -126,16 +127,16 @@ class Columns:
             *filter(self._holds_objects, self._types),
         }
         earlier, later = (
-            Sample(name, table.loc[:, table.columns.isin(shown - {*settings.exclude})], self._id, settings.images)
+            HostSample(name, table.loc[:, table.columns.isin(shown - {*settings.exclude})], self._id, settings.images)
             for name, table in zip(("reference", "current"), self._tables, strict=True)
         )
         categories = {name for name, kind in types.items() if kind == "categorical"}
-        samples = Samples(earlier, later, embedded, categories)
+        samples = HostSamples(earlier, later, embedded, categories)
         notes = self._notes([*tested, *watched])
         if forms := [name for name in watched if types.get(name) == "form"]:
             listed = quoted(forms, _MOST_LISTED)
             notes.append(f"Only the gaps and the form of these ids, times and texts are compared: {listed}.")
-        return Selection(reference, current, Options.from_keywords(options), samples, notes)
+        return HostSelection(reference, current, Options.from_keywords(options), samples, notes)
 
     def _context_name(self, name: str) -> str:
         """A bare part of a time, such as "hour", is one of the definition's timestamp, or else of the only time."""

@@ -7,7 +7,8 @@ from typing import Any
 from evidently._pydantic_compat import BaseModel
 from evidently.pydantic_utils import FingerprintPart, get_value_fingerprint
 
-from mlw_plugins import METHODS, InputError, Method, Model, Options, check_keywords, to_plain
+from mlw_plugins import InputError, Method, Model, Options
+from mlw_plugins.hosting import METHODS, check_keywords, to_plain
 
 _LISTS = ("columns", "exclude", "describe", "given")
 

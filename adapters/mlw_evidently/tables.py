@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from evidently.legacy.model.widget import BaseWidgetInfo
 from evidently.legacy.renderers.html_widgets import ColumnDefinition, RichTableDataRow, rich_table_data
 
-from mlw_plugins import told_apart
+from mlw_plugins.hosting import told_apart
 
 _FRAME = 175  # Pixels, like all lengths here: what Evidently puts on the two sides of the cells.
 _LABEL, _LABEL_LETTERS = 136, 15

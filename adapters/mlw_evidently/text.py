@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import pandas as pd
 
-from mlw_plugins import told_apart, value_text
+from mlw_plugins.hosting import told_apart, value_text
 
 MISSING = "(missing)"
 _END = 4000

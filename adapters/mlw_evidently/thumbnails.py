@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
-from mlw_plugins import as_pictures
+from mlw_plugins.hosting import as_pictures
 
 _SIDE = 96
 

@@ -3,7 +3,8 @@
 from types import UnionType
 from typing import get_args
 
-from mlw_plugins import DriftResult, MonitorResult, OnlineResult, Window, metrics
+from mlw_plugins import DriftResult, MonitorResult, OnlineResult, Window
+from mlw_plugins.hosting import metrics
 
 Exportable = DriftResult | Window | MonitorResult | OnlineResult
 

@@ -10,7 +10,8 @@ from weakref import WeakKeyDictionary
 import pandas as pd
 
 from mlw_exporters.base import measures, online_measures
-from mlw_plugins import DriftResult, InputError, MonitorResult, OnlineResult, Window, metrics
+from mlw_plugins import DriftResult, InputError, MonitorResult, OnlineResult, Window
+from mlw_plugins.hosting import metrics
 
 _Shares = Sequence[tuple[float | None, float | None]]
 

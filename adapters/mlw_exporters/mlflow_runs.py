@@ -11,7 +11,8 @@ from typing import Any
 import pandas as pd
 
 from mlw_exporters.base import Exportable, ExportError, check_kind, measures, online_measures
-from mlw_plugins import DriftResult, InputError, MonitorResult, OnlineResult, Window, require, to_plain, without_secrets
+from mlw_plugins import DriftResult, InputError, MonitorResult, OnlineResult, Window
+from mlw_plugins.hosting import require, to_plain, without_secrets
 
 _PREFIX = "drift/"  # The run may be a model's own, with other metrics and artifacts.
 _BATCH_METRICS = 1000  # MLflow's limit.

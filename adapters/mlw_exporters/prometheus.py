@@ -6,7 +6,8 @@ from typing import Any
 
 from mlw_exporters.base import Exportable, ExportError, check_kind
 from mlw_exporters.collector import join_registry
-from mlw_plugins import InputError, MonitorResult, OnlineResult, Window, printable, replacing, require
+from mlw_plugins import InputError, MonitorResult, OnlineResult, Window
+from mlw_plugins.hosting import printable, replacing, require
 
 
 class PrometheusExporter:

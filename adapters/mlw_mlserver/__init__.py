@@ -1,6 +1,6 @@
 """An MLServer runtime for saved detectors. Set ``"implementation": "mlw_mlserver.DriftRuntime"``."""
 
-from mlw_plugins import require
+from mlw_plugins.hosting import require
 
 require("mlserver", "mlserver")
 

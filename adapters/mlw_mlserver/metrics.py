@@ -9,7 +9,7 @@ from prometheus_client import Counter, Gauge
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from mlw_mlserver.services import Answer
-from mlw_plugins import metrics
+from mlw_plugins.hosting import metrics
 
 _LABELS = ("monitor", "version")
 _COUNTERS = {

@@ -17,7 +17,7 @@ class UntestableBatchError(InputError):
     """The waiting rows could not be tested, with this request or without, and were discarded."""
 
 
-class Part(NamedTuple):
+class RequestRows(NamedTuple):
     request_id: str
     rows: Rows
 
@@ -41,14 +41,14 @@ class BatchService:
             raise InputError("A request cannot carry contexts apart. Build the detector with column names as given.")
         self._detector, self._batch_size = detector, batch_size
         self._example = example_of(detector.reference)
-        self._pending: list[Part] = []
+        self._pending: list[RequestRows] = []
 
     def get_state(self) -> dict[str, Any]:
         changes = bool(getattr(self._detector, "update_x_ref", None))
         return {"pending": self._pending, "detector": self._detector if changes else None}
 
     def set_state(self, state: dict[str, Any]) -> None:
-        self._pending = [Part(*part) for part in state["pending"]]
+        self._pending = [RequestRows(*part) for part in state["pending"]]
         self._detector = state["detector"] or self._detector
 
     @property
@@ -63,7 +63,7 @@ class BatchService:
         if example is not None:
             rows = conformed(rows, example, options)
         check_preprocess(rows, options.preprocess)
-        parts = [*self._pending, Part(request_id, rows)]
+        parts = [*self._pending, RequestRows(request_id, rows)]
         if self.n_pending + len(rows) < self._batch_size:
             self._pending = parts
             return {"n_tested": 0, "n_pending": self.n_pending}
@@ -175,7 +175,7 @@ def _columns(result: DriftResult) -> Answer:
     }
 
 
-def _joined(parts: Sequence[Part]) -> Rows:
+def _joined(parts: Sequence[RequestRows]) -> Rows:
     rows = containers.join([part.rows for part in parts])
     return rows.reset_index(drop=True) if isinstance(rows, pd.DataFrame | pd.Series) else rows
 
@@ -188,7 +188,7 @@ def _without_files(landmark: Landmark) -> dict[str, Any]:
     return record
 
 
-def _with_request(landmark: Landmark, parts: Sequence[Part]) -> dict[str, Any]:
+def _with_request(landmark: Landmark, parts: Sequence[RequestRows]) -> dict[str, Any]:
     """A landmark, with the request that its row came in, and its place there."""
     record = _without_files(landmark)
     if landmark.sample == "reference":

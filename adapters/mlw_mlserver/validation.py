@@ -34,8 +34,8 @@ def conformed(rows: Rows, example: Rows, options: Options) -> Rows:
         return pd.Series(conformed(rows, example.to_numpy(), options), name=example.name)
     values = np.asarray(rows, dtype=object if isinstance(rows, list) else None)
     shape = () if isinstance(example, list) else example.shape[1:]
-    given = values.shape[1:]
-    if math.prod(given) != math.prod(shape) or (given != shape and min(len(given), len(shape)) > 1):
+    sent = values.shape[1:]
+    if math.prod(sent) != math.prod(shape) or (sent != shape and min(len(sent), len(shape)) > 1):
         wanted = ", ".join(map(str, ["rows", *shape]))
         raise InputError(f"The request has shape {list(values.shape)}. Send it with shape [{wanted}].")
     values = values.reshape(len(values), *shape)

@@ -29,13 +29,13 @@ def check_choice(name: str, value: object, choices: Collection[str | bool | None
 
 
 def check_keywords(
-    given: Iterable[str],
+    names: Iterable[str],
     known: Collection[str],
     complaint: str,
     cure: str = "A method's own settings go in it, as in MLW(p=1).",
 ) -> None:
     """Raise a TypeError for an unknown keyword: ``complaint``, its name, and a known one like it or else ``cure``."""
-    for name in given:
+    for name in names:
         if name not in known:
             guesses = get_close_matches(name, known, n=1)
             raise TypeError(f"{complaint} {name!r}. " + (f"Did you mean {guesses[0]!r}?" if guesses else cure))

@@ -101,9 +101,9 @@ class MirroredPoints(Points):
         return self._waiting.pop((giver, taker))
 
     def _multiply(self, tile: int) -> None:
-        span, first_given = self._tiles[tile], self._tiles[max(0, tile - self._reach)].start
+        span, first_original = self._tiles[tile], self._tiles[max(0, tile - self._reach)].start
         products = np.empty((span.stop - span.start, len(self._rows)), np.float32)
-        for part in (slice(first_given), slice(span.start, None)):
+        for part in (slice(first_original), slice(span.start, None)):
             np.matmul(self._rows[span], self._rows[part].T, out=products[:, part])
         for later in range(tile + 1, min(tile + self._reach + 1, len(self._tiles))):
             self._waiting[tile, later] = products[:, self._tiles[later]].copy()

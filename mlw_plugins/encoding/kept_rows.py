@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from mlw_plugins.encoding.schema import ArraySchema
-from mlw_plugins.encoding.single_rows import Given, RowReader
+from mlw_plugins.encoding.single_rows import Original, RowReader
 from mlw_plugins.sources.base import Raw, as_features
 from mlw_plugins.sources.names import match_names
 
@@ -48,7 +48,7 @@ def _table(values: Sequence[Any], names: list[Hashable]) -> pd.DataFrame:
     return pd.DataFrame(records, columns=shared)
 
 
-def packed(rows: Sequence[Given]) -> dict[str, Any]:
+def packed(rows: Sequence[Original]) -> dict[str, Any]:
     """Rows of one form become columns or one array, since a file is slow to take many small parts."""
     labels, values = [label for label, _ in rows], [row for _, row in rows]
     kinds = set(map(type, values))
@@ -65,7 +65,7 @@ def _column(cells: list[Any]) -> list[Any] | np.ndarray:
     return np.array(cells) if is_numeric else cells
 
 
-def unpacked(state: Mapping[str, Any]) -> list[Given]:
+def unpacked(state: Mapping[str, Any]) -> list[Original]:
     """The inverse of `packed`."""
 
     def listed(cells: Any) -> list[Any]:

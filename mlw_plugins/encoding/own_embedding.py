@@ -35,7 +35,7 @@ def listed_columns(raw: Raw) -> dict[Hashable, list[Any]]:
     return {None: list(raw)} if isinstance(raw, list | pd.Series | np.ndarray) else {}
 
 
-def given_contents(samples: Sequence[Sample]) -> dict[Hashable, str]:
+def original_contents(samples: Sequence[Sample]) -> dict[Hashable, str]:
     """The columns, as the user gave them, that hold "text" or an "image". Either sample may show it."""
     found = {}
     for sample in samples:
@@ -55,13 +55,13 @@ def with_embedding(schema: Schema, samples: Sequence[Sample]) -> Schema:
     if isinstance(schema, ArraySchema):
         width = math.prod(schema.shape)
         are_pixels = width == np.size(samples[0].first_row()) or len(schema.shape) > 1
-        is_embedding = width >= _FEWEST_COORDINATES and not are_pixels and bool(given_contents(samples))
+        is_embedding = width >= _FEWEST_COORDINATES and not are_pixels and bool(original_contents(samples))
         return replace(schema, is_embedding=is_embedding)
     stems = [
         c.name.rstrip("0123456789") if c.form == "number" and c.name[-1:].isdigit() else None for c in schema.columns
     ]
     many = {stem for stem, count in Counter(stems).items() if stem is not None and count >= _FEWEST_COORDINATES}
-    if not (many and given_contents(samples)):
+    if not (many and original_contents(samples)):
         return schema
     pairs = zip(schema.columns, stems, strict=True)
     return replace(schema, columns=tuple(replace(c, content="embedding") if stem in many else c for c, stem in pairs))

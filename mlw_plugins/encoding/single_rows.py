@@ -28,12 +28,12 @@ _FIRST = np.arange(1)
 _NUMBER = int, float
 
 
-Given = tuple[Any, Any]  # A row's index label, if it has one, and a copy of its values.
+Original = tuple[Any, Any]  # A row's index label, if it has one, and a copy of its values.
 
 
 class StreamRows(NamedTuple):
     encoded: Rows
-    given: list[Given]
+    given: list[Original]
 
     def labelled(self, label: Any) -> "StreamRows":
         """For a single row."""
@@ -47,7 +47,7 @@ def form_of(raw: Raw) -> dict[str, Any]:
     return {"container": container, "shape": tuple(raw.shape[1:]) if container == "array" else ()}
 
 
-def labels_and_values(raw: Raw, unlabelled: Sequence[Any]) -> list[Given]:
+def labels_and_values(raw: Raw, unlabelled: Sequence[Any]) -> list[Original]:
     """Each row's index label, or in an array its item of ``unlabelled``, and a copy of its values."""
     if isinstance(raw, pd.DataFrame):
         names, columns = list(raw.columns), [_plain_cells(cells) for _, cells in raw.items()]

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from mlw_plugins.scans.columns import Counts, Grid
+from mlw_plugins.scans.columns import Binning, Counts
 
 # Evidently's constants.
 _MOST_DISTINCT = 20  # A reference with more distinct numbers is compared in bars, and any other value by value.
@@ -13,7 +13,7 @@ _CHANCE_GAP = 0.87  # The mean of Kolmogorov's distribution.
 _PLAIN_SCORE = 4
 
 
-def share_distances(grid: Grid, counts: Counts) -> tuple[np.ndarray, np.ndarray]:
+def share_distances(grid: Binning, counts: Counts) -> tuple[np.ndarray, np.ndarray]:
     """The population stability index and the Jensen-Shannon distance, in natural logarithms."""
     n_columns, totals = len(grid.columns), counts.heights[:, :-1].sum(axis=1)
     is_held = counts.cells > 0
@@ -34,7 +34,7 @@ def share_distances(grid: Grid, counts: Counts) -> tuple[np.ndarray, np.ndarray]
     return np.where(applies, psi, np.nan), np.where(applies, np.sqrt(np.maximum(divergence, 0)), np.nan)
 
 
-def order_distances(grid: Grid, counts: Counts) -> tuple[np.ndarray, np.ndarray]:
+def order_distances(grid: Binning, counts: Counts) -> tuple[np.ndarray, np.ndarray]:
     """Wasserstein's distance in standard deviations of the reference, and Kolmogorov and Smirnov's."""
     m, n = counts.heights[:, :-1].sum(axis=1).T
     firsts, m_each, n_each = grid.starts[:-1], m[grid.owners], n[grid.owners]

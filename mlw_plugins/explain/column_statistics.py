@@ -10,7 +10,7 @@ import numpy as np
 
 from mlw_plugins.compute.laws import normal_scores
 from mlw_plugins.permutation.labellings import Labellings
-from mlw_plugins.scans.columns import Counts, Grid
+from mlw_plugins.scans.columns import Binning, Counts
 from mlw_plugins.scans.levels import LevelScan
 
 _NO_EVIDENCE = np.float32(-10)
@@ -27,7 +27,7 @@ class Law(NamedTuple):
 
 
 def column_statistics(
-    grid: Grid, counts: Counts, labellings: Labellings, independent: bool
+    grid: Binning, counts: Counts, labellings: Labellings, independent: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The statistics, and the factor by which dependent rows multiply the variance of each column's shares."""
     masses = (counts.sizes / labellings.n_rows).astype(np.float32)

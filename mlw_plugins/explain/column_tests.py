@@ -16,7 +16,7 @@ from mlw_plugins.explain.histograms import Histogram, Histograms
 from mlw_plugins.explain.topics import topic_effect, topic_statistics
 from mlw_plugins.permutation.schemes import Free
 from mlw_plugins.permutation.step_down import step_down
-from mlw_plugins.scans.columns import WIDE, Counts, Grid, map_columns
+from mlw_plugins.scans.columns import WIDE, Binning, Counts, map_columns
 from mlw_plugins.scans.levels import new_level_evidence, scan_levels
 from mlw_plugins.scans.pool import Pool
 from mlw_plugins.scans.rules import scan_rules
@@ -148,7 +148,7 @@ def compare_columns(pool: Pool, min_effect: float = 0.0, include_values: bool = 
     columns = encoder.columns
     test = partial(column_statistics, labellings=tested.labellings, independent=independent)
 
-    def describe(grid: Grid, counts: Counts, statistics: np.ndarray, inflation: np.ndarray) -> _Batch:
+    def describe(grid: Binning, counts: Counts, statistics: np.ndarray, inflation: np.ndarray) -> _Batch:
         wasserstein, gap = order_distances(grid, counts)
         figures = np.column_stack(
             [total_variation(counts, inflation), gap, *share_distances(grid, counts), wasserstein]

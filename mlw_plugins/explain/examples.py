@@ -8,7 +8,7 @@ import numpy as np
 
 from mlw_plugins.common.errors import MissingExtraError
 from mlw_plugins.compute.distances import squared_to
-from mlw_plugins.encoding.own_embedding import given_contents, listed_columns
+from mlw_plugins.encoding.own_embedding import listed_columns, original_contents
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.encoding.spaces import text_of
 from mlw_plugins.explain.phrases import telling_phrases
@@ -58,9 +58,9 @@ class Illustrator:
         self._spaces = {space.column: encoder.columns[space.column] for space in encoder.spaces}
         self._own: dict[Hashable, str] = {}
         if len(encoder.embedding) or (is_preprocessed and not self._spaces):
-            given = given_contents(samples)
-            unseen = match_columns(given, [column.name for column in self._spaces.values()])
-            self._own = {name: kind for name, kind in given.items() if name is None or name not in unseen}
+            listed = original_contents(samples)
+            unseen = match_columns(listed, [column.name for column in self._spaces.values()])
+            self._own = {name: kind for name, kind in listed.items() if name is None or name not in unseen}
 
     def illustrate(self, located: Located, row: Rows, inside: Rows) -> dict[str, Any]:
         """A `Landmark`'s ``examples``, of which its own ``row`` is the first, and its ``phrases``.
@@ -88,24 +88,24 @@ class Illustrator:
                 return {"phrases": phrases, "examples": [each for each in examples if each in distinct.values()]}
         return {}
 
-    def _phrases(self, located: Located, inside: Rows, name: Hashable, is_given: bool) -> list[str]:
+    def _phrases(self, located: Located, inside: Rows, name: Hashable, is_original: bool) -> list[str]:
         pool = self._pool
         ids = pool.sketch.ids[:_ELSEWHERE_ROWS]
         if name not in self._elsewhere:
-            self._elsewhere[name] = list(map(text_of, self._cells(ids, name, is_given)))
+            self._elsewhere[name] = list(map(text_of, self._cells(ids, name, is_original)))
         is_inside = unpack_rows(located.bits, len(pool))[pool.places(ids)]
         elsewhere = [text for text, held in zip(self._elsewhere[name], is_inside, strict=True) if text and not held]
-        texts = filter(None, map(text_of, self._cells(inside.ids, name, is_given)))
+        texts = filter(None, map(text_of, self._cells(inside.ids, name, is_original)))
         return telling_phrases(list(texts), elsewhere)
 
-    def _cells(self, ids: np.ndarray, name: Hashable, is_given: bool) -> list[Any]:
+    def _cells(self, ids: np.ndarray, name: Hashable, is_original: bool) -> list[Any]:
         """In the order of ``ids``; None where a sample lacks the column."""
         source, cells = self._pool.source, dict[int, Any]()
         for sample, first in zip(source.samples, (0, source.n_reference), strict=True):
             if not len(own := np.unique(ids[(ids >= first) & (ids < first + sample.n_rows)])):
                 continue
-            raw = (sample.given if is_given else sample.features).take(own - first)
-            columns: Any = listed_columns(raw) if is_given else source.encoder.schema.as_table(raw)  # type: ignore[union-attr]
+            raw = (sample.given if is_original else sample.features).take(own - first)
+            columns: Any = listed_columns(raw) if is_original else source.encoder.schema.as_table(raw)  # type: ignore[union-attr]
             if name is None or (label := match_columns(columns, [name])[0]) is not None:
                 cells |= zip(own.tolist(), columns.get(None if name is None else label, ()), strict=False)
         return [cells.get(k) for k in ids.tolist()]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mlw_plugins.encoding.columns import OTHER, Column
-from mlw_plugins.scans.columns import Counts, Grid
+from mlw_plugins.scans.columns import Binning, Counts
 from mlw_plugins.storage import checks
 from mlw_plugins.storage.kinds import stored
 
@@ -98,7 +98,7 @@ class Histograms:
         yield "time_forms", all(0 <= at < n and (np.abs(self.ranges[at]) < _LATEST_SECOND).all() for at in times)
 
     @staticmethod
-    def of(columns: Sequence[Column], grid: Grid, counts: Counts, include_values: bool) -> "Histograms":
+    def of(columns: Sequence[Column], grid: Binning, counts: Counts, include_values: bool) -> "Histograms":
         """For one batch, with the dictionaries keyed by place among all the ``columns``."""
         heights = np.zeros((len(grid.columns), max(grid.bars.shape[1], _MOST_LEVELS + 1), 2), np.int32)
         heights[:, : grid.bars.shape[1]] = counts.heights[:, :-1]

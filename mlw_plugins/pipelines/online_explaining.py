@@ -12,7 +12,7 @@ from scipy import sparse
 
 from mlw_plugins.common.notes import Note, note
 from mlw_plugins.encoding.kept_rows import as_samples
-from mlw_plugins.encoding.single_rows import Given, RowReader
+from mlw_plugins.encoding.single_rows import Original, RowReader
 from mlw_plugins.pipelines.batch import Detector
 from mlw_plugins.pipelines.options import Options
 from mlw_plugins.present.comparison import DESCRIPTIVE
@@ -39,7 +39,7 @@ class Explainer:
     options: Options
     _detectors: dict[Any, Detector] = field(default_factory=dict)  # So that the reference is preprocessed once.
 
-    def compare(self, reader: RowReader, rows: Sequence[Given], first: int) -> DriftResult:
+    def compare(self, reader: RowReader, rows: Sequence[Original], first: int) -> DriftResult:
         """The result for the rows that begin at position ``first`` of the stream."""
         reference, current = as_samples(reader, self.rows, [values for _, values in rows])
         names = tuple(getattr(reference, "columns", ()))

@@ -9,11 +9,11 @@ import numpy as np
 from mlw_plugins.common.errors import InputError
 from mlw_plugins.common.notes import Setting, note
 from mlw_plugins.encoding.kept_rows import packed, unpacked
-from mlw_plugins.encoding.single_rows import Given
+from mlw_plugins.encoding.single_rows import Original
 from mlw_plugins.explain.alarms import locate, moved_columns
 from mlw_plugins.methods.online.betting import Bets
 from mlw_plugins.methods.online.history import MOST_NEW_ROWS, History
-from mlw_plugins.methods.online.statistic import Window, WindowTest
+from mlw_plugins.methods.online.statistic import WindowSums, WindowTest
 from mlw_plugins.pipelines.online_fitting import Fit
 from mlw_plugins.results.drift import DriftResult
 from mlw_plugins.results.landmark import Landmark
@@ -30,7 +30,7 @@ class Alarm(NamedTuple):
     earliest: int  # Where the alarm before this one ended.
     onset: int
     stop: int
-    rows: list[Given]
+    rows: list[Original]
     landmark: Landmark | None  # With a window, each alarm has its own.
     moved: dict[str, float]
 
@@ -51,16 +51,16 @@ class Stream:
             raise ValueError("its OnlineDetector has a wrong type, size or value in window")
         self._history, self._rows = History(self._n_features, features), unpacked(state["rows"])
         test, window = fit.test, features[-self._size :]
-        self._test = Window(test, window) if isinstance(test, WindowTest) else Bets(test, state["bets"])
+        self._test = WindowSums(test, window) if isinstance(test, WindowTest) else Bets(test, state["bets"])
         self._hold(state["alarm"] and Alarm(**state["alarm"] | {"rows": unpacked(state["alarm"]["rows"])}))
 
     def _n_kept(self) -> int:
         return min(self._n_features, self._size + self.time)
 
-    def take(self, features: np.ndarray, given: list[Given]) -> list[OnlineResult]:
+    def take(self, features: np.ndarray, originals: list[Original]) -> list[OnlineResult]:
         results, threshold_at, has_bets = [], self._fit.test.threshold_at, isinstance(self._test, Bets)
-        for start in range(0, len(given), MOST_NEW_ROWS):
-            new = given[start : start + MOST_NEW_ROWS]
+        for start in range(0, len(originals), MOST_NEW_ROWS):
+            new = originals[start : start + MOST_NEW_ROWS]
             latest = self._history.extend(features[start : start + MOST_NEW_ROWS])
             statistics, first = self._test.take(latest, len(new), self.time).tolist(), self.time
             self._rows += [(at if label is None else label, values) for at, (label, values) in enumerate(new, first)]
@@ -144,7 +144,7 @@ class Stream:
         return Landmark(sample=sample, position=position, row_id=label, row=copy(row), score=score, direction=direction)
 
     def get_state(self) -> dict[str, Any]:
-        def shown(rows: list[Given]) -> dict[str, Any]:
+        def shown(rows: list[Original]) -> dict[str, Any]:
             return packed(rows if self._include_values else [(None, None)] * len(rows))
 
         alarm = self._alarm if self.time - self._last_alarm < max(_LONGEST_PAUSE, self._size) else None

@@ -16,7 +16,7 @@ from mlw_plugins.methods.bures.slices import SIGNS, Slices, find_slices
 from mlw_plugins.methods.bures.spaces import (
     FARTHEST_ORIGIN,
     MOST_DIMENSIONS,
-    Space,
+    SliceSpace,
     kernel_space,
     linear_features,
     linear_space,
@@ -136,7 +136,7 @@ def max_sliced_frechet(x: Any, y: Any, *, solver: str = "auto", n_jobs: int | No
         weights = find_slices(pool, space, method.sides, solver).weights
         weights[0, ~weights[:-1].any(axis=0)] = 1
         weights /= np.linalg.norm(weights[:-1], axis=0)
-        slices = Slices(Space(partial(linear_features, encoder, zeros, None), None, encoder.unit), weights[:-1])
+        slices = Slices(SliceSpace(partial(linear_features, encoder, zeros, None), None, encoder.unit), weights[:-1])
         along_x, along_y = along = _projections(pool, slices)
     gaps = np.hypot(along_y.mean(axis=0) - along_x.mean(axis=0), along_y.std(axis=0) - along_x.std(axis=0))
     origins = -FARTHEST_ORIGIN * weights[-1]
@@ -152,7 +152,7 @@ def _open_pool(x: Any, y: Any, method: MaxSlicedBures, seed: int | None, n_jobs:
     return replace(make_pool(samples, Options(method=method, seed=seed, n_jobs=n_jobs)), n_labellings=1)
 
 
-def _whole_linear_space(pool: Pool, offset: np.ndarray) -> Space:
+def _whole_linear_space(pool: Pool, offset: np.ndarray) -> SliceSpace:
     if min(len(pool), len(offset)) > MOST_DIMENSIONS:
         raise InputError(
             f"There are {len(pool):,} pooled rows of {len(offset):,} coordinates, and one of the two counts must be "

@@ -34,7 +34,7 @@ class Ranges(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class Binning:
     """How a batch of columns is cut, without regard to sample."""
 
     columns: np.ndarray
@@ -59,7 +59,7 @@ class Counts(NamedTuple):
     current: np.ndarray  # By column, bin and labelling.
 
 
-def map_columns(pool: Pool, measure: Callable[[Grid, Counts], Result]) -> Iterator[Result]:
+def map_columns(pool: Pool, measure: Callable[[Binning, Counts], Result]) -> Iterator[Result]:
     """Apply ``measure`` to each batch of columns, in order."""
     columns, labellings = pool.source.encoder.columns, pool.labellings
     is_ordered, is_wide = np.array([column.form != "category" for column in columns]), len(columns) > WIDE
@@ -103,7 +103,7 @@ def _cut_shares(n_bins: int, tail: float) -> np.ndarray:
     return special.ndtr(np.linspace(-reach, reach, n_bins + 1)[1:-1])
 
 
-def _cut(sample: np.ndarray, batch: slice, is_ordered: np.ndarray, ranges: Ranges, cuts: np.ndarray) -> Grid:
+def _cut(sample: np.ndarray, batch: slice, is_ordered: np.ndarray, ranges: Ranges, cuts: np.ndarray) -> Binning:
     low, high = (np.where(ranges.n_values > 0, end, 0) for end in ranges[:2])
     ordered = np.empty((len(low), len(sample) + 2))
     ordered[:, 0], ordered[:, 1], ordered[:, 2:] = low, high, sample[:, batch].T
@@ -127,7 +127,7 @@ def _cut(sample: np.ndarray, batch: slice, is_ordered: np.ndarray, ranges: Range
     bins = np.where((is_ordered & (np.diff(starts) > len(cuts) + 1))[owners], by_rank, by_value)
     usual = np.searchsorted(places, firsts[:-1] + n_known // 2, side="right") - 1
     columns, bars = np.arange(batch.start, batch.stop), _sturges_bars(low, high, ranges.n_values)
-    return Grid(columns, is_ordered, ordered.ravel()[places], starts, owners, usual, bins, len(cuts) + 1, bars)
+    return Binning(columns, is_ordered, ordered.ravel()[places], starts, owners, usual, bins, len(cuts) + 1, bars)
 
 
 def _sturges_bars(low: np.ndarray, high: np.ndarray, n_values: np.ndarray) -> np.ndarray:
@@ -141,7 +141,7 @@ def _sturges_bars(low: np.ndarray, high: np.ndarray, n_values: np.ndarray) -> np
     return np.where(bars < n_bars, bars * (span / n_bars) + low[:, None], np.inf)
 
 
-def _count_block(grid: Grid, rows: Rows, words: np.ndarray) -> Counts:
+def _count_block(grid: Binning, rows: Rows, words: np.ndarray) -> Counts:
     n_columns, n_points = len(grid.columns), len(grid.points)
     totals = (
         np.zeros((2, 2, n_points), np.int32),
@@ -157,7 +157,7 @@ def _count_block(grid: Grid, rows: Rows, words: np.ndarray) -> Counts:
     return Counts(*totals, current.reshape(*sizes.shape, -1))
 
 
-def _add_usual(grid: Grid, counts: Counts, sides: np.ndarray, n_current: np.ndarray) -> None:
+def _add_usual(grid: Binning, counts: Counts, sides: np.ndarray, n_current: np.ndarray) -> None:
     """The rows that were not counted have their column's usual value."""
     each, home = np.arange(len(grid.columns)), grid.bins[0, grid.usual]
     skipped = sides - counts.heights.sum(axis=1)

@@ -25,7 +25,7 @@ _TOO_MANY = "Only the {most:,} largest of {total:,} segments get a verdict of th
 
 
 @dataclass(frozen=True, eq=False)
-class Features:
+class SegmentFeatures:
     """Some of the pool's rows, sorted by segment. Each feature has a mean of 0 in each stratum."""
 
     places: np.ndarray
@@ -37,7 +37,7 @@ class Features:
 
 @dataclass(frozen=True, eq=False)
 class SegmentScan:
-    features: Features
+    features: SegmentFeatures
     statistics: np.ndarray  # By segment and labelling, on one scale.
     squares: np.ndarray  # By segment and feature: the observed squared standard score.
     overall: np.ndarray  # By labelling, for all the segments together.
@@ -106,7 +106,7 @@ def _beyond_usual(squares: np.ndarray, is_present: np.ndarray) -> np.ndarray:
     return family_statistics(measures, family_scales(measures))
 
 
-def _features(pool: Pool) -> Features:
+def _features(pool: Pool) -> SegmentFeatures:
     assert pool.design.contexts is not None
     segments, strata = pool.design.contexts.segments[pool.ids], pool.strata
     reading, n_numbers, owners = _coordinates(pool)
@@ -131,7 +131,9 @@ def _features(pool: Pool) -> Features:
     if len(kept) < len(codes):
         pool.notes.warnings.append(note("many-segments", _TOO_MANY, most=_MOST_SEGMENTS, total=len(codes)))
     spans = [slice(start, start + count) for start, count in zip(starts[kept], counts[kept], strict=True)]
-    return Features(places, np.ascontiguousarray(values), np.append(owners, owners[:n_numbers]), codes[kept], spans)
+    return SegmentFeatures(
+        places, np.ascontiguousarray(values), np.append(owners, owners[:n_numbers]), codes[kept], spans
+    )
 
 
 def _coordinates(pool: Pool) -> tuple[np.ndarray, int, np.ndarray]:

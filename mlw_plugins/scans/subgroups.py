@@ -21,7 +21,7 @@ _FEATURE_ROWS = 2048
 _CELLS = 2**17  # Of the labels and scores at hand, which then stay in cache.
 
 
-class View(NamedTuple):
+class Ridge(NamedTuple):
     """A ridge regression of the labels on the first features, scaled so that chance gives scores of unit variance."""
 
     whitening: np.ndarray
@@ -58,7 +58,7 @@ class SubgroupScan:
     features: Features
     gaps: np.ndarray  # By feature and labelling: the current mean less the reference mean, in standard errors.
     statistics: np.ndarray  # By view and labelling.
-    views: tuple[View, ...]
+    views: tuple[Ridge, ...]
     slopes: list[np.ndarray]
     labels: Labels
 
@@ -90,7 +90,7 @@ def scan_subgroups(pool: Pool) -> SubgroupScan | None:
     return SubgroupScan(features, sums / np.maximum(spreads, 1e-9)[:, None], statistics, views, slopes, labels)
 
 
-def _fit_views(features: Features, head: Rows) -> tuple[tuple[View, ...], np.ndarray]:
+def _fit_views(features: Features, head: Rows) -> tuple[tuple[Ridge, ...], np.ndarray]:
     """The views, and each feature's standard deviation."""
     matrix, views = features.of(head), []
     covariance = (matrix.T @ matrix).astype(np.float64) / len(head)
@@ -100,7 +100,7 @@ def _fit_views(features: Features, head: Rows) -> tuple[tuple[View, ...], np.nda
         whitening = linalg.lapack.dtrtri(lower, lower=True)[0].T.astype(np.float32)
         # The whitened features' covariance is I - ridge W'W, and its norm is the scores' spread.
         spread = np.linalg.norm(np.eye(width, dtype=np.float32) - np.float32(ridge) * (whitening.T @ whitening))
-        views.append(View(whitening / np.float32(np.sqrt(max(float(spread), 1e-3)))))
+        views.append(Ridge(whitening / np.float32(np.sqrt(max(float(spread), 1e-3)))))
     return tuple(views), np.sqrt(np.diag(covariance))
 
 
@@ -112,7 +112,12 @@ def _sum_block(features: Features, labels: Labels, rows: Rows, words: np.ndarray
 
 
 def _score_block(
-    features: Features, labels: Labels, views: tuple[View, ...], slopes: list[np.ndarray], rows: Rows, words: np.ndarray
+    features: Features,
+    labels: Labels,
+    views: tuple[Ridge, ...],
+    slopes: list[np.ndarray],
+    rows: Rows,
+    words: np.ndarray,
 ) -> tuple[np.ndarray]:
     totals = np.zeros((len(views), labels.dense.count))
     for own, signs in _tiles(features, labels, rows, words):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from mlw_plugins import without_secrets
 from mlw_plugins.common.urls import has_login
+from mlw_plugins.hosting import without_secrets
 
 PASSWORDS = ["plain", "a:b", "a::b", "a/b", "/ab", "a@b", "a@b/c:d", "a/b@c", "a?b", "a?b=c", "a@b?c", "a#b c", "1234"]
 

@@ -12,11 +12,11 @@ import pytest
 from scipy import stats
 from scipy.spatial.distance import cdist
 
-from mlw_plugins import fewest_permutations
 from mlw_plugins.compute import simd, transport
 from mlw_plugins.compute.distances import MirroredPoints, Points
 from mlw_plugins.compute.sorting import sort_rows
 from mlw_plugins.explain.regions import Ball, Rule
+from mlw_plugins.hosting import fewest_permutations
 from mlw_plugins.permutation import significance
 from mlw_plugins.permutation.labellings import Labellings, unpack
 from mlw_plugins.permutation.schemes import Free, Groups

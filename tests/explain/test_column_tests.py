@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from mlw_plugins import METHODS, ColumnTest, StorageError, detect, load, save
+from mlw_plugins import ColumnTest, StorageError, detect, load, save
 from mlw_plugins.explain.column_statistics import column_statistics
 from mlw_plugins.explain.column_tests import compare_columns
+from mlw_plugins.hosting import METHODS
 from mlw_plugins.scans import columns as scan
 from tests.helpers import assert_level, customers, labels_of, normal_pair, pool_of
 

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mlw_plugins import detect, share_text, value_text
+from mlw_plugins import detect
 from mlw_plugins.encoding.columns import Column
 from mlw_plugins.explain.regions import Rule
+from mlw_plugins.hosting import share_text, value_text
 
 RELATIONS = {"above": operator.gt, "below": operator.lt, "at least": operator.ge, "at most": operator.le}
 SENTENCE = re.compile(r"Rows like \w+ row \d+(?: \((.*)\))? are (\S+) of the current data and (\S+) of the reference")

@@ -14,7 +14,7 @@ from tests.helpers import assert_level, customers, labels_of, normal_pair, pool_
 
 
 @dataclass
-class Given:
+class Original:
     """A pool and a method in one, whose labellings have the given statistics."""
 
     statistics: np.ndarray
@@ -32,7 +32,7 @@ class Given:
 
 
 def stopped_p_value(statistics, alpha):
-    given = Given(statistics, SimpleNamespace(alpha=alpha))
+    given = Original(statistics, SimpleNamespace(alpha=alpha))
     kept = run_until_known(given, given)[1].statistics
     return p_value(kept[0], kept[1:])
 

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from mlw_plugins import METHODS, MLW, Detector, detect
+from mlw_plugins import MLW, Detector, detect
+from mlw_plugins.hosting import METHODS
 from tests.helpers import assert_level, clustered_pair, customers, normal_pair, tied_pair
 
 every_method = pytest.mark.parametrize("method", [*METHODS, pytest.param(MLW(split=0.5), id="mlw-split")])

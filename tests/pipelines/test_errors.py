@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from mlw_plugins import MLW, Detector, InputError, MissingExtraError, detect, mlw_distance, require
+from mlw_plugins import MLW, Detector, InputError, MissingExtraError, detect, mlw_distance
+from mlw_plugins.hosting import require
 from tests.helpers import customers, normal_pair
 
 X, Y = normal_pair(0, 30, 20, 3)

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mlw_plugins import ME1, METHODS, Detector, InputError, detect, load, monitor, save
+from mlw_plugins import ME1, Detector, InputError, detect, load, monitor, save
+from mlw_plugins.hosting import METHODS
 
 MIX, CHANGED = [0.6, 0.3, 0.1], [0.12, 0.38, 0.5]
 

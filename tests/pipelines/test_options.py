@@ -8,7 +8,8 @@ import pytest
 from scipy import sparse
 from scipy.stats import binom
 
-from mlw_plugins import METHODS, Detector, InputError, Options, detect, monitor
+from mlw_plugins import Detector, InputError, Options, detect, monitor
+from mlw_plugins.hosting import METHODS
 from tests.encoding.cases import CASES, arrays, drifted_tables, same_tables, table
 
 

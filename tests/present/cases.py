@@ -6,7 +6,8 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from mlw_plugins import Cell, Table, detect
+from mlw_plugins import Table, detect
+from mlw_plugins.hosting import Cell
 
 MARKUP = r"<b>$\nope{$</b>"
 LONG_NAME = "WIDE_" * 60 + "end"

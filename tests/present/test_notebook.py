@@ -2,7 +2,7 @@ from html.parser import HTMLParser
 
 import pytest
 
-from mlw_plugins import share_text, value_text
+from mlw_plugins.hosting import share_text, value_text
 from tests.present.cases import CASES, LONG_NAME, MARKUP, SECRET, result_of
 
 OWN_TAGS = {"div", "span", "table", "thead", "tbody", "tr", "th", "td", "details", "summary", "ul", "li", "style"}

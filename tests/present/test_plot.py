@@ -7,7 +7,8 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from mlw_plugins import MissingExtraError, detect, share_text
+from mlw_plugins import MissingExtraError, detect
+from mlw_plugins.hosting import share_text
 from tests.present.cases import CASES, MARKUP, images, result_of
 
 matplotlib = pytest.importorskip("matplotlib")

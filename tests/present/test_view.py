@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mlw_plugins import OnlineResult, as_pictures, detect, monitor, share_text
+from mlw_plugins import OnlineResult, detect, monitor
+from mlw_plugins.hosting import as_pictures, share_text
 from tests.present.cases import ADDED_TEXTS, CASES, blobs, result_of, with_additions
 
 

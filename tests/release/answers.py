@@ -3,7 +3,8 @@
 import sqlite3
 from contextlib import closing
 
-from mlw_plugins import load, to_plain
+from mlw_plugins import load
+from mlw_plugins.hosting import to_plain
 from tests.release import samples
 
 

@@ -11,7 +11,8 @@ from contextlib import redirect_stderr, redirect_stdout, suppress
 from functools import cache
 from pathlib import Path
 
-from mlw_plugins import METHODS, Detector, OnlineDetector, detect, monitor
+from mlw_plugins import Detector, OnlineDetector, detect, monitor
+from mlw_plugins.hosting import METHODS
 from tests.release import samples
 
 _KEYED_BY_COLUMN = {"row", "instance", "features"}

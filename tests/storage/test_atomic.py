@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from mlw_plugins import replacing
+from mlw_plugins.hosting import replacing
 
 
 def test_a_private_files_draft_is_private_and_known_until_it_is_gone(tmp_path):

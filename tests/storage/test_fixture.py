@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mlw_plugins import METHODS, MLW, Detector, Fused, load
+from mlw_plugins import MLW, Detector, Fused, load
+from mlw_plugins.hosting import METHODS
 
 FIXTURE = Path(__file__).with_name("format_1.mlw")
 

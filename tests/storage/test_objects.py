@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from mlw_plugins import METHODS, MLW, Detector, StorageError, detect, load, save
+from mlw_plugins import MLW, Detector, StorageError, detect, load, save
+from mlw_plugins.hosting import METHODS
 from mlw_plugins.storage import Storable
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from mlw_plugins.compute.bures_solvers import best_slice
 from mlw_plugins.encoding.rows import Rows
-from mlw_plugins.methods.bures.spaces import Space
+from mlw_plugins.methods.bures.spaces import SliceSpace
 from mlw_plugins.permutation.labellings import Dense
 from mlw_plugins.runtime.runners import LocalRunner
 from mlw_plugins.runtime.workers import steps
@@ -24,7 +24,7 @@ _ROUNDING = 1e-13  # Mean squares that differ by a smaller share are equal.
 class Slices:
     """A column of weights on a space's features for each slice."""
 
-    space: Space
+    space: SliceSpace
     weights: np.ndarray
 
     def project(self, rows: Rows) -> np.ndarray:
@@ -33,7 +33,7 @@ class Slices:
         return np.concatenate([self.space.features(rows.matrix[tile]) @ self.weights for tile in tiles])
 
 
-def find_slices(pool: Pool, space: Space, sides: Sequence[str], solver: str) -> Slices:
+def find_slices(pool: Pool, space: SliceSpace, sides: Sequence[str], solver: str) -> Slices:
     """The best slice for each side, under the observed labelling."""
     width = (space.features(pool.sketch.matrix[:1]) if space.basis is None else space.basis).shape[1]
     moments = _with_fewer_threads(pool, 32 * width**2).fold(
@@ -45,7 +45,9 @@ def find_slices(pool: Pool, space: Space, sides: Sequence[str], solver: str) -> 
         return best_slice(solver, *moments[:: -SIGNS[side]])
 
     weights = np.column_stack(list(pool.resources.workers.map(solve, sides, "Slices")))
-    return Slices(Space(space.features, None, space.unit), weights if space.basis is None else space.basis @ weights)
+    return Slices(
+        SliceSpace(space.features, None, space.unit), weights if space.basis is None else space.basis @ weights
+    )
 
 
 def root_mean_square_gaps(pool: Pool, slices: Slices) -> np.ndarray:
@@ -63,14 +65,14 @@ def root_mean_square_gaps(pool: Pool, slices: Slices) -> np.ndarray:
 
 def _with_fewer_threads(pool: Pool, bytes_each: int) -> Pool:
     """Each thread holds matrices of second moments, which the budget's count of threads does not allow for."""
-    given = pool.resources
-    n_jobs = max(1, given.budget.for_rows // bytes_each)
-    if n_jobs >= given.workers.n_jobs or not given.runner.is_local:
+    resources = pool.resources
+    n_jobs = max(1, resources.budget.for_rows // bytes_each)
+    if n_jobs >= resources.workers.n_jobs or not resources.runner.is_local:
         return pool
-    return replace(pool, resources=replace(given, runner=LocalRunner(replace(given.workers, n_jobs=n_jobs))))
+    return replace(pool, resources=replace(resources, runner=LocalRunner(replace(resources.workers, n_jobs=n_jobs))))
 
 
-def _sum_products(space: Space, n_reference: int, rows: Rows, words: np.ndarray) -> tuple[np.ndarray, ...]:
+def _sum_products(space: SliceSpace, n_reference: int, rows: Rows, words: np.ndarray) -> tuple[np.ndarray, ...]:
     sums: list[np.ndarray] = []
     for tile in steps(len(rows), _TILE_ROWS):
         features, is_current = space.features(rows.matrix[tile]), rows.ids[tile] >= n_reference

@@ -32,7 +32,7 @@ _PULLED_IN = (
 
 
 @dataclass(frozen=True, eq=False)
-class Space:
+class SliceSpace:
     """``features`` turns encoded rows into float64 ones, and ``basis``, if any, those into orthonormal coordinates."""
 
     features: Callable[[np.ndarray], np.ndarray]
@@ -88,7 +88,7 @@ def linear_features(encoder: Encoder, offset: np.ndarray, radius: float | None, 
     return features
 
 
-def linear_space(pool: Pool, offset: np.ndarray, radius: float | None = None) -> Space:
+def linear_space(pool: Pool, offset: np.ndarray, radius: float | None = None) -> SliceSpace:
     """With more columns than rows, the best slice lies in the span of the rows, which is then searched instead."""
     encoder, dimensions = pool.source.encoder, min(len(offset), len(pool), MOST_DIMENSIONS)
     if (needed := BYTES_PER_ENTRY * dimensions**2) > (spare := pool.resources.budget.spare):
@@ -99,14 +99,14 @@ def linear_space(pool: Pool, offset: np.ndarray, radius: float | None = None) ->
         )
     features = partial(linear_features, encoder, offset, radius)
     if dimensions == len(offset):
-        return Space(features, None, encoder.unit)
+        return SliceSpace(features, None, encoder.unit)
     spanning = pool.sketch.matrix[:MOST_DIMENSIONS]
     if len(spanning) < len(pool):
         pool.notes.approximations.append(f"Bures slices were sought in the span of {len(spanning):,} random rows.")
-    return Space(features, linalg.qr(features(spanning).T, mode="economic", overwrite_a=True)[0], encoder.unit)
+    return SliceSpace(features, linalg.qr(features(spanning).T, mode="economic", overwrite_a=True)[0], encoder.unit)
 
 
-def kernel_space(pool: Pool, training: Pool, kernel: Kernel, n_fourier_features: int | None) -> Space:
+def kernel_space(pool: Pool, training: Pool, kernel: Kernel, n_fourier_features: int | None) -> SliceSpace:
     """The kernel's space as the training rows span it, or as random features approximate it."""
     if n_fourier_features is None or not isinstance(kernel, RadialKernel):
         return _spanned_space(training.sketch.matrix, kernel)
@@ -115,22 +115,22 @@ def kernel_space(pool: Pool, training: Pool, kernel: Kernel, n_fourier_features:
     return _fourier_space(kernel, pool.source.encoder.width, n_fourier_features, pool.rng("frequencies"))
 
 
-def _spanned_space(rows: np.ndarray, kernel: Kernel) -> Space:
+def _spanned_space(rows: np.ndarray, kernel: Kernel) -> SliceSpace:
     """The span of the rows' kernel functions. A pivoted Cholesky factor leaves out those that add nothing."""
     gram = kernel_matrix(kernel, rows, rows)
     tolerance = max(_DEPENDENT * (1 - gram.mean()), 1e-13)
     factor, pivots, rank, _ = linalg.lapack.dpstrf(gram.T, tol=tolerance, overwrite_a=True)
     basis = linalg.solve_triangular(factor[:rank, :rank], np.eye(rank), check_finite=False)
-    return Space(partial(kernel_matrix, kernel, rows[pivots[:rank] - 1]), basis)
+    return SliceSpace(partial(kernel_matrix, kernel, rows[pivots[:rank] - 1]), basis)
 
 
-def _fourier_space(kernel: RadialKernel, width: int, n_features: int, rng: np.random.Generator) -> Space:
+def _fourier_space(kernel: RadialKernel, width: int, n_features: int, rng: np.random.Generator) -> SliceSpace:
     """A sine and a cosine for each random frequency, whose products average to the kernel (Rahimi and Recht)."""
     count = -(-n_features // 2)
     frequencies = rng.normal(size=(width, count)) / np.resize(kernel.sigmas, count)
     if kernel.name == "laplacian":  # Its spectrum is the multivariate Cauchy distribution.
         frequencies /= np.abs(rng.normal(size=count))
-    return Space(partial(_fourier_features, frequencies.astype(np.float32)))
+    return SliceSpace(partial(_fourier_features, frequencies.astype(np.float32)))
 
 
 def _fourier_features(frequencies: np.ndarray, matrix: np.ndarray) -> np.ndarray:

@@ -21,17 +21,17 @@ class Evidence:
 Compute = Callable[[Inputs], Evidence | None]  # None where the kind does not apply to the data.
 
 
-class Kind(NamedTuple):
+class EvidenceKind(NamedTuple):
     weight: float
     compute: Compute
 
 
-KINDS: dict[str, Kind] = {}
+KINDS: dict[str, EvidenceKind] = {}
 
 
-def kind(name: str, weight: float) -> Callable[[Compute], Kind]:
+def kind(name: str, weight: float) -> Callable[[Compute], EvidenceKind]:
     """Register a kind of evidence. Its name is a key of ``DriftResult.components``."""
-    return lambda compute: KINDS.setdefault(name, Kind(weight, compute))
+    return lambda compute: KINDS.setdefault(name, EvidenceKind(weight, compute))
 
 
 def standard_scores(values: np.ndarray) -> np.ndarray:

@@ -39,7 +39,7 @@ class WindowTest(NamedTuple):
         yield "scales", checks.is_array(self.null_scales, checks.FLOATS, 2, 2) and (self.null_scales[:, 1] > 0).all()
 
 
-class Window:
+class WindowSums:
     """The state of the window on one stream: the sums of its ``features``."""
 
     def __init__(self, test: WindowTest, features: np.ndarray) -> None:

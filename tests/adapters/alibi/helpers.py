@@ -51,6 +51,6 @@ def cauchy(x, y):
 
 def answers(detector, batches):
     """All that ``predict`` says about each batch in turn, as plain values."""
-    from mlw_plugins import to_plain
+    from mlw_plugins.hosting import to_plain
 
     return [to_plain(detector.predict(batch)["data"]) | {"n": detector.n} for batch in batches]

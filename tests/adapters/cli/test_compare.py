@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mlw_plugins import METHODS, MLW, DriftResult, detect
+from mlw_plugins import MLW, DriftResult, detect
+from mlw_plugins.hosting import METHODS
 from tests.encoding.cases import HOSTILE, arrays, cases, check, drifted_tables, table
 
 DRIFT = "compare", "a.csv", "drifted.csv"

@@ -12,7 +12,7 @@ from evidently.ui.workspace import Workspace
 from playwright.sync_api import expect
 
 from mlw_evidently import LandmarkDrift, LandmarkDriftMethod, LandmarkDriftPreset, landmark_panels, save_report
-from mlw_evidently.samples import Sample, Samples
+from mlw_evidently.samples import HostSample, HostSamples
 from mlw_evidently.section import section
 from mlw_plugins import MLW, detect
 from tests import browser as chromium
@@ -119,7 +119,7 @@ def test_a_saved_page_names_its_sources_and_loses_nothing(page, tmp_path, width)
 
 def test_a_long_counter_fits_a_phone(page, tmp_path):
     result = replace(detect(*drifted(), explain=False), n_current=123_456_789)
-    samples = Samples(*map(Sample, ("reference", "current"), drifted()))
+    samples = HostSamples(*map(HostSample, ("reference", "current"), drifted()))
     (tmp_path / "page.html").write_text(render_widgets(section(result, samples)), encoding="utf-8")
     visit(page, tmp_path / "page.html", PHONE)
     expect(page.get_by_text("123,456,789", exact=True)).to_be_visible()

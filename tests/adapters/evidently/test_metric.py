@@ -10,7 +10,8 @@ from evidently.presets import DataDriftPreset
 from evidently.tests import gt, lt
 
 from mlw_evidently import LandmarkDrift, LandmarkDriftPreset
-from mlw_plugins import METHODS, MLW, InputError, detect
+from mlw_plugins import MLW, InputError, detect
+from mlw_plugins.hosting import METHODS
 from tests.adapters.evidently.helpers import drifted, embedded, entry, findings, run, statuses, unchanged, widgets
 
 

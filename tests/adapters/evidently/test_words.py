@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from mlw_evidently import save_report
-from mlw_plugins import detect, share_text
+from mlw_plugins import detect
+from mlw_plugins.hosting import share_text
 from tests.adapters.evidently.helpers import customers, drifted, findings, page_widgets
 from tests.present.cases import ADDED_TEXTS, with_additions
 

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from mlw_plugins import METHODS, InputError, detect, monitor
+from mlw_plugins import InputError, detect, monitor
+from mlw_plugins.hosting import METHODS
 
 SIZE = 150
 

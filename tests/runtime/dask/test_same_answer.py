@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from mlw_plugins import ME1, METHODS, Detector, Model, detect
+from mlw_plugins import ME1, Detector, Model, detect
+from mlw_plugins.hosting import METHODS
 from tests.helpers import loans, shops, weeks
 from tests.runtime.dask.helpers import LINEAR, TABLE_OPTIONS, arrays, assert_same, on_one_machine, tables
 
