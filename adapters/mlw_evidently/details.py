@@ -158,7 +158,7 @@ class Details:
         for name, cell in row.items():
             title, numbers = plain(self._name(name, 24)), self._numbers(name)
             if numbers is None:
-                yield title, figures.level_bars(name, self._levels(name), cell_text(cell).strip())
+                yield title, figures.level_bars(name, self._levels(name), cell_text(cell))
                 continue
             value = float(read_numbers(pd.Series([cell], dtype=object), numbers.form)[0])
             yield title, figures.histogram(name, numbers, value)
@@ -176,4 +176,4 @@ class Details:
 
 
 def _levels(samples: HostSamples, name: str) -> list[pd.Series]:
-    return [cells.astype(object).map(cell_text).str.strip() for cells in samples.cells(name)]
+    return [cells.astype(object).map(cell_text) for cells in samples.cells(name)]

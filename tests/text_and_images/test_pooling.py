@@ -50,6 +50,14 @@ def test_text_is_pooled_as_its_model_asks(stated, pool, tmp_path):
     assert vectors(str(tmp_path), [" ".join(FILLERS[1:4])]) == pytest.approx(expected, abs=1e-3)
 
 
+def test_a_model_reads_codes_and_no_ids():
+    needs("text")
+    lines = ["2024-03-01 10:15 order 17 of 48213: status 200", "2025-11-28 23:59 order 52 of 90377: status 200"]
+    first, later, failed = vectors("minilm", [*lines, lines[0].replace(" 200", " 500")])
+    assert (first == later).all()
+    assert (first != failed).any()
+
+
 def test_a_saved_detector_keeps_its_pooling_when_the_cache_fills(tmp_path, monkeypatch):
     text_model(folder := tmp_path / "models--some--model/snapshots" / COMMIT)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))

@@ -19,13 +19,25 @@ _TIME = re.compile(
     rf"|(?:\d\d?(?:st|nd|rd|th)?[- /]{{0,2}})?(?<![a-z]){MONTH}(?:[- /,]{{0,2}}\d{{1,4}}(?![\d:])){{0,2}}"
 )
 # After these words even a number that recurs is an id or a time, which differs between any two samples.
-_COUNTING = re.compile(r"\w*id|batch|run|job|build|request|session|order|thread|port|epoch|day|week|month|year|date")
+_COUNTING = re.compile(
+    r"(?:\w+_)?id|pid|batch|run|job|build|request|session|order|thread|port|epoch|day|week|month|date"
+)
+_ID = re.compile(rf"(?i)\b\d{{4,}}\b|\d{{6,}}|\b(?:{_COUNTING.pattern})\W{{1,3}}\d+")
 _KEPT = str.maketrans("0123456789", "".join(map(chr, range(0xE000, 0xE00A))))  # For private use, so in no word.
 
 
 def without_times(text: str) -> str:
     """The text with zeros for the digits of its dates and times."""
-    return _TIME.sub(lambda match: _DIGIT.sub("0", match[0]), text) if _DIGIT.search(text) else text
+    return _zeroed(_TIME, text)
+
+
+def without_ids(text: str) -> str:
+    """The same for long numbers too. A model's vectors are kept, so this cannot depend on the other sample."""
+    return _zeroed(_ID, without_times(text))
+
+
+def _zeroed(pattern: re.Pattern[str], text: str) -> str:
+    return pattern.sub(lambda match: _DIGIT.sub("0", match[0]), text) if _DIGIT.search(text) else text
 
 
 def code_slots(texts: Sequence[str]) -> tuple[int, ...]:

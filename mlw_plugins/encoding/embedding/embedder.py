@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from mlw_plugins.common.errors import InputError, bad_value
+from mlw_plugins.encoding.embedding.codes import without_ids
 from mlw_plugins.encoding.embedding.models import EXTRAS, ModelFiles, find_again, find_model, known_kind
 from mlw_plugins.encoding.embedding.networks import POOLINGS, ImageNetwork, load_network, require_extra
 from mlw_plugins.runtime.workers import Workers, steps
@@ -55,6 +56,9 @@ class Embedder:
 
     def vectors(self, cells: Sequence[Any], workers: Workers, row_name: Callable[[int], str]) -> np.ndarray:
         """A float16 vector of length 1 for each cell, and zeros for None. Equal cells get equal vectors."""
+        is_older = self.revision and self.pooling is None  # Its reference was embedded with every digit.
+        if self.kind == "text" and not is_older:
+            cells = [cell and without_ids(cell) for cell in cells]
         keys = [None if cell is None else self.key(cell) for cell in cells]
         places = {key: at for at, key in reversed(list(enumerate(keys))) if key is not None}
         found = {key: vector for key in places if (vector := self.remembered.get(key)) is not None}
