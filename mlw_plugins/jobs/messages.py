@@ -7,7 +7,7 @@ from typing import Any
 from mlw_plugins.common.words import printable, shortened
 
 _LONGEST_BLOCK, _MOST_LINES = 2900, 20  # Slack refuses 3,000 characters in a block, and 50 blocks.
-_LONGEST_SUMMARY, _LONGEST_KEY = 1024, 255  # PagerDuty's limits. The ones above keep an event within its 512 KB.
+_LONGEST_SUMMARY, _LONGEST_KEY, _MOST_DETAILS = 1024, 255, 10  # PagerDuty's limits; the last, for its 512 KB.
 _LONGEST_SUBJECT = 250  # Apprise would cut a longer title.
 
 Alert = Mapping[str, Any]
@@ -40,9 +40,10 @@ def pagerduty_event(alert: Alert, routing_key: str) -> dict[str, Any]:
     key = shortened(f"{alert['job']}/{alert['incident']}", _LONGEST_KEY)
     if alert["event"] == "recovery":
         return {"routing_key": routing_key, "event_action": "resolve", "dedup_key": key}
-    facts = {"incident": alert["incident"], "details": _details(alert), "filter": "".join(_filter(alert))}
+    details = _details(alert)[:_MOST_DETAILS]
+    facts = {"incident": alert["incident"], "details": details, "filter": "".join(_filter(alert))}
     payload = {
-        "summary": shortened(" ".join([f"{alert['job']}:", alert["verdict"], *_details(alert)[:1]]), _LONGEST_SUMMARY),
+        "summary": shortened(" ".join([f"{alert['job']}:", alert["verdict"], *details[:1]]), _LONGEST_SUMMARY),
         "source": shortened(alert["job"], _LONGEST_KEY),
         "severity": "critical" if is_urgent(alert) else "warning",
         "class": alert.get("cause", alert["kind"]),

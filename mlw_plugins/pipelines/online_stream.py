@@ -128,7 +128,7 @@ class Stream:
         if alarm is not None:
             rows, explainer = range(alarm.stop - len(alarm.rows), alarm.stop), self._fit.explainer
             compare = partial(explainer.compare, self._fit.reader, alarm.rows, rows.start) if explainer else _withheld
-            self._explanation = Explanation(rows, compare)
+            self._explanation = Explanation(rows, compare, self._include_values)
 
     def _landmark(
         self, deviations: np.ndarray, weights: np.ndarray, features: np.ndarray, positions: np.ndarray
