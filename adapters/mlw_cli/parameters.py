@@ -143,7 +143,7 @@ MODEL_OPTIONS = [
     ),
     _model("--decision", "COLUMN|P", "The predicted classes, or the probability from which the class is positive."),
     _model("--positive", "CLASS", "The positive one of two classes, by default the later in sorted order."),
-    _model("--alarm-on", "drift|harm", "What makes the exit status 1, by default drift."),
+    _model("--alarm-on", "drift|harm|either", "What makes the exit status 1, by default either."),
 ]
 OTHER_OPTIONS = [
     _export("--prometheus-file", "PATH", "Write metrics for node_exporter's textfile collector.", type=OUTPUT),

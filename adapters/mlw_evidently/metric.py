@@ -60,7 +60,8 @@ class LandmarkDrift(Settings, SingleValueMetric):
         The definition's first classification or regression is assessed, unless ``impact`` is False. The other two are
         `mlw_plugins.Model`'s ``metric`` and ``tolerance``.
     alarm_on
-        "harm" adds a test that fails on harm to the model, and turns the tests of drift into warnings.
+        By default a test fails on harm to the model, beside those of drift. "harm" turns those into warnings, and
+        "drift" leaves it out.
     tests
         Conditions on the p-value, such as ``[gt(0.01)]``. By default one test fails on ``is_drift``,
         and one for each column fails with it if that column drifted.
@@ -122,17 +123,22 @@ class LandmarkDriftCalculation(SingleValueCalculation[LandmarkDrift]):
     def _default_tests(self, result: DriftResult, view: View, title: str) -> list[MetricTestResult]:
         """Made here, as the stock ValueDrift's is: a bound test sees only the p-value, and not ``min_effect``."""
         figures = f"The p-value is {view.counters['p-value'].text}; the threshold is {result.alpha:g}."
-        tests = [("drift", title, f"{view.headline} {figures}", "alarm" * result.is_drift)]
+        headline = replace(result, alarm_on="drift").view().headline if result.impact else view.headline
+        tests = [("drift", title, f"{headline} {figures}", "alarm" * result.is_drift)]
         label = labels((column.name for column in view.column_tests), 60)
         tests += [
             ("column_drift", f"{title}: {label(column_label(column.name))}", column.sentence, column.verdict.tone)
             for column in view.column_tests
         ]
-        if result.impact and result.alarm_on == "harm":  # Only harm fails. Drift, and not knowing, are warnings.
-            tests[0] = "drift", title, f"{replace(result, alarm_on='drift').view().headline} {figures}", tests[0][-1]
-            tone = "alarm" if result.is_alarm else "caution" * (result.impact.is_harmful is None)
+        if result.impact and result.alarm_on != "drift":
+            is_harm = replace(result, p_value=1.0).is_alarm  # Whether it would page with no drift.
+            is_undecided = result.impact.is_harmful is None and result.alarm_on == "harm"
+            tone = "alarm" if is_harm else "caution" * is_undecided
             harm = "harm", f"{title}: harm to the model", result.impact.summary().replace("\n", " "), tone
-            tests = [harm, *((*test[:3], "caution" * (test[3] in _STATUS)) for test in tests)]
+            if result.alarm_on == "harm":  # Only harm fails. Drift, and not knowing, are warnings.
+                tests = [harm, *((*test[:3], "caution" * (test[3] in _STATUS)) for test in tests)]
+            else:
+                tests.append(harm)
         return [
             MetricTestResult(
                 id=kind,

@@ -59,6 +59,7 @@ class Columns:
         }
         self._embedded = {name: embedding for embedding, names in self.embeddings.items() for name in names}
         self._outcomes = {name: kind for d in definitions for name, kind in _outcomes(d).items()}
+        self._predictions = [n for d in definitions for n in _predictions(d) if all(n in t for t in self._tables)]
         self._id = next((d.id_column for d in definitions if d.id_column), None)
         self._timestamp = next((d.timestamp for d in definitions if d.timestamp), None)
         self._bookkeeping = {name for d in definitions for name in _bookkeeping(d)}
@@ -75,8 +76,10 @@ class Columns:
 
     @property
     def compares_outcomes(self) -> bool:
-        """Whether the user asked to test a prediction or a target, which a model would keep out."""
-        return not self._outcomes.keys().isdisjoint([*(self._settings.columns or ()), *self.features()])
+        """Whether the user asked to test a target, which a model would keep out."""
+        return not (self._outcomes.keys() - self._predictions).isdisjoint(
+            [*(self._settings.columns or ()), *self.features()]
+        )
 
     def features(self) -> list[str]:
         """The numerical, categorical and text columns that are neither in an embedding nor have another role."""
@@ -92,7 +95,8 @@ class Columns:
 
     def select(self, with_embeddings: bool, model: Model | None) -> HostSelection:
         settings, embedded, tested = self._settings, self._embedded, self._tested(with_embeddings)
-        unwanted = {*tested, *settings.exclude, *self._structure}
+        outputs = model.watched if model else []  # These can be both tested and described.
+        unwanted = {*tested} - {*outputs} | {*settings.exclude, *self._structure}
         outcomes = [name for name, kind in self._outcomes.items() if kind and name in self._types]
         describe = [name for name in dict.fromkeys([*outcomes, *settings.describe]) if name not in unwanted]
         texts = [name for name, kinds in self._types.items() if kinds == {ColumnType.Text} and name != settings.images]
@@ -110,7 +114,13 @@ class Columns:
         types |= {name: "form" for name in watched if name in self._bookkeeping or name in self._declared}
         types |= {name: "categorical" for name in describe if self._outcomes.get(name) == "categorical"}
         types |= {name: kind for name, kind in (settings.column_types or {}).items() if name in passed}
-        options = settings.options() | {"exclude": carried, "describe": describe, "column_types": types, "model": model}
+        untested = [*carried, *(name for name in outputs if name not in tested and name in self._types)]
+        options = settings.options() | {
+            "exclude": untested,
+            "describe": describe,
+            "column_types": types,
+            "model": model,
+        }
         options["given"] = list(map(self._context_name, settings.given))
         options["columns"] = None if settings.columns is None else tested
         if settings.scale is None and len({embedded.get(name) for name in tested}) == 1 and tested[0] in embedded:
@@ -157,13 +167,13 @@ class Columns:
         if self._are_named:
             names = [*(settings.columns or []), *self.embeddings.get(settings.embeddings or "", [])]
         else:
-            names = [*self.features(), *(self._embedded if with_embeddings else ())]
+            names = [*self.features(), *(self._embedded if with_embeddings else ()), *self._predictions]
         if absent := [name for name in names if name not in self._types]:
             raise InputError(f"The data definition has {absent[0]!r} in an embedding, but the data has no such column.")
         if not (tested := [name for name in dict.fromkeys(names) if name not in settings.exclude]):
             raise InputError(
-                f"There is no usable column among {quoted(self._types, _MOST_LISTED)}: ids, timestamps, targets, "
-                "predictions and excluded columns are left out. Name some in columns=, or define embeddings."
+                f"There is no usable column among {quoted(self._types, _MOST_LISTED)}: ids, timestamps, targets "
+                "and excluded columns are left out. Name some in columns=, or define embeddings."
             )
         return tested
 
@@ -263,6 +273,14 @@ def _outcomes(definition: DataDefinition) -> dict[str, str | None]:
         outcomes |= {scored.prediction: "numeric", scored.target: "numeric"}
     outcomes |= {getattr(definition.llm, role, None): "categorical" for role in ("predictions", "target")}
     return {name: kind for name, kind in outcomes.items() if name is not None}
+
+
+def _predictions(definition: DataDefinition) -> list[str]:
+    names = [task.prediction for task in definition.regression or []]
+    for task in definition.classification or []:
+        chances = task.prediction_probas
+        names += [*(chances if isinstance(chances, list) else [chances]), task.prediction_labels]
+    return [name for name in names if name is not None]
 
 
 def _bookkeeping(definition: DataDefinition) -> list[str | None]:

@@ -84,12 +84,12 @@ class Settings(Tester):
     impact: bool = True
     model_metric: str | None = None
     tolerance: float | None = None
-    alarm_on: str = "drift"
+    alarm_on: str = "either"
 
     @property
     def asks_for_impact(self) -> bool:
         """Whether the user counts on it, so that a model which cannot be assessed is an error."""
-        return self.model_metric is not None or self.tolerance is not None or self.alarm_on != "drift"
+        return self.model_metric is not None or self.tolerance is not None or self.alarm_on == "harm"
 
 
 def _core_options(arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -61,7 +61,7 @@ def assemble(
         components=outcome.components,
         unmatched_rows=pool.unmatched_rows,
         impact=assessment.impact if assessment else None,
-        alarm_on=options.alarm_on,
+        alarm_on=options.alarm_on if assessment else "drift",
         _basis=_basis(pool, assessment),
     )
     if options.explain:

@@ -50,7 +50,9 @@ def read_structure(samples: tuple[Sample, Sample], options: Options, groups: Any
         *options.describe,
         *(name for name in (options.groups, options.usual_variation) if is_name(name) and name is not False),
     ]
-    set_aside += options.model.columns if options.model else []
+    if model := options.model:  # Its output is tested, even if it is also described. Labels may come late.
+        watched = [name for name in options.describe if name in model.watched]
+        set_aside = [name for name in (*set_aside, model.target) if name is not None and name not in watched]
     windows = _windows(samples, options)
     # A window holds its rows' dependence, whatever it is.
     codes = None if windows else _groups(samples, groups, options)

@@ -10,6 +10,7 @@ from mlw_plugins.common.notes import note
 from mlw_plugins.compute.balls import OVER
 from mlw_plugins.explain.impact.costs import at_current_mix, causes, region_cost
 from mlw_plugins.explain.impact.estimate import Figure, estimate, known_cases, realise
+from mlw_plugins.explain.impact.faults import excess, with_shared_classes
 from mlw_plugins.explain.impact.metrics import Metric
 from mlw_plugins.explain.impact.model import Model
 from mlw_plugins.explain.impact.outputs import FEWEST_LABELS, Outputs
@@ -33,12 +34,14 @@ class Assessment:
 
     impact: Impact
     errors: dict[Located, float]
-    study: Study
+    study: Study | None  # None if the metric is undefined.
     outputs: Outputs
 
     def costs(self, pool: Pool, findings: Sequence[Located]) -> dict[Located, dict[str, Any]]:
         """Each region's fields in a `Landmark`. A row counts for the first finding that holds it."""
-        study, metric, has_labels = self.study, self.outputs.metric, self.impact.realised_interval is not None
+        if (study := self.study) is None:
+            return {}
+        metric, has_labels = self.outputs.metric, self.impact.realised_interval is not None
         known = known_cases(study)
         # Where only expectations are known of one sample, the other's luck must not count as a change.
         cases = known if has_labels else study.expected
@@ -61,38 +64,68 @@ class Assessment:
 
 
 def assess(pool: Pool, outputs: Outputs, model: Model) -> Assessment:
-    study, metric, alpha = make_study(pool, outputs), outputs.metric, pool.design.alpha
-    n_reference, is_known = pool.source.n_reference, outputs.is_predicted & np.isfinite(outputs.truth)
+    n_reference, alpha, is_predicted = pool.source.n_reference, pool.design.alpha, outputs.is_predicted
+    is_known = is_predicted & np.isfinite(outputs.truth)
     before, now = np.flatnonzero(is_known[:n_reference]), n_reference + np.flatnonzero(is_known[n_reference:])
-    reference = metric.value(outputs.cases(before) if len(before) else study.expected[~study.is_current])
-    realised, share = _defined(metric.value(outputs.cases(now))), len(now) / outputs.is_predicted[n_reference:].sum()
+    shared, n_absent = with_shared_classes(outputs, n_reference)
+    study = make_study(pool, outputs) if is_predicted[n_reference:].any() else None
+    is_defined = study is not None and shared.averaged != ()
+    outputs = shared if is_defined else outputs
+    metric = outputs.metric
+    usual = outputs.cases(before if len(before) else np.flatnonzero(is_predicted[:n_reference]))
+    reference = metric.value(usual if len(before) else replace(usual, outcomes=usual.scores))
+    if (tolerance := model.tolerance) is None:
+        tolerance = _TOLERATED_POINTS if metric.sign > 0 else _TOLERATED_SHARE * reference
+    unscored = excess(~is_predicted, np.ones_like(is_predicted), n_reference)
+    strange = excess(outputs.is_strange, outputs.is_strange | np.isfinite(outputs.truth), n_reference)
+    share = len(now) / max(1, int(is_predicted[n_reference:].sum()))
+    impact = Impact(
+        metric=outputs.metric_name,
+        reference=reference,
+        estimated=None,
+        interval=None,
+        realised=None,
+        uncovered_share=0.0,
+        is_harmful=None,
+        tolerance=float(tolerance),
+        alpha=alpha,
+        labelled_share=float(share),
+        realised_interval=None,
+        change=0.0,
+        causes={},
+        remainder=0.0,
+        _unscored=unscored,
+        _strange=strange,
+        _n_absent=n_absent * is_defined,
+    )
+    pool.notes.warnings.extend(outputs.warnings)
+    if study is None:
+        return Assessment(impact, {}, None, outputs)
+    pool.notes.approximations.append(_APPROXIMATE)
+    uncovered = min(1.0, round(float(study.observed.weights @ study.coverage.is_uncovered), 12))
+    if not is_defined:
+        fall = _fall_in_accuracy(study, outputs, alpha) if len(now) >= FEWEST_LABELS else None
+        impact = replace(impact, uncovered_share=uncovered, _is_blind=share < 1 and uncovered > 0, _accuracies=fall)
+        return Assessment(impact, {}, None, outputs)
+
+    realised = _defined(metric.value(outputs.cases(now)))
     if len(now) and realised is None:
-        pool.notes.warnings.append(
-            note("one-class", "The current labels are of one class, so ROC AUC is only estimated.")
-        )
+        cause = f"The model's {metric.title} is only estimated, as among the labels so far {metric.undefined}."
+        pool.notes.warnings.append(note("one-class", cause))
     best = estimated = estimate(study, outputs, alpha)
     relation = Relation(None, [])
     if has_labels := len(now) >= FEWEST_LABELS and realised is not None:
         best, relation = realise(study, outputs, alpha), compare_relations(pool, study, outputs)
     if has_labels and share == 1 and realised is not None:  # Every row is known, and not only those studied.
         best = Figure(realised, max(0.0, best.low + realised - best.value), best.high + realised - best.value, False)
-    tolerance, uncovered = (
-        model.tolerance,
-        min(1.0, round(float(study.observed.weights @ study.coverage.is_uncovered), 12)),
-    )
-    if tolerance is None:
-        tolerance = _TOLERATED_POINTS if metric.sign > 0 else _TOLERATED_SHARE * reference
-    impact = Impact(
-        metric=outputs.metric_name,
-        reference=reference,
+    is_blind = max(uncovered * best.is_blind, unscored[1], strange[1]) >= _NOT_NEGLIGIBLE
+    impact = replace(
+        impact,
         estimated=estimated.value,
         interval=(estimated.low, estimated.high),
         realised=realised,
         uncovered_share=uncovered,
-        is_harmful=_verdict(metric, reference, best, tolerance, uncovered),
-        tolerance=float(tolerance),
-        alpha=alpha,
-        labelled_share=float(share),
+        is_harmful=_verdict(metric, reference, best, tolerance, is_blind),
         realised_interval=(best.low, best.high) if has_labels else None,
         change=best.value - reference,
         causes=causes(study, metric, best.value - reference, has_labels),
@@ -100,8 +133,6 @@ def assess(pool: Pool, outputs: Outputs, model: Model) -> Assessment:
         relation_p_value=relation.p_value,
         _is_blind=best.is_blind,
     )
-    pool.notes.warnings.extend(outputs.warnings)
-    pool.notes.approximations.append(_APPROXIMATE)
     bits: Any = pool_bits(pool, [region for region, *_ in relation.regions]) if relation.regions else []
     errors = {
         Located(region, own, evidence, OVER): p
@@ -114,9 +145,15 @@ def with_findings(impact: Impact, drifted: Sequence[Landmark], errors: list[Land
     return replace(impact, remainder=impact.change - sum(finding.impact or 0 for finding in drifted), findings=errors)
 
 
-def _verdict(metric: Metric, reference: float, figure: Figure, tolerance: float, uncovered: float) -> bool | None:
+def _fall_in_accuracy(study: Study, outputs: Outputs, alpha: float) -> tuple[float, float] | None:
+    """Its two values, if it is harmed. A class that is simply absent leaves it as it was, and a fault does not."""
+    outputs = replace(outputs, metric_name="accuracy")
+    before, now = outputs.metric.value(study.observed[~study.is_current]), realise(study, outputs, alpha)
+    return (before, now.value) if _verdict(outputs.metric, before, now, _TOLERATED_POINTS, False) else None
+
+
+def _verdict(metric: Metric, reference: float, figure: Figure, tolerance: float, is_blind: bool) -> bool | None:
     least, most = sorted(metric.sign * (reference - end) for end in (figure.low, figure.high))
-    is_blind = figure.is_blind and uncovered >= _NOT_NEGLIGIBLE
     return True if least > tolerance else False if most <= tolerance and not is_blind else None
 
 

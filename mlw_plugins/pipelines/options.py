@@ -76,7 +76,7 @@ class Options:
     model
         A `Model`: the columns of its predictions and their truth. The result then has an ``impact``.
     alarm_on
-        "drift", or "harm" to the ``model``. It decides ``is_alarm``, and so what pages.
+        "drift", "harm" to the ``model``, or "either". It decides ``is_alarm``, and so what pages.
     approximate
         Whether to use the form whose time is linear in the rows. By default, above 12,000 pooled rows.
         False also makes every row a candidate landmark of the default test.
@@ -110,7 +110,7 @@ class Options:
     given: Any = ()
     usual_variation: Any = False
     model: Model | None = None
-    alarm_on: str = "drift"
+    alarm_on: str = "either"
     approximate: bool | None = None
     n_jobs: int | None = None
     memory_budget: int | None = None
@@ -151,7 +151,7 @@ class Options:
             raise InputError(
                 f"model is a {type(self.model).__name__}. Pass Model(prediction, target), which names columns."
             )
-        check_choice("alarm_on", self.alarm_on, ("drift", "harm"))
+        check_choice("alarm_on", self.alarm_on, ("either", "drift", "harm"))
         self._check_together()
 
     def _check_together(self) -> None:

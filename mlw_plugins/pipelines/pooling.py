@@ -117,7 +117,10 @@ def _selection(options: Options, structure: Structure) -> Selection:
     embedded = [embedder.kind for embedder in options.embed]
     if len(set(embedded)) < len(embedded):
         raise InputError(note("conflict", "{embed:name} names two models for one kind of column.", "Drop one."))
-    return Selection(options.columns, options.exclude, types, set_aside, given, {"text", *embedded}, embedded)
+    columns = options.columns
+    if columns is not None and options.model and options.preprocess is None:
+        columns = [*columns, *options.model.watched]
+    return Selection(columns, options.exclude, types, set_aside, given, {"text", *embedded}, embedded)
 
 
 def embed_reference(reference: Sample, options: Options) -> None:

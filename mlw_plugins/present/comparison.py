@@ -59,7 +59,9 @@ def comparison_view(
         series["pictures"] = _gallery(findings)
     verdict, headline = _verdicts(result)
     of_model = list(impact_sentences(result.impact)) if result.impact else []
-    if result.impact and result.alarm_on == "harm":  # The verdict that pages comes first.
+    if result.impact and (
+        result.alarm_on == "harm" or (result.is_alarm and not result.is_drift)
+    ):  # The verdict that pages comes first.
         verdict, headline, of_model = of_model[0], of_model[0], [*of_model[1:], worded(verdict, spell)]
     return View(
         verdict=worded(verdict, spell),

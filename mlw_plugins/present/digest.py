@@ -44,6 +44,7 @@ class Digest:
     impact: dict[str, Any] | None
     harm: str
     warnings: list[str]
+    also_harm: bool = False  # Whether harm pages, where drift may too.
 
     @classmethod
     def of(cls, result: DriftResult) -> Digest:
@@ -61,11 +62,20 @@ class Digest:
             impact=impact.to_dict() if impact else None,
             harm=harm_verdict(impact) if impact else "",
             warnings=list(result.warnings),
+            also_harm=result._pages_for_harm,
         )
 
     @property
     def is_harmful(self) -> bool | None:
         return self.impact["is_harmful"] if self.impact else None
+
+    @property
+    def pages_for_drift(self) -> bool:
+        return self.is_drift and self.alarm_on != "harm"
+
+    @property
+    def pages_for_harm(self) -> bool:
+        return self.is_alarm if self.alarm_on == "harm" else self.also_harm
 
     def to_json(self) -> dict[str, Any]:
         values = {item.name: getattr(self, item.name) for item in fields(self)}

@@ -20,12 +20,22 @@ _LEADS = {
     False: "The model is not harmed",
     None: "Cannot tell whether the model is harmed",
 }
+_NEVER_PREDICTED = "the class that it measures is never predicted, and there are no labels"
 _CAUSES = {"mix": "the mix of rows", "relation": "the relation", "new_regions": "the uncovered part"}
 
 
 def harm_verdict(impact: Impact) -> str:
     """It holds no text of the user's."""
+    return " ".join([_verdict(impact), *_faults(impact)])
+
+
+def _verdict(impact: Impact) -> str:
     metric = METRICS[impact.metric]
+    if impact.estimated is None or impact.interval is None:
+        cause = "no current row has a prediction that fits" if impact._unscored[0] == 1 else metric.undefined
+        cause = cause if impact.labelled_share or impact._unscored[0] == 1 else _NEVER_PREDICTED
+        was = f"It was {metric.text(impact.reference)} on the reference."
+        return f"{_LEADS[None]}: its {metric.title} is undefined, as {cause}. {was}"
     low, high = map(metric.text, impact.realised_interval or impact.interval)
     interval = f"{100 * (1 - impact.alpha):.4g}% interval {low} to {high}"
     lead, now = _LEADS[impact.is_harmful], f"is estimated at {metric.text(impact.estimated)} ({interval})"
@@ -39,9 +49,25 @@ def harm_verdict(impact: Impact) -> str:
     return f"{lead}: its {metric.title} {now}, against {limit}."
 
 
+def _faults(impact: Impact) -> Iterator[str]:
+    """What the figure leaves out. It stands with the verdict, as it can be the cause of an alarm."""
+    if impact._unscored[1] and impact._unscored[0] < 1:
+        yield f"That leaves out the {share_text(impact._unscored[0])} of current rows with no prediction that fits."
+    if impact._strange[1]:
+        kind = "not numbers" if METRICS[impact.metric].power else "of classes that the reference lacks"
+        yield f"Of the current labels, {share_text(impact._strange[0])} are {kind}."
+    if impact._accuracies:
+        yield "Its accuracy fell from {} to {}.".format(*map(share_text, impact._accuracies))
+
+
 def impact_sentences(impact: Impact) -> Iterator[str]:
     metric = METRICS[impact.metric]
     yield harm_verdict(impact)
+    if impact.estimated is None:
+        return
+    if impact._n_absent:
+        classes = "1 class" if impact._n_absent == 1 else f"{impact._n_absent:,} classes"
+        yield f"It is undefined for {classes} in the current rows, which both figures therefore leave out."
     if impact.uncovered_share:
         allowance = ", so the interval allows for the best and the worst in them" * impact._is_blind
         yield f"{share_text(impact.uncovered_share)} of the current rows are unlike any in the reference{allowance}."
@@ -69,7 +95,7 @@ def impact_counters(impact: Impact) -> dict[str, Cell]:
         else ("Current", impact.reference + impact.change)
     )
     return {
-        f"{name} {metric.title}": Cell(metric.text(value), value)
+        f"{name} {metric.title}": Cell("undefined" if value is None else metric.text(value), value)
         for name, value in (("Reference", impact.reference), (word, now))
     }
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from mlw_plugins.results.timeline import MonitorResult, TrackedRegion, Window
 
 _MOST_LISTED = 5
+_MODEL_ALARM = "Drift, harm or possible harm to the model"
 _FEWEST_FOR_ADVICE = 3
 _COUNTS = {"n", "total", "units", "share", "such"}  # The fields in which notes count rows or groups.
 
@@ -35,6 +36,9 @@ def verdicts(result: MonitorResult) -> tuple[str, str]:
     subject = "Harm to the model" if _pages_on_harm(result) else "Drift" + " beyond the usual" * bool(basis.n_windows)
     if _pages_on_harm(result) and not all(digest.is_harmful for digest in digests(alarms).values()):
         subject = "Harm or possible harm to the model"
+    elif not _pages_on_harm(result) and (harmed := [w for w, each in digests(alarms).items() if not each.is_drift]):
+        subject = "Harm to the model" if harmed == alarms else f"{subject} or harm to the model"
+        subject = subject if all(window._digest and window._digest.is_harmful for window in harmed) else _MODEL_ALARM
     broken = [window for window in result.windows if window.outages]
     quiet = f"No {subject.lower()}" if broken or result.stale else "No alarm"
     count = f"{subject} in {len(alarms)} of {tested}" if alarms else f"{quiet} in {tested}"
@@ -126,11 +130,15 @@ def _model(result: MonitorResult) -> Iterator[str]:
         windows = [window for window, impact in impacts.items() if impact["is_harmful"] is verdict]
         if windows and not (_pages_on_harm(result) and windows == _test_alarms(result) and verdict):
             yield f"{lead} {runs(windows)}."
+    if undefined := [window for window, impact in impacts.items() if impact["interval"] is None]:
+        yield f"The model's metric is undefined in {runs(undefined)}."
     last = list(impacts)[-1]
     yield f"In {last.label}: {tested[last].harm}"
     if changed := [window for window, each in impacts.items() if (each["relation_p_value"] or 1) <= each["alpha"]]:
         yield f"The relation between features and target has changed in {runs(changed)}."
-    if estimated := [window for window, impact in impacts.items() if impact["realised_interval"] is None]:
+    if estimated := [
+        window for window, impact in impacts.items() if impact["interval"] and not impact["realised_interval"]
+    ]:
         yield f"The verdict is an estimate in {runs(estimated)}. {CAVEAT}"
 
 

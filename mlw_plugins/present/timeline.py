@@ -91,7 +91,7 @@ def _performance(windows: Sequence[Window]) -> Iterator[tuple[str, Series]]:
 
     def points(each: dict[str, Any]) -> tuple[float | None, ...]:
         limit = each["reference"] - metric.sign * each["tolerance"]
-        return each["estimated"], *each["interval"], each["realised"], each["reference"], limit
+        return each["estimated"], *(each["interval"] or (None, None)), each["realised"], each["reference"], limit
 
     figures = [points(each) if each and each["metric"] == last["metric"] else (None,) * 6 for each in impacts]
     values = dict(zip(names, np.array(figures, dtype=float).T, strict=True))

@@ -54,7 +54,7 @@ class DriftResult(Saveable):
     diagnoses
         Simple faults that account for a column's drift, as `Diagnosis` records, the strongest first.
     impact, alarm_on
-        With a ``model``, what the drift does to it; and whether `is_alarm` follows "drift" or "harm".
+        With a ``model``, what the drift does to it; and whether `is_alarm` follows "drift", "harm" or "either".
     segments, unmatched_rows
         With ``given``: a `Segment` for each context that both samples have, the most drifted first; and how many
         rows of the reference and of the current data were left out for having no counterpart.
@@ -118,8 +118,15 @@ class DriftResult(Saveable):
 
     @property
     def is_alarm(self) -> bool:
-        """Whether to page: ``is_drift`` or, with ``alarm_on="harm"``, the impact's own ``is_alarm``."""
-        return self.impact.is_alarm if self.impact and self.alarm_on == "harm" else self.is_drift
+        """Whether to page: for drift, for harm to a model, or for the one that ``alarm_on`` names."""
+        return self._pages_for_harm or (self.is_drift and not (self.impact and self.alarm_on == "harm"))
+
+    @property
+    def _pages_for_harm(self) -> bool:
+        """Possible harm comes with drift, so it pages by itself only where drift does not."""
+        if self.impact is None or self.alarm_on == "drift":
+            return False
+        return self.impact.is_alarm if self.alarm_on == "harm" else self.impact._is_evident
 
     @property
     def n_permutations(self) -> int:

@@ -10,7 +10,7 @@ from mlw_plugins.results.landmark import Landmark
 from mlw_plugins.storage import checks
 from mlw_plugins.storage.kinds import stored
 
-_MANY_UNCOVERED = 0.1  # A few new rows come with most windows of real data.
+_MANY = 0.1  # A few new rows come with most windows of real data.
 
 
 @stored("impact")
@@ -26,7 +26,8 @@ class Impact:
         The metric's name, and its value on the reference.
     estimated, interval
         Its value on the current rows, from their features and predictions alone; and ``(low, high)`` at level
-        1 - ``alpha``, which allows for the best and the worst in uncovered rows.
+        1 - ``alpha``, which allows for the best and the worst in uncovered rows. Both are None if the metric is
+        undefined on these rows, as recall is without the positive class.
     uncovered_share
         The share of current rows that are unlike any in the reference.
     realised, labelled_share
@@ -35,7 +36,8 @@ class Impact:
         With at least 20 labels: an interval for all the current rows, which allows for the reference's luck too.
     is_harmful, tolerance
         True if the whole interval, the realised one if there is one, is worse than ``reference`` by more than
-        ``tolerance``. False if none of it is, unless 2% of the rows are uncovered and unlabelled. Otherwise None.
+        ``tolerance``. False if none of it is, unless 2% of the rows are uncovered and unlabelled, have lost their
+        prediction, or have a label of a new kind. Otherwise None.
     change, causes
         The best figure for all the current rows, less ``reference``; and its parts, which add up to it: "mix",
         "new_regions" and, with labels, "relation".
@@ -48,8 +50,8 @@ class Impact:
 
     metric: str
     reference: float
-    estimated: float
-    interval: tuple[float, float]
+    estimated: float | None
+    interval: tuple[float, float] | None
     realised: float | None
     uncovered_share: float
     is_harmful: bool | None
@@ -63,13 +65,24 @@ class Impact:
     relation_p_value: float | None = field(default=None, repr=False)
     findings: list[Landmark] = field(default_factory=list, repr=False)
     _is_blind: bool = field(default=False, repr=False)  # Whether some rows are both uncovered and unlabelled.
+    # The share of rows with no usable prediction, and of labels of a new kind; each with its clear excess.
+    _unscored: tuple[float, float] = field(default=(0.0, 0.0), repr=False)
+    _strange: tuple[float, float] = field(default=(0.0, 0.0), repr=False)
+    _n_absent: int = field(default=0, repr=False)  # Classes that the average leaves out.
+    _accuracies: tuple[float, float] | None = field(default=None, repr=False)  # If it fell, with the metric undefined.
 
     @property
     def is_alarm(self) -> bool:
-        """Harm; or a tenth of the rows or more are uncovered and unlabelled, and could do harm."""
+        """Harm, or possible harm: a tenth of the rows or more cannot be judged, and could do harm."""
         sign, ends = METRICS[self.metric].sign, self.realised_interval or self.interval
-        could_harm = max(sign * (self.reference - end) for end in ends) > self.tolerance
-        return bool(self.is_harmful or (self._is_blind and self.uncovered_share >= _MANY_UNCOVERED and could_harm))
+        could_harm = ends is None or max(sign * (self.reference - end) for end in ends) > self.tolerance
+        is_blind = self._is_blind and self.uncovered_share >= _MANY and could_harm
+        return bool(self._is_evident or is_blind or self._unscored[1] >= _MANY)
+
+    @property
+    def _is_evident(self) -> bool:
+        """Harm, or a fault in the labels. No test of drift could show these."""
+        return bool(self.is_harmful or self._accuracies or self._strange[1] >= _MANY)
 
     def summary(self) -> str:
         """The verdict and its limits in plain sentences, one to a line."""

@@ -13,7 +13,7 @@ COUNTERS = {
     "skipped": "Batches or windows that could not be tested.",
 }
 GAUGES = {
-    "alarm": "1 if the latest test found drift of at least min_effect or, with alarm_on harm, harm; and otherwise 0.",
+    "alarm": "1 if the latest test found drift of at least min_effect or harm, as alarm_on chooses; and otherwise 0.",
     "significant": "1 if the latest p-value is at most the level, whatever the effect size.",
     "p_value": "The latest permutation p-value.",
     "level": "The level to which the p-value is held, after any correction for many windows.",
@@ -86,7 +86,7 @@ def of_model(impact: Mapping[str, Any] | None) -> dict[str, float]:
         return {}
     names = "reference", "estimated", "realised", "labelled_share", "uncovered_share", "relation_p_value"
     values = {name: impact[name] for name in names} | dict(
-        zip(("estimated_low", "estimated_high"), impact["interval"], strict=True)
+        zip(("estimated_low", "estimated_high"), impact["interval"] or (), strict=False)
     )
     values |= {"harmful": impact["is_harmful"] is True, "undecided": impact["is_harmful"] is None}
     return {f"model_{name}": float(value) for name, value in values.items() if value is not None}

@@ -20,7 +20,6 @@ _KEY = "mlw_origin"
 class Origin(NamedTuple):
     dialect: str | None = None
     types: dict[str, Held] = {}  # noqa: RUF012 (never changed)
-    is_text: bool = False  # A CSV file or a sheet, which writes null and empty text alike.
 
 
 def with_origin(source: Source, origin: Origin) -> Source:

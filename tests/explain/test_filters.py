@@ -156,7 +156,7 @@ def test_a_filter_is_by_default_in_its_sources_dialect_and_types(engine, name, r
     assert (inside > 520).sum() > 40
 
 
-@pytest.mark.parametrize("levels", [("a", "")])
+@pytest.mark.parametrize("levels", [("001", "002"), ("US", "NA"), ("Gold", "None"), ("a", "null"), ("a", "")])
 def test_a_filter_from_a_csv_selects_the_rows_of_the_exported_table(levels, run, tmp_path):
     table = pd.DataFrame({"code": [levels[0]] * 170 + [levels[1]] * 30, "n": np.arange(200) % 3})
     table[:100].to_csv(tmp_path / "a.csv", index=False)
@@ -273,11 +273,11 @@ def test_a_ball_gives_its_closest_rule_with_true_precision_and_recall(select, ap
 
 
 def test_a_filter_is_found_in_files_and_survives_saving(tmp_path):
-    table = pd.DataFrame({"channel": ["app", "shop"] * 150 + ["web", "web "] * 50})
+    table = pd.DataFrame({"channel": ["app", "shop"] * 150 + ["web"] * 100})
     table[:200].to_parquet(tmp_path / "a.parquet")
     table[200:].to_parquet(tmp_path / "b.parquet")
     detect(tmp_path / "a.parquet", tmp_path / "b.parquet").findings[0].save(tmp_path / "f.mlw")
-    assert Landmark.load(tmp_path / "f.mlw").to_sql() == "\"channel\" IN ('web', 'web ')"
+    assert Landmark.load(tmp_path / "f.mlw").to_sql() == "\"channel\" = 'web'"
 
 
 @pytest.mark.parametrize(

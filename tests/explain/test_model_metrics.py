@@ -53,5 +53,5 @@ def test_an_influence_is_the_change_from_a_little_more_weight(name, n_classes):
     if metric.power:
         cases, others = (replace(each, outcomes=each.scores[:, :1] ** metric.power) for each in (cases, others))
     small = replace(others, weights=np.full(5, 1e-7))
-    slopes = [(metric.value(joined(cases, small[np.array([at])])) - metric.value(cases)) / 1e-7 for at in range(5)]
+    slopes = [(metric.level(joined(cases, small[np.array([at])])) - metric.level(cases)) / 1e-7 for at in range(5)]
     np.testing.assert_allclose(metric.influence(cases)(others), slopes, atol=1e-4)

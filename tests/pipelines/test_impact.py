@@ -38,7 +38,7 @@ def test_a_harmful_change_of_mix_is_estimated_without_labels(younger):
     assert impact.interval[0] < accuracy(current) < impact.interval[1] < impact.interval[0] + 0.08
     assert (impact.is_harmful, impact.relation_p_value) == (True, None)
     assert impact.uncovered_share < 0.005  # In a region that grew fivefold, a few top ranks are all current by chance.
-    assert set(result.column_tests) == {"age", "income", "signal"}
+    assert set(result.column_tests) == {"age", "income", "signal", "score"}
     assert all(CAVEAT in text for text in (result.summary(), result._repr_html_(), json.dumps(impact.to_dict())))
 
 
@@ -136,13 +136,14 @@ def test_labels_show_a_changed_relation_and_where_errors_grew():
     assert "Errors grew in rows like current row" in result.summary()
 
 
-def test_harm_with_no_drift_pages_only_on_harm():
+def test_harm_with_no_drift_pages_unless_only_drift_should():
     reference, current = loans(0, 3000), loans(0, 3000, flipped=0.6)
-    results = [detect(reference, current, model=MODEL, alarm_on=choice) for choice in ("drift", "harm")]
+    results = [detect(reference, current, model=MODEL, **choice) for choice in ({"alarm_on": "drift"}, {})]
     assert [(r.is_drift, r.is_alarm, r.findings, len(r.impact.findings) > 0) for r in results] == [
         (False, False, [], True),
         (False, True, [], True),
     ]
+    assert results[1].summary().startswith("The model is harmed")
     assert results[1].plot().axes
 
 
@@ -222,7 +223,9 @@ def test_labels_are_one_class_however_they_are_spelt():
             for t, how in ((reference, before), (current, now))
         ]
         assert impact_of(*tables, Model("score", "repaid", "recall", positive=positive)).to_dict() == expected
-    assert "worse-than-chance" in [w.code for w in detect(*tables, model=MODEL, explain=False).warnings]
+    assert impact_of(*tables, Model("score", "repaid", "recall")).to_dict() == expected  # The reference shows which.
+    mixed_up = detect(*tables, model=Model("score", "repaid", positive="owing"), explain=False)
+    assert "worse-than-chance" in [warning.code for warning in mixed_up.warnings]
 
 
 def test_decisions_come_from_a_threshold_or_a_column_or_are_the_prediction():

@@ -18,6 +18,7 @@ from mlw_plugins.explain.filters.comparison import Comparison, Constant
 from mlw_plugins.explain.filters.filter import Clauses, Filter
 from mlw_plugins.explain.regions import NewLevels, Rule
 from mlw_plugins.scans.pool import Pool
+from mlw_plugins.sources import spelling
 from mlw_plugins.sources.base import InMemory, as_features
 from mlw_plugins.sources.names import match_columns
 from mlw_plugins.sources.origin import Origin, origin_of
@@ -81,8 +82,10 @@ class FilterMaker:
             return None
         column, (cells, _, has_gaps) = self._columns[at], self._distinct_cells(at)
         compare = self._comparer(column)
-        if is_gap and has_gaps and self._origin.is_text and all(isinstance(cell, str) for cell in cells):
-            inside = list({*inside, ""})
+        if is_gap and any(spelling.is_untyped(table[label]) for table, label in self._labelled(column)):
+            # In the exported table, a blank may have been empty text, and NA may have been null.
+            is_text = all(isinstance(cell, str) for cell in cells)
+            inside, has_gaps = list({*inside, ""}) if has_gaps and is_text else inside, True
         either = [_one_of(compare, inside, cells)] if inside else []
         if is_gap and (has_gaps or not inside):
             may_be_nan = self._may_be_nan(column) and all(isinstance(cell, float) for cell in cells)
@@ -134,8 +137,9 @@ class FilterMaker:
             column, has_gaps = self._columns[at], False
             seen: dict[Any, Any] = {}
             for cells in self._whole_columns(column):
-                distinct = pd.Series(cells.unique(), dtype=cells.dtype)
-                has_gaps, distinct = has_gaps or bool(distinct.isna().any()), distinct.dropna()
+                codes = spelling.distinct(cells)[0]
+                places = np.unique(codes, return_index=True)[1]
+                has_gaps, distinct = has_gaps or bool((codes < 0).any()), cells.iloc[places[codes[places] >= 0]]
                 seen |= dict(zip(distinct.tolist(), column.read(distinct).tolist(), strict=True))
             self._distinct[at] = list(seen), np.array(list(seen.values())), has_gaps
         return self._distinct[at]

@@ -32,7 +32,7 @@ def causes(study: Study, metric: Metric, change: float, has_labels: bool) -> dic
     covered = study.expected[now & ~is_new]
     if not len(covered):
         return {"mix": 0.0, "relation": 0.0, "new_regions": change}
-    moved = metric.value(covered) + correction(study, metric)[0] - metric.value(known[~now])
+    moved = metric.finish(metric.level(covered) + correction(study, metric)[0]) - metric.value(known[~now])
     mix = float(np.nan_to_num(covered.weights.sum() * moved))
     return {"mix": mix, "relation": change - mix - new, "new_regions": new}
 

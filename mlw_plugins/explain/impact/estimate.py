@@ -20,7 +20,7 @@ class Figure(NamedTuple):
 
 
 def correction(study: Study, metric: Metric) -> tuple[float, float]:
-    """What the expected outcomes miss on the covered rows, and the variance of the metric there given that.
+    """What the expected outcomes miss on the covered rows, and the variance of the metric's level there.
 
     It is their mean error on reference rows that are weighted to resemble those, so the estimate is sound if either
     the outcomes or the weights were learnt well. The variance is the error's, and that of the labels yet to come.
@@ -79,16 +79,22 @@ def realise(study: Study, outputs: Outputs, alpha: float) -> Figure:
     is_unknown = study.coverage.is_uncovered & ~study.is_labelled
     is_unknown &= np.count_nonzero(study.coverage.is_uncovered & labelled) < _FEWEST_UNCOVERED_LABELS
     margin = study.quantile(alpha) * np.sqrt(study.variance(terms))
-    return _figure(known[now], is_unknown[now], (1 - share) * surprise, margin, outputs)
+    figure = _figure(known[now], is_unknown[now], (1 - share) * surprise, margin, outputs)
+    if metric.sign < 0:
+        return figure
+    # A few rows that are all wrong have no variance. The exact bound for none right out of n keeps harm unproven.
+    counts = metric.support(study.observed[labelled]).clip(1e-9)
+    reach = float(np.mean(1 - (alpha / 2) ** (1 / counts))) if len(counts) else 1.0
+    return figure._replace(high=min(1.0, max(figure.high, figure.value + reach)))
 
 
 def _figure(cases: Cases, is_unknown: np.ndarray, shift: float, margin: float, outputs: Outputs) -> Figure:
     metric = outputs.metric
-    values = [metric.value(cases)]
+    values = [metric.level(cases)]
     if is_unknown.any():
-        values += [metric.value(cases.taking(is_unknown, outcomes)) for outcomes in _extremes(cases, outputs)]
+        values += [metric.level(cases.taking(is_unknown, outcomes)) for outcomes in _extremes(cases, outputs)]
     ends = np.nan_to_num([values[0], np.fmin.reduce(values) - margin, np.fmax.reduce(values) + margin], nan=0.5) + shift
-    value, low, high = ends.clip(0, 1 if metric.sign > 0 else np.inf).tolist()
+    value, low, high = metric.finish(ends).tolist()
     return Figure(value, low, high, bool(is_unknown.any()))
 
 
@@ -99,7 +105,8 @@ def _extremes(cases: Cases, outputs: Outputs) -> list[np.ndarray]:
     """
     if power := outputs.metric.power:
         ends = np.nanmin(outputs.truth), np.nanmax(outputs.truth)
-        return [np.zeros_like(cases.outcomes), np.abs(cases.scores - ends).max(axis=1, keepdims=True) ** power]
+        worst = np.abs(cases.scores - ends).max(axis=1, keepdims=True)
+        return [np.zeros_like(cases.outcomes), worst.clip(max=1e75) ** power]
     chosen = cases.scores.argmax(axis=1) if outputs.metric.needs_probabilities else cases.decided
     classes = np.arange(cases.scores.shape[1])
     others = np.where(classes == chosen[:, None], np.inf, cases.scores)

@@ -21,6 +21,7 @@ _FEW_CLASSES = 8
 _REACH = 0.5  # Of the reference's range, beyond either end.
 _CLEAR = 7.0  # A log likelihood ratio that chance reaches once in a thousand times.
 _LEAST_RATIO, _STAND_INS = 20, 100
+_STUCK, _VARIED = 0.98, 0.75  # The share of one output among the current rows, and among the reference's.
 
 
 @cache
@@ -138,12 +139,12 @@ class Coverage:
     is_uncovered: np.ndarray
 
 
-def find_coverage(table: Table, weights: np.ndarray) -> Coverage:
+def find_coverage(table: Table, cases: Cases) -> Coverage:
     """Trees tell the samples apart. Rows are uncovered where those that they rank alike are almost all current."""
     from sklearn.ensemble import HistGradientBoostingClassifier
     from sklearn.isotonic import IsotonicRegression
 
-    is_current, everyone = table.is_current, np.ones(len(weights), dtype=bool)
+    is_current, weights, everyone = table.is_current, cases.weights, np.ones(len(cases), dtype=bool)
     settings = {
         "max_iter": 40,
         "learning_rate": 0.2,
@@ -157,10 +158,17 @@ def find_coverage(table: Table, weights: np.ndarray) -> Coverage:
     before, now = (np.bincount(blocks, weights * side) for side in (~is_current, is_current))
     # Were all current rows in such a block, the reference would have fewer than a hundred to stand for them.
     is_beyond = now > max(_LEAST_RATIO, np.count_nonzero(~is_current) / _STAND_INS) * before
-    is_uncovered = (is_beyond[blocks] | _is_outside(table)) & is_current
+    is_uncovered = (is_beyond[blocks] | _is_outside(table) | _is_stuck(cases, is_current)) & is_current
     if -np.log(is_current.mean()) * is_uncovered.sum() < _CLEAR:  # The top few ranks are current by chance.
         return Coverage(blocks, ((before > 0) * now / np.maximum(before, 1e-300))[blocks], ~everyone)
     return Coverage(blocks, (~is_beyond * now / np.maximum(before, 1e-300))[blocks], is_uncovered)
+
+
+def _is_stuck(cases: Cases, is_current: np.ndarray) -> np.ndarray:
+    """An output that has stopped varying says nothing of the truth, though the reference has many rows like these."""
+    is_same = (cases.scores == np.median(cases.scores[is_current], axis=0)).all(axis=1)
+    before, now = (float(cases.weights @ (is_same & side)) for side in (~is_current, is_current))
+    return is_same & (now >= _STUCK and before <= _VARIED and before ** is_current.sum() < np.exp(-_CLEAR))
 
 
 def _is_outside(table: Table) -> np.ndarray:

@@ -3,12 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 
 from mlw_plugins.common.words import share_text, value_text
 
 Influence = Callable[["Cases"], np.ndarray]
+_ABSENT = "the class that it measures is absent"
 _TINY = np.finfo(float).eps  # Where scikit-learn clips a probability.
 
 
@@ -38,12 +40,6 @@ class Cases:
     def decisions(self) -> np.ndarray:
         return self.decided[:, None] == np.arange(self.scores.shape[1])
 
-    @property
-    def averaged(self) -> list[int]:
-        """The classes that an average is over: the positive one of two, or else all that occur."""
-        occurs = (self.outcomes + self.decisions).any(axis=0)
-        return [1] if len(occurs) == 2 else np.flatnonzero(occurs).tolist()
-
 
 @dataclass(frozen=True)
 class Metric(ABC):
@@ -51,17 +47,40 @@ class Metric(ABC):
     sign: int  # 1 where higher is better. Those lie between 0 and 1.
     needs_probabilities: bool = False
     power: int = 0  # Of a regression's errors.
+    undefined: str = ""  # Why it can have no value, if it is an average over classes.
+    classes: tuple[int, ...] | None = None  # Those that such an average is held to.
 
     def value(self, cases: Cases) -> float:
         """NaN where it is not defined, as ROC AUC is not for one class."""
-        return float(self._value(cases)) if cases.weights.any() else np.nan
+        return float(self.finish(self.level(cases)))
+
+    def level(self, cases: Cases) -> float:
+        """The value or, for RMSE, its square. Errors add up on this scale, and a root's slope has no bound."""
+        return float(self._level(cases)) if cases.weights.any() else np.nan
+
+    def finish(self, level: Any) -> Any:
+        """From a `level` to its value."""
+        return np.clip(level, 0, 1 if self.sign > 0 else np.inf) ** (1 / max(self.power, 1))
 
     @abstractmethod
-    def _value(self, cases: Cases) -> float: ...
+    def _level(self, cases: Cases) -> float: ...
 
     @abstractmethod
     def influence(self, at: Cases) -> Influence:
-        """How much a little more weight on a row would move the value that it has ``at``. It is linear in outcomes."""
+        """How much a little more weight on a row would move the `level` that it has ``at``. Linear in outcomes."""
+
+    def defined(self, is_true: np.ndarray, is_said: np.ndarray) -> np.ndarray:
+        """The classes that an average is over, given which occur and which are predicted. Of two, the positive one."""
+        places = np.arange(len(is_true))
+        is_held = np.isin(places, self.classes) if self.classes is not None else (places == 1) | (len(places) > 2)
+        return is_held & is_true
+
+    def support(self, cases: Cases) -> np.ndarray:
+        """The number of rows on which each part of the value rests."""
+        return np.array([len(cases)])
+
+    def _averaged(self, cases: Cases) -> np.ndarray:
+        return np.flatnonzero(self.defined(cases.weights @ cases.outcomes > 0, cases.weights @ cases.decisions > 0))
 
     def text(self, value: float) -> str:
         return share_text(value) if self.title == "accuracy" else f"{value:.3f}" if self.sign > 0 else value_text(value)
@@ -75,17 +94,16 @@ class Metric(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class _Mean(Metric):
-    """The mean of each row's own figure or, for RMSE, its root."""
+    """The mean of each row's own figure."""
 
     of_row: Callable[[Cases], np.ndarray]
 
-    def _value(self, cases: Cases) -> float:
-        return float(cases.mean(self.of_row(cases))) ** (1 / max(self.power, 1))
+    def _level(self, cases: Cases) -> float:
+        return float(cases.mean(self.of_row(cases)))
 
     def influence(self, at: Cases) -> Influence:
-        mean = float(at.mean(self.of_row(at)))
-        slope = 0.5 / max(mean, 1e-300) ** 0.5 if self.power == 2 else 1.0
-        return lambda cases: slope * (self.of_row(cases) - mean)
+        mean = self._level(at)
+        return lambda cases: self.of_row(cases) - mean
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,37 +112,45 @@ class _Hits(Metric):
 
     of_true: float
 
+    def defined(self, is_true: np.ndarray, is_said: np.ndarray) -> np.ndarray:
+        return super().defined(is_true, is_said) & (is_said | (self.of_true > 0))
+
+    def support(self, cases: Cases) -> np.ndarray:
+        return self._bases(cases)[:, self._averaged(cases)].sum(axis=0)
+
+    def _bases(self, cases: Cases) -> np.ndarray:
+        return self.of_true * cases.outcomes + (1 - self.of_true) * cases.decisions
+
     def _by_class(self, cases: Cases) -> np.ndarray:
-        from sklearn.metrics import precision_recall_fscore_support
+        classes = self._averaged(cases)
+        return cases.mean(cases.outcomes * cases.decisions)[classes] / cases.mean(self._bases(cases))[classes]
 
-        # Each cell of the confusion matrix stands for its rows.
-        cells = (cases.outcomes.T * cases.weights) @ cases.decisions
-        true, decided = np.indices(cells.shape).reshape(2, -1)
-        settings = {"labels": cases.averaged, "sample_weight": cells.ravel(), "zero_division": 0, "average": None}
-        return precision_recall_fscore_support(true, decided, **settings)[{0: 0, 1: 1, 0.5: 2}[self.of_true]]
-
-    def _value(self, cases: Cases) -> float:
-        return self._by_class(cases).mean()
+    def _level(self, cases: Cases) -> float:
+        return values.mean() if len(values := self._by_class(cases)) else np.nan
 
     def influence(self, at: Cases) -> Influence:
-        def bases(cases: Cases) -> np.ndarray:
-            return (self.of_true * cases.outcomes + (1 - self.of_true) * cases.decisions)[:, classes]
-
-        classes, values = at.averaged, self._by_class(at)
-        means = at.mean(bases(at))
-        slopes = (means > 0) / np.maximum(means, 1e-12) / len(classes)
-        return lambda cases: ((cases.outcomes * cases.decisions)[:, classes] - values * bases(cases)) @ slopes
+        classes, values = self._averaged(at), self._by_class(at)
+        slopes = 1 / at.mean(self._bases(at))[classes] / max(1, len(classes))
+        return lambda cases: (
+            ((cases.outcomes * cases.decisions)[:, classes] - values * self._bases(cases)[:, classes]) @ slopes
+        )
 
 
 class _Auc(Metric):
     """One class against the rest."""
 
-    @staticmethod
-    def _by_class(cases: Cases) -> dict[int, float]:
+    def defined(self, is_true: np.ndarray, is_said: np.ndarray) -> np.ndarray:
+        return super().defined(is_true, is_said) & (is_true.sum() > 1)
+
+    def support(self, cases: Cases) -> np.ndarray:
+        counts = cases.outcomes[:, self._averaged(cases)].sum(axis=0)
+        return np.minimum(counts, len(cases) - counts)
+
+    def _by_class(self, cases: Cases) -> dict[int, float]:
         from sklearn.metrics import roc_auc_score
 
         values, sides = {}, np.repeat([1, 0], len(cases))
-        for k in cases.averaged:
+        for k in self._averaged(cases).tolist():
             weights = np.array([cases.outcomes[:, k], 1 - cases.outcomes[:, k]]).clip(0) * cases.weights
             if weights.any(axis=1).all():
                 held = weights.ravel() > 0
@@ -133,7 +159,7 @@ class _Auc(Metric):
                 )
         return values
 
-    def _value(self, cases: Cases) -> float:
+    def _level(self, cases: Cases) -> float:
         return float(np.mean(list(values.values()))) if (values := self._by_class(cases)) else np.nan
 
     def influence(self, at: Cases) -> Influence:
@@ -162,7 +188,9 @@ def _is_right(cases: Cases) -> np.ndarray:
 
 
 def _log_loss(cases: Cases) -> np.ndarray:
-    return -(cases.outcomes * np.log(cases.scores.clip(_TINY, 1 - _TINY))).sum(axis=1)
+    """A class that the model does not know has no chance at all."""
+    known = cases.outcomes * np.log(cases.scores.clip(_TINY, 1 - _TINY))
+    return -known.sum(axis=1) - (1 - cases.outcomes.sum(axis=1)) * np.log(_TINY)
 
 
 def _brier(cases: Cases) -> np.ndarray:
@@ -177,10 +205,10 @@ def _loss(cases: Cases) -> np.ndarray:
 
 METRICS: dict[str, Metric] = {
     "accuracy": _Mean("accuracy", 1, of_row=_is_right),
-    "roc_auc": _Auc("ROC AUC", 1, True),
-    "f1": _Hits("F1", 1, of_true=0.5),
-    "precision": _Hits("precision", 1, of_true=0),
-    "recall": _Hits("recall", 1, of_true=1),
+    "roc_auc": _Auc("ROC AUC", 1, True, undefined="the rows do not have both classes"),
+    "f1": _Hits("F1", 1, of_true=0.5, undefined=_ABSENT),
+    "precision": _Hits("precision", 1, of_true=0, undefined=f"{_ABSENT} or never predicted"),
+    "recall": _Hits("recall", 1, of_true=1, undefined=_ABSENT),
     "log_loss": _Mean("log loss", -1, True, of_row=_log_loss),
     "brier": _Mean("Brier score", -1, True, of_row=_brier),
     "mae": _Mean("MAE", -1, power=1, of_row=_loss),

@@ -17,20 +17,21 @@ MOST_CLASSES = 1000
 @stored("model")
 @dataclass(frozen=True)
 class Model:
-    """The columns that hold a model's output and the truth. They are kept out of the drift test.
+    """The columns that hold a model's output and the truth. The output is tested for drift too, and the truth is not.
 
     Parameters
     ----------
     prediction
         The column of the positive class's probability, of predicted classes, or of a regression's predictions. For
         several classes, a dict from each class to its column of probabilities, or a list of columns that are named
-        for the classes or are in their sorted order.
+        for the classes. Other names must be in the classes' sorted order, which is checked on the reference.
     target
         The column of true values. The current data may lack it, or have gaps. If the reference lacks it too, leave
         it out: the probabilities are then taken to be calibrated.
     metric
         "accuracy", the default for classes, "roc_auc", "f1", "precision", "recall", "log_loss" or "brier"; or "mae",
-        the default for numbers, or "rmse". Over more than two classes, averages are macro.
+        the default for numbers, or "rmse". Over more than two classes, averages are macro, over the classes
+        that both samples have.
     tolerance
         The worsening that is not yet harm, in the metric's own units. By default 0.03 where higher is better, and
         otherwise a tenth of the reference's value.
@@ -38,7 +39,8 @@ class Model:
         The column of predicted classes, or the probability from which the class is positive. By default the
         likeliest class.
     positive
-        The positive one of two classes. By default the later in sorted order, such as 1, True or "yes".
+        The positive one of two classes. By default the one whose probability the reference shows ``prediction`` to be,
+        or else the later in sorted order, such as 1, True or "yes".
     """
 
     prediction: Any
@@ -79,7 +81,11 @@ class Model:
         return list(given.values() if isinstance(given, dict) else given if isinstance(given, tuple) else [given])
 
     @property
+    def watched(self) -> list[Hashable]:
+        """All that the model puts out."""
+        return [*self.outputs, *[self.decision] * (self.decision is not None and self.threshold is None)]
+
+    @property
     def columns(self) -> list[Hashable]:
         """All the columns that it names."""
-        others = self.target, self.decision if self.threshold is None else None
-        return [*self.outputs, *(name for name in others if name is not None)]
+        return [*self.watched, *[self.target] * (self.target is not None)]

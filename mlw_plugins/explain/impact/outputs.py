@@ -1,28 +1,24 @@
-"""A model's columns in both samples, read as predictions and truths."""
+"""A model's columns in both samples, read as predictions and truths. The reference alone decides what they mean."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-import pandas as pd
 
 from mlw_plugins.common.errors import InputError, input_error
 from mlw_plugins.common.notes import note
 from mlw_plugins.common.words import quoted
-from mlw_plugins.encoding.columns import as_numbers, factorize, holds_numbers, level_key
+from mlw_plugins.explain.impact.cells import Cells, Key, are_whole, class_key
+from mlw_plugins.explain.impact.classes import column_classes, is_reversed, ordered, two_classes
 from mlw_plugins.explain.impact.metrics import METRICS, Cases, Metric
-from mlw_plugins.explain.impact.model import MOST_CLASSES, Model
+from mlw_plugins.explain.impact.model import Model
 from mlw_plugins.permutation.schemes import TooFewError
 from mlw_plugins.sources.samples import Sample
-from mlw_plugins.sources.spelling import cell_text, parse_numbers
 
 FEWEST_LABELS = 20
 _FEW_CLASSES = 20  # Whole numbers with no more values than this are classes, unless the metric says otherwise.
 _SUM_TOLERANCE = 0.03
-_GAPS = {"", "?", "n/a", "na", "nan", "null"}
-
-Key = float | str  # One class, however it is spelt.
+_UNKNOWN = -1  # The place of a class that the model has never predicted, and so gets wrong.
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +29,15 @@ class Outputs:
     scores: np.ndarray  # Each class's probability; for predicted classes, 1 and 0; for a regression, the prediction.
     decided: np.ndarray
     truth: np.ndarray
-    warnings: list[str]
+    # A current label of a kind that the reference lacks. In the reference, one that the other rows lack, which shows
+    # how many to expect.
+    is_strange: np.ndarray
+    averaged: tuple[int, ...] | None = None  # The classes that the metric is held to, if not all.
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def metric(self) -> Metric:
-        return METRICS[self.metric_name]
+        return replace(METRICS[self.metric_name], classes=self.averaged)
 
     @property
     def is_predicted(self) -> np.ndarray:
@@ -47,7 +47,7 @@ class Outputs:
         """A row with no label has outcomes of 0."""
         scores, truth = self.scores[ids], self.truth[ids, None]
         if self.metric.power:
-            outcomes = np.nan_to_num(np.abs(truth - scores) ** self.metric.power)
+            outcomes = np.nan_to_num(np.abs(truth - scores).clip(max=1e75) ** self.metric.power)
         else:
             outcomes = (truth == np.arange(scores.shape[1])).astype(np.float64)
         return Cases(
@@ -55,114 +55,71 @@ class Outputs:
         )
 
 
-@dataclass(frozen=True, eq=False)
-class _Cells:
-    """One column of both samples: its numbers, and each row's place among its distinct classes, or -1."""
-
-    name: Hashable
-    numbers: np.ndarray
-    codes: np.ndarray
-    keys: list[Key]
-
-    @property
-    def is_numeric(self) -> bool:
-        return not np.isnan(self.numbers[self.codes >= 0]).any()
-
-    def places(self, classes: Sequence[Key]) -> np.ndarray:
-        known = {key: at for at, key in enumerate(classes)}
-        return np.array([*(known.get(key, np.nan) for key in self.keys), np.nan])[self.codes]
-
-
 def read_outputs(samples: Sequence[Sample], model: Model) -> Outputs:
-    predictions = [_read(samples, name) for name in model.outputs]
-    target = None if model.target is None else _read(samples, model.target, is_late=True)
-    name = model.metric or ("mae" if _is_regression(predictions, target) else "accuracy")
-    if METRICS[name].power:
-        if target is None or len(predictions) > 1:
-            cause = f"{METRICS[name].title} needs one column of predictions, and the reference's true values."
-            raise input_error(cause, "Name them in {prediction} and {target}.")
-        scores = _numbers(predictions[0])[:, None]
-        outputs = Outputs(name, scores, np.zeros(len(scores), np.int64), _numbers(target), [])
+    named = {class_key(model.positive) or ""} if model.positive is not None else set()
+    predictions = [Cells.read(samples, name).with_gaps(named) for name in model.outputs]
+    target = None if model.target is None else Cells.read(samples, model.target, is_late=True)
+    if not all(cells.usual for cells in predictions):
+        raise input_error("No row of the reference has a prediction.", "Fill them in, or check {prediction:name}.")
+    name = model.metric or ("mae" if _is_regression(predictions, target and target.with_gaps()) else "accuracy")
+    if not METRICS[name].power:
+        outputs = _classes(samples, model, name, predictions, target, named)
+    elif target is None or len(predictions) > 1:
+        cause = f"{METRICS[name].title} needs one column of predictions, and the reference's true values."
+        raise input_error(cause, "Name them in {prediction} and {target}.")
     else:
-        outputs = _classes(samples, model, name, predictions, target)
+        scores, truth = predictions[0].checked_numbers()[:, None], (target := target.with_gaps()).checked_numbers()
+        outputs = Outputs(name, scores, np.zeros(len(scores), np.int64), truth, np.isnan(truth) & (target.codes >= 0))
     _check_rows(samples, model, outputs)
     return outputs
 
 
-def _read(samples: Sequence[Sample], name: Hashable, is_late: bool = False) -> _Cells:
-    tables = [sample.columns([name], "prediction", optional=is_late and at > 0) for at, sample in enumerate(samples)]
-    parts = [
-        t.iloc[:, 0] if t.shape[1] else pd.Series(np.full(s.n_rows, np.nan))
-        for t, s in zip(tables, samples, strict=True)
-    ]
-    if all(map(holds_numbers, parts)):
-        numbers = np.concatenate(list(map(as_numbers, parts)))
-        codes, distinct = pd.factorize(np.where(np.isfinite(numbers), numbers, np.nan))
-        return _Cells(name, np.append(distinct, np.nan)[codes], codes, distinct.tolist())
-    codes, texts = factorize(pd.concat([part.astype(object) for part in parts], ignore_index=True).rename(name))
-    places, keys = pd.factorize(np.array([*map(_key, texts), None], dtype=object))
-    numbers = np.array([*(key if isinstance(key, float) else np.nan for key in keys), np.nan])
-    return _Cells(name, numbers[places[codes]], places[codes], keys.tolist())
-
-
-def _key(value: Any) -> Key | None:
-    text = cell_text(value)
-    if np.isfinite(number := parse_numbers(np.array([text], dtype=object))[0]):
-        return float(number)
-    return None if text.lower() in _GAPS else level_key(text)
-
-
-def _numbers(cells: _Cells) -> np.ndarray:
-    if not cells.is_numeric:
-        row = int(np.argmax(np.isnan(cells.numbers) & (cells.codes >= 0)))
-        cause = f"Column {cells.name!r} holds text, first in row {row:,} of the two samples, where numbers are needed."
-        raise input_error(cause, "Convert it, or check {prediction:name}, {target:name} and {metric:name}.")
-    return cells.numbers
-
-
-def _is_regression(predictions: Sequence[_Cells], target: _Cells | None) -> bool:
+def _is_regression(predictions: Sequence[Cells], target: Cells | None) -> bool:
     if len(predictions) > 1 or target is None:
         return False
-    known = predictions[0].numbers[np.isfinite(predictions[0].numbers)]
-    if len(target.keys) <= 2 or np.isnan(target.numbers).all() or not len(known):
+    said, true = predictions[0].usual, target.usual
+    numbers = [key for key in said if isinstance(key, float)]
+    if len(true) <= 2 or not numbers or not any(isinstance(key, float) for key in true):
         return False
-    keys = {*predictions[0].keys, *target.keys}
-    return len(keys) > _FEW_CLASSES or any(isinstance(key, float) and key % 1 for key in keys)
+    # Probabilities beside a few whole numbers are more likely a classifier whose labels are astray.
+    if are_whole(true) and len(true) <= _FEW_CLASSES and 0 <= min(numbers) <= max(numbers) <= 1:
+        return False
+    return len(said | true) > _FEW_CLASSES or not are_whole(said | true)
 
 
 def _classes(
-    samples: Sequence[Sample], model: Model, name: str, predictions: Sequence[_Cells], target: _Cells | None
+    samples: Sequence[Sample],
+    model: Model,
+    name: str,
+    predictions: Sequence[Cells],
+    target: Cells | None,
+    named: set[Key],
 ) -> Outputs:
-    decision = _read(samples, model.decision) if model.decision is not None and model.threshold is None else None
-    seen = {key for cells in (target, decision) if cells for key in cells.keys}
-    first = predictions[0]
-    are_classes = len(predictions) == 1 and not any(isinstance(key, float) and key % 1 for key in first.keys)
-    if are_classes and (METRICS[name].needs_probabilities or target is None):
-        what = METRICS[name].title if target else "An estimate without true values"
-        cause = f"{what} needs probabilities, and column {first.name!r} holds classes."
-        raise input_error(cause, "Name the probabilities in {prediction}, or give {target} and another {metric:name}.")
+    decision = Cells.read(samples, model.decision) if model.decision is not None and model.threshold is None else None
+    first, n_reference, warnings = predictions[0], samples[0].n_rows, list[str]()
     if len(predictions) > 1:
-        classes = _named_classes(model, seen)
-        scores = np.column_stack(list(map(_probabilities, predictions)))
-        if (np.abs(scores.sum(axis=1) - 1) > _SUM_TOLERANCE).any():
-            cause = f"The probabilities in {quoted(model.outputs)} do not add up to 1."
-            raise input_error(cause, "Name a column for every class in {prediction}.")
-        # A class that the model does not know is never predicted.
-        classes += _ordered(seen - {*classes})
-        scores = np.pad(scores / scores.sum(axis=1, keepdims=True), [(0, 0), (0, len(classes) - len(predictions))])
-    elif are_classes:
-        if target and seen.isdisjoint(first.keys):
-            cause = f"Columns {first.name!r} and {target.name!r} have no class in common."
-            raise InputError(f"{cause} Write the predictions as the true values are written.")
-        classes = _ordered(seen | {*first.keys})
-        classes = _two_classes(model, {*classes}) if len(classes) <= 2 else classes
-        places = first.places(classes)[:, None]
-        scores = np.where(np.isnan(places), np.nan, places == np.arange(len(classes)))
+        scores = _probabilities(model, predictions)
+        named = {*(classes := column_classes(model, scores, target or decision))}
+    target, decision = (cells and cells.with_gaps(named) for cells in (target, decision))
+    seen = {key for cells in (target, decision) if cells for key in cells.usual}
+    if len(predictions) > 1:
+        classes += ordered(seen - named)  # A class that the model does not know is never predicted.
+        scores = np.pad(scores, [(0, 0), (0, len(classes) - len(predictions))])
+        if len(classes) == 2 and classes != two_classes(model, {*classes}):
+            classes, scores = classes[::-1], scores[:, ::-1]
+    elif are_whole(first.usual):
+        classes, scores = _predicted_classes(model, METRICS[name], first, target, seen)
     else:
-        classes, chances = _two_classes(model, seen), _probabilities(first)
+        if len(seen) == 1 and target and len(target.seen) == 2:  # A rare class can be absent from the reference.
+            seen = target.seen
+        classes, chances = two_classes(model, seen), first.probabilities()
+        if target and is_reversed(chances[:n_reference], target.places(classes)[:n_reference]):
+            if model.positive is None:
+                classes.reverse()
+            else:
+                cause = "On the reference the model does worse than chance, so its two classes may be mixed up."
+                warnings.append(note("worse-than-chance", cause, "Name the class that it predicts in {positive}."))
         scores = np.column_stack([1 - chances, chances])
-    if len(classes) == 2 and model.positive is not None and classes != _two_classes(model, {*classes}):
-        classes, scores = classes[::-1], scores[:, ::-1]
     if model.threshold is not None and len(classes) > 2:
         raise input_error(
             f"A threshold decides between two classes, and there are {len(classes)}.", "Leave {decision:name} out."
@@ -171,79 +128,60 @@ def _classes(
     if decision:
         places = decision.places(classes)
         decided = np.where(np.isnan(places), decided, places)
-    truth = target.places(classes) if target else np.full(len(scores), np.nan)
-    return Outputs(name, scores, decided.astype(np.int64), truth, [])
+    truth = target.places(classes, _UNKNOWN) if target else np.full(len(scores), np.nan)
+    is_strange = truth == _UNKNOWN
+    if target:
+        codes = target.codes[:n_reference] + 1
+        is_strange[:n_reference] = (codes > 0) & (np.bincount(codes)[codes] == 1)
+        if scores.shape[1] > len(classes):  # A new class that is rightly predicted.
+            said = first.places(target.keys)
+            truth[(truth == _UNKNOWN) & (said == target.codes)] = len(classes)
+    return Outputs(name, scores, decided.astype(np.int64), truth, is_strange, warnings=warnings)
 
 
-def _ordered(keys: set[Key]) -> list[Key]:
-    if len(keys) > MOST_CLASSES:
-        cause = f"The model's columns have {len(keys):,} classes, and the limit is {MOST_CLASSES:,}."
-        raise input_error(cause, "For a regression, use {metric='mae'}.")
-    return sorted(keys, key=lambda key: (isinstance(key, str), key))
+def _probabilities(model: Model, predictions: Sequence[Cells]) -> np.ndarray:
+    scores = np.column_stack([cells.probabilities() for cells in predictions])
+    totals = scores.sum(axis=1, keepdims=True)
+    if (is_off := np.abs(totals - 1) > _SUM_TOLERANCE)[: predictions[0].n_reference].any():
+        cause = f"The probabilities in {quoted(model.outputs)} do not add up to 1."
+        raise input_error(cause, "Name a column for every class in {prediction}.")
+    return scores / np.where(is_off, np.nan, totals)
 
 
-def _two_classes(model: Model, seen: set[Key]) -> list[Key]:
-    """The negative class, then the positive one."""
-    if len(seen) > 2:
-        cause = f"One probability tells two classes apart, and {model.target!r} has {len(seen):,}."
-        raise input_error(
-            cause, "Name a column for each class in {prediction}, or for a regression use {metric='mae'}."
-        )
-    positive = None if model.positive is None else _key(model.positive)
-    if positive is not None and len(seen) == 2 and positive not in seen:
-        raise input_error(f"{model.positive!r} is not one of the two classes.", "Check the spelling in {positive}.")
-    classes = _ordered({0.0, 1.0} if seen <= {0.0, 1.0} else seen)
-    positive = classes[-1] if positive is None else positive
-    return [next((key for key in classes if key != positive), ""), positive]
-
-
-def _named_classes(model: Model, seen: set[Key]) -> list[Key]:
-    """The class of each column of probabilities."""
-    if isinstance(model.prediction, dict):
-        named = [_key(name) for name in model.prediction]
-    else:  # "cat" or "p_cat" is for cats.
-        endings = [[_key(tail) for tail in _tails(str(name))] for name in model.outputs]
-        named = [next((key for key in keys if key in seen), keys[-1]) for keys in endings]
-        if len({*named} & seen) < min(len(seen), len(named)):
-            named = [*_ordered(seen)] if len(seen) == len(named) else []
-    if len({*named} - {None}) != len(model.outputs) or (seen and seen.isdisjoint(named)):
-        cause = f"The columns {quoted(model.outputs)} cannot be matched with the {len(seen)} classes of the target."
-        raise input_error(
-            cause, "Give each class with its column, as in {prediction=}.", prediction={"CLASS": "COLUMN"}
-        )
-    return [key for key in named if key is not None]
-
-
-def _tails(name: str) -> list[str]:
-    return [name, *(name[at + 1 :] for at, mark in enumerate(name) if mark in "_ .=:")]
-
-
-def _probabilities(cells: _Cells) -> np.ndarray:
-    values = _numbers(cells)
-    if ((values < -1e-6) | (values > 1 + 1e-6)).any():
-        cause = f"Column {cells.name!r} has values outside 0 to 1, so they are not probabilities."
-        raise input_error(cause, "Convert them; or, if this is a regression, give {target} and {metric='mae'}.")
-    return values.clip(0, 1)
+def _predicted_classes(
+    model: Model, metric: Metric, said: Cells, target: Cells | None, seen: set[Key]
+) -> tuple[list[Key], np.ndarray]:
+    """Among more than two classes, those that only the current rows predict share a last column."""
+    if metric.needs_probabilities or target is None:
+        what = metric.title if target else "An estimate without true values"
+        cause = f"{what} needs probabilities, and column {said.name!r} holds classes."
+        raise input_error(cause, "Name the probabilities in {prediction}, or give {target} and another {metric:name}.")
+    if seen and seen.isdisjoint(said.usual):
+        cause = f"Columns {said.name!r} and {target.name!r} have no class in common."
+        raise InputError(f"{cause} Write the predictions as the true values are written.")
+    if len(keys := seen | said.usual) == 1 and len(target.seen | said.seen) == 2:
+        keys = target.seen | said.seen
+    classes = two_classes(model, keys) if len(keys) <= 2 else ordered(keys)
+    places = said.places(classes, len(classes) if len(classes) > 2 else np.nan)[:, None]
+    width = len(classes) + bool((places == len(classes)).any())
+    return classes, np.where(np.isnan(places), np.nan, places == np.arange(width))
 
 
 def _check_rows(samples: Sequence[Sample], model: Model, outputs: Outputs) -> None:
     """Also adds the warnings."""
     n_reference, is_predicted = samples[0].n_rows, outputs.is_predicted
     for sample, own in zip(samples, np.split(is_predicted, [n_reference]), strict=True):
-        if not own.any():
-            raise input_error(f"No row of {sample.name} has a prediction.", "Fill them in, or check {prediction:name}.")
         if not own.all():
-            cause = "{n:,} rows of {sample} have no prediction, and are left out of the model's metric."
+            cause = "{n:,} rows of {sample} have no prediction that fits, and are left out of the model's metric."
             outputs.warnings.append(note("no-prediction", cause, n=int((~own).sum()), sample=sample.name))
     if model.target is None:
         cause = "With no true values, the model's probabilities are taken to be calibrated."
         outputs.warnings.append(note("no-target", cause, "To check them, give {target}."))
         return
     ids = np.flatnonzero(is_predicted[:n_reference] & np.isfinite(outputs.truth[:n_reference]))
-    if len(ids) < FEWEST_LABELS or np.isnan(outputs.metric.value(cases := outputs.cases(ids))):
+    if len(ids) < FEWEST_LABELS:
         cause = f"The reference has {len(ids)} rows with a prediction and a true value."
-        cure = f"The model's metric needs at least {FEWEST_LABELS}, and ROC AUC needs both classes."
-        raise TooFewError(note("too-few-labels", cause, cure))
-    if outputs.scores.shape[1] == 2 and METRICS["roc_auc"].value(cases) < 0.5 - 3 / np.sqrt(len(ids)):
-        cause = "On the reference the model does worse than chance, so its two classes may be mixed up."
-        outputs.warnings.append(note("worse-than-chance", cause, "Name the class that it predicts in {positive}."))
+        raise TooFewError(note("too-few-labels", cause, f"The model's metric needs at least {FEWEST_LABELS}."))
+    if np.isnan(outputs.metric.value(outputs.cases(ids))):
+        cause = f"The model's {outputs.metric.title} is undefined on the reference, as {outputs.metric.undefined}."
+        raise TooFewError(note("too-few-labels", cause, "Use a larger reference, or another {metric:name}."))

@@ -68,7 +68,7 @@ def make_study(pool: Pool, outputs: Outputs) -> Study:
     else:
         outcomes = (expected_losses if outputs.metric.power else expected_classes)(table, observed)
     expected = replace(observed, outcomes=outcomes)
-    return Study(rows, places, table, units, is_labelled, observed, expected, find_coverage(table, weights))
+    return Study(rows, places, table, units, is_labelled, observed, expected, find_coverage(table, observed))
 
 
 def _draw(pool: Pool, outputs: Outputs) -> tuple[np.ndarray, np.ndarray]:

@@ -17,7 +17,6 @@ import pyarrow as pa
 from mlw_plugins.common.errors import InputError, input_error
 from mlw_plugins.sources.arrow import from_arrow, reading
 from mlw_plugins.sources.base import InMemory, Source
-from mlw_plugins.sources.origin import Origin, with_origin
 from mlw_plugins.sources.readers import cells, folders, grids, parquet, records
 from mlw_plugins.sources.readers.stores import Location, Stored
 
@@ -66,7 +65,7 @@ def open_path(path: Location, form: cells.TextFormat) -> Source:
     schema = folders.shared_schema([table.schema for table in tables], paths, partitions, may_differ=kind == "JSON")
     table = pa.concat_tables(map(folders.conform, tables, [schema] * len(tables), partitions))
     if kind in ("CSV", "Excel"):
-        return with_origin(InMemory(cells.infer_types(table, path, form)), Origin(is_text=True))
+        return InMemory(cells.infer_types(table, path, form))
     return InMemory(cells.with_dates(from_arrow(table, path), form.date_format if kind == "JSON" else None))
 
 

@@ -33,8 +33,9 @@ def with_roles():
         {"ranking": [Recsys(target="truth", prediction="guess")]},
     ],
 )
-def test_ids_times_and_outcomes_are_left_out(task):
-    assert set(entry(LandmarkDrift(), with_roles(), {"id_column": "key", **task})["features"]) == FEATURES
+def test_ids_times_and_targets_are_left_out(task):
+    expected = FEATURES if "ranking" in task else {*FEATURES, "guess"}
+    assert set(entry(LandmarkDrift(), with_roles(), {"id_column": "key", **task})["features"]) == expected
 
 
 @pytest.mark.parametrize("name", ["key", "when"])
@@ -53,8 +54,10 @@ def test_outcomes_are_described_inside_the_region(unlabelled):
     task = BinaryClassification(target="truth", prediction_probas="guess")
     snapshot = run(LandmarkDrift(), tables, {"id_column": "key", "classification": [task]})
     row = findings(widgets(snapshot))[0]
-    assert row["described0"].startswith("current: mean 0.9 (0.1")
-    assert unlabelled == 1 or row["described1"].startswith("current: 100.0% are “7”")
+    assert unlabelled == 0 or row["described0"].startswith("current: mean 0.9 (0.1")
+    assert unlabelled == 1 or row["described0" if unlabelled == 0 else "described1"].startswith(
+        "current: 100.0% are “7”"
+    )
     assert row["landmark"].startswith("#1: current row ")
     assert " (id " in row["landmark"]
 
@@ -64,7 +67,7 @@ def test_a_column_that_is_asked_for_is_compared_whatever_its_role():
     named = entry(LandmarkDrift(columns=["truth", "when", "key"]), with_roles(), definition)
     assert set(named["features"]) == {"truth", "when", "key"}
     typed = entry(LandmarkDrift(column_types={"truth": "numeric"}), with_roles(), definition)
-    assert set(typed["features"]) == {*FEATURES, "truth"}
+    assert set(typed["features"]) == {*FEATURES, "truth", "guess"}
 
 
 def test_declared_lists_are_followed():
