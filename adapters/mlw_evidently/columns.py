@@ -37,7 +37,7 @@ def columns_table(columns: Sequence[ColumnVerdict]) -> BaseWidgetInfo:
     ]
     headings += [ColumnDefinition(title, f"figure{at}") for at, title in enumerate(columns[0].figures)]
     rows = [RichTableDataRow(row, tabs[at] if at < len(tabs) else None) for at, row in enumerate(cells)]
-    table = stacking_table("Each column on its own", headings, rows, {"column": 170})
+    table = stacking_table("Each column on its own", headings, rows, {"column": 170}, is_sortable=True)
     table.details = "P-values are adjusted for all the columns. Click a heading to sort."
     if len(cells) < len(columns):
         table.details += f" Only the {len(cells)} most drifted columns are listed."

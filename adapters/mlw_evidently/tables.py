@@ -13,12 +13,20 @@ from mlw_plugins.hosting import told_apart
 
 _FRAME = 175  # Pixels, like all lengths here: what Evidently puts on the two sides of the cells.
 _LABEL, _LABEL_LETTERS = 136, 15
+_SORT_KEY = 108  # Two fit a phone.
 
 
 def stacking_table(
-    title: str, columns: Sequence[ColumnDefinition], rows: Sequence[RichTableDataRow], prose: Mapping[str, int]
+    title: str,
+    columns: Sequence[ColumnDefinition],
+    rows: Sequence[RichTableDataRow],
+    prose: Mapping[str, int],
+    is_sortable: bool = False,
 ) -> BaseWidgetInfo:
-    """``prose`` has the least width of each field that needs no label. Any other is as wide as its contents."""
+    """``prose`` has the least width of each field that needs no label. Any other is as wide as its contents.
+
+    Above stacked cells, the headings stay only if the table ``is_sortable``, since a click on one sorts it.
+    """
     table = rich_table_data(title=title, columns=list(columns), data=list(rows))
     headings = table.params["columns"]
     widths = [prose.get(each["field"]) or _width(each, table.params["data"]) for each in headings]
@@ -39,6 +47,9 @@ def stacking_table(
             "maxHeight": wide(500),
             "overflow": "hidden",
         }
+        if is_sortable and heading.get("type") != "histogram":
+            own = f"clamp({share}, {narrow}, max({share}, {_SORT_KEY}px))"
+            heading["headerStyle"] = common | {"padding": f"{wide(12, 4)} 0 {wide(12, 4)} 8px", "minWidth": own}
         heading["cellStyle"] = common | {
             # A row that is expanded may be wider than the window.
             "width": f"clamp({share}, {narrow}, min(100%, 100vw - 100px) - {indent})",

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _TELLING = 0.3  # The least feature score that is worth a mention.
 _CLOSE = 0.5  # The least precision and recall of a closest rule that is worth one.
 _MOST_TRAITS, _MOST_FEATURES, _MOST_DESCRIBED = 3, 5, 3
+_PARTS = "some of those where ", "some of those with "
 _LANGUAGES = {"sql": "SQL", "query": "pandas"}
 
 
@@ -80,7 +81,7 @@ def _finding(
     costs = [*([error_words(mark).strip()] if mark._shows_errors else ()), *cost_sentences(mark)]
     more, change = ("Errors", "Errors") if mark._shows_errors else (more, change)
     is_fewer = mark.direction == "under" and not mark._shows_errors
-    elsewhere = _elsewhere(features, label) if is_fewer else ""
+    elsewhere = _elsewhere(features, label) if is_fewer and lead not in _PARTS else ""
     filters = mark._filters() if is_readable and (mark.rule or closest) else {}
     return Finding(
         number=number,
@@ -98,9 +99,12 @@ def _finding(
         traits="; ".join(filter(None, [_own_quote(mark), lead + traits])),
         elsewhere=elsewhere,
         explanation=". ".join(
-            filter(None, [traits, " ".join(filter(None, [phrases, elsewhere, *mark.notes, *costs]))])
+            filter(
+                None,
+                [lead * (lead in _PARTS) + traits, " ".join(filter(None, [phrases, elsewhere, *mark.notes, *costs]))],
+            )
         ),
-        change=Cell(f"{arrow}\u00a0{more if all(shares.values()) else change}", mark.direction),
+        change=Cell(f"{arrow}\u00a0{more if all(shares.values()) or lead in _PARTS else change}", mark.direction),
         shares={sample: Cell(share_text(share), share, bar=share / largest) for sample, share in shares.items()},
         usual=Cell(range_text(mark.usual_range).removeprefix("between ").replace("and", "to"), mark.usual_range)
         if mark.usual_range
@@ -143,8 +147,9 @@ def _traits(landmark: Landmark, features: list[Feature]) -> tuple[str, str]:
     is_topic = bool(landmark.examples or landmark._basis.only) and features[:1] and features[0].inside is None
     telling = _telling(features[int(bool(is_topic)) : _MOST_TRAITS])
     lead = "set apart by " if telling and telling[0].inside in (None, OTHER) else ""
-    if telling and not lead and all(feature.share == 1 for feature in telling):
-        lead = "among those where "  # Levels alone would read as a rule, which holds far more rows than the ball.
+    if telling and not lead and all(feature.share is not None for feature in telling):
+        # Levels alone would read as a rule, which holds far more rows than the ball.
+        lead = _PARTS[any(feature.share != 1 for feature in telling)]
     return lead, ", ".join(feature.summary() for feature in telling)
 
 

@@ -119,7 +119,7 @@ def test_every_rule_trait_and_share_can_be_recomputed(approximate):
                     np.testing.assert_array_equal(finding.contains(table), meets(table, words), err_msg=words)
                 continue
             parts = {"current": current[held[0]], "reference": reference[held[1]]}
-            for trait in words.removeprefix("among those where ").split(", ") if words else []:
+            for trait in re.sub("^some of those (where|with) ", "", words).split(", ") if words else []:
                 assert_trait(trait, pd.concat(parts.values()), parts[finding.sample])
                 n_traits += 1
     assert len(named) >= len(KINDS) - 2
@@ -258,4 +258,6 @@ def test_a_ball_within_one_level_does_not_read_as_the_whole_level():
     steps = np.arange(120)
     trips = pd.DataFrame({"carrier": np.array(["AA", "DL", "WN"])[steps % 3], "miles": 100.0 + steps * 37 % 101})
     result = detect(trips, trips.assign(miles=trips.miles.where(trips.carrier != "WN", trips.miles * 1000)))
-    assert "(among those where carrier is WN) are 0% of the current data" in result.summary()
+    assert "(some of those where carrier is WN) are 0% of the current data" in result.summary()
+    (shown,) = (finding for finding in result.view().findings if "some of those" in finding.sentence)
+    assert (shown.explanation, shown.change.text[2:]) == ("some of those where carrier is WN", "Fewer")

@@ -64,7 +64,9 @@ def test_a_landmark_expands_and_hostile_text_stays_text(page, tmp_path):
     assert page.title() != "ran"
 
 
-def test_the_table_of_columns_sorts_by_size(page, tmp_path):
+@pytest.mark.parametrize("width", [PHONE, 1000, DESKTOP])
+def test_the_table_of_columns_sorts_by_size(page, tmp_path, width):
+    page.set_viewport_size({"width": width, "height": 900})
     show(page, run(LandmarkDrift(), drifted()), tmp_path)
     table, tests = page.locator("table", has_text="Wasserstein"), detect(*drifted()).column_tests
     expect(table.locator("tbody canvas").first).to_be_attached()
