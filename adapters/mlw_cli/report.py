@@ -47,19 +47,25 @@ def _parts(view: View) -> Iterator[RenderableType]:
     yield _text(view.verdict, f"bold {_STYLES[view.tone]}")
     if view.setting:
         yield _text(view.setting, "dim")
-    yield from map(_text, view.sentences)
+    for sentence in view.sentences:
+        yield _text(sentence)
+        yield from _filter(view.filters.get(sentence))
     if view.no_findings:
         yield Text.assemble("\n", _text(view.no_findings))
     for finding in view.findings:
         yield Text.assemble("\n", (f"Finding {finding.number}. ", "bold"), _text(finding.sentence))
         yield from (_text(f"  {remark}") for remark in finding.remarks)
-        if (sql := finding.filters.get("SQL", "")) and _text(sql).plain == sql:  # Altered, it would select other rows.
-            yield Text(f"  WHERE {sql}", "dim")
+        yield from _filter(finding.filters.get("SQL"))
         yield from _tables(finding.features)
     yield from _tables(view.columns, *view.tables)
     if notes := [*view.warnings, *view.approximations]:
         yield Text()
         yield from (Text.assemble(("Note: ", "yellow"), _text(note)) for note in notes)
+
+
+def _filter(sql: str | None) -> Iterator[Text]:
+    if sql and _text(sql).plain == sql:  # Altered, it would select other rows.
+        yield Text(f"  WHERE {sql}", "dim")
 
 
 def _tables(*tables: Table | None) -> Iterator[RenderableType]:

@@ -95,6 +95,12 @@ def value_text(value: object, digits: int = 3, *, spread: float | None = None) -
     return f"{value:.0f}" if 10**digits - 0.5 <= abs(value) < 1e15 else f"{value:.{digits}g}"
 
 
+def interval_text(alpha: float, low: str, high: str) -> str:
+    """A corrected ``alpha``, such as 0.05 / 23, is given to one figure."""
+    rounded = alpha if round(alpha, 3) == alpha else float(f"{alpha:.1g}")
+    return f"{100 * (1 - rounded):.10g}% interval {low} to {high}"
+
+
 def exact_text(value: float, precision: str = "float64") -> str:
     """The shortest decimal that reads as exactly this number in a column of that precision."""
     with np.errstate(over="ignore"):

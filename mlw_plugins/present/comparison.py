@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from mlw_plugins.common.errors import InputError
 from mlw_plugins.common.notes import note, worded
-from mlw_plugins.common.words import beside, counted, share_text, value_text
+from mlw_plugins.common.words import beside, counted, interval_text, share_text, value_text
 from mlw_plugins.encoding.columns import column_label
 from mlw_plugins.present.columns import columns_table, compared_columns, tested_columns, unconfirmed
 from mlw_plugins.present.findings import finding_views
@@ -78,6 +80,7 @@ def comparison_view(
             *segment_sentences(result),
             *unconfirmed(result),
         ],
+        filters=dict(_diagnoses_filters(result)),
         tables=segments_table(result),
         findings=findings,
         no_findings="The drift is diffuse: no single region differs significantly." * is_diffuse,
@@ -87,6 +90,13 @@ def comparison_view(
         warnings=[worded(text, spell) for text in result.warnings],
         approximations=[worded(text, spell) for text in result.approximations],
     )
+
+
+def _diagnoses_filters(result: DriftResult) -> Iterator[tuple[str, str]]:
+    for diagnosis in result.diagnoses:
+        with suppress(InputError):
+            if (sql := diagnosis.to_sql()) != "TRUE":
+                yield diagnosis.summary(), sql
 
 
 def _verdicts(result: DriftResult) -> tuple[str, str]:
@@ -127,7 +137,7 @@ def _interval(result: DriftResult) -> str:
     if result.effect_interval is None:
         return ""
     low, high = (share_text(round(end, 3)) for end in result.effect_interval)
-    return f" ({100 * (1 - result.alpha):.6g}% interval {low} to {high})"
+    return f" ({interval_text(result.alpha, low, high)})"
 
 
 def _setting(result: DriftResult, sources: Sequence[object]) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from mlw_plugins.common.words import beside, share_text
+from mlw_plugins.common.words import beside, interval_text, share_text
 from mlw_plugins.explain.impact.metrics import METRICS, Metric
 from mlw_plugins.present.view import Cell
 
@@ -37,14 +37,15 @@ def _verdict(impact: Impact) -> str:
         was = f"It was {metric.text(impact.reference)} on the reference."
         return f"{_LEADS[None]}: its {metric.title} is undefined, as {cause}. {was}"
     low, high = map(metric.text, impact.realised_interval or impact.interval)
-    interval = f"{100 * (1 - impact.alpha):.4g}% interval {low} to {high}"
+    interval = interval_text(impact.alpha, low, high)
     lead, now = _LEADS[impact.is_harmful], f"is estimated at {metric.text(impact.estimated)} ({interval})"
     if impact.realised_interval is None:
         lead = "No harm to the model is expected" if impact.is_harmful is False else lead
     elif impact.labelled_share == 1 and impact.realised is not None:
         now = f"is {metric.text(impact.realised)} ({interval})"
     else:
-        now = f"is about {metric.text(impact.reference + impact.change)} ({interval})"
+        labelled = f"with labels for {share_text(impact.labelled_share)} of the rows"
+        now = f"is about {metric.text(impact.reference + impact.change)} ({interval}, {labelled})"
     limit = f"{metric.text(impact.reference)} on the reference, with a tolerance of {metric.amount(impact.tolerance)}"
     return f"{lead}: its {metric.title} {now}, against {limit}."
 
@@ -92,7 +93,7 @@ def impact_counters(impact: Impact) -> dict[str, Cell]:
     word, now = (
         ("Estimated", impact.estimated)
         if impact.realised_interval is None
-        else ("Current", impact.reference + impact.change)
+        else ("Current" if impact.labelled_share == 1 else "Partly Labelled", impact.reference + impact.change)
     )
     return {
         f"{name} {metric.title}": Cell("undefined" if value is None else metric.text(value), value)

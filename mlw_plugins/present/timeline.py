@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mlw_plugins.common.notes import worded
-from mlw_plugins.common.words import LONGEST_CELL, shortened, told_apart
+from mlw_plugins.common.words import LONGEST_CELL, share_text, shortened, told_apart
 from mlw_plugins.explain.impact.metrics import METRICS
 from mlw_plugins.present.digest import digests
 from mlw_plugins.present.impact import CAVEAT, VERDICTS
@@ -79,21 +79,26 @@ def _model_cells(impact: dict[str, Any] | None) -> list[Cell]:
     if impact is None:
         return [Cell("")] * 3
     metric, is_harmful = METRICS[impact["metric"]], impact["is_harmful"]
-    figures = [Cell("" if v is None else metric.text(v), v) for v in (impact["estimated"], impact["realised"])]
-    return [*figures, Cell(VERDICTS[is_harmful], is_harmful, "alarm" * bool(is_harmful))]
+    estimated, realised = (
+        Cell("" if v is None else metric.text(v), v) for v in (impact["estimated"], impact["realised"])
+    )
+    if realised.text and impact["labelled_share"] < 1:
+        realised = realised._replace(text=f"{realised.text} ({share_text(impact['labelled_share'])} labelled)")
+    return [estimated, realised, Cell(VERDICTS[is_harmful], is_harmful, "alarm" * bool(is_harmful))]
 
 
 def _performance(windows: Sequence[Window]) -> Iterator[tuple[str, Series]]:
     impacts = _impacts(windows)
     if not (last := next(filter(None, impacts[::-1]), None)):
         return
-    metric, names = METRICS[last["metric"]], ("y", "low", "high", "realised", "reference", "limit")
+    metric, names = METRICS[last["metric"]], ("y", "low", "high", "realised", "partly", "reference", "limit")
 
     def points(each: dict[str, Any]) -> tuple[float | None, ...]:
         limit = each["reference"] - metric.sign * each["tolerance"]
-        return each["estimated"], *(each["interval"] or (None, None)), each["realised"], each["reference"], limit
+        realised = (each["realised"], None) if each["labelled_share"] == 1 else (None, each["realised"])
+        return each["estimated"], *(each["interval"] or (None, None)), *realised, each["reference"], limit
 
-    figures = [points(each) if each and each["metric"] == last["metric"] else (None,) * 6 for each in impacts]
+    figures = [points(each) if each and each["metric"] == last["metric"] else (None,) * 7 for each in impacts]
     values = dict(zip(names, np.array(figures, dtype=float).T, strict=True))
     yield "performance", Series(f"The model's {metric.title}", values, caption=CAVEAT)
 

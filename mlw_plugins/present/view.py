@@ -99,8 +99,8 @@ class View:
         What was compared, in a line; the main figures by name; and how to read them.
     compared
         A sentence that names the columns which were tested.
-    sentences
-        What is said first, below the verdict, such as the diagnoses.
+    sentences, filters
+        What is said first, below the verdict, such as the diagnoses; and by sentence, the SQL that selects its rows.
     findings, no_findings
         The regions; or the sentence that takes their place.
     columns, tables
@@ -121,6 +121,7 @@ class View:
     counters: dict[str, Cell] = field(default_factory=dict)
     footnotes: Sequence[str] = ()
     sentences: Sequence[str] = ()
+    filters: dict[str, str] = field(default_factory=dict)
     findings: Sequence[Finding] = ()
     no_findings: str = ""
     columns: Table | None = None

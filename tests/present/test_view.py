@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mlw_plugins import OnlineResult, detect, monitor
+from mlw_plugins import Model, OnlineResult, detect, monitor
+from mlw_plugins.common.words import interval_text
 from mlw_plugins.hosting import as_pictures, share_text
 from tests.present.cases import ADDED_TEXTS, CASES, blobs, result_of, with_additions
 
@@ -94,3 +95,24 @@ def test_an_online_alarm_names_its_row_and_columns():
 def test_only_pictures_with_no_agreed_range_are_stretched(largest, dtype, shown):
     (picture,) = as_pictures([(largest * np.eye(6)).astype(dtype)])
     assert (picture.min(), picture.max()) == (0, shown)
+
+
+@pytest.mark.parametrize(
+    ("alpha", "level"), [(0.05, "95"), (0.025, "97.5"), (0.05 / 23, "99.8"), (0.05 / 365, "99.99")]
+)
+def test_an_interval_has_a_level_that_people_read(alpha, level):
+    assert interval_text(alpha, "1%", "2%") == f"{level}% interval 1% to 2%"
+
+
+def test_a_model_is_told_apart_as_estimated_partly_labelled_and_measured():
+    rng = np.random.default_rng(0)
+    score = rng.uniform(size=1600)
+    rows = pd.DataFrame({"x": rng.normal(size=1600), "score": score, "label": 1.0 * (rng.uniform(size=1600) < score)})
+    rows.loc[1000:, "label"] = np.nan
+    timeline = monitor(rows, window=400, model=Model("score", "label"), horizon=1, explain=False)
+    view = timeline.view()
+    realised = [row[view.tables[0].headers.index("Realised")].text for row in view.tables[0].rows[1:]]
+    assert [(bool(text), text.endswith("% labelled)")) for text in realised] == [(1, 0), (1, 1), (0, 0)]
+    drawn = view.series["performance"].values
+    assert [np.flatnonzero(np.isfinite(drawn[name])).tolist() for name in ("realised", "partly")] == [[1], [2]]
+    assert "with labels for 50" in timeline.windows[2].result.view().text()

@@ -6,7 +6,7 @@ from html import escape
 import numpy as np
 
 from mlw_plugins.common.words import printable, share_text, told_apart, value_text
-from mlw_plugins.present.plots.timeline import STATUS_COLOURS
+from mlw_plugins.present.plots.timeline import LABELLED, STATUS_COLOURS
 from mlw_plugins.present.view import COLOURS, Series
 
 UNTESTED = {"reference": "#d9d9d9", "skipped": "#f3e9c6"}
@@ -78,12 +78,14 @@ def sizes(series: Series, statuses: Sequence[str]) -> str:
 def performance(series: Series) -> str:
     values = series.values
     # An interval that allows for uncovered rows may be wide enough to flatten all else, so it does not set the axis.
-    axis = _Axis(np.concatenate([values[name] for name in ("y", "realised", "reference", "limit")]), margin=0.3)
+    axis = _Axis(np.concatenate([values[name] for name in ("y", *LABELLED, "reference", "limit")]), margin=0.3)
     marks = _spans(zip(range(len(values["y"])), values["low"], values["high"], strict=True), axis, _BAND)
     marks += _level(values["reference"], axis, "1 3") + _level(values["limit"], axis)
-    marks += _line(values["y"], axis, _ESTIMATE) + _line(values["realised"], axis, _INK)
+    marks += _line(values["y"], axis, _ESTIMATE)
     key = {"estimated": _ESTIMATE, "its interval": _BAND}
-    key |= {"realised": _INK} if np.isfinite(values["realised"]).any() else {}
+    for name, (label, colour) in LABELLED.items():
+        if np.isfinite(values[name]).any():
+            marks, key[label] = marks + _line(values[name], axis, colour), colour
     ends = [value_text(end, spread=axis.high - axis.low) for end in (axis.high, axis.low)]
     return _chart(series, f"Dotted: the reference. Dashed: where harm begins. {series.caption}", key, ends, marks)
 

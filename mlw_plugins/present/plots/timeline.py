@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+LABELLED = {"realised": ("measured", INK), "partly": ("on the rows labelled so far", "#d9822b")}
 STATUS_COLOURS = {
     "drift": COLOURS["current"],
     "harm": COLOURS["current"],
@@ -106,16 +107,17 @@ def _draw_performance(axes: "Axes", series: Series, statuses: list[str]) -> None
     size = np.sqrt(_marker_area(statuses))
     axes.vlines(places, values["low"], values["high"], color=_USUAL, lw=size, label="its interval")
     axes.plot(values["y"], color=_ESTIMATE, lw=1, marker="o", ms=size / 1.5, label="estimated")
-    if np.isfinite(values["realised"]).any():
-        axes.plot(values["realised"], color=INK, lw=1, marker="D", ms=size / 1.5, label="realised")
+    for name, (label, colour) in LABELLED.items():
+        if np.isfinite(values[name]).any():
+            axes.plot(values[name], color=colour, lw=1, marker="D", ms=size / 1.5, label=label)
     for name, style, label in (("reference", ":", "reference"), ("limit", "--", "harm begins")):
         axes.hlines(values[name], places - 0.5, places + 0.5, color=COLOURS["reference"], lw=0.8, ls=style, label=label)
     # An interval that allows for uncovered rows may be wide enough to flatten all else.
-    lines = np.array([values[name] for name in ("y", "realised", "reference", "limit")])
+    lines = np.array([values[name] for name in ("y", *LABELLED, "reference", "limit")])
     (low, high), span = axes.get_ylim(), np.nanmax(lines) - np.nanmin(lines)
     if span:
         axes.set_ylim(max(low, np.nanmin(lines) - span / 2), min(high, np.nanmax(lines) + span / 2))
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncols=5, frameon=False, fontsize=8, labelcolor=FAINT)
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncols=6, frameon=False, fontsize=8, labelcolor=FAINT)
     axes.text(0, -0.03, series.caption, transform=axes.transAxes, va="top", size=8, color=FAINT)
 
 
