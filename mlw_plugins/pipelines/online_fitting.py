@@ -21,7 +21,7 @@ from mlw_plugins.methods.base import make_kernel
 from mlw_plugins.methods.online.betting import Witnesses, fit_witnesses
 from mlw_plugins.methods.online.calibration import FEWEST_RUNS, calibrate
 from mlw_plugins.methods.online.features import FeatureMap, fit_feature_map
-from mlw_plugins.methods.online.onset import Baseline, fit_baseline
+from mlw_plugins.methods.online.onset import ReferenceMoments, fit_baseline
 from mlw_plugins.methods.online.statistic import WindowTest
 from mlw_plugins.permutation.groups import leading_ids, looks_serial
 from mlw_plugins.permutation.labellings import random_stream
@@ -62,7 +62,7 @@ _SERIAL_BETS = note(
 )
 
 
-class Settings(NamedTuple):
+class AlarmSettings(NamedTuple):
     """Either ``alpha``, or the others."""
 
     alpha: float | None = None
@@ -81,7 +81,7 @@ class Fit:
     exemplars: Exemplars
     start: np.ndarray  # The features of the reference rows that fill a new window.
     warnings: list[str]
-    baseline: Baseline | None = None  # Files of release 0.1 have neither this nor the rest.
+    baseline: ReferenceMoments | None = None  # Files of release 0.1 have neither this nor the rest.
     explainer: Explainer | None = None
     n_explained: int = 0  # The most rows of the stream that an explanation covers.
 
@@ -110,7 +110,7 @@ class Fit:
             reader=RowReader(mapping["encoder"], preprocess, **state.pop("reader")),
             feature_map=FeatureMap(kernel=kernel, **mapping),
             test=WindowTest(null_scales=test.pop("marks"), **test) if "marks" in test else Witnesses(**test),
-            baseline=None if baseline is None else Baseline(**baseline),
+            baseline=None if baseline is None else ReferenceMoments(**baseline),
             explainer=None if explainer is None else Explainer(**explainer),
             exemplars=Exemplars(exemplars.pop("views"), **exemplars),
             **state,
@@ -141,7 +141,7 @@ def _fields(record: Any, *left_out: str) -> dict[str, Any]:
     return {item.name: getattr(record, item.name) for item in fields(record) if item.name not in left_out}
 
 
-def read_settings(alpha: float | None, ert: float | None, window_size: int | None, n_runs: int | None) -> Settings:
+def read_settings(alpha: float | None, ert: float | None, window_size: int | None, n_runs: int | None) -> AlarmSettings:
     if alpha is not None:
         if (ert, window_size, n_runs) != (None, None, None):
             cause = "{alpha:name} takes the place of {ert:name} and {window_size:name}, and needs no simulation."
@@ -149,12 +149,12 @@ def read_settings(alpha: float | None, ert: float | None, window_size: int | Non
         check_share("alpha", alpha)
         if alpha < _LEAST_ALPHA:
             raise bad_value("alpha", alpha, f"Use at least {_LEAST_ALPHA:g}.")
-        return Settings(alpha=float(alpha))
+        return AlarmSettings(alpha=float(alpha))
     if ert is None or window_size is None:
         cure = "Give the chance of ever raising one, as in {alpha=0.01}; or both {ert:name} and {window_size:name}."
         raise InputError(note("missing", "Nothing says how rare false alarms must be.", cure))
     _check_window(ert, window_size, n_runs)
-    return Settings(None, float(ert), int(window_size), n_runs)
+    return AlarmSettings(None, float(ert), int(window_size), n_runs)
 
 
 def _check_window(ert: float, window_size: int, n_runs: int | None) -> None:
@@ -173,7 +173,7 @@ def _check_window(ert: float, window_size: int, n_runs: int | None) -> None:
         raise InputError(note("conflict", cause, cure, ert=float(ert), size=window_size))
 
 
-def _rows_to_use(n_rows: int, settings: Settings) -> int:
+def _rows_to_use(n_rows: int, settings: AlarmSettings) -> int:
     """Below any of these minimums, run times vary too much from one reference to the next, or bets learn too little."""
     alpha, ert, window_size, _ = settings
     if alpha is not None:
@@ -192,7 +192,7 @@ def _rows_to_use(n_rows: int, settings: Settings) -> int:
     return min(n_rows, max(_MOST_ROWS, needed))
 
 
-def fit(sample: Sample, options: Options, method: MLW, settings: Settings) -> Fit:
+def fit(sample: Sample, options: Options, method: MLW, settings: AlarmSettings) -> Fit:
     seed = int(np.random.SeedSequence().generate_state(1)[0]) if options.seed is None else int(options.seed)
     rng, n_rows = random_stream(seed, "online"), _rows_to_use(sample.n_rows, settings)
     positions, order = np.sort(rng.choice(sample.n_rows, n_rows, replace=False)), rng.permutation(n_rows)

@@ -15,7 +15,7 @@ _FEWEST_ROWS = 3
 _LONGEST_ROW = 1.5  # In the joint features, as a multiple of the usual length.
 
 
-class Baseline(NamedTuple):
+class ReferenceMoments(NamedTuple):
     """The reference's features. Each array has a row for them, and one for their squares, which show a spread."""
 
     n_rows: int
@@ -42,14 +42,14 @@ class Baseline(NamedTuple):
         yield "baseline", (abs(self.means) <= LIMIT).all() and (self.variances >= 0).all() and (self.margins > 1).all()
 
 
-def fit_baseline(features: np.ndarray, n_local: int) -> Baseline:
+def fit_baseline(features: np.ndarray, n_local: int) -> ReferenceMoments:
     every = np.ones((1, len(features)))
     both = moments(features, every), moments(features.astype(np.float64) ** 2 / LIMIT, every)
     means, variances, margins = map(np.vstack, zip(*both, strict=True))
     joint = features[:, n_local:] - means[0, n_local:]
     covariance = joint.T @ joint / len(joint) + np.eye(joint.shape[1])
     freedom = float(np.trace(covariance) ** 2 / (covariance**2).sum())
-    return Baseline(len(features), n_local, means, variances, margins, freedom)
+    return ReferenceMoments(len(features), n_local, means, variances, margins, freedom)
 
 
 @compiled
