@@ -23,6 +23,7 @@ _UNITS = {"s": 1, "sec": 1, "seconds": 1, "ms": 1e3, "millis": 1e3, "us": 1e6, "
 _HEX = re.compile(r"(?i)[0-9a-f]{4,}")
 _MOST_COMMON = 255
 _STRETCHES = 32
+_FEWEST_PADDED = 5
 
 SPREADSHEET_DAYS = 32_874.0, 54_789.0  # From 1990 to 2050.
 
@@ -135,9 +136,11 @@ def count_common(counts: np.ndarray, sampled: float) -> int:
 
 
 def padded_length(texts: np.ndarray, counts: np.ndarray) -> int | None:
-    """The commonest length of whole numbers that start with a zero, such as 02134."""
+    """The commonest length of whole numbers that start with a zero, such as 02134, unless they are strays."""
     padded = [(len(text), n) for text, n in zip(texts, counts, strict=True) if text[0] == "0" and text[1:].isdigit()]
-    return int(np.bincount(*zip(*padded, strict=True)).argmax()) if padded else None
+    if sum(n for _, n in padded) < min(_FEWEST_PADDED, counts.sum() / 20) or not padded:
+        return None
+    return int(np.bincount(*zip(*padded, strict=True)).argmax())
 
 
 def hex_length(texts: np.ndarray) -> int | None:

@@ -57,7 +57,7 @@ class Column:
     unit: Unit | None = None  # Numbers may be written with this.
     case: str | None = None  # The usual letter case of ids or text, whose case and padding are forms.
     years: tuple[int, int] | None = None  # Of real times, if placeholders are a form.
-    epoch_is_real: bool = False
+    placeholder_days: tuple[int, ...] = ()
     has_null_marks: bool = False  # A sample is a CSV file, so "NA" and the like are nulls in both.
     is_folded: bool = False  # In files from before 0.2, which hold one level for all spellings of a word.
 
@@ -169,7 +169,7 @@ class Column:
         return forms
 
     def _are_placeholders(self, days: np.ndarray) -> np.ndarray:
-        return are_placeholders(days, self.years, self.epoch_is_real) if self.years else np.zeros(len(days), bool)
+        return are_placeholders(days, self.years, self.placeholder_days) if self.years else np.zeros(len(days), bool)
 
     def _facts(self) -> checks.Facts:
         yield "precision", checks.is_precision(self.precision)

@@ -225,8 +225,8 @@ class _Cells:
     def form_only(self, kind: str, span: tuple[float, float] | None = None) -> Inferred:
         if kind == "a timestamp":
             days = np.concatenate([days_in(part, span) for part in self.parts])
-            years, epoch_is_real = placeholders.real_years(days), placeholders.passes_epoch(days)
-            column, stated = form_column(self.name, date_span=span, years=years, epoch_is_real=epoch_is_real), "numeric"
+            years, known = placeholders.real_years(days), placeholders.placeholder_days(days, self.parts)
+            column, stated = form_column(self.name, date_span=span, years=years, placeholder_days=known), "numeric"
         elif kind == "a row counter":
             length = None if all(map(holds_numbers, self.parts)) else self.padded_length
             column, stated = form_column(self.name, hex_length=length), "numeric"

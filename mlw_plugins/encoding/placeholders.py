@@ -1,11 +1,15 @@
 """Dates that stand for no date, such as 1970-01-01 and 9999-12-31. A day is the number 19700101."""
 
+from collections.abc import Sequence
+
 import numpy as np
+import pandas as pd
 
 _EPOCH = 19691231, 19700101  # In any zone.
 _LAST_DAYS = 20380119, 22620411, 16770921  # Of 32-bit seconds, and of 64-bit nanoseconds.
 # Years around a column's own dates in which New Year's Day is a real day. Later rows must stay quiet for long.
 _BEFORE, _AFTER = 5, 20
+_YEAR = 10_000
 
 
 def days_of(seconds: np.ndarray) -> np.ndarray:
@@ -32,16 +36,28 @@ def real_years(days: np.ndarray) -> tuple[int, int]:
     return (int(years.min()) - _BEFORE, int(years.max()) + _AFTER) if len(years) else (0, 9999)
 
 
-def passes_epoch(days: np.ndarray) -> bool:
-    """Whether these days run through the start of 1970, and do not merely lie on both sides, as birthdays do."""
-    others = days[np.isfinite(days) & ~_are_suspect(days)]
-    return not np.any(days > 19710000) or bool(np.sum(np.abs(others - 19700000) < 20_000) > len(others) / 4)
+def placeholder_days(days: np.ndarray, parts: Sequence[pd.Series]) -> tuple[int, ...]:
+    """The epoch, unless times run through it; and any one moment that recurs, a year from times that hardly do."""
+    distinct, counts = np.unique(days[np.isfinite(days)], return_counts=True)
+    is_near = ~_are_suspect(distinct) & (np.abs(distinct - _EPOCH[1]) < 2 * _YEAR)
+    runs_through = not np.any(distinct > 19710000) or counts[is_near].sum() > counts[~_are_suspect(distinct)].sum() / 4
+    is_apart = np.diff(distinct, prepend=-np.inf, append=np.inf) > _YEAR
+    lone = distinct[is_apart[:-1] & is_apart[1:] & (counts >= max(5, len(days) / 200))]
+
+    def n_moments(rows: np.ndarray) -> int:
+        own = np.split(rows, np.cumsum([len(part) for part in parts])[:-1])
+        return sum(part[at].nunique() for part, at in zip(parts, own, strict=True))
+
+    piles = [int(day) for day in lone if n_moments(days == day) <= len(parts)]
+    others = np.isfinite(days) & ~np.isin(days, piles)
+    are_odd = piles and n_moments(others) > max(20, others.sum() / 2)
+    return (*(() if runs_through else _EPOCH), *(piles if are_odd else ()))
 
 
-def are_placeholders(days: np.ndarray, years: tuple[int, int], epoch_is_real: bool) -> np.ndarray:
-    """Round days far from the real ``years``, and the epoch wherever it lies."""
-    is_far = (days // 10_000 < years[0]) | (days // 10_000 > years[1])
-    return (is_far & _are_suspect(days)) | (np.isin(days, _EPOCH) & (not epoch_is_real))
+def are_placeholders(days: np.ndarray, years: tuple[int, int], known: tuple[int, ...]) -> np.ndarray:
+    """Round days far from the real ``years``, and the ``known`` ones wherever they lie."""
+    is_far = (days // _YEAR < years[0]) | (days // _YEAR > years[1])
+    return (is_far & _are_suspect(days)) | np.isin(days, known)
 
 
 def _are_suspect(days: np.ndarray) -> np.ndarray:

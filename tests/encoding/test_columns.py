@@ -76,6 +76,8 @@ def test_dates_are_left_out_however_they_are_written(cells):
         ("store_id", np.arange(200) % 9, "category"),
         ("version", ["2.1.10", "2.1.11"] * 20, "category"),
         ("seat", [f"{row}{letter}" for row in range(1, 30) for letter in "ABC"] * 2, "category"),
+        ("age", ["07", *range(10, 50)] + [*range(10, 50)] * 2, "number"),
+        ("hour", [f"{at % 24:02}" for at in range(96)], "category"),
         ("term", ["36 months", "60 months"] * 20, "category"),
         ("kind", [f"a rather long label number {at % 25}" for at in range(80)], "category"),
         ("zone", pd.Categorical([1, 2, 3] * 9), "category"),

@@ -51,6 +51,7 @@ CHANGED = {
     "another unit": (AMOUNTS.map("{} kg".format), AMOUNTS.map("{} lb".format)),
     "prices double": (AMOUNTS.map("${:,.2f}".format), (2 * AMOUNTS).map("${:,.2f}".format)),
     "the year 2000": (TIMES, TIMES.mask(IS_HIT, pd.Timestamp("2000"))),
+    "any one far moment": (TIMES, TIMES.mask(IS_HIT, pd.Timestamp("2015-06-15 12:00"))),
     "seconds read as milliseconds": (TIMES, pd.to_datetime((TIMES - pd.Timestamp(0)).dt.total_seconds(), unit="ms")),
     "the epoch among birthdays": (BIRTHS, BIRTHS.mask(IS_HIT, pd.Timestamp(0))),
     "the epoch, west of UTC": written("%m/%d/%Y %H:%M", "12/31/1969 19:00"),
@@ -69,6 +70,7 @@ UNCHANGED = {
     "numbers as padded text": (AMOUNTS, AMOUNTS.map("{:10}".format)),
     "a counter outgrows its zeros": ([f"{at:04}" for at in range(600, 1000)], [str(at) for at in range(1000, 1400)]),
     "New Year's Day": (TIMES - pd.Timedelta(days=400), pd.Timestamp("2024")),
+    "a day of two years before": (pd.Timestamp("2021-06-15"), TIMES.dt.normalize()),
     "times that start at the epoch": tuple(pd.to_datetime(np.arange(2 * SIZE), unit="h").to_numpy().reshape(2, -1)),
 }
 
