@@ -1,5 +1,6 @@
 """What an adapter needs of the core beyond its users' names. These may change in any release."""
 
+from mlw_plugins.common import privacy
 from mlw_plugins.common.checks import check_keywords
 from mlw_plugins.common.errors import require
 from mlw_plugins.common.plain import to_plain
@@ -26,6 +27,7 @@ __all__ = [
     "fewest_permutations",
     "metrics",
     "printable",
+    "privacy",
     "quoted",
     "replacing",
     "require",

@@ -111,9 +111,7 @@ def init(**given: Any) -> None:
     _loaded("scheduled").init(given)
 
 
-@command.command(
-    epilog="Exit status: 0 if all is quiet, 1 if the latest window or stale data alarms, 2 for any failure."
-)
+@command.command(epilog="Exit status: 0 if all is quiet, 1 if an open incident still shows, 2 for any failure.")
 @_CONFIG
 @click.option("--now", metavar="TIME", help="Test the windows that had ended by then, in place of the clock's time.")
 @_WAIT
@@ -125,12 +123,51 @@ def run(**given: Any) -> int:
 
 @command.command()
 @_CONFIG
-@click.argument("label")
-@click.option("--undo", is_flag=True, help="Take that back.")
+@click.option("--json", "as_json", is_flag=True, help="Print them as JSON.")
+@_WAIT
+def incidents(**given: Any) -> None:
+    """List a job's incidents, as its last run left them."""
+    _loaded("scheduled").incidents(**given)
+
+
+_INCIDENT = click.argument("incident")
+_UNDO = click.option("--undo", is_flag=True, help="Take that back.")
+
+
+@command.command()
+@_CONFIG
+@_INCIDENT
+@_UNDO
 @_WAIT
 def accept(**given: Any) -> None:
-    """Take a job's window, such as 2024-03-04, as the new normal."""
-    _loaded("scheduled").accept(**given)
+    """Take an incident as the new normal, for that cause only.
+
+    INCIDENT is its id. A window's label, such as 2024-03-04, accepts all that the window shows.
+    """
+    _loaded("scheduled").decide("accept", **given)
+
+
+@command.command()
+@_CONFIG
+@_INCIDENT
+@_UNDO
+@_WAIT
+def dismiss(**given: Any) -> None:
+    """Close an incident as a harmless one-off, and allow that much from now on."""
+    _loaded("scheduled").decide("dismiss", **given)
+
+
+@command.command()
+@_CONFIG
+@_INCIDENT
+@click.option("--until", metavar="DATE", help="When it pages again, if it is still open.")
+@_UNDO
+@_WAIT
+def mute(**given: Any) -> None:
+    """Silence an incident that is known, and being mended."""
+    if given["until"] is None and not given["undo"]:
+        raise click.UsageError("Missing option '--until'. A mute needs an end, as in --until 2024-03-04.")
+    _loaded("scheduled").decide("mute", **given)
 
 
 @command.command()

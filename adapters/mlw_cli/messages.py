@@ -13,7 +13,8 @@ from mlw_cli import interrupts
 from mlw_cli.parameters import SHARED, WINDOW_OPTIONS
 from mlw_cli.status import FAILED
 from mlw_exporters import ExportError
-from mlw_plugins import METHODS, InputError, MissingExtraError, Setting, printable, privacy, worded
+from mlw_plugins import InputError, MissingExtraError, Setting, worded
+from mlw_plugins.hosting import METHODS, printable, privacy
 
 _OPTIONS = {option.name: option for option in (*SHARED, *WINDOW_OPTIONS)}
 _METHOD_SETTINGS = {name for kind in METHODS.values() for name in vars(kind())}

@@ -1,11 +1,12 @@
 """The subcommands that take a job's file."""
 
+import json
 import os
 import re
 import shlex
 import sys
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,34 +14,68 @@ import click
 
 from mlw_cli.exporting import Exporters
 from mlw_cli.inputs import Inputs
-from mlw_cli.outputs import check_outputs, deliver, file_steps
+from mlw_cli.messages import behind, show_error
+from mlw_cli.outputs import Step, check_outputs, deliver, file_steps
 from mlw_cli.progress import working
 from mlw_cli.report import show
 from mlw_cli.status import DRIFT, FAILED, NO_DRIFT
-from mlw_plugins import Job, draft_job
+from mlw_exporters import ExportError
+from mlw_plugins import InputError, Job, draft_job
 from mlw_plugins.hosting import printable, replacing, without_secrets
 
 
 def run(config: Path, now: str | None, wait: float, progress: bool | None) -> int:
     job, stdout = Job(config, wait=wait), sys.stdout
-    paths = {name: path for name, path in job.outputs.items() if isinstance(path, Path)}
-    check_outputs({_key(name): path for name, path in paths.items()}, job.inputs)
-    page = {"html": lambda result, path: path.write_text(result.to_html(job.name, job.spell), encoding="utf-8")}
-    steps = [lambda result: show(job.view(result), stdout), *file_steps(paths, page, _key, progress)]
-    with ExitStack() as cleanup:
-        exporters = Exporters({"name": job.name, **job.outputs}, cleanup, one_run=True)
+    with behind(job.screen), ExitStack() as cleanup:
+        steps, is_ready = _output_steps(job, cleanup, progress)
         with job:
-            with working("Testing", progress) as report:
-                result = job.run(now, report)
-            if not deliver([*steps, *exporters.steps], result):
+            try:
+                with working("Testing", progress) as report:
+                    result = job.run(now, report)
+            except Exception:
+                with suppress(InputError):  # The page must not stay green.
+                    if last := job.last():
+                        deliver(steps, last)
+                raise
+            view = job.view(result)
+            if not (deliver([lambda _: show(view, stdout), *steps], result) and is_ready):
                 return FAILED
-    return DRIFT if result.stale or result.windows[-1].is_alarm else NO_DRIFT
+    return DRIFT if view.tone == "alarm" else NO_DRIFT
 
 
-def accept(config: Path, label: str, undo: bool, wait: float) -> None:
+def _output_steps(job: Job, cleanup: ExitStack, progress: bool | None) -> tuple[list[Step], bool]:
+    """Also returns whether all can be written. One that cannot must not keep the job from testing and alerting."""
+    paths = {name: path for name, path in job.outputs.items() if isinstance(path, Path)}
+    page = {"html": lambda result, path: path.write_text(result.to_html(job.name, job.spell), encoding="utf-8")}
+    steps = file_steps(paths, page, _key, progress)
+    try:
+        check_outputs({_key(name): path for name, path in paths.items()}, job.inputs)
+    except ExportError as error:
+        show_error(error)
+        return [], False
+    try:
+        return [*steps, *Exporters({"name": job.name, **job.outputs}, cleanup, one_run=True).steps], True
+    except ExportError as error:
+        show_error(error)
+        return steps, False
+
+
+def incidents(config: Path, as_json: bool, wait: float) -> None:
     with Job(config, wait=wait) as job:
-        job.accept(label, undo=undo)
-    click.echo(printable(f"From the next run on, {label} is {'no longer ' * undo}taken as the new normal."))
+        result = job.last()
+        if as_json:
+            click.echo(json.dumps([each.to_dict() for each in result.incidents] if result else [], indent=2))
+        else:
+            lines = (job.listing(result) or ["There has been no incident."]) if result else ["The job has not run yet."]
+            click.echo("\n".join(map(printable, lines)))
+
+
+def decide(action: str, config: Path, incident: str, undo: bool, wait: float, **until: str | None) -> None:
+    with Job(config, wait=wait) as job:
+        getattr(job, action)(incident, undo=undo, **until)
+    done = {"accept": "taken as the new normal", "dismiss": "dismissed", "mute": "muted"}[action]
+    ending = f" until {until['until']}" if until and not undo else ""
+    click.echo(printable(f"From the next run on, {incident} is {'no longer ' * undo}{done}{ending}."))
 
 
 def init(given: Mapping[str, Any]) -> None:

@@ -22,7 +22,8 @@ from mlw_cli.progress import working
 from mlw_cli.report import last_windows, show
 from mlw_cli.status import DRIFT, FAILED, NO_DRIFT
 from mlw_cli.tables import scored_rows, write_csv
-from mlw_plugins import InputError, Options, View, detect, monitor, privacy, require
+from mlw_plugins import InputError, Options, View, detect, monitor
+from mlw_plugins.hosting import privacy, require
 
 _STDOUT = Path("-")
 _CONNECT_SECONDS = 10
@@ -138,8 +139,8 @@ class Monitoring(Task):
         return monitor(
             self.sources[-1],
             window=int(window) if window.isdecimal() else window,
-            reference=self.sources[0] if given["reference"] else given["reference_windows"] or 1,
-            **self._stated("time", "time_format", "timezone", "rolling", "horizon", "min_rows", "accept"),
+            reference=self.sources[0] if given["reference"] else given["reference_windows"],
+            **self._stated("time", "time_format", "timezone", "rolling", "horizon", "min_rows", "accept", "holidays"),
             options=options,
         )
 

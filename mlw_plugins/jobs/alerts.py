@@ -1,6 +1,6 @@
 """What an alert says. Every one has the same keys, so that a receiver needs no cases."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -8,80 +8,119 @@ from mlw_plugins.common.errors import InputError
 from mlw_plugins.common.notes import worded
 from mlw_plugins.common.plain import to_plain
 from mlw_plugins.explain.diagnoses import Diagnosis
-from mlw_plugins.jobs.entries import StoredWindow
+from mlw_plugins.jobs.config import Config
 from mlw_plugins.jobs.keys import spell
-from mlw_plugins.results.timeline import Outage
+from mlw_plugins.results.incident import Incident
+from mlw_plugins.results.landmark import Landmark
+from mlw_plugins.results.timeline import MonitorResult
+from mlw_plugins.results.window import Window
+from mlw_plugins.timeline.causes import Cause
 
+FORMAT_VERSION = 1
 _MOST_FINDINGS = 3
+_LISTS = "details", "columns", "diagnoses", "findings", "outages"
+_VALUES = "window", "sql", "harm", "p_value", "effect_size", "where", "opened", "closed", "table"
+_DECIDED = {"accept": "accepted", "join": "accepted", "dismiss": "dismissed"}
+_ENDINGS = {"accepted": "it was accepted as the new normal", "dismissed": "it was dismissed as harmless"}
 _RECOVERIES = {
-    "rows": "rows arrive as usual again",
-    "columns": "the columns are as in the reference again",
-    "test": "it raised no alarm",
-    "retest": "tested again with its late rows or labels, it raised no alarm",
-}
+    "missing": "rows arrive as usual again",
+    "large": "rows arrive as usual again",
+    "untested": "it can be tested again",
+    "harm": "no harm to the model is shown",
+} | dict.fromkeys(("lost", "new", "retyped"), "the columns are as in the reference again")
 
 
-def test_alert(window: StoredWindow, is_late: bool) -> dict[str, Any]:
-    result, digest = window.result, window.entry.digest
-    assert result is not None
-    assert digest is not None
-    view = result.view(spell)
-    findings = [
-        {"summary": finding.sentence, "sql": finding.filters.get("SQL")} for finding in view.findings[:_MOST_FINDINGS]
-    ]
-    diagnoses = [found.to_dict() | {"sql": _condition(found)} for found in result.diagnoses]
-    details = [view.verdict, *(found["summary"] for found in diagnoses), *(each["summary"] for each in findings[:1])]
-    details += [digest.harm] * bool(digest.harm and digest.harm not in view.verdict)
-    kind = "harm" if digest.alarm_on == "harm" else "drift"
-    what = kind if kind == "drift" else "harm to the model" if digest.is_harmful else "possible harm to the model"
-    return _alert(
-        kind,
-        f"Alarm in {window.label}{', now that late rows or labels have come' * is_late}: {what}.",
-        window,
-        details=details,
-        p_value=digest.p_value,
-        effect_size=digest.effect_size,
-        columns=digest.involved,
-        diagnoses=diagnoses,
-        findings=findings,
-        sql=next(filter(None, (each["sql"] for each in (*diagnoses[:1], *findings[:1]))), None),
-        harm=digest.impact and {key: value for key, value in digest.impact.items() if key != "findings"},
+def whole(
+    config: Config, own: str, incident: str, event: str, kind: str, severity: str, content: Mapping[str, Any]
+) -> dict[str, Any]:
+    head = {"format_version": FORMAT_VERSION, "id": own, "incident": incident, "job": config.name, "event": event}
+    rest = {"kind": kind, "severity": severity, "cause": kind, "summary": content["verdict"], "link": config.link}
+    return dict(to_plain(head | rest | {name: [] for name in _LISTS} | dict.fromkeys(_VALUES) | dict(content)))
+
+
+def kind_of(cause: Cause) -> str:
+    return (
+        "outage"
+        if any(sign.is_outage for sign in cause.signs)
+        else "harm"
+        if cause.signs[0].kind == "harm"
+        else "drift"
     )
 
 
-def _condition(found: Diagnosis) -> str | None:
-    """None if the fault is in all rows, or if SQL cannot say where."""
+def about(incident: Incident) -> dict[str, Any]:
+    known = {name: getattr(incident, name) for name in ("status", "where", "opened", "closed")}
+    return known | {
+        "cause": incident.kind,
+        "columns": [*incident.columns],
+        "summary": worded(incident.summary(), spell),
+    }
+
+
+def alarm(cause: Cause, incident: Incident, result: MonitorResult, is_first: bool) -> dict[str, Any]:
+    """Of its first window or, if it is told again, of its latest."""
+    name = cause.first if is_first else cause.latest[0]
+    signs = cause.seen[name]
+    window = next((window for window in result.windows if getattr(window, "name", None) == name), None)
+    outages = [
+        {"kind": sign.kind, "column": next(iter(sign.columns), None), "message": worded(sign.summary, spell)}
+        for sign in signs
+        if sign.is_outage
+    ]
+    what = "an outage" if outages else "drift"
+    if signs[0].kind == "harm":
+        what = "harm to the model" if signs[0].is_plain else "possible harm to the model"
+    verdict = f"Alarm in {window.label}: {what}." if window else "Alarm: the data is stale."
+    details = list(dict.fromkeys(worded(sign.summary, spell) for sign in signs))
+    content = about(incident) | {"status": "open", "closed": None, "verdict": verdict, "details": details}
+    content |= {"window": _place(window), "outages": outages, "sql": _condition(incident)}
+    if not (window and (digest := window._digest) and (test := window.result)) or len(outages) == len(signs):
+        return content
+    diagnoses = [test.diagnoses[sign.diagnosis] for sign in signs if sign.diagnosis is not None]
+    findings = [test.findings[at] for at in sorted({at for sign in signs for at in sign.findings})[:_MOST_FINDINGS]]
+    details += [digest.harm] * bool(digest.harm and digest.harm not in details)
+    return content | {
+        "p_value": digest.p_value,
+        "effect_size": digest.effect_size,
+        "diagnoses": [found.to_dict() | {"sql": _condition(found)} for found in diagnoses],
+        "findings": [{"summary": finding.summary(), "sql": _condition(finding)} for finding in findings],
+        "harm": digest.impact and {key: value for key, value in digest.impact.items() if key != "findings"},
+    }
+
+
+def _condition(found: Incident | Diagnosis | Landmark) -> str | None:
+    """None if SQL cannot say where."""
     with suppress(InputError):
-        return found._filter.sql() if found._filter else None
+        return found.to_sql()
     return None
 
 
-def outage_alert(window: StoredWindow | None, outages: Sequence[Outage]) -> dict[str, Any]:
-    """Without a window, the data is stale."""
-    messages = [worded(outage.message, spell) for outage in outages]
-    return _alert(
-        "outage",
-        f"Alarm in {window.label}: an outage." if window else "Alarm: the data is stale.",
-        window,
-        details=messages,
-        columns=[outage.column for outage in outages if outage.column is not None],
-        outages=[vars(outage) | {"message": message} for outage, message in zip(outages, messages, strict=True)],
-    )
+def recovery(cause: Cause, incident: Incident, result: MonitorResult) -> dict[str, Any]:
+    window = next((window for window in result.windows if getattr(window, "name", None) == cause.closed), None)
+    reason = _ENDINGS.get(incident.status) or _RECOVERIES.get(cause.signs[0].family, "it no longer shows that fault")
+    verdict = f"Recovered in {incident.closed}: {reason}."
+    return about(incident) | {"verdict": verdict, "window": _place(window), "details": [_past(about(incident))]}
 
 
-def failure_alert(cause: str) -> dict[str, Any]:
-    return _alert("failure", "Alarm: the job failed, so nothing was tested.", None, details=[cause])
+def withdrawal(told: Mapping[str, Any], latest: Window, action: str | None) -> dict[str, Any]:
+    """The timeline no longer has the incident, since rows have come or been mended, or the settings have changed."""
+    status = _DECIDED.get(action or "", "recovered")
+    verdict = f"Recovered: {_ENDINGS.get(status, 'checked again, its windows no longer show it')}."
+    ending = {"status": status, "closed": latest.label, "verdict": verdict, "window": _place(latest)}
+    return {**told, **ending, "details": [_past(told)] if told else []}
 
 
-def recovery_alert(subject: str, kind: str, window: StoredWindow | None) -> dict[str, Any]:
-    if window is None:
-        return _alert(kind, "Recovered: the job runs again.", None)
-    reason = "it was accepted as the new normal" if window.entry.is_accepted else _RECOVERIES[subject]
-    return _alert(kind, f"Recovered in {window.label}: {reason}.", window)
+def _past(told: Mapping[str, Any]) -> str:
+    return f"It began in {told['opened']}: {told['summary']}"
 
 
-def _alert(kind: str, verdict: str, window: StoredWindow | None, **known: Any) -> dict[str, Any]:
-    place = window and {name: getattr(window, name) for name in ("label", "start", "end", "n_rows")}
-    lists: dict[str, Any] = {name: [] for name in ("details", "columns", "diagnoses", "findings", "outages")}
-    values = dict.fromkeys(("sql", "harm", "p_value", "effect_size"))
-    return to_plain({"kind": kind, "verdict": verdict, "window": place} | lists | values | known)
+def failure(cause: str) -> dict[str, Any]:
+    return {"status": "open", "verdict": "Alarm: the job failed, so nothing was tested.", "details": [cause]}
+
+
+def job_recovery() -> dict[str, Any]:
+    return {"status": "recovered", "verdict": "Recovered: the job runs again."}
+
+
+def _place(window: Window | None) -> dict[str, Any] | None:
+    return window and {name: getattr(window, name) for name in ("label", "start", "end", "n_rows")}

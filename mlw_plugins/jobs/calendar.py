@@ -1,7 +1,8 @@
 """From a survey of the source to the windows that are finished."""
 
+import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -9,30 +10,33 @@ import pandas as pd
 
 from mlw_plugins.common.errors import input_error
 from mlw_plugins.jobs.config import Config
-from mlw_plugins.jobs.entries import Entry
-from mlw_plugins.jobs.feeds.base import NO_TIME, Period, Survey
+from mlw_plugins.jobs.feeds.base import NO_TIME, Survey
 from mlw_plugins.sources.windows.cutting import check_span, period_borders
 from mlw_plugins.sources.windows.strays import find_strays
+from mlw_plugins.timeline.rows import Span
+from mlw_plugins.timeline.store import Entry
 
 _MOST_OVERDUE = 700  # Enough to span a week of quarter hours, in which some window must be expected to have rows.
+_LONGEST_LEAD, _DAY = 2, 86_400  # Windows, and a day for the zone.
 
 
 @dataclass(frozen=True)
 class Calendar:
-    """``overdue`` are finished, but later than every row. The source's rows are not relied on in ``closed`` windows."""
+    """``overdue`` are finished, but later than every row."""
 
-    periods: list[Period]
-    overdue: list[Period]
-    closed: set[int]  # By start.
+    spans: list[Span]
+    overdue: list[Span]
+    n_undated: int
     warnings: list[str]
 
 
 def lay_out(
-    survey: Survey, entries: Mapping[int, Entry], since: int | None, now: pd.Timestamp, config: Config
+    survey: Survey, stored: Mapping[str, Entry], since: int | None, now: pd.Timestamp, config: Config
 ) -> Calendar:
     """The first stored window fixes where all begin. Those before ``since`` stay as they are stored."""
+    entries = {int(name): entry for name, entry in stored.items()}
     first = min(entries, default=None if config.start is None else int(config.start.timestamp()))
-    is_used, warnings = _usable(survey, first, now, config)
+    is_used, n_undated, warnings = _usable(survey, first, now, config)
     order = np.flatnonzero(is_used)[np.argsort(survey.seconds[is_used], kind="stable")]
     seconds = survey.seconds[order]
     if not (entries or len(seconds)):
@@ -50,26 +54,28 @@ def lay_out(
         np.diff(np.insert(np.cumsum(values[order]), 0, 0)[stops]).tolist()
         for values in (survey.counts, survey.checksums)
     )
-    periods, overdue, closed = list[Period](), list[Period](), set[int]()
+    spans, overdue, times = list[Span](), list[Span](), list(borders)
     labels = borders[:-1].strftime(config.clock.length.spelling)
-    for label, (start, end), n_rows, checksum in zip(labels, pairwise(edges.tolist()), counts, checksums, strict=True):
+    for at, (label, (start, end), n_rows, checksum) in enumerate(
+        zip(labels, pairwise(edges.tolist()), counts, checksums, strict=True)
+    ):
+        span = Span(str(start), label, times[at], times[at + 1], n_rows, checksum)
         if entry := entries.get(start):
             # Many tables drop their oldest rows, which is no outage and must not undo a verdict.
             has_expired = n_rows < entry.n_rows and (not len(seconds) or start <= seconds[0])
             if has_expired or (since is not None and start < since):
-                n_rows, checksum = entry.n_rows, entry.checksum
-                closed.add(start)
+                span = replace(span, n_rows=entry.n_rows, checksum=entry.checksum, is_closed=True)
         if end <= finished:
-            (periods if start <= last else overdue).append(Period(label, start, end, n_rows, checksum))
-    return Calendar(periods, overdue, closed, warnings)
+            (spans if start <= last else overdue).append(span)
+    return Calendar(spans, overdue if config.stale else [], n_undated, warnings)
 
 
 def time_at(seconds: int, config: Config) -> pd.Timestamp:
     return pd.Timestamp(seconds, unit="s", tz=config.clock.timezone)
 
 
-def _usable(survey: Survey, first: int | None, now: pd.Timestamp, config: Config) -> tuple[np.ndarray, list[str]]:
-    """Which slices count, and warnings on the rows of those that do not."""
+def _usable(survey: Survey, first: int | None, now: pd.Timestamp, config: Config) -> tuple[np.ndarray, int, list[str]]:
+    """Which slices count, and how many rows fall in no window, with warnings on them."""
     seconds, clock = survey.seconds, config.clock
     has_time = seconds != NO_TIME
     is_early = has_time & (seconds < (NO_TIME if first is None else first))
@@ -80,12 +86,15 @@ def _usable(survey: Survey, first: int | None, now: pd.Timestamp, config: Config
     is_stray[places] = find_strays(pd.DatetimeIndex(seconds[places].astype("M8[s]")), clock.length, clock.min_rows)
     if first is not None and (is_used & ~is_stray).any():  # Once the start is settled, only late rows can stray.
         is_stray &= seconds > seconds[is_used & ~is_stray].max()
+    # In a replay, rows after ``now`` have only not come yet. Those long after the clock's time never will.
+    is_future = seconds > max(now.timestamp(), time.time()) + _LONGEST_LEAD * clock.length.seconds + _DAY
     left_out = {
         ("has no time", "have no time"): ~has_time,
         ("is dated far from the others", "are dated far from the others"): is_stray | is_early & (config.start is None),
+        ("is dated in the future", "are dated in the future"): is_future,
     }
     warnings: list[str] = []
     for (one, several), mask in left_out.items():
         if n := int(survey.counts[mask].sum()):
             warnings.append(f"1 row {one}, and is left out." if n == 1 else f"{n:,} rows {several}, and are left out.")
-    return is_used & ~is_stray, warnings
+    return is_used & ~is_stray, sum(int(survey.counts[mask].sum()) for mask in left_out.values()), warnings

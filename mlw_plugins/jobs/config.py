@@ -1,26 +1,26 @@
 """A job's file, read and checked."""
 
-import hashlib
-import json
 import sys
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from mlw_plugins.common.checks import check_count, check_keywords, is_number
+from mlw_plugins.common.checks import check_count, check_keywords
 from mlw_plugins.common.errors import InputError, bad_value, require
+from mlw_plugins.common.hashes import short_hash
 from mlw_plugins.explain.impact.model import Model
 from mlw_plugins.jobs.keys import FILE_FORMAT, check_keys
 from mlw_plugins.jobs.secrets import Secrets
 from mlw_plugins.jobs.webhooks import Webhook
 from mlw_plugins.methods import Method, as_method
 from mlw_plugins.pipelines.options import Options
-from mlw_plugins.pipelines.windows import corrected
 from mlw_plugins.sources.windows.clock import Clock
 from mlw_plugins.sources.windows.cutting import Length, read_length
+from mlw_plugins.timeline.plan import Plan, corrected
+from mlw_plugins.timeline.schedule import read_holidays
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -29,7 +29,7 @@ else:
 
 HORIZON = 20  # `monitor`'s default grows with the data, which would change old verdicts.
 CUTTING = tuple(f"windows.{key}" for key in ("time", "window", "time_format", "timezone", "start"))
-_NO_EFFECT_ON_TESTS = "path url n_jobs memory_budget delay recheck min_share stale"
+_NO_EFFECT_ON_TESTS = "path url n_jobs memory_budget delay recheck min_share stale holidays"
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,25 +49,19 @@ class Config:
     state: Path
     link: str | None
     source: Location
-    reference: Location | int
-    rolling: bool
-    clock: Clock
+    reference: Location | None  # If it has rows of its own.
+    plan: Plan
     start: pd.Timestamp | None
     delay: pd.Timedelta
-    horizon: int
     recheck: int | None
-    min_share: float
     stale: bool
-    options: Options
     outputs: dict[str, Any]
     webhooks: list[Webhook]
     settings: dict[str, str]  # A hash of each key on which a test depends.
 
     @property
-    def needed_columns(self) -> list[Hashable]:
-        """Those that serve the test without being compared."""
-        options = self.options
-        return [*filter(None, [options.groups]), *options.given, *(options.model.columns if options.model else ())]
+    def clock(self) -> Clock:
+        return self.plan.clock
 
 
 def read_config(path: Path, secrets: Secrets) -> Config:
@@ -87,31 +81,43 @@ def read_config(path: Path, secrets: Secrets) -> Config:
     horizon = windows.get("horizon", 1 if options.is_usual else HORIZON)
     check_count("horizon", horizon)
     check_count("recheck", windows.get("recheck"), also=(None,))
-    if not is_number(min_share := windows.get("min_share", 0.2)) or not 0 <= min_share < 1:
+    if (min_share := windows.get("min_share")) is not None and not 0 <= min_share < 1:
         raise bad_value("min_share", min_share, "Use a share of the usual number of rows, from 0 to below 1.")
     webhooks = [Webhook.of(table, at, secrets) for at, table in enumerate(content.get("alerts", []), start=1)]
     if len({webhook.name for webhook in webhooks}) < len(webhooks):
         raise InputError("Two [[alerts]] have one name. Give each its own.")
     outputs = {key: secrets.expand(value, f"outputs.{key}") for key, value in content.get("outputs", {}).items()}
     corrected(options, horizon)  # It refuses a level that cannot be reached.
+    name, settings, own = (
+        content.get("name", path.stem),
+        _settings(content),
+        _reference(reference, content, folder, secrets),
+    )
+    plan = Plan(
+        clock=Clock(*clock, options.include_values),
+        options=options,
+        horizon=horizon,
+        leading=0 if own else reference.get("windows"),
+        rolling=reference.get("rolling", False),
+        holidays=read_holidays(windows.get("holidays")),
+        min_share=min_share,
+        name=name,
+        version=short_hash(settings),
+    )
     return Config(
-        name=content.get("name", path.stem),
+        name=name,
         state=folder / Path(secrets.expand(content.get("state", f"{path.stem}.state"), "state")).expanduser(),
         link=content.get("link"),
         source=_location(content.get("source", {}), "source", folder, secrets),
-        reference=_reference(reference, content, folder, secrets),
-        rolling=reference.get("rolling", False),
-        clock=Clock(*clock, options.include_values),
+        reference=own,
+        plan=plan,
         start=as_time(windows["start"], clock[3], "start") if "start" in windows else None,
         delay=pd.Timedelta(seconds=_period("delay", windows["delay"]).seconds if "delay" in windows else 0),
-        horizon=horizon,
         recheck=windows.get("recheck"),
-        min_share=min_share,
         stale=windows.get("stale", True),
-        options=options,
         outputs={k: v if k in ("mlflow", "experiment") else folder / Path(v).expanduser() for k, v in outputs.items()},
         webhooks=webhooks,
-        settings=_settings(content),
+        settings=settings,
     )
 
 
@@ -164,10 +170,10 @@ def _method(settings: dict[str, Any]) -> Method:
     return kind(**{key: tuple(value) if isinstance(value, list) else value for key, value in settings.items()})
 
 
-def _reference(table: Mapping[str, Any], content: Mapping[str, Any], folder: Path, secrets: Secrets) -> Location | int:
+def _reference(table: Mapping[str, Any], content: Mapping[str, Any], folder: Path, secrets: Secrets) -> Location | None:
     if table.keys().isdisjoint({"path", "url", "query"}):
         check_count("windows", table.get("windows", 1))
-        return table.get("windows", 1)
+        return None
     if "windows" in table or table.get("rolling"):
         raise InputError(
             "[reference] names rows of its own, so windows and rolling do not apply. Drop one or the other."
@@ -195,7 +201,3 @@ def _settings(content: Mapping[str, Any]) -> dict[str, str]:
         for key, value in content.get(table, {}).items()
         if key not in _NO_EFFECT_ON_TESTS.split()
     }
-
-
-def short_hash(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:20]

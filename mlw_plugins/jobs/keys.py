@@ -31,13 +31,23 @@ TABLES: dict[str, dict[str, Any]] = {
         "start": (date, str),
         "min_share": _NUMBER,
         "stale": bool,
+        "holidays": _NAMES,
     },
     "options": {item.name: object for item in fields(Options) if item.name not in _ONLY_IN_PYTHON}
     | dict.fromkeys(("columns", "exclude", "describe", "given"), _NAMES)
     | {"method": (str, dict), "column_types": dict, "groups": str, "usual_variation": bool},
     "model": {item.name: object for item in fields(Model)},
     "outputs": dict.fromkeys(("html", "json", "table", "plot", "prometheus_file", "mlflow", "experiment"), str),
-    "alerts": {"name": str, "url": str, "format": str, "headers": dict, "timeout": _NUMBER, "retries": int},
+    "alerts": {
+        "name": str,
+        "url": str,
+        "format": str,
+        "headers": dict,
+        "timeout": _NUMBER,
+        "retries": int,
+        "severity": str,
+        "routing_key": str,
+    },
 }
 _TYPE_WORDS = {
     str: "text in quotes",

@@ -5,7 +5,7 @@ import re
 from urllib.parse import quote
 
 from mlw_plugins.common.errors import InputError
-from mlw_plugins.common.privacy import Screen, hidden
+from mlw_plugins.common.privacy import Screen
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _LOGIN = re.compile(r"[\w+]+://[^/@]*@")
@@ -26,7 +26,3 @@ class Secrets(Screen):
 
         self.keep_login(expanded := _VARIABLE.sub(value_of, text))
         return expanded
-
-    def hide(self, text: str) -> str:
-        with self:
-            return hidden(text)

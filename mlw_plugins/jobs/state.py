@@ -5,14 +5,22 @@ import json
 import sqlite3
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mlw_plugins.storage import StorageError, load, save
+from mlw_plugins.jobs.entries import StoredWindow, pack_entry, unpack_entry
+from mlw_plugins.jobs.keys import spell
+from mlw_plugins.jobs.migration import from_format_1
+from mlw_plugins.present.pages.timeline import window_html
+from mlw_plugins.results.drift import DriftResult
+from mlw_plugins.storage import StorageError, load
+from mlw_plugins.storage.saving import save_without_withheld
+from mlw_plugins.timeline.store import Entry, Store
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _APPLICATION = int.from_bytes(b"MLWJ", "big")
 _CURES = {
     "full": "Make room on its disk.",
@@ -30,8 +38,12 @@ _SCHEMA = (
 )
 
 
-class State:
-    """``records`` are JSON values and ``objects`` are what `save` writes, each under a kind and a name."""
+class StateBusyError(StorageError):
+    """Another run holds the state."""
+
+
+class State(Store):
+    is_kept = True
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -47,12 +59,16 @@ class State:
         with self._explained():
             while not self._try_to_lock():  # In short waits, between which Ctrl-C is heard.
                 if time.monotonic() > deadline:
-                    raise StorageError(
+                    raise StateBusyError(
                         f"Another run has held {self.path} for {seconds:g} s. Run again once it is done."
                     )
             self._database.execute("PRAGMA locking_mode = EXCLUSIVE")
             self._check_format()
             self._database.commit()
+        self.read_entries()
+
+    def read_entries(self) -> None:
+        self.entries = {name: unpack_entry(own) for name, own in self.records("window").items() if " " not in name}
 
     def _try_to_lock(self) -> bool:
         try:
@@ -75,6 +91,9 @@ class State:
                 f"{self.path} has format version {version}, and this release reads up to version {FORMAT_VERSION}. "
                 "Upgrade mlw-plugins."
             )
+        elif version == 1:
+            from_format_1(self)
+            self._database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def close(self) -> None:
         self._database.close()
@@ -85,6 +104,18 @@ class State:
         with self._explained(), self._database:
             self._database.execute("BEGIN")
             yield
+
+    def put_entry(self, name: str, entry: Entry) -> None:
+        self.put("window", name, pack_entry(entry))
+        self.entries[name] = entry
+
+    def put_result(self, name: str, result: DriftResult) -> None:
+        """With its part of the page, which would take long to draw again for each run."""
+        self.put("result", name, window_html(result.view(spell)))
+        self.put_object("result", name, replace(result, reference_scores=None))
+
+    def window(self, name: str, n_rows: int, **fields: Any) -> StoredWindow:
+        return StoredWindow(name=name, size=n_rows, digest=self.entries[name].digest, store=self, **fields)
 
     def records(self, kind: str) -> dict[str, Any]:
         rows = self._all("SELECT name, json FROM records WHERE kind = ?", kind)
@@ -109,8 +140,13 @@ class State:
         return load(io.BytesIO(zlib.decompress(rows[0][0]))) if rows else None
 
     def put_object(self, kind: str, name: str, value: Any) -> None:
-        save(value, archive := io.BytesIO(), include_values=True)
+        save_without_withheld(value, archive := io.BytesIO())
         self._all("REPLACE INTO objects VALUES (?, ?, ?)", kind, name, zlib.compress(archive.getvalue(), 1))
+
+    def copy(self, name: str, other: str) -> None:
+        for table, content in (("records", "json"), ("objects", "archive")):
+            self._all(f"DELETE FROM {table} WHERE name = ?", other)
+            self._all(f"INSERT INTO {table} SELECT kind, ?, {content} FROM {table} WHERE name = ?", other, name)
 
     def forget(self, kind: str, name: str) -> None:
         for table in ("records", "objects"):
@@ -119,10 +155,15 @@ class State:
     def has_alert(self, alert_id: str) -> bool:
         return bool(self._all("SELECT 1 FROM alerts WHERE id = ?", alert_id))
 
-    def queue(self, alert: dict[str, Any], webhooks: list[str]) -> None:
+    def add_alert(self, alert: dict[str, Any]) -> None:
         self._all("INSERT INTO alerts (id, json) VALUES (?, ?)", alert["id"], json.dumps(alert, allow_nan=False))
+
+    def queue(self, alert_id: str, webhooks: Iterable[str]) -> None:
         for webhook in webhooks:
-            self._all("INSERT INTO unsent SELECT ?, number FROM alerts WHERE id = ?", webhook, alert["id"])
+            self._all("INSERT OR IGNORE INTO unsent SELECT ?, number FROM alerts WHERE id = ?", webhook, alert_id)
+
+    def waiting_webhooks(self) -> list[str]:
+        return [name for (name,) in self._all("SELECT DISTINCT webhook FROM unsent")]
 
     def unsent(self, webhook: str) -> list[dict[str, Any]]:
         query = "SELECT json FROM unsent JOIN alerts ON alert = number WHERE webhook = ? ORDER BY number"

@@ -91,7 +91,8 @@ class Explainer:
         yield "rows", is_rows and count_rows(self.rows) >= 2  # Text would be opened as a path.
         hash(tuple(getattr(self.rows, "columns", ())))  # pandas takes any names, and fails only when they are used.
         yield "positions", checks.are_indices(self.positions, self.n_rows, count_rows(self.rows))
-        yield "options", self.options == explaining_options(self.options, self.options.seed or 0)
+        own = explaining_options(self.options, self.options.seed or 0)
+        yield "options", replace(self.options, alarm_on=own.alarm_on) == own  # Its default was another in 0.1.
 
 
 def sampled_note(n_rows: int) -> Note:

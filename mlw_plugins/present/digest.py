@@ -15,7 +15,7 @@ from mlw_plugins.present.impact import harm_verdict
 
 if TYPE_CHECKING:
     from mlw_plugins.results.drift import DriftResult
-    from mlw_plugins.results.timeline import Window
+    from mlw_plugins.results.window import Window
 
 _MOST_COLUMNS = 60
 _SAME = "p_value effect_size min_effect n_permutations is_significant is_drift is_alarm alarm_on"

@@ -22,7 +22,8 @@ from mlw_plugins.present.impact import CAVEAT
 from mlw_plugins.present.segments import context_names
 
 if TYPE_CHECKING:
-    from mlw_plugins.results.timeline import MonitorResult, TrackedRegion, Window
+    from mlw_plugins.results.timeline import MonitorResult
+    from mlw_plugins.results.window import TrackedRegion, Window
 
 _MOST_LISTED = 5
 _MODEL_ALARM = "Drift, harm or possible harm to the model"
@@ -40,7 +41,7 @@ def verdicts(result: MonitorResult) -> tuple[str, str]:
         subject = "Harm to the model" if harmed == alarms else f"{subject} or harm to the model"
         subject = subject if all(window._digest and window._digest.is_harmful for window in harmed) else _MODEL_ALARM
     broken = [window for window in result.windows if window.outages]
-    quiet = f"No {subject.lower()}" if broken or result.stale else "No alarm"
+    quiet = f"No {subject.lower()}" if broken or result.stale or result.undated else "No alarm"
     count = f"{subject} in {len(alarms)} of {tested}" if alarms else f"{quiet} in {tested}"
     if not alarms and any(digest.is_alarm for digest in digests(result.tested).values()):
         count += ", but for what was accepted"
@@ -52,16 +53,21 @@ def verdicts(result: MonitorResult) -> tuple[str, str]:
 
 def latest(result: MonitorResult) -> tuple[str, str]:
     """How things stand now, and its tone."""
-    window = result.windows[-1]
-    if result.stale:
+    window, current = result.windows[-1], [incident for incident in result.incidents if incident._is_current]
+    if result.stale and any(incident.kind == "stale" for incident in current):
         return "Alarm: the data is stale.", "alarm"
-    if window.is_alarm:
+    if current and not window.is_alarm:
+        count = counted(len(current), "incident")
+        return f"Alarm: {count} {'is' if len(current) == 1 else 'are'} still open, since {current[0].opened}.", "alarm"
+    if not current and (muted := sum(incident.status == "muted" for incident in result.incidents)):
+        return f"No alarm in {window.label}, but for {counted(muted, 'muted incident')}.", "caution"
+    if window.is_alarm and (current or not result.run):
         causes = [window.status] if not window.outages else ["an outage", *["drift"] * window.is_drift]
         return f"Alarm in {window.label}: {' and '.join(causes)}.", "alarm"
     if window._digest is None:
         return f"{window.label} was not tested.", "caution"
     reasons = {
-        "accepted": ", which was accepted as the new normal",
+        "accepted": ", whose alarm was accepted or dismissed",
         "small drift": ": its drift is small",
         "drift only": ": it drifted, but harm to the model is not shown",
     }
@@ -107,8 +113,7 @@ def _test_alarms(result: MonitorResult) -> list[Window]:
 
 def _outages(result: MonitorResult) -> Iterator[str]:
     """Each kind once, with its windows and its latest figures. The latest come first."""
-    if result.stale:
-        yield result.stale.message
+    yield from (outage.message for outage in (result.stale, result.undated) if outage)
     kinds: dict[Hashable, dict[Window, str]] = {}
     for window in reversed(result.windows):
         for outage in window.outages:

@@ -16,7 +16,8 @@ from mlw_plugins.present.narration import calendar_hint, course, narrate, promis
 from mlw_plugins.present.view import Cell, Series, Spell, Table, View
 
 if TYPE_CHECKING:
-    from mlw_plugins.results.timeline import MonitorResult, Window
+    from mlw_plugins.results.timeline import MonitorResult
+    from mlw_plugins.results.window import Window
 
 _MOST_REGIONS, _MOST_COLUMNS = 4, 30
 TONES = {
@@ -44,7 +45,7 @@ def timeline_view(result: MonitorResult, spell: Spell, calendar_columns: Sequenc
     return View(
         verdict=verdict,
         headline=headline,
-        tone="alarm" if result.alarms or result.stale else "quiet",
+        tone="alarm" if result.is_alarm else "quiet",
         footnotes=[promise(result), *[shortened(calendar_hint(calendar_columns), 130)] * bool(calendar_columns)],
         sentences=[worded(text, spell) for text in narrate(result, calendar_columns)],
         tables=[Table("", headers, rows, tuple(numeric))],

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from mlw_plugins.common.words import counted
-from mlw_plugins.results.timeline import Outage
+from mlw_plugins.results.window import Outage
 from mlw_plugins.sources.windows.cutting import Length
 from mlw_plugins.timeline.schedule import SIGHTINGS, Decision, Schedule, Slot, slots
 
@@ -145,7 +145,7 @@ class Volume:
             return None
         seen = [parts for slot in slots(start, self._length) if (parts := self._parts.get(slot))]
         if not seen:
-            usual, doubt = median(self._recent), math.log(_UNSEEN_CHANGE)
+            usual, doubt = median(self._recent), 0 if self._fault else math.log(_UNSEEN_CHANGE)
             return Range(usual - doubt, usual, usual + doubt)
         usual, known = median(seen[0]), list[float]()
         for parts in (*seen, self._recent):

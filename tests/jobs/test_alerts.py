@@ -37,31 +37,31 @@ def test_a_drift_is_told_once_and_so_is_its_end(tmp_path, hook):
 
 def test_history_is_not_news_but_a_drift_between_two_runs_is(tmp_path, hook):
     site = Site(tmp_path, rest=ALERTS)
-    site.add(day(3, moved=0.4), day(4))
+    site.add(day(3, moved=0.4), *map(day, range(4, 8)))
     site.run()
     assert story(hook) == []
-    site.add(day(5, moved=0.4), day(6))
+    site.add(day(8, moved=0.4), day(9))
     site.run()
-    assert story(hook) == [("alarm", "drift", label(5)), ("recovery", "drift", label(6))]
+    assert story(hook) == [("alarm", "drift", label(8)), ("recovery", "drift", label(9))]
 
 
 def test_a_new_fault_is_told_within_a_drift_that_goes_on(tmp_path, hook):
+    def mostly_plus(number):
+        return day(number, 300).assign(plan=lambda rows: rows["plan"].where(rows.index > 150, "plus"))
+
+    def in_cents(rows):
+        return rows.assign(amount=rows["amount"] * (1 + 99 * (rows["plan"] == "plus")))
+
     site = Site(tmp_path, 0, rest=ALERTS)
-    site.add(
-        day(0, 300), day(1, 300), day(2, 300).assign(plan=lambda rows: rows["plan"].where(rows.index > 150, "plus"))
-    )
+    site.add(day(0, 300), day(1, 300), mostly_plus(2))
     site.run()
-    site.add(
-        *(
-            day(number, 300).assign(amount=lambda rows: rows["amount"] * (1 + 99 * (rows["plan"] == "plus")))
-            for number in (3, 4)
-        )
-    )
+    site.add(in_cents(mostly_plus(3)), in_cents(mostly_plus(4)))
     site.run()
     assert story(hook) == [("alarm", "drift", label(2)), ("alarm", "drift", label(3))]
-    assert hook.took[1]["incident"] == hook.took[0]["id"]
-    assert [found["kind"] for found in hook.took[1]["diagnoses"]] == ["rescaled"]
-    assert hook.took[1]["sql"] == hook.took[1]["diagnoses"][0]["sql"] == "\"plan\" = 'plus'"
+    first, second = hook.took
+    assert second["incident"] != first["incident"]
+    assert [found["kind"] for found in second["diagnoses"]] == ["rescaled"]
+    assert second["sql"].startswith("\"plan\" = 'plus' AND")
 
 
 def test_an_outage_has_its_own_course(tmp_path, hook):

@@ -58,7 +58,8 @@ def run(tmp_path):
         with closing(State(tmp_path / "job.state")) as state:
             state.lock(0)
             for alert in alerts:
-                state.queue(alert, [to.name])
+                state.add_alert(alert)
+                state.queue(alert["id"], [to.name])
             return " ".join(deliver(state, [to]))
 
     return run

@@ -42,7 +42,7 @@ def test_an_outage_is_an_alarm_in_its_window_alone(tmp_path, table, expected, me
 def test_what_is_no_outage(tmp_path):
     site = Site(tmp_path, 0, rest='[options]\nexclude = ["note"]')
     days = [day(number).assign(note="a", coupon=np.where(np.arange(80) < 2, 5.0, np.nan)) for number in range(6)]
-    days[2] = days[2].iloc[:30]
+    days[2] = days[2].iloc[:60]
     days[3] = days[3].drop(columns="note").assign(coupon=np.nan)
     days[4] = days[4].rename(columns={"plan": "PLAN"}).astype({"amount": "float32"})
     days[5]["amount"] = days[5]["amount"].round().astype(int)

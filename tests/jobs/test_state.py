@@ -121,8 +121,8 @@ def test_a_newer_format_is_refused(tmp_path):
     site = Site(tmp_path)
     site.run()
     with closing(sqlite3.connect(tmp_path / "job.state")) as database:
-        database.execute("PRAGMA user_version = 2")
-    with pytest.raises(StorageError, match=r"format version 2.*Upgrade"):
+        database.execute("PRAGMA user_version = 3")
+    with pytest.raises(StorageError, match=r"format version 3.*Upgrade"):
         site.run()
 
 

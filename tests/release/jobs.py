@@ -58,7 +58,7 @@ def write_rows(folder, story, n_days):
             rows.to_parquet(path)
 
 
-def run(folder, story, n_days):
+def run(folder, story, n_days, with_results=True):
     """Return what the job answers once its source has this many days."""
     write_rows(folder, story, n_days)
     with Job(folder / "job.toml") as job:
@@ -71,7 +71,7 @@ def run(folder, story, n_days):
                 "status": window.status,
                 "is_alarm": window.is_alarm,
                 "outages": [[outage.kind, outage.column] for outage in window.outages],
-                "result": window.result and result_answers(window.result, rows),
+                "result": window.result and with_results and result_answers(window.result, rows),
             }
             for window in timeline.windows
         ]

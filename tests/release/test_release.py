@@ -55,7 +55,7 @@ def test_a_stored_job_goes_on(name, tmp_path, hook):
     assert list(differences(recorded["timeline"], timeline, name))[:10] == []
     waiting = recorded["waiting"]
     assert list(differences(waiting, hook.took[: len(waiting)], "waiting")) == []
-    assert jobs.run(tmp_path, story, story.n_days + 3)["windows"][-1]["status"] == "no drift"
+    assert jobs.run(tmp_path, story, story.n_days + 3, with_results=False)["windows"][-1]["status"] == "no drift"
 
     def ended(alerts):
         return sorted(alert["incident"] for alert in alerts if alert["event"] == "recovery")

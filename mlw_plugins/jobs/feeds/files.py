@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.hashes import short_hash
 from mlw_plugins.common.notes import prefixed
-from mlw_plugins.jobs.config import Location, short_hash
+from mlw_plugins.jobs.config import Location
 from mlw_plugins.jobs.feeds.base import (
     NO_TIME,
     Period,

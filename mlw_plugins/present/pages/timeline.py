@@ -16,7 +16,8 @@ from mlw_plugins.present.timeline import column_map
 from mlw_plugins.present.view import Cell, Spell, View
 
 if TYPE_CHECKING:
-    from mlw_plugins.results.timeline import MonitorResult, Window
+    from mlw_plugins.results.timeline import MonitorResult
+    from mlw_plugins.results.window import Window
 
 _MOST_DETAILED = 1000
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"

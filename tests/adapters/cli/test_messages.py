@@ -39,12 +39,12 @@ def test_a_flag_that_names_a_column_can_be_pasted_in_a_shell(run, name):
 
 @pytest.mark.parametrize("name", ["groups=", "min_rows", "header=False", "{groups}", "[[x]]"])
 def test_a_column_that_looks_like_an_option_keeps_its_name(run, name):
-    table().assign(**{name: ["a", "A"] * (len(table()) // 2)}).to_csv("a.csv", index=False)
+    table().assign(**{name: [*(at % 37 / 4 for at in range(len(table()) - 1)), "many"]}).to_csv("a.csv", index=False)
     table().to_csv("b.csv", index=False)
     cure = "Rename them, or leave them out with --exclude."
     assert f"{name!r} only in the reference. {cure}" in run(*COMPARE).err
     said = run("compare", "a.csv", "a.csv", "--permutations", 19).out
-    assert f"In column {name!r}, values" in said
+    assert f"Column {name!r} is read as numbers" in said
     assert f"set --type {shlex.quote(f'{name}=categorical')}." in said
 
 

@@ -18,7 +18,7 @@ def stream(counts):
     rows = np.array([rng.permutation(usual) for _ in counts])
     for window, count in zip(rows, counts, strict=True):
         window[:count] = [8, 0, 0] + 0.3 * rng.normal(size=(count, 3))
-    return rows.reshape(-1, 3)
+    return rows.reshape(-1, 3) + 1e-4 * rng.normal(size=(SIZE * len(counts), 3))  # An exact copy would be stale.
 
 
 def alarms(result):
@@ -61,8 +61,8 @@ def test_a_rolling_reference_absorbs_a_lasting_change():
 def test_a_rolling_reference_resumes_after_a_gap():
     days = np.repeat(pd.to_datetime(["2024-01-01", "2024-01-03", "2024-01-04"]), SIZE)
     result = monitor(stream([0, 0, 0]), time=days, window="day", rolling=True)
-    assert [window.status for window in result.windows] == ["reference", "skipped", "skipped", "no drift"]
-    assert result.windows[2].note.startswith("Its reference has 0 rows")
+    assert [window.status for window in result.windows] == ["reference", "outage", "no drift", "no drift"]
+    assert result.windows[2].result.n_reference == SIZE
 
 
 def test_a_separate_reference_lets_the_first_window_be_tested():
@@ -111,10 +111,10 @@ def test_groups_reach_every_window():
         assert np.array_equal(result.tested[0].result.null_distribution, expected)
 
 
-def test_a_window_with_too_few_groups_for_the_corrected_level_is_skipped():
+def test_a_window_with_too_few_groups_for_the_corrected_level_alarms():
     groups = np.concatenate([np.arange(SIZE) % 10, np.arange(SIZE) % 10 + 10, np.arange(SIZE) % 2 + 20])
     result = monitor(stream([0, 0, 0]), window=SIZE, groups=groups, horizon=20)
-    assert [window.status for window in result.windows] == ["reference", "no drift", "skipped"]
+    assert [window.status for window in result.windows] == ["reference", "no drift", "outage"]
     assert "only 12 groups" in result.summary()
 
 

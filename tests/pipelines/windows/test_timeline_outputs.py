@@ -19,6 +19,7 @@ def timeline(**options):
     rng = np.random.default_rng(0)
     times = np.repeat(pd.to_datetime(["2024-03-01 07:41", "2024-03-02 07:41", "2024-03-04 07:41"], utc=True), 120)
     table = pd.DataFrame({"at": times, "x": np.tile(rng.normal(size=120), 3), NAME: ["north", "south"] * 180})
+    table["x"] += 1e-4 * rng.normal(size=360)
     table.loc[300:, NAME] = "secret-shop"
     return monitor(table.set_axis([f"secret-{at}" for at in range(360)]), **{"time": "at", "window": "day"} | options)
 
@@ -37,7 +38,7 @@ def texts(figure):
 
 def test_the_table_has_a_row_for_every_window(result):
     table = result.to_frame()
-    assert table["status"].tolist() == ["reference", "no drift", "skipped", "drift"]
+    assert table["status"].tolist() == ["reference", "no drift", "outage", "drift"]
     assert table["p_value"].isna().tolist() == [True, False, True, False]
     assert table["columns"].tolist() == ["", "", "", NAME]
     assert table["region_1"].tolist() == pytest.approx([0, 0, np.nan, 0.5], nan_ok=True)
@@ -50,6 +51,7 @@ def test_the_dict_is_strict_json_in_its_first_format(result):
     assert made["format_version"] == stored["format_version"] == 1
     for new, old in [(made, stored), *zip(made["regions"], stored["regions"], strict=True)]:
         assert {key: type(new[key]) for key in old} == {key: type(value) for key, value in old.items()}
+    stored["windows"][2]["status"] = "outage"  # A missing day was skipped then.
     for new, old in zip(made["windows"], stored["windows"], strict=True):
         measured = ("p_value", "effect_size", "n_permutations")
         assert [type(new.pop(key)) for key in measured] == [type(old.pop(key)) for key in measured]
@@ -70,9 +72,10 @@ def test_a_window_names_its_drifted_columns_and_its_faults():
 
 def test_the_summary_says_when_and_where(result):
     lines = result.summary().splitlines()
-    assert lines[0] == "Drift in 1 of 2 tested windows: 2024-03-04."
-    assert "is secret-shop" in lines[1]
-    assert "began in 2024-03-04 and is new: 0% of the reference, 50.0% of 2024-03-04" in lines[1]
+    assert lines[0] == "Drift in 1 of 2 tested windows: 2024-03-04. An outage in 1 window: 2024-03-03."
+    (region,) = [line for line in lines if line.startswith("Region 1")]
+    assert "is secret-shop" in region
+    assert "began in 2024-03-04 and is new: 0% of the reference, 50.0% of 2024-03-04" in region
     assert "any false alarm in 2 windows is at most 0.05" in lines[-1]
     assert all(line.isprintable() for line in lines)
 

@@ -12,7 +12,8 @@ QUICK = {"time": "at", "method": "mmd", "n_jobs": 1}
 
 def days(n_days=4, size=40):
     at = pd.date_range("2024-03-01", periods=n_days).repeat(size).strftime("%Y-%m-%d")
-    return pd.DataFrame({"at": at, "x": np.tile(np.random.default_rng(0).normal(size=size), n_days)})
+    rng = np.random.default_rng(0)
+    return pd.DataFrame({"at": at, "x": np.tile(rng.normal(size=size), n_days) + 1e-4 * rng.normal(size=len(at))})
 
 
 def with_rows(table, times):
@@ -24,11 +25,11 @@ def statuses(result):
 
 
 @pytest.mark.parametrize("horizon", [None, 10])
-def test_a_window_that_cannot_be_read_is_an_error_that_names_it(horizon):
+def test_a_window_that_cannot_be_read_is_an_outage_that_names_the_column(horizon):
     table = days().astype({"x": object})
     table.loc[table["at"] == "2024-03-03", "x"] = [f"{weight} kg" for weight in range(130, 170)]
-    with pytest.raises(InputError, match=r"'x'.*2024-03-03"):
-        monitor(table, window="day", column_types={"x": "numeric"}, horizon=horizon, **QUICK)
+    (window,) = monitor(table, window="day", column_types={"x": "numeric"}, horizon=horizon, **QUICK).alarms
+    assert (window.label, window.outages[0].column) == ("2024-03-03", "x")
 
 
 def test_a_window_of_one_unreadable_value_is_an_alarm():
@@ -38,9 +39,9 @@ def test_a_window_of_one_unreadable_value_is_an_alarm():
     assert [window.label for window in result.alarms] == ["2024-03-03"]
 
 
-def test_a_window_too_small_to_split_is_skipped():
+def test_a_window_too_small_to_split_alarms():
     result = monitor(with_rows(days(), ["2024-03-05"] * 2), window="day", time="at", method="bures", min_rows=1)
-    assert statuses(result)[-2:] == [("2024-03-04", "no drift"), ("2024-03-05", "skipped")]
+    assert statuses(result)[-2:] == [("2024-03-04", "no drift"), ("2024-03-05", "outage")]
 
 
 @pytest.mark.parametrize(
