@@ -85,7 +85,7 @@ def make_contexts(
         raise input_error(cause, "Give both the same columns in {given}.")
     stated = dict(zip(match_columns(names, list(types)), types.values(), strict=True))
     pairs = [[tables[0][name], tables[1][twin]] for name, twin in zip(names, twins, strict=True)]
-    read = [_read(name, parts, stated.get(name)) for name, parts in zip(names, pairs, strict=True)]
+    read = [read_context(name, parts, stated.get(name)) for name, parts in zip(names, pairs, strict=True)]
     n_numbers = sum(not is_category for *_, is_category in read)
     n_ranges = min(_RANGES.get(n_numbers, 1), max(1, len(read[0][1]) // _RANGE_ROWS))
     columns = [
@@ -116,7 +116,7 @@ def crossed(*codes: np.ndarray) -> np.ndarray:
     return combined
 
 
-def _read(name: str, parts: Sequence[pd.Series], stated: str | None) -> tuple[Column, np.ndarray, bool]:
+def read_context(name: str, parts: Sequence[pd.Series], stated: str | None) -> tuple[Column, np.ndarray, bool]:
     """The column, its readings, and whether each value is a context of its own."""
     column = infer_column(name, parts, stated, keep=True, sampled=1.0)[0]
     readings = np.concatenate([column.read(part) for part in parts])
