@@ -8,7 +8,6 @@ import numpy as np
 from mlw_plugins.compute.likelihood import entropy_table, log_ratio, raise_records
 from mlw_plugins.compute.rings import inner_grid, place_edges
 from mlw_plugins.compute.simd import tally
-from mlw_plugins.compute.variation import beyond_usual, family_scales, family_statistics
 from mlw_plugins.permutation.labellings import WORD, Labellings
 from mlw_plugins.runtime.jit import compiled, inner
 
@@ -62,28 +61,6 @@ def scan_counted(
     _scan_counted(edges, inside, current, size, labellings.n_current, entropy_table(size), best, records)
     np.maximum(known, records, out=known)
     return BallScan(best, records[: labellings.count])
-
-
-def scan_windows(edges: np.ndarray, inside: np.ndarray, current: np.ndarray, labellings: Labellings) -> BallScan:
-    """The same for windows. Until `on_usual_scale`, the records are the largest measures of any ball."""
-    counts = current.transpose(0, 2, 1, 3).reshape(*inside.shape, -1)
-    is_small = inside <= _LARGEST_SHARE * labellings.n_rows
-    is_small[:, 0] = True
-    evidence = np.zeros(inside.shape)
-    evidence[is_small], measures = beyond_usual(counts[is_small], inside[is_small], labellings)
-    best, centres = _empty(len(edges), labellings)[0], np.arange(len(edges))
-    for side, signed in ((OVER, evidence), (UNDER, -evidence)):
-        at = centres, signed.argmax(axis=1)
-        found = np.column_stack([signed[at], edges[at], inside[at], counts[..., 0][at]])
-        best[signed[at] > 0, side] = found[signed[at] > 0]
-    return BallScan(best, measures.max(axis=1))
-
-
-def on_usual_scale(scan: BallScan) -> BallScan:
-    """All the balls are one family."""
-    scales, best = family_scales(scan.records), scan.best.copy()
-    best[:, :, _EVIDENCE] /= scales[0]
-    return BallScan(best, family_statistics(scan.records, scales))
 
 
 def _empty(n_centres: int, labellings: Labellings) -> tuple[np.ndarray, np.ndarray]:

@@ -168,7 +168,7 @@ def _fit_array(reference: Raw, current: Raw, selection: Selection) -> ArraySchem
 def _fit_table(
     reference: pd.DataFrame, current: pd.DataFrame, selection: Selection, sampled: float
 ) -> tuple[TableSchema, list[str]]:
-    pairs = _pair_columns(reference, current, selection)
+    pairs = pair_columns(reference, current, selection)
     types = selection.column_types or {}
     stated = dict(zip(match_columns(reference, list(types)), types.values(), strict=True))
     # A column that is only described may be in either sample, or in neither once preprocess has run.
@@ -207,7 +207,7 @@ def _is_informative(column: Column, parts: Sequence[pd.Series]) -> bool:
     return len(np.unique(np.where(readings == SENTENCE, TOKEN, readings))) > 1
 
 
-def _pair_columns(
+def pair_columns(
     reference: pd.DataFrame, current: pd.DataFrame, selection: Selection
 ) -> list[tuple[Hashable, Hashable]]:
     """The labels, in each sample, of the columns to compare."""

@@ -23,15 +23,19 @@ def share_distances(grid: Binning, counts: Counts) -> tuple[np.ndarray, np.ndarr
     cells = np.nonzero((is_held[0] | is_held[1]) & ~in_bars[grid.owners])
     owners = np.concatenate([bars[0], grid.owners[cells[1]]])
     shares = np.hstack([counts.heights[bars].T, counts.cells[:, cells[0], cells[1]]]) / np.maximum(totals, 1)[owners].T
+    psi, distance = divergences(shares, owners, n_columns)
+    return np.where(totals.all(axis=1), psi, np.nan), np.where(totals.all(axis=1), distance, np.nan)
 
+
+def divergences(shares: np.ndarray, owners: np.ndarray, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
+    """The same two from ``shares`` by side and cell, which it changes, and each cell's column."""
     divergence = np.bincount(owners, special.rel_entr(shares, shares.mean(axis=0)).mean(axis=0), n_columns)
     for side in shares:
         least = np.ones(n_columns)
         np.minimum.at(least, owners, np.where(side > 0, side, 1))
         side += (side == 0) * np.where(least <= _EMPTY_SHARE, least / 10**6, _EMPTY_SHARE)[owners]
     psi = np.bincount(owners, (shares[0] - shares[1]) * np.log(shares[0] / shares[1]), n_columns)
-    applies = totals.all(axis=1)
-    return np.where(applies, psi, np.nan), np.where(applies, np.sqrt(np.maximum(divergence, 0)), np.nan)
+    return psi, np.sqrt(np.maximum(divergence, 0))
 
 
 def order_distances(grid: Binning, counts: Counts) -> tuple[np.ndarray, np.ndarray]:

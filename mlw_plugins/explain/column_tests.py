@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlw_plugins.common.plain import to_plain
-from mlw_plugins.compute.variation import excess_shares
 from mlw_plugins.explain.column_distances import order_distances, share_distances, total_variation
 from mlw_plugins.explain.column_statistics import column_statistics, level_statistics
 from mlw_plugins.explain.histograms import Histogram, Histograms
@@ -17,9 +16,8 @@ from mlw_plugins.explain.topics import topic_effect, topic_statistics
 from mlw_plugins.permutation.schemes import Free
 from mlw_plugins.permutation.step_down import step_down
 from mlw_plugins.scans.columns import WIDE, Binning, Counts, map_columns
-from mlw_plugins.scans.levels import new_level_evidence, scan_levels
+from mlw_plugins.scans.levels import scan_levels
 from mlw_plugins.scans.pool import Pool
-from mlw_plugins.scans.rules import scan_rules
 from mlw_plugins.scans.topics import scan_topics
 from mlw_plugins.storage import checks
 from mlw_plugins.storage.kinds import stored
@@ -155,25 +153,19 @@ def compare_columns(pool: Pool, min_effect: float = 0.0, include_values: bool = 
         )
         return _Batch(statistics, figures, Histograms.of(columns, grid, counts, include_values))
 
-    if tested is pool.matched and not tested.windows:
+    if tested is pool.matched:
         batches = list(map_columns(pool, lambda grid, counts: describe(grid, counts, *test(grid, counts))))
     else:
-        known = (
-            _usual_statistics(pool)
-            if pool.windows
-            else [*map(np.concatenate, zip(*map_columns(tested, test), strict=True))]
-        )
+        known = [*map(np.concatenate, zip(*map_columns(tested, test), strict=True))]
         batches = list(
             map_columns(pool.matched, lambda grid, counts: describe(grid, counts, *(a[grid.columns] for a in known)))
         )
     statistics, figures = np.concatenate([b.statistics for b in batches]), np.concatenate([b.figures for b in batches])
-    for scan in [] if pool.windows else scan_levels(tested):
+    for scan in scan_levels(tested):
         statistics[scan.column] = np.maximum(statistics[scan.column], level_statistics(scan, independent))
-    if pool.windows:
-        figures[:, 0] = _usual_excess(pool)
     for topics in scan_topics(tested):
         if (at := topics.column) is not None:
-            statistics[at] = np.maximum(statistics[at], topic_statistics(tested, topics))
+            statistics[at] = np.maximum(statistics[at], topic_statistics(topics))
             figures[at] = [max(figures[at, 0], topic_effect(pool, topics)), *[np.nan] * (figures.shape[1] - 1)]
 
     # A column of numbers beside text is followed by one for its forms, under the same name.
@@ -185,12 +177,10 @@ def compare_columns(pool: Pool, min_effect: float = 0.0, include_values: bool = 
     statistics, figures = statistics[firsts], figures[firsts]
 
     adjusted, alone = step_down(statistics)
-    is_drift = (adjusted <= pool.design.alpha) & (figures[:, 0] >= min_effect)
-    order = np.lexsort([-statistics[:, 0], -figures[:, 0] * is_drift, adjusted, ~is_drift])
-    figures, histograms = (
-        np.column_stack([adjusted, alone, figures]),
-        Histograms.joined([b.histograms for b in batches]),
-    )
+    figures = np.column_stack([adjusted, alone, figures])
+    is_drift = (adjusted <= pool.design.alpha) & (figures[:, 2] >= min_effect)
+    order = np.lexsort([-statistics[:, 0], -figures[:, 2] * is_drift, adjusted, ~is_drift])
+    histograms = Histograms.joined([batch.histograms for batch in batches])
 
     def tests(kept: np.ndarray, hidden: ColumnTests | None = None) -> ColumnTests:
         names = tuple(columns[at].name for at in firsts[kept].tolist())
@@ -198,21 +188,3 @@ def compare_columns(pool: Pool, min_effect: float = 0.0, include_values: bool = 
 
     is_hidden = np.isin(firsts[order], encoder.embedding)
     return tests(order[~is_hidden], tests(order[is_hidden]) if is_hidden.any() else None)
-
-
-def _usual_statistics(pool: Pool) -> list[np.ndarray]:
-    """In place of `column_statistics`: each column's best rule in each window."""
-    statistics = np.array(scan_rules(pool).column_records)
-    for scan in scan_levels(pool):
-        statistics[scan.column] = np.maximum(
-            statistics[scan.column], new_level_evidence(scan, pool.labellings).max(axis=0)
-        )
-    return [statistics, np.ones(len(statistics))]
-
-
-def _usual_excess(pool: Pool) -> np.ndarray:
-    """In place of total variation: each column's largest share of rows beyond the usual range."""
-    excess = np.array(scan_rules(pool).column_excess)
-    for scan in scan_levels(pool):
-        excess[scan.column] = max(excess[scan.column], excess_shares(scan.new_rows / pool.labellings.sizes[1]).max())
-    return excess

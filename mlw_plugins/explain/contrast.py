@@ -106,13 +106,6 @@ def fit_contrast(pool: Pool, findings: tuple[tuple[Region, float], ...]) -> tupl
     return model, scores, measure_effect(pool, selected, fold_of)
 
 
-def findings_alone(pool: Pool, findings: tuple[tuple[Region, float], ...]) -> tuple[Contrast, np.ndarray]:
-    """A model and scores that know only the findings, for when the rest of the drift is usual."""
-    flat = Fold((), np.array([0.5]), np.zeros(1), 0.5, np.inf)
-    model = Contrast(pool.sketch.matrix[:1].copy(), 1.0, np.zeros((1, 1)), (flat,), findings)
-    return model, np.concatenate(list(pool.map(model.scores, "Row scores")))
-
-
 def _held_places(pool: Pool) -> np.ndarray:
     """The rows to learn from, in random order."""
     if pool.exact:

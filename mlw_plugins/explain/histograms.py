@@ -11,7 +11,7 @@ from mlw_plugins.scans.columns import Binning, Counts
 from mlw_plugins.storage import checks
 from mlw_plugins.storage.kinds import stored
 
-_MOST_LEVELS = 24
+MOST_LEVELS = 24
 _LEVEL_FORMS = ("category", "boolean")
 _LATEST_SECOND = 2.0**62
 
@@ -100,7 +100,7 @@ class Histograms:
     @staticmethod
     def of(columns: Sequence[Column], grid: Binning, counts: Counts, include_values: bool) -> "Histograms":
         """For one batch, with the dictionaries keyed by place among all the ``columns``."""
-        heights = np.zeros((len(grid.columns), max(grid.bars.shape[1], _MOST_LEVELS + 1), 2), np.int32)
+        heights = np.zeros((len(grid.columns), max(grid.bars.shape[1], MOST_LEVELS + 1), 2), np.int32)
         heights[:, : grid.bars.shape[1]] = counts.heights[:, :-1]
         has_values = counts.heights[:, :-1].any(axis=(1, 2))
         n_bars, n_new_rows = np.isfinite(grid.bars).sum(axis=1) * has_values, np.zeros(len(heights), np.int64)
@@ -137,6 +137,6 @@ def _level_bars(column: Column, points: np.ndarray, cells: np.ndarray) -> tuple[
     rows, totals = cells[:, 0].T, cells.sum(axis=(1, 2))
     has_name = (points < len(column.levels)) | (column.form == "boolean")
     shares = (rows / np.maximum(totals, 1)).max(axis=1) * has_name
-    shown = np.argsort(-shares, kind="stable")[: min(_MOST_LEVELS, np.count_nonzero(shares))]
+    shown = np.argsort(-shares, kind="stable")[: min(MOST_LEVELS, np.count_nonzero(shares))]
     names, rest = tuple(str(column.show(point)) for point in points[shown]), totals - rows[shown].sum(axis=0)
     return ((*names, OTHER), np.vstack([rows[shown], rest])) if rest.any() else (names, rows[shown])

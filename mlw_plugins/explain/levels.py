@@ -3,7 +3,7 @@
 import numpy as np
 
 from mlw_plugins.explain.regions import NewLevels
-from mlw_plugins.scans.levels import LEAST_COUNTS, LevelScan, new_level_evidence, scan_levels
+from mlw_plugins.scans.levels import LEAST_COUNTS, LevelScan, scan_levels
 from mlw_plugins.scans.pool import Pool
 
 _CLEAR = 8.0  # Evidence of four standard deviations, below which an effect size would be noise.
@@ -13,8 +13,6 @@ _CHURN, _MOST_CHURN = 10, 0.3  # Times the share of rows that are alone in their
 
 def level_evidence(pool: Pool) -> dict[int, float]:
     """By column, on the scale of a log likelihood ratio."""
-    if pool.windows:
-        return {scan.column: float(new_level_evidence(scan, pool.labellings)[:, 0].max()) for scan in scan_levels(pool)}
     return {scan.column: _evidence(scan) for scan in scan_levels(pool.tested)}
 
 
@@ -27,18 +25,14 @@ def new_levels(pool: Pool, bar: float) -> list[tuple[NewLevels, float]]:
     found = []
     for scan, whole in zip(scan_levels(pool.tested), scan_levels(pool), strict=True):
         leasts = LEAST_COUNTS.tolist()
-        strengths = (
-            new_level_evidence(scan, pool.labellings)[:, 0]
-            if pool.windows
-            else map(_standard_evidence, scan.new_rows, leasts)
-        )
+        strengths = map(_standard_evidence, scan.new_rows, leasts)
         for least, rows, evidence in zip(leasts, scan.new_rows, strengths, strict=True):
             is_new = (whole.n_current == whole.sizes) & (whole.sizes >= least) & (whole.readings >= 0)
             sizes, surplus = whole.sizes[is_new], rows[0] - rows[1:].mean()
             real = max(surplus, scan.effect_size * pool.tested.is_current.sum() * (_evidence(scan) > _CLEAR))
             # One level that holds most of these rows is better named by a rule.
             if evidence > bar and rows[0] <= _MOSTLY_REAL * real and 2 * sizes.max(initial=0) < sizes.sum():
-                if pool.windows or not _is_churn(whole, is_new):
+                if not _is_churn(whole, is_new):
                     found.append((NewLevels(scan.column, whole.readings[is_new], least), evidence))
                 break
     return found

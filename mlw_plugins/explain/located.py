@@ -17,6 +17,7 @@ from mlw_plugins.explain.search import Search, shortlist
 from mlw_plugins.explain.shares import is_borne_out
 from mlw_plugins.methods.base import Outcome
 from mlw_plugins.scans.pool import Pool
+from mlw_plugins.scans.rules import scan_rules
 
 DIRECTIONS = {OVER: "over", UNDER: "under"}
 _INSIDE_ROWS, _ELSEWHERE_ROWS = 400, 2000
@@ -58,8 +59,8 @@ def locate(pool: Pool, outcome: Outcome, search: Search, with_findings: bool) ->
 
     findings = []
     if listed:
-        bar, named = search.bar(pool.design.alpha), _has_named_columns(pool)
-        is_weighed = bool(pool.design.contexts or pool.windows)
+        bar, named = search.bar(pool.design.alpha), has_named_columns(pool)
+        is_weighed = pool.design.contexts is not None
         vouched = np.array([own if is_weighed or isinstance(region, Topic) else np.nan for region, own in listed])
         for index, evidence in select_findings(
             regions,
@@ -86,23 +87,22 @@ def locate(pool: Pool, outcome: Outcome, search: Search, with_findings: bool) ->
     return landmarks, findings
 
 
-def _has_named_columns(pool: Pool) -> bool:
+def has_named_columns(pool: Pool) -> bool:
     return pool.source.encoder.scaled or len(pool.source.encoder.columns) <= _MOST_NAMED_COLUMNS
 
 
 def describe_regions(
     pool: Pool,
-    outcome: Outcome,
-    search: Search,
+    rows: Rows,
     landmarks: list[Located],
     findings: list[Located],
     others: list[Located],
 ) -> tuple[list[Place], list[Place], list[Place]]:
     """Give each region a row, its features and its neighbours, from one reading of the rows needed.
 
-    The ``others`` are no drift, so they keep features that did not change.
+    ``rows`` are those of the ``landmarks``. The ``others`` are no drift, so they keep features that did not change.
     """
-    regions = list(dict.fromkeys([*findings, *landmarks, *others]))
+    regions, rules = list(dict.fromkeys([*findings, *landmarks, *others])), scan_rules(pool.tested)
     masks = {located: unpack_rows(located.bits, len(pool)) for located in regions}
     drawn = {located: _draw_inside(pool, masks[located], located.side) for located in regions}
     seen = pool.sketch
@@ -111,10 +111,10 @@ def describe_regions(
     by_id = np.argsort(seen.ids)
     elsewhere = pool.sketch[:_ELSEWHERE_ROWS]
     others_at = np.arange(len(elsewhere)) if pool.exact else elsewhere.ids
-    ranker = FeatureRanker(pool.source.encoder, search.rules.conditions, elsewhere.readings)
+    ranker = FeatureRanker(pool.source.encoder, rules.conditions, elsewhere.readings)
     inside = {located: seen[by_id[np.searchsorted(seen.ids, drawn[located], sorter=by_id)]] for located in regions}
     traits = {at: ranker.rank(at.region, inside[at].readings, ~masks[at][others_at]) for at in regions}
-    features = changed_features(pool, search.rules, traits, findings)
+    features = changed_features(pool, rules, traits, findings)
     for located in regions:
         if isinstance(topic := located.region, Topic) and topic.column is not None:
             name = pool.source.encoder.columns[topic.column].name
@@ -123,13 +123,13 @@ def describe_regions(
     closest = {
         ball: closest_rule(pool, ball.bits, inside[ball].readings, [trait.rule.columns[0] for trait in traits[ball]])
         for ball in regions
-        if type(ball.region) is Ball and _has_named_columns(pool)
+        if type(ball.region) is Ball and has_named_columns(pool)
     }
 
     def place(at: Located, row: Rows) -> Place:
         return Place(at, row, inside[at], middles[at], features[at], _neighbours(pool, seen, row), closest.get(at))
 
-    own = [place(located, outcome.landmarks[k : k + 1]) for k, located in enumerate(landmarks)]
+    own = [place(located, rows[k : k + 1]) for k, located in enumerate(landmarks)]
     found = []
     for located in (*findings, *others):
         is_over = located.side == OVER

@@ -43,11 +43,11 @@ class Search:
         return threshold(self.null, alpha)
 
 
-def search_regions(pool: Pool, outcome: Outcome) -> Search:
+def search_regions(pool: Pool, outcome: Outcome | None = None) -> Search:
     """Search around the usual candidates and the method's own, so that its choice is adjusted for too."""
     pool = pool.tested
     centres, balls = choose_candidates(pool), candidate_balls(pool)
-    if not (known := np.isin(outcome.candidates.ids, centres.ids)).all():
+    if outcome and not (known := np.isin(outcome.candidates.ids, centres.ids)).all():
         others = outcome.candidates[~known]
         centres, balls = centres.followed_by(others), BallScan.joined([balls, scan_balls(pool, others)])
     rules = scan_rules(pool)
@@ -95,7 +95,7 @@ def _rules(scan: RuleScan, schema: Sequence[Column], bar: float) -> list[tuple[R
     seen: dict[tuple[int, ...], int] = {}
     for at in worthy[np.argsort(-strength[worthy], kind="stable")]:
         conditions = scan.conditions[np.unique(scan.parts[at])]
-        if not _have_words(conditions, schema).all():
+        if not have_words(conditions, schema).all():
             continue
         columns = (*scan.conditions.column[scan.parts[at]].tolist(), int(scan.evidence[at] > 0))
         seen[columns] = seen.get(columns, 0) + 1
@@ -106,7 +106,7 @@ def _rules(scan: RuleScan, schema: Sequence[Column], bar: float) -> list[tuple[R
     return found
 
 
-def _have_words(conditions: Conditions, schema: Sequence[Column]) -> np.ndarray:
+def have_words(conditions: Conditions, schema: Sequence[Column]) -> np.ndarray:
     """No words say which rows a category's unnamed levels are."""
     lows = zip(conditions.column.tolist(), conditions.low.tolist(), strict=True)
     return np.array([schema[j].form != "category" or schema[j].show(low) != OTHER for j, low in lows], dtype=bool)
@@ -119,7 +119,7 @@ def _narrowed(pool: Pool, conditions: Conditions, rules: list[tuple[Rule, float]
     """
     if not (pairs := [(rule, strength) for rule, strength in rules if len(rule.columns) == 2][:_MOST_NARROWED]):
         return []
-    conditions, readings = conditions[_have_words(conditions, pool.source.encoder.columns)], pool.sketch.readings
+    conditions, readings = conditions[have_words(conditions, pool.source.encoder.columns)], pool.sketch.readings
     met, is_current = conditions.bits(readings), pack_rows(pool.sketch.ids >= pool.source.n_reference)
     everyone, luck = pack_rows(np.ones(len(readings), dtype=bool)), _PLAIN_GAIN + np.log(len(conditions))
     found = []

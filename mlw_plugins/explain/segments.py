@@ -1,5 +1,6 @@
 """A verdict for each context, from the same permutations as the overall one."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,6 +9,9 @@ import numpy as np
 from mlw_plugins.common.plain import to_plain
 from mlw_plugins.common.words import abridged, counted, printable, share_text
 from mlw_plugins.encoding.columns import column_label
+from mlw_plugins.explain.regions import Located
+from mlw_plugins.explain.usual import BAR, Usual
+from mlw_plugins.permutation.contexts import Contexts
 from mlw_plugins.permutation.step_down import step_down
 from mlw_plugins.scans.pool import Pool
 from mlw_plugins.scans.segments import scan_segments
@@ -15,6 +19,7 @@ from mlw_plugins.storage import checks
 from mlw_plugins.storage.kinds import stored
 
 _MOST_COLUMNS = 3
+_MOST_WEIGHED = 200
 
 
 @stored("segment")
@@ -65,6 +70,56 @@ class Segment:
         yield from checks.shares(self, "p_value", "effect_size")
 
 
+def segments_beyond_usual(
+    usual: Usual,
+    findings: Sequence[Located],
+    p_value: Callable[[float], float],
+    alpha: float,
+    min_effect: float,
+    include_values: bool,
+) -> list[Segment]:
+    """The same for a window's findings. ``p_value`` takes a segment's part of the strongest one's evidence."""
+    pool = usual.pool
+    if (contexts := pool.design.contexts) is None or not findings:
+        return []
+    codes, bits = contexts.segments[pool.ids], np.array([found.bits for found in findings])
+    sides = np.bincount(2 * codes + pool.is_current, pool.weights > 0, 2 * len(contexts.members)).reshape(-1, 2)
+    held = np.flatnonzero(sides.all(axis=1))
+    weighed = {code: usual.weigh(bits, codes == code) for code in held[np.argsort(-sides[held, 1])[:_MOST_WEIGHED]]}
+    strengths = {code: np.abs(own.evidence) * (np.abs(own.evidence) > BAR) for code, own in weighed.items()}
+    most, segments = max([BAR, *map(np.max, strengths.values())]), []
+    for rank, code in enumerate(sorted(strengths, key=lambda code: -strengths[code].max()), start=1):
+        at, p = int(np.argmax(strengths[code])), p_value(strengths[code].max() / most)
+        size = float(weighed[code].excess[at]) * bool(strengths[code][at])
+        is_drift, columns = p <= alpha and size >= min_effect, pool.source.encoder.columns
+        moved = (columns[j].name for j in findings[at].region.columns if columns[j].name not in contexts.names)
+        segments.append(_segment(contexts, code, rank, include_values, sides[code], p, is_drift, size, tuple(moved)))
+    return segments
+
+
+def _segment(
+    contexts: Contexts,
+    code: int,
+    rank: int,
+    include_values: bool,
+    sides: np.ndarray,
+    p_value: float,
+    is_drift: bool,
+    size: float,
+    columns: tuple[str, ...],
+) -> Segment:
+    return Segment(
+        name=contexts.text(code) if include_values else f"segment {rank}",
+        context=contexts.values(code) if include_values else {},
+        n_reference=int(sides[0]),
+        n_current=int(sides[1]),
+        p_value=float(p_value),
+        is_drift=bool(is_drift),
+        effect_size=float(size),
+        columns=columns if is_drift else (),
+    )
+
+
 def compare_segments(pool: Pool, min_effect: float, include_values: bool) -> list[Segment]:
     """Every context that both samples have, the most drifted first."""
     if (contexts := pool.design.contexts) is None:
@@ -87,15 +142,16 @@ def compare_segments(pool: Pool, min_effect: float, include_values: bool) -> lis
 
     order = np.lexsort([-scan.statistics[:, 0], p_values, ~is_drift])
     return [
-        Segment(
-            name=contexts.text(scan.codes[at]) if include_values else f"segment {rank}",
-            context=contexts.values(scan.codes[at]) if include_values else {},
-            n_reference=int(sides[at, 0]),
-            n_current=int(sides[at, 1]),
-            p_value=float(p_values[at]),
-            is_drift=bool(is_drift[at]),
-            effect_size=float(sizes[at]),
-            columns=moved(scan.squares[at]) if is_drift[at] else (),
+        _segment(
+            contexts,
+            scan.codes[at],
+            rank,
+            include_values,
+            sides[at],
+            p_values[at],
+            is_drift[at],
+            sizes[at],
+            moved(scan.squares[at]),
         )
         for rank, at in enumerate(order[sides[order].all(axis=1)], start=1)
     ]

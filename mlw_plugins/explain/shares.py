@@ -1,4 +1,4 @@
-"""A region's share of each sample and of each window, and the gap that it proves."""
+"""A region's share of each sample, and the gap that it proves."""
 
 from collections.abc import Sequence
 
@@ -14,25 +14,10 @@ def sample_shares(pool: Pool, bits: np.ndarray) -> tuple[float, float]:
     return pool.shares(unpack_rows(bits, len(pool)))
 
 
-def usual_range(pool: Pool, bits: np.ndarray) -> tuple[float, float] | None:
-    """The least and the greatest share of a reference window. With contexts, as if each had the current mix."""
-    if pool.windows is None:
-        return None
-    inside, windows = unpack_rows(bits, len(pool)), pool.windows.codes[pool.ids]
-    if pool.design.contexts is None:
-        shares = (np.bincount(windows, inside) / np.bincount(windows))[1:]
-    else:
-        strata, before = pool.strata[windows > 0], windows > 0
-        rates = np.bincount(strata, inside[before]) / np.bincount(strata).clip(1)
-        surpluses = np.bincount(windows[before], inside[before] - rates[strata])[1:] / np.bincount(windows)[1:]
-        shares = (pool.shares(inside)[0] + surpluses).clip(0, 1)
-    return float(shares.min()), float(shares.max())
-
-
 def surplus(pool: Pool, bits: np.ndarray) -> float:
-    """The current share less the reference's, or less the nearest that is usual."""
+    """The current share less the reference's."""
     reference, current = sample_shares(pool, bits)
-    return current - float(np.clip(current, *(usual_range(pool, bits) or (reference, reference))))
+    return current - reference
 
 
 def is_borne_out(pool: Pool, found: Located) -> bool:

@@ -37,9 +37,6 @@ def search_topics(pool: Pool, others: np.ndarray) -> list[TopicSearch]:
     """``others`` are the records of all other regions. The constant treats all labellings alike."""
     found = []
     for scan in scan_topics(pool):
-        if pool.windows:
-            found.append(TopicSearch(scan, scan.strengths, scan.records))
-            continue
         start = _HEAD_START * pool.source.encoder.is_only_vectors
         offset = max(0.0, float(np.median(others) - np.median(scan.records)) + start)
         evidence = np.maximum(scan.strengths + offset, scan.balls.evidence)
@@ -72,10 +69,8 @@ def significant_topics(pool: Pool, search: TopicSearch, bar: float) -> Iterator[
         yield from [pair for pair in found if pair[0].squared_radius <= _WIDEST] or found
 
 
-def topic_statistics(pool: Pool, scan: TopicScan) -> np.ndarray:
+def topic_statistics(scan: TopicScan) -> np.ndarray:
     """By labelling, on the scale of the other columns' statistics."""
-    if pool.windows:
-        return scan.statistics
     return -special.ndtri_exp(-np.maximum(surprise(scan.statistics), 1e-9))
 
 

@@ -1,12 +1,41 @@
-from typing import NamedTuple
+"""From a window's score to its p-value.
+
+Scores of real tables have about one law once they are divided by a scale, which falls as the history grows and follows
+the table's own recent scores. That law was fitted to real tables, so a p-value is approximate.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import optimize
+
+_RECENT, _PULL, _FARTHEST = 28, 0.8, 2.0  # How many scores set a table's scale, how far, and the most that one counts.
+_BODY, _TAIL = 1.8, 0.7  # The exponents of two log-logistic laws.
+_TAIL_PART, _YOUNG_TAIL_PART = 0.03, 0.1
 
 
-class Calibration(NamedTuple):
-    scale: float
-
-    def p_value(self, s):
-        return 1.0
+def typical_score(n_windows: int) -> float:
+    return 0.4 + 5 * (7 / n_windows) ** 1.5
 
 
-def calibrate(scores, n):
-    return Calibration(1.0)
+class Calibration:
+    """``past`` are the table's latest scores, each over the typical one of its time."""
+
+    def __init__(self, past: Sequence[float], n_windows: int) -> None:
+        logs = np.log(np.maximum(past[-_RECENT:], 1e-9)).clip(-_FARTHEST, _FARTHEST)
+        self._own = float(np.exp(_PULL * logs.mean()))
+        self._past, self._tail = past, _TAIL_PART + _YOUNG_TAIL_PART * min(1, 14 / n_windows)
+        self.scale = self._own * typical_score(n_windows)
+
+    @property
+    def past_statistics(self) -> np.ndarray:
+        return np.array(self._past) / self._own
+
+    def p_value(self, statistic: float) -> float:
+        """A statistic is a score over the `scale`."""
+        statistic = min(statistic, 1e30)
+        return float((1 - self._tail) / (1 + statistic**_BODY) + self._tail / (1 + statistic**_TAIL))
+
+    def threshold(self, alpha: float) -> float:
+        alpha = float(np.clip(alpha, 1e-18, 1 - 1e-9))
+        return float(np.exp(optimize.brentq(lambda log: self.p_value(np.exp(log)) - alpha, -60, 69)))

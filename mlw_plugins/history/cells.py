@@ -55,6 +55,14 @@ def number_tokens(
             tokens[2, i] += abs(scaled - np.rint(scaled)) > 1.2e-7 * abs(scaled)
 
 
+def range_middles(tokens: np.ndarray) -> np.ndarray:
+    """The middle of each range token, in spreads from the centre."""
+    half = N_RANGES // 2
+    away = np.where(tokens >= half, tokens - half, half - 1 - tokens) + 0.5
+    steps = np.maximum(away, 8 * (away - 56))
+    return np.sign(tokens - half + 0.5) * (2.0 ** (steps // 16) * (1 + steps % 16 / 16) - 1)
+
+
 @inner
 def _kind(byte: int) -> int:
     """Capital, small letter, digit, space, mark, or a byte of a character beyond ASCII."""

@@ -42,6 +42,10 @@ class Stratifier:
     def names(self) -> tuple[str, ...]:
         return tuple(field.name for field in self.fields)
 
+    @property
+    def types(self) -> dict[str, str]:
+        return {n: "categorical" if own else "numeric" for n, own in zip(self.names, self.are_levels, strict=True)}
+
     def hashes(self, table: pd.DataFrame) -> np.ndarray:
         total, step = np.zeros(len(table), np.uint64), _RANGES_IN_ONE * max(1, self.are_levels.count(False))
         labels = find_columns(table, self.names, "the contexts")
@@ -80,8 +84,9 @@ class Rates:
     def with_window(self, profile: Profile) -> "Rates":
         return Rates(self.counts + profile, self.mix)
 
-    def is_matched(self) -> np.ndarray:
-        return self.counts.n_rows > 0
+    def n_unmatched(self, profile: Profile) -> int:
+        """The window's rows in strata that no earlier window had."""
+        return int(profile.n_rows[self.counts.n_rows == 0].sum())
 
     def at_first_mix(
         self, profile: Profile, shares_of: Callable[[np.ndarray], dict[str, Shares]], is_known: bool

@@ -1,5 +1,7 @@
 """What was usual for each token, and the evidence that a window lies beyond it."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from mlw_plugins.runtime.jit import compiled
@@ -10,6 +12,32 @@ OVER, UNDER, SUMMED, NEW = range(4)
 _NEAR_WIDTHS, _NEAR_ERRORS = 0.5, 2.0  # A window further than this from all others stands alone.
 _SPREAD = 0.4  # A token's own spread, as a part of its usual range.
 _SMALL_ERRORS = 2.0
+LEAST_ERROR = 0.005  # That of 10,000 rows. In a large window, less than about a thousandth of the rows is no news.
+
+
+class Beyond(NamedTuple):
+    """By set of rows. ``evidence`` is negative for too few, and the range leaves out windows that stand alone."""
+
+    evidence: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    excess: np.ndarray  # The window's share outside that range.
+
+
+def beyond_usual(before: np.ndarray, sizes: np.ndarray, now: np.ndarray, size: float) -> Beyond:
+    """For any sets of rows, from their shares by past window and set, and in a window of ``size`` rows."""
+    past, value = (np.arcsin(np.sqrt(shares.clip(0, 1)))[None] for shares in (before, now))
+    errors, error = 0.5 / np.sqrt(sizes[None].astype(np.float64)), np.array([0.5 / np.sqrt(size)])
+    bounds, signed = np.empty((2, 1, len(now)), np.float32), np.empty((1, len(now)), np.float32)
+    work, value = np.empty((6, len(now)), np.int32), np.ascontiguousarray(value, np.float32)
+    packed = np.ascontiguousarray(np.rint(past / UNIT), np.uint16)
+    usual_bounds(packed, errors, np.maximum(error, np.median(errors)), bounds, np.empty(1), work)
+    weigh_tokens(value, value, bounds, error**2 + LEAST_ERROR**2, signed, np.empty((1, 4)))
+    slack = 2 * errors.T + UNIT
+    is_usual = (past[0] >= bounds[0] - slack) & (past[0] <= bounds[1] + slack)
+    usual = np.where(is_usual, before, np.median(before, axis=0)).clip(0, 1)
+    low, high = usual.min(axis=0), usual.max(axis=0)
+    return Beyond(signed[0].astype(np.float64), low, high, np.maximum(now - high, low - now).clip(0, 1))
 
 
 @compiled

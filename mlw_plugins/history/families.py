@@ -18,6 +18,17 @@ PER_RANGE = np.pi / 2 / cells.N_RANGES  # A quantile is a range token, put on th
 _QUANTILE_ERROR, _QUANTILE_SLACK = 2 * PER_RANGE, 2.5  # The latter is in standard errors of a rank.
 
 
+_WORDS = {
+    "gaps": "They have a gap there.",
+    "digits": "They are written with another number of decimals than is usual.",
+    "length": "They are written at another length than is usual.",
+    "alphabet": "They are written with other kinds of character than is usual.",
+    "shape": "They are written in another pattern than is usual.",
+    "distance": "They lie far from the usual rows.",
+    "": "They are copies of other rows.",
+}
+
+
 class Kind(NamedTuple):
     """``weights`` are for the evidence of too many, too few, many small changes, and new tokens.
 
@@ -30,6 +41,11 @@ class Kind(NamedTuple):
     follows: bool
     hint: str
 
+    @property
+    def words(self) -> str:
+        """What sets the rows that it marks apart."""
+        return _WORDS.get(self.view if self.hint != "gaps" else "gaps", "")
+
 
 KINDS = {
     "number gaps": Kind("sign", (4, 4, 0, 0), False, "gaps"),
@@ -39,16 +55,16 @@ KINDS = {
     "commonest level": Kind("level", (4, 0, 0, 0), True, "value"),
     "commonest value": Kind("value", (4, 0, 0, 0), True, "value"),
     "sign": Kind("sign", (2, 1, 0, 0), True, "range"),
-    "top": Kind("range", (1, 0, 0, 0), True, "range"),
+    "top": Kind("range", (2, 0, 0, 0), True, "range"),
     "quantile": Kind("range", (2, 1, 0, 0), False, "range"),
     "tail": Kind("range", (1, 1, 0.25, 0), True, "range"),
-    "digits": Kind("digits", (2, 2, 2, 0), True, "form"),
+    "digits": Kind("digits", (4, 2, 2, 0), True, "form"),
     "length": Kind("length", (2, 2, 0.5, 0), False, "form"),
     "alphabet": Kind("alphabet", (4, 2, 0, 0), False, "form"),
     "shape": Kind("shape", (1, 1, 0.5, 1), False, "form"),
     "segment": Kind("segment", (4, 0, 0, 0), False, "form"),
-    "pair": Kind("pair", (1, 0.5, 0.5, 1), True, "pair"),
-    "dependence": Kind("pair", (1, 1, 0, 0), True, "pair"),
+    "pair": Kind("pair", (1, 0.5, 0.5, 0.25), True, "pair"),
+    "dependence": Kind("pair", (0.25, 1, 0, 0), True, "pair"),
     "landmark": Kind("landmark", (1, 1, 0.5, 0), False, "range"),
     "distance": Kind("distance", (1, 1, 0, 0), False, "range"),
     "copies": Kind("", (4, 0, 0, 0), False, "copies"),
@@ -150,12 +166,19 @@ def _dependence(pairs: np.ndarray) -> np.ndarray:
 
 
 def _meaningless(tokenizer: Tokenizer) -> dict[str, np.ndarray]:
-    """Ids and times move on, and a date's length changes with the calendar."""
+    """Contexts may change at will, ids and times move on, and a date's length changes with the calendar."""
     numbers, texts = ([tokenizer.fields[at] for at in tokenizer.members[view]] for view in ("value", "level"))
     moves_on = np.array([field.is_bookkeeping for field in numbers], dtype=bool)
     has_ids = any(field.is_bookkeeping for field in tokenizer.fields)
-    return {
+    masks = {
         **dict.fromkeys(("top", "tail", "digits"), moves_on),
         "length": np.array([field.holds_dates for field in texts], dtype=bool),
         "copies": np.array([False, not has_ids]),
     }
+    is_context = np.array([field.name in tokenizer.contexts for field in tokenizer.fields], dtype=bool)
+    for name, kind in KINDS.items() if is_context.any() else ():
+        if kind.view not in ("", "landmark", "distance"):
+            own = is_context[tokenizer.members[kind.view]]
+            own = own if own.ndim == 1 else own[:, 1] & (own[:, 0] | (name == "segment"))
+            masks[name] = masks.get(name, False) | own
+    return masks

@@ -27,7 +27,12 @@ _NO_PAIRS = np.zeros((0, 2), np.int64)
 
 
 def fit_tokenizer(
-    schema: Schema, sample: Sample, embedders: Sequence[Embedder], rng: np.random.Generator, workers: Workers
+    schema: Schema,
+    sample: Sample,
+    contexts: Sequence[str],
+    embedders: Sequence[Embedder],
+    rng: np.random.Generator,
+    workers: Workers,
 ) -> Tokenizer:
     """``sample`` is in memory, and ``schema`` was fitted to it."""
     raw, columns = sample.features.take(np.arange(sample.n_rows)), schema.columns
@@ -54,7 +59,9 @@ def fit_tokenizer(
     block = Block(tokenizer, raw, sample.vectors)
 
     sets: list[tuple[tuple[str, ...], Ngrams | Embedder | None, bool]] = [(embedding, None, True)] * bool(embedding)
-    measures = tuple(f.name for f in fields if f.reader and not f.is_bookkeeping and f.name not in embedding)
+    measures = tuple(
+        f.name for f in fields if f.reader and not f.is_bookkeeping and f.name not in (*embedding, *contexts)
+    )
     sets += [(measures, None, False)] * (len(measures) > 2)
     for column in (column for column in schema.columns if column.has_space):
         assert not isinstance(schema, ArraySchema)
@@ -68,7 +75,9 @@ def fit_tokenizer(
     landmarks = tuple(fit_landmarks(*each, block.vectors(*each), rng) for each in sets)
 
     paired = [at for at, field in enumerate(fields) if not field.is_bookkeeping and field.name not in embedding]
-    return Tokenizer(schema, fields, _choose_pairs(block, paired), _choose_segments(block, paired), landmarks)
+    return Tokenizer(
+        schema, fields, _choose_pairs(block, paired), _choose_segments(block, paired), landmarks, tuple(contexts)
+    )
 
 
 def _choose_pairs(block: Block, places: list[int]) -> np.ndarray:

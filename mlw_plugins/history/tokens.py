@@ -38,6 +38,7 @@ class Tokenizer:
     pairs: np.ndarray
     segmented: np.ndarray
     landmarks: tuple[Landmarks, ...]
+    contexts: tuple[str, ...] = ()  # Fields that only serve in pairs.
 
     @cached_property
     def members(self) -> dict[str, np.ndarray]:
@@ -63,6 +64,10 @@ class Tokenizer:
     @cached_property
     def size(self) -> int:
         return sum(len(self.members[view]) * width for view, width in self.widths.items())
+
+    @property
+    def has_images(self) -> bool:
+        return any(column.content == "image" for column in self.schema.columns)
 
     def split(self, counts: np.ndarray) -> dict[str, np.ndarray]:
         """Views of a flat array of all counts, each by member and token."""

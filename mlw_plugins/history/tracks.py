@@ -82,12 +82,12 @@ class Track(Storable, kind="history/track"):
         self.records = np.take_along_axis(values, order, axis=2)
         self.set_at = np.take_along_axis(np.concatenate([self.set_at, now], axis=2), order, axis=2)
 
-    def restart(self, shares: Shares, members: np.ndarray) -> None:
-        """Centre these members on one window. They keep their spread, as windows on both sides of it."""
+    def allow(self, shares: Shares, members: np.ndarray, forgets: bool) -> None:
+        """Make one window usual for these members. They keep their spread, as windows on both sides of it."""
         members = members & np.isfinite(shares.error)
         reach = (_NEW_ERRORS * np.where(members, shares.error, 0) + self.bounds(shares.error)[1] / 2)[:, None]
-        self.errors[members] = np.inf
-        for side in (-1, 1) * (1 + FEWEST):
+        self.errors[members & forgets] = np.inf
+        for side in (-1, 1) * FEWEST:  # So often that none stands alone.
             values = shares.values + side * reach * (shares.values > 0)
             self.take(Shares(values, np.where(members, shares.error, np.inf)))
 

@@ -73,29 +73,3 @@ def _centre(
                     due, total = held * shares[w, bit], size * shares[w, bit]
                     count = due + (current[c, w, r, bit] - surplus - due) * scale
                     centred[c, w, r, bit] = np.int32(min(max(count, 0.0, held - size + total), held, total) + 0.5)
-
-
-@dataclass(frozen=True, eq=False)
-class OwnChances:
-    """For labellings that each have chances of their own, as windows do. Every word is followed by its digits."""
-
-    means: np.ndarray  # By bit.
-
-    @staticmethod
-    def of(table: np.ndarray, strata: np.ndarray, rng: np.random.Generator) -> tuple["OwnChances", np.ndarray]:
-        """``table`` has the chances by stratum and labelling. Rounding is at random, so that its errors cancel."""
-        n_words, dither = -(-table.shape[1] // 32), rng.random(len(strata))
-        words, means = np.zeros((_DIGITS, n_words, len(strata)), np.uint32), np.zeros(32 * n_words)
-        for labelling, chances in enumerate(table.T):
-            levels = (chances[strata] * (2**_DIGITS - 1) + dither).astype(np.uint32)
-            means[labelling] = levels.mean() / (2**_DIGITS - 1)
-            for digit in range(_DIGITS):
-                words[digit, labelling // 32] |= (levels >> np.uint32(digit) & np.uint32(1)) << np.uint32(
-                    labelling % 32
-                )
-        return OwnChances(means), words.reshape(-1, len(strata))
-
-    def excess(self, current: np.ndarray, inside: np.ndarray) -> np.ndarray:
-        """As in `SharedChances`."""
-        digits = current[..., len(self.means) :].reshape(*current.shape[:-1], _DIGITS, -1)
-        return (2.0 ** np.arange(_DIGITS) / (2**_DIGITS - 1)) @ digits - inside[..., None] * self.means

@@ -73,11 +73,11 @@ class Contexts:
 
 
 def make_contexts(
-    tables: Sequence[pd.DataFrame], types: Mapping[Hashable, str], n_windows: int = 0, groups: np.ndarray | None = None
+    tables: Sequence[pd.DataFrame], types: Mapping[Hashable, str], groups: np.ndarray | None = None
 ) -> Contexts:
     """Return the contexts of both samples' rows, found from nothing but the contexts.
 
-    With ``n_windows``, each of so many is called current in turn. Each of the ``groups`` is kept in one stratum.
+    Each of the ``groups`` is kept in one stratum.
     """
     names = list(tables[0].columns)
     if None in (twins := match_columns(tables[1], names)) or len(names) != tables[1].shape[1]:
@@ -99,11 +99,9 @@ def make_contexts(
     if numbers:
         values, is_current = np.column_stack(numbers)[leaders], (np.arange(len(segments)) >= len(tables[0]))[leaders]
         values = values / np.maximum(np.abs(values).max(axis=0), 1e-300)  # Squares must stay finite.
-        if len(numbers) > MATCHED_NUMBERS and not n_windows:
+        if len(numbers) > MATCHED_NUMBERS:
             values = propensity(values, is_current)[:, None]
-        strata = _nearby(
-            strata, values, 1 / n_windows if n_windows else float(np.clip(is_current.mean(), 1e-9, 1 - 1e-9))
-        )
+        strata = _nearby(strata, values, float(np.clip(is_current.mean(), 1e-9, 1 - 1e-9)))
     members = np.unique(segments, return_index=True)[1]
     return Contexts(columns, strata if groups is None else strata[groups], segments, members)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlw_plugins.permutation.centring import OwnChances, SharedChances
+from mlw_plugins.permutation.centring import SharedChances
 from mlw_plugins.runtime.jit import compiled, inner
 
 WORD = 32
@@ -22,8 +22,7 @@ class Labellings:
     words: np.ndarray
     count: int
     n_current: np.ndarray  # For every bit, the spare ones too; it varies only when unequal blocks are permuted.
-    chances: SharedChances | OwnChances | None = None
-    are_windows: bool = False  # Whether each calls one window current, and is no permutation.
+    chances: SharedChances | None = None
 
     @property
     def n_rows(self) -> int:
@@ -41,7 +40,7 @@ class Labellings:
         words[0] = words[0] & ~np.uint32(1) | is_current
         return Labellings(words, count, count_bits(words))
 
-    def followed_by(self, chances: SharedChances | OwnChances, words: np.ndarray) -> "Labellings":
+    def followed_by(self, chances: SharedChances, words: np.ndarray) -> "Labellings":
         return replace(self, words=np.concatenate([self.words, words]), chances=chances)
 
     @property

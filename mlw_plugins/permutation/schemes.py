@@ -2,13 +2,13 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from mlw_plugins.common.errors import InputError
 from mlw_plugins.common.notes import note
-from mlw_plugins.permutation.centring import OwnChances, SharedChances
+from mlw_plugins.permutation.centring import SharedChances
 from mlw_plugins.permutation.contexts import Contexts
 from mlw_plugins.permutation.labellings import WORD, Labellings, choose_within, choose_words, draw_seeds
 from mlw_plugins.permutation.matching import sides_by_stratum
@@ -64,12 +64,8 @@ class Design:
 
     def labellings(self, ids: np.ndarray, is_current: np.ndarray, count: int, rng: np.random.Generator) -> Labellings:
         drawn = Labellings.of(is_current, self.scheme.draw(ids, is_current, -(-count // WORD), rng), count)
-        drawn = replace(drawn, are_windows=isinstance(self.scheme, Windows))
         if self.contexts is None or count == 1:
             return drawn
-        if isinstance(self.scheme, Windows):
-            strata = self.contexts.strata[ids]
-            return drawn.followed_by(*OwnChances.of(self.scheme.mixes(ids, strata), strata, rng))
         return drawn.followed_by(*SharedChances.of(self.scheme.chances(ids, is_current)))
 
 
@@ -109,34 +105,6 @@ class Strata(Scheme):
 
     def _shortage(self, ids: np.ndarray) -> tuple[str, str]:
         return f"{len(ids)} rows in shared contexts", "Use more rows, or coarser contexts in {given:name}."
-
-
-@dataclass(frozen=True, eq=False)
-class Windows(Scheme):
-    """Each window in turn is called current, and all the others are its reference. Window 0 is the current one."""
-
-    codes: np.ndarray  # By row id.
-    unit: str  # The word for one window.
-
-    @property
-    def n_windows(self) -> int:
-        return int(self.codes.max()) + 1
-
-    def units(self, ids: np.ndarray) -> np.ndarray:
-        return np.unique(self.codes[ids], return_inverse=True)[1]
-
-    def draw(self, ids: np.ndarray, is_current: np.ndarray, n_words: int, rng: np.random.Generator) -> np.ndarray:
-        word, bit = np.divmod(self.codes[ids], WORD)
-        return (word == np.arange(n_words)[:, None]).astype(np.uint32) << bit.astype(np.uint32)
-
-    def mixes(self, ids: np.ndarray, strata: np.ndarray) -> np.ndarray:
-        """By stratum and window, the window's share of the stratum's rows."""
-        sizes = np.zeros((strata.max() + 1, self.n_windows))
-        np.add.at(sizes, (strata, self.codes[ids]), 1)
-        return sizes / np.maximum(sizes.sum(axis=1, keepdims=True), 1)
-
-    def smallest_p_value(self, ids: np.ndarray, is_current: np.ndarray) -> float:
-        return 1 / self.n_windows
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """From a method's outcome to the result: the verdict, the explanation, and the way back to the user's rows."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from mlw_plugins.encoding.rows import Reader
 from mlw_plugins.explain.basis import Basis
 from mlw_plugins.explain.changes import exchanged_gaps
 from mlw_plugins.explain.column_tests import compare_columns
-from mlw_plugins.explain.contrast import Contrast, findings_alone, fit_contrast
+from mlw_plugins.explain.contrast import Contrast, fit_contrast
 from mlw_plugins.explain.described import Describer
 from mlw_plugins.explain.diagnoses import Diagnosis, diagnose
 from mlw_plugins.explain.examples import Illustrator
@@ -24,7 +24,7 @@ from mlw_plugins.explain.projection import project
 from mlw_plugins.explain.regions import Ball, Located, Topic, unpack_rows
 from mlw_plugins.explain.search import search_regions
 from mlw_plugins.explain.segments import compare_segments
-from mlw_plugins.explain.shares import sample_shares, usual_range, widest_gap
+from mlw_plugins.explain.shares import sample_shares, widest_gap
 from mlw_plugins.methods.base import Method, Outcome
 from mlw_plugins.permutation import significance
 from mlw_plugins.pipelines.impact import Assessment, with_findings
@@ -32,9 +32,10 @@ from mlw_plugins.pipelines.options import Options
 from mlw_plugins.results.drift import DriftResult
 from mlw_plugins.results.landmark import Landmark
 from mlw_plugins.scans.pool import Pool
-from mlw_plugins.scans.rules import RuleScan
+from mlw_plugins.scans.rules import RuleScan, scan_rules
 from mlw_plugins.scans.shared_balls import scan_balls
 from mlw_plugins.sources.base import label_and_values
+from mlw_plugins.sources.samples import Sample
 
 
 def assemble(
@@ -62,14 +63,14 @@ def assemble(
         unmatched_rows=pool.unmatched_rows,
         impact=assessment.impact if assessment else None,
         alarm_on=options.alarm_on if assessment else "drift",
-        _basis=_basis(pool, assessment),
+        _basis=with_model(_basis(pool), assessment),
     )
     if options.explain:
         result = _explained(result, pool, outcome, described, assessment, options)
     else:
         result = _bare(result, pool, outcome, options)
     warnings = list(dict.fromkeys(pool.notes.warnings))
-    if not pool.exact and pool.notes.approximations and not pool.windows:
+    if not pool.exact and pool.notes.approximations:
         cause = "The linear form was used: the level is exact[[, and approximations lists what is not]]."
         warnings.append(note("linear-form", cause))
     return replace(result, warnings=warnings, approximations=list(dict.fromkeys(pool.notes.approximations)))
@@ -97,28 +98,63 @@ def _explained(
     assessment: Assessment | None,
     options: Options,
 ) -> DriftResult:
-    search, encoder = search_regions(pool, outcome), pool.source.encoder
-    errors = assessment.errors if assessment else {}
-    own, found, erring = describe_regions(
-        pool, outcome, search, *locate(pool, outcome, search, result.is_significant), list(errors)
-    )
-    contrast, scores, effect = _effect(pool, [place.located for place in found])
-    result = replace(result, **effect)
-    balls = [(place.located.evidence, place.features) for place in found if isinstance(place.located.region, Ball)]
-    found = found if result.is_drift else []
+    search = search_regions(pool, outcome)
+    own, found = locate(pool, outcome, search, result.is_significant)
+    contrast, scores, effect = _effect(pool, found)
+    result = replace(result, **effect, _contrast=contrast)
 
+    def judged(located: Located) -> dict[str, Any]:
+        return {"p_value": max(result.p_value, search.p_value(located.evidence))}
+
+    result, places = with_landmarks(result, pool, outcome, own, found, judged, described, assessment, options)
+    reference_scores, current_scores = np.split(by_id(pool, scores), [result.n_reference])
+    column_tests = compare_columns(pool, result.min_effect, options.include_values)
+    balls = [(place.located.evidence, place.features) for place in places if isinstance(place.located.region, Ball)]
+    features = column_scores(pool, search.rules, balls)
+    # A fault under a condition may not show in its column alone.
+    suspects = {*column_tests.drifted, *(name for name, score in features.items() if score > BEYOND_CHANCE)}
+    return replace(
+        result,
+        reference_scores=reference_scores,
+        current_scores=current_scores,
+        features=features,
+        column_tests=column_tests,
+        diagnoses=diagnoses_of(pool, suspects, options) if suspects and result.is_drift else [],
+        segments=compare_segments(pool, result.min_effect, options.include_values),
+    )
+
+
+def with_landmarks(
+    result: DriftResult,
+    pool: Pool,
+    outcome: Outcome | None,
+    of_outcome: list[Located],
+    findings: list[Located],
+    judged: Callable[[Located], dict[str, Any]],
+    described: Sequence[pd.DataFrame],
+    assessment: Assessment | None,
+    options: Options,
+) -> tuple[DriftResult, list[Place]]:
+    """The result with its regions as the user sees them, and the findings' places. ``judged`` gives their verdicts."""
+    encoder, errors = pool.source.encoder, assessment.errors if assessment else {}
+    own, located, erring = describe_regions(
+        pool, outcome.landmarks if outcome else pool.sketch[:0], of_outcome, findings, list(errors)
+    )
+    found = located if result.is_drift else []
     places, drifted = [*own, *found, *erring], slice(len(own), len(own) + len(found))
+    if not places:
+        return result, located
     costs = assessment.costs(pool, [place.located for place in found]) if assessment else {}
     projection, points = project(
         pool.matched, [place.middle for place in (*found, *erring)], np.concatenate([p.row.matrix for p in places])
     )
     rows = _users_rows(pool, np.concatenate([place.row.ids for place in places]), options)
-    reader, sizes = Reader(encoder, options.preprocess), (result.n_reference, result.n_current)
+    reader, sizes = Reader(encoder, options.preprocess), (pool.source.n_reference, result.n_current)
     describer = (
         Describer(described, sizes, options.column_types or {}) if described and options.include_values else None
     )
 
-    notes = _notes(pool, search.rules, found) if options.include_values else {}
+    notes = _notes(pool, scan_rules(pool.tested), found) if options.include_values else {}
 
     filters = FilterMaker(pool, options.preprocess is not None)
     illustrator = Illustrator(pool, options.preprocess is not None)
@@ -138,17 +174,15 @@ def _explained(
             **rows[place.row.ids[0]],
             **costs.get(located, {}),
             **(illustrator.illustrate(located, place.row, place.inside) if shown else {}),
-            score=float(score),
+            **{"score": float(score)} | ({"p_value": errors[located]} if located in errors else judged(located)),
             direction=DIRECTIONS[located.side],
-            p_value=errors.get(located) or max(result.p_value, search.p_value(located.evidence)),
             reference_share=shares[0],
             current_share=shares[1],
-            usual_range=None if located in errors else usual_range(pool, located.bits),
             features=[f if shown else Feature(f.name, f.score, None, None) for f in place.features],
             rule=located.region.text(encoder.columns) if shown else None,
             closest_rule=place.closest[1] if place.closest and shown else None,
             notes=notes.get(located, []),
-            described=describer.describe(_by_id(pool, unpack_rows(located.bits, len(pool)))) if describer else [],
+            described=describer.describe(by_id(pool, unpack_rows(located.bits, len(pool)))) if describer else [],
             reference_neighbours=nearby[nearby < sizes[0]].tolist(),
             current_neighbours=(nearby[nearby >= sizes[0]] - sizes[0]).tolist(),
             map_point=(float(point[0]), float(point[1])),
@@ -159,31 +193,11 @@ def _explained(
             _reader=reader,
         )
 
-    all_scores = [*outcome.scores, *(place.located.evidence for place in places[len(own) :])]
+    all_scores = [*(outcome.scores if outcome else ()), *(place.located.evidence for place in places[len(own) :])]
     landmarks = [landmark(*parts) for parts in zip(places, all_scores, points, strict=True)]
-    reference_scores, current_scores = np.split(_by_id(pool, scores), [sizes[0]])
-    column_tests = compare_columns(pool, result.min_effect, options.include_values)
-    features = column_scores(pool, search.rules, balls)
-    # A fault under a condition may not show in its column alone.
-    suspects = {*column_tests.drifted, *(name for name, score in features.items() if score > BEYOND_CHANCE)}
-    if pool.windows:  # A column that moved no more than usual is not to blame, however plain its change.
-        suspects = {*column_tests.drifted, *(feature.name for place in found for feature in place.features[:3])}
-        suspects &= {*column_tests}
-    return replace(
-        result,
-        landmarks=landmarks[: len(own)],
-        findings=landmarks[drifted],
-        impact=result.impact and with_findings(result.impact, landmarks[drifted], landmarks[drifted.stop :]),
-        reference_scores=reference_scores,
-        current_scores=current_scores,
-        features=features,
-        column_tests=column_tests,
-        diagnoses=_diagnoses(pool, suspects, options) if suspects and result.is_drift else [],
-        segments=compare_segments(pool, result.min_effect, options.include_values),
-        projection=projection,
-        _contrast=contrast,
-        _reader=reader,
-    )
+    impact = result.impact and with_findings(result.impact, landmarks[drifted], landmarks[drifted.stop :])
+    shown = {"landmarks": landmarks[: len(own)], "findings": landmarks[drifted], "projection": projection}
+    return replace(result, **shown, impact=impact, _reader=reader), located
 
 
 def _notes(pool: Pool, scan: RuleScan, found: Sequence[Place]) -> dict[Located, list[str]]:
@@ -201,29 +215,28 @@ def _effect(pool: Pool, findings: Sequence[Located]) -> tuple[Contrast, np.ndarr
     """The model behind the row scores, the scores, and the result's fields for the size of the drift."""
     shares = [sample_shares(pool, found.bits) for found in findings]
     contrasts = tuple((found.region, abs(a - b) / (a + b)) for found, (a, b) in zip(findings, shares, strict=True))
-    if pool.windows:
-        return *findings_alone(pool, contrasts), {"effect_size": widest_gap(pool, findings)}
     contrast, scores, effect = fit_contrast(pool, contrasts)
     effect = effect.at_least(widest_gap(pool, findings))
     return contrast, scores, {"effect_size": effect.size, "effect_interval": effect.interval}
 
 
-def _basis(pool: Pool, assessment: Assessment | None) -> Basis:
+def _basis(pool: Pool) -> Basis:
     basis = Basis(pool.design.contexts.names if pool.design.contexts else ())
     encoder = pool.source.encoder
     if encoder.is_only_vectors and len(encoder.vector_blocks) == 1:
         basis = replace(
             basis, only=encoder.columns[encoder.spaces[0].column].content if encoder.spaces else "embedding"
         )
-    basis = replace(basis, has_embedding=bool(len(encoder.embedding)))
-    if pool.windows:
-        basis = replace(basis, n_windows=pool.windows.n_windows - 1, unit=pool.windows.unit)
-    if assessment:
-        basis = replace(basis, metric=assessment.impact.metric, has_labels=bool(assessment.impact.realised_interval))
-    return basis
+    return replace(basis, has_embedding=bool(len(encoder.embedding)))
 
 
-def _by_id(pool: Pool, values: np.ndarray) -> np.ndarray:
+def with_model(basis: Basis, assessment: Assessment | None) -> Basis:
+    if assessment is None:
+        return basis
+    return replace(basis, metric=assessment.impact.metric, has_labels=bool(assessment.impact.realised_interval))
+
+
+def by_id(pool: Pool, values: np.ndarray) -> np.ndarray:
     ordered = np.empty_like(values)
     ordered[pool.ids] = values
     return ordered
@@ -236,14 +249,18 @@ def _users_rows(pool: Pool, ids: np.ndarray, options: Options) -> dict[int, dict
         ("reference", "current"), pool.source.samples, (0, pool.source.n_reference), strict=True
     ):
         positions = np.unique(ids[(ids >= first) & (ids < first + sample.n_rows)]) - first
-        raw = sample.given.take(positions) if len(positions) and options.include_values else None
-        for at, position in enumerate(positions.tolist()):
-            row_id, row = (None, None) if raw is None else label_and_values(raw, at, position)
-            fields[first + position] = {"sample": name, "position": position, "row_id": row_id, "row": row}
+        fields |= {first + own["position"]: own for own in rows_at(sample, name, positions, options.include_values)}
     return fields
 
 
-def _diagnoses(pool: Pool, suspects: Collection[str], options: Options) -> list[Diagnosis]:
+def rows_at(sample: Sample, name: str, positions: np.ndarray, include_values: bool) -> Iterator[dict[str, Any]]:
+    raw = sample.given.take(positions) if len(positions) and include_values else None
+    for at, position in enumerate(positions.tolist()):
+        row_id, row = (None, None) if raw is None else label_and_values(raw, at, position)
+        yield {"sample": name, "position": position, "row_id": row_id, "row": row}
+
+
+def diagnoses_of(pool: Pool, suspects: Collection[str], options: Options) -> list[Diagnosis]:
     filters = FilterMaker(pool, options.preprocess is not None)
     return [
         replace(found, _filter=filters.make(found._rule)) if options.include_values else found

@@ -1,33 +1,36 @@
 """The one pipeline: samples, pool, test, explanation, result."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from threading import Lock
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
 
-from mlw_plugins.common.errors import InputError, require, unknown_columns
+from mlw_plugins.common.errors import InputError, input_error, require
 from mlw_plugins.common.privacy import Screen
 from mlw_plugins.encoding.preprocessing import ERASED_DRIFT, erases_drift
 from mlw_plugins.explain.impact.outputs import read_outputs
 from mlw_plugins.methods import Method, as_method
-from mlw_plugins.methods.usual import BeyondUsual
 from mlw_plugins.pipelines.assembly import assemble
-from mlw_plugins.pipelines.design import is_name, read_structure
+from mlw_plugins.pipelines.design import described_columns, is_name, read_structure
 from mlw_plugins.pipelines.impact import assess
+from mlw_plugins.pipelines.kept import KEPT_WINDOWS, Kept
 from mlw_plugins.pipelines.options import Options
 from mlw_plugins.pipelines.pooling import embed_reference, make_pool
 from mlw_plugins.pipelines.sequential import run_until_known
+from mlw_plugins.pipelines.watch import Watch, watch_reference
 from mlw_plugins.results.drift import DriftResult
 from mlw_plugins.runtime.jit import compile_notice
 from mlw_plugins.runtime.workers import single_blas_thread
-from mlw_plugins.sources.base import own_copy, with_plain_cells
+from mlw_plugins.sources.base import own_copy, rows_from_state, rows_state
 from mlw_plugins.sources.contexts import are_names
 from mlw_plugins.sources.dask import from_dask, share_with_cluster
 from mlw_plugins.sources.samples import Sample, open_sample
-from mlw_plugins.sources.spelling import UNTYPED
 from mlw_plugins.storage import Storable, checks
+
+_ADDING = Lock()
 
 
 class Detector(Storable, kind="detector"):
@@ -35,6 +38,8 @@ class Detector(Storable, kind="detector"):
 
     A reference in memory is copied, so later changes to it do not reach the detector. It takes an
     `Options`, or its fields as keywords, which overrule it. One detector may be used from several threads.
+
+    With ``usual_variation``, it keeps a history of counts in place of the rows, which `add_window` extends.
     """
 
     def __init__(
@@ -50,33 +55,68 @@ class Detector(Storable, kind="detector"):
     ) -> None:
         main = {"method": method, "alpha": alpha, "n_permutations": n_permutations, "seed": seed}
         self.options = Options.of(options, main | keywords)
+        self._past: tuple[Watch, list[Kept]] | None = None
+        if self.options.is_usual:
+            sample, self.reference = open_data(reference, "the reference", self.options), None
+            with working(self.options):
+                self._keep(*watch_reference(sample, self.options))
+            return
         self.reference = reference = own_copy(reference)
-        self._sample = _open(reference, "the reference", self.options)
+        self._sample = open_data(reference, "the reference", self.options)
         if any(not embedder.revision for embedder in self.options.embed):  # One that was loaded brings its vectors.
             embed_reference(self._sample, self.options)
 
     def detect(self, current: Any, *, groups: Any = None, given: Any = None) -> DriftResult:
         """Return a batch's `DriftResult`. ``groups`` and ``given`` are its rows', if the reference's came as labels."""
+        if self._past:
+            return _watched(*self._past, current, given)
         return _compare(self._sample, current, self.options, groups, given)
+
+    def add_window(self, window: Any, *, given: Any = None) -> None:
+        """Let the next window in time join the history. One that stands alone does not widen what is usual.
+
+        It needs ``usual_variation``. ``given`` are its rows' contexts, if the reference's came as labels.
+        """
+        if self._past is None:
+            raise input_error("Only a detector with a history takes windows.", "Make it with {usual_variation:name}.")
+        watch = self._past[0]
+        part = watch.part(open_data(window, "the window", self.options), given)
+        with working(self.options):
+            profile = watch.counting.count(part, self.options)
+            with _ADDING:
+                watch, kept = self._past
+                rows = part.kept(self.options).after(watch.history.n_rows)
+                self._keep(watch.with_window(profile), [*kept, rows][-KEPT_WINDOWS:])
+
+    def _keep(self, watch: Watch, kept: list[Kept]) -> None:
+        """A model's performance cannot be estimated without rows."""
+        self.options = watch.options
+        self._past = watch, kept if watch.options.include_values or watch.options.model else []
 
     def _get_state(self) -> dict[str, Any]:
         """The rows themselves, even if they came from a file or a cluster, which could change or go away."""
-        rows = with_plain_cells(self._sample.given.take(np.arange(self._sample.n_rows)))
+        if self._past:
+            if self._past[1] and not self.options.include_values:
+                cause = "A detector with {model:name} holds rows, which {include_values=False} keeps out of files."
+                raise input_error(cause, "Drop one of the two, or let a job keep the history.")
+            return dict(zip(("watch", "kept"), self._past, strict=True))
         vectors = {"vectors": dict(self._sample.vectors)} if self._sample.vectors else {}
-        untyped = {"is_untyped": True} if getattr(rows, "attrs", {}).get(UNTYPED) else {}
-        return {"reference": rows, "options": self.options, **vectors, **untyped}
+        rows = rows_state(self._sample.given.take(np.arange(self._sample.n_rows)), "reference")
+        return {**rows, "options": self.options, **vectors}
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> "Detector":
-        options, reference = state["options"], state["reference"]
-        is_rows = isinstance(reference, np.ndarray | pd.DataFrame | pd.Series | list) or sparse.issparse(reference)
-        if not (is_rows and isinstance(options, Options)):  # Text would be opened as a path.
-            raise ValueError("its Detector lacks rows or options")
-        hash(tuple(getattr(reference, "columns", ())))  # pandas takes any names, and fails only when they are used.
-        if state.get("is_untyped") and isinstance(reference, pd.DataFrame):
-            reference.attrs[UNTYPED] = True
-        detector = cls(reference, options=options)
-        for name, vectors in state.get("vectors", {}).items():
+        if "watch" in state:
+            if not (isinstance(state["watch"], Watch) and all(isinstance(each, Kept) for each in state["kept"])):
+                raise ValueError("its Detector lacks a history")
+            detector = cls.__new__(cls)
+            detector.reference = None
+            detector._keep(state["watch"], state["kept"])
+            return detector
+        if not isinstance(state["options"], Options):
+            raise ValueError("its Detector lacks options")
+        detector = cls(rows_from_state(state, "reference"), options=state["options"])  # A history is counted anew.
+        for name, vectors in {} if detector._past else state.get("vectors", {}).items():
             if not checks.is_array(vectors, np.float16, detector._sample.n_rows, None):
                 raise ValueError("its Detector has vectors that are not its reference's")
             detector._sample.vectors[name] = vectors
@@ -126,31 +166,45 @@ def detect(
                 )
             first: Any = np.asarray(pair[0]) if name == "given" and isinstance(pair[0], list | tuple) else pair[0]
             settings, own[name] = replace(settings, **{name: first}), pair[1]
-    return _compare(_open(reference, "the reference", settings), current, settings, **own)
+    sample = open_data(reference, "the reference", settings)
+    if not settings.is_usual:
+        return _compare(sample, current, settings, **own)
+    with working(settings):
+        watch, kept = watch_reference(sample, settings)
+    result = _watched(watch, kept, current, own.get("given"))
+    return replace(result, reference_scores=result.score_rows(sample.given)) if settings.explain else result
 
 
-def _open(data: Any, name: str, options: Options) -> Sample:
-    images = any(embedder.kind == "image" for embedder in options.embed)
+def open_data(data: Any, name: str, options: Options) -> Sample:
+    if options.model:
+        require("sklearn", "model")
     with Screen(options.include_values):
         data = from_dask(data, options.client, options.progress)
-        sample = open_sample(data, name, options.preprocess, images=images)
+        sample = open_sample(data, name, options.preprocess, images=options.embeds_images)
     return share_with_cluster(sample, options.client)
 
 
-def _compare(reference: Sample, current: Any, options: Options, groups: Any = None, given: Any = None) -> DriftResult:
-    if options.model:
-        require("sklearn", "model")
-    samples = reference, _open(current, "the current data", options)
-    structure = read_structure(samples, options, groups, given)
-    described = [sample.columns(options.describe, "describe", optional=True) for sample in samples if options.describe]
-    for name in options.describe:
-        if not any(name in table for table in described):
-            raise unknown_columns("describe", repr(name))
-    outputs = read_outputs(samples, options.model) if options.model else None
+@contextmanager
+def working(options: Options) -> Iterator[None]:
+    """The conditions under which rows are tested."""
     with Screen(options.include_values), single_blas_thread(), compile_notice(options.progress is not False):
+        yield
+
+
+def _watched(watch: Watch, kept: Sequence[Kept], current: Any, given: Any) -> DriftResult:
+    part = watch.part(open_data(current, "the current data", watch.options), given)
+    with working(watch.options):
+        return watch.judge(part, watch.counting.count(part, watch.options), lambda: kept)
+
+
+def _compare(reference: Sample, current: Any, options: Options, groups: Any = None, given: Any = None) -> DriftResult:
+    samples = reference, open_data(current, "the current data", options)
+    structure = read_structure(samples, options, groups, given)
+    described = described_columns(samples, options)
+    outputs = read_outputs(samples, options.model) if options.model else None
+    with working(options):
         pool = make_pool(samples, options, structure)
-        method = BeyondUsual() if pool.windows else as_method(options.method)
-        is_fixed = options.n_permutations is not None or pool.windows
+        method, is_fixed = as_method(options.method), options.n_permutations is not None
         pool, outcome = (pool, method.test(pool.tested)) if is_fixed else run_until_known(method, pool)
         assessment = assess(pool, outputs, options.model) if outputs and options.model else None
         result = assemble(pool, method, outcome, described, assessment, options)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlw_plugins.common.errors import InputError, input_error
+from mlw_plugins.common.errors import input_error, unknown_columns
 from mlw_plugins.common.notes import note
 from mlw_plugins.common.words import printable, share_text
 from mlw_plugins.methods import as_method
@@ -16,8 +16,7 @@ from mlw_plugins.permutation.contexts import MATCHED_NUMBERS, Contexts, make_con
 from mlw_plugins.permutation.groups import block_codes, group_codes
 from mlw_plugins.permutation.labellings import random_stream
 from mlw_plugins.permutation.matching import sides_by_stratum
-from mlw_plugins.permutation.schemes import Design, Groups, Scheme, Strata, TooFewError, Windows
-from mlw_plugins.permutation.windows import check_enough_windows, window_codes
+from mlw_plugins.permutation.schemes import Design, Groups, Scheme, Strata, TooFewError
 from mlw_plugins.pipelines.options import Options
 from mlw_plugins.sources.contexts import are_names, context_cells
 from mlw_plugins.sources.samples import Sample
@@ -36,7 +35,7 @@ class Structure:
 
     groups: np.ndarray | None = None
     contexts: Contexts | None = None
-    windows: Windows | None = None
+    is_watched: bool = False  # Whether a history has judged the rows, so that they are only described.
     set_aside: list[Hashable] = field(default_factory=list)
 
 
@@ -46,16 +45,9 @@ def is_name(value: Any) -> bool:
 
 def read_structure(samples: tuple[Sample, Sample], options: Options, groups: Any, given: Any) -> Structure:
     """``groups`` and ``given`` are those of the current rows, if the options hold the reference's."""
-    set_aside = [
-        *options.describe,
-        *(name for name in (options.groups, options.usual_variation) if is_name(name) and name is not False),
-    ]
-    if model := options.model:  # Its output is tested, even if it is also described. Labels may come late.
-        watched = [name for name in options.describe if name in model.watched]
-        set_aside = [name for name in (*set_aside, model.target) if name is not None and name not in watched]
-    windows = _windows(samples, options)
-    # A window holds its rows' dependence, whatever it is.
-    codes = None if windows else _groups(samples, groups, options)
+    set_aside = columns_set_aside(options)
+    is_watched = options.is_usual  # A window holds its rows' dependence, whatever it is.
+    codes = None if is_watched else _groups(samples, groups, options)
     if (not are_names(options.given)) != (given is not None):
         raise input_error("Only one sample has contexts.", "Give {given} to both Detector() and its detect().")
     contexts = None
@@ -63,14 +55,34 @@ def read_structure(samples: tuple[Sample, Sample], options: Options, groups: Any
         tables, clocks = zip(
             *map(context_cells, samples, (options.given, options.given if given is None else given)), strict=True
         )
-        contexts = make_contexts(tables, options.column_types or {}, windows.n_windows if windows else 0, codes)
+        contexts = make_contexts(tables, options.column_types or {}, codes)
         set_aside += [*clocks[0], *clocks[1]]
-    if options.block_length is not None and not windows:
+    if options.block_length is not None and not is_watched:
         if contexts and contexts.n_numbers:
             cause = "Blocks cannot be matched on a context that is a number."
             raise input_error(cause, "Round it to a few levels, or drop {block_length:name}.")
         codes = block_codes(samples, options.block_length, contexts.strata if contexts else None)
-    return Structure(codes, contexts, windows, set_aside)
+    return Structure(codes, contexts, is_watched, set_aside)
+
+
+def columns_set_aside(options: Options) -> list[Hashable]:
+    """Those that serve the test, and are not compared."""
+    names = [
+        *options.describe,
+        *(name for name in (options.groups, options.usual_variation) if is_name(name) and not isinstance(name, bool)),
+    ]
+    if model := options.model:  # Its output is tested, even if it is also described. Labels may come late.
+        watched = [name for name in options.describe if name in model.watched]
+        names = [name for name in (*names, model.target) if name is not None and name not in watched]
+    return names
+
+
+def described_columns(samples: tuple[Sample, Sample], options: Options) -> list[pd.DataFrame]:
+    described = [sample.columns(options.describe, "describe", optional=True) for sample in samples if options.describe]
+    for name in options.describe:
+        if not any(name in table for table in described):
+            raise unknown_columns("describe", repr(name))
+    return described
 
 
 def _groups(samples: tuple[Sample, Sample], current_groups: Any, options: Options) -> np.ndarray | None:
@@ -84,20 +96,6 @@ def _groups(samples: tuple[Sample, Sample], current_groups: Any, options: Option
     return None
 
 
-def _windows(samples: tuple[Sample, Sample], options: Options) -> Windows | None:
-    if (labels := options.usual_variation) is False:
-        return None
-    if labels is True:
-        cause = "{usual_variation:name} needs to know the reference's windows."
-        raise InputError(
-            note("conflict", cause, "Use monitor[[()]], or name the column that says which each row is in.")
-        )
-    labels = samples[0].columns([labels], "usual_variation").iloc[:, 0] if is_name(labels) else labels
-    windows = window_codes(samples[0], labels, samples[1].n_rows)
-    check_enough_windows(windows.n_windows - 1, float(options.alpha))
-    return windows
-
-
 def make_design(
     sizes: tuple[int, int], structure: Structure, options: Options
 ) -> tuple[Design, np.ndarray, list[str], list[str]]:
@@ -106,11 +104,11 @@ def make_design(
     alpha, groups, contexts = float(options.alpha), structure.groups, structure.contexts
     tested, warnings = np.arange(sum(sizes)), list[str]()
     strata = None if contexts is None else contexts.strata
-    dependent: Scheme | None = structure.windows or (None if strata is None else Strata(strata))
+    dependent: Scheme | None = None if strata is None else Strata(strata)
     if contexts is not None:
         has_counterpart = sides_by_stratum(contexts.strata, tested >= sizes[0]).all(axis=1)[contexts.strata]
         warnings += _unmatched(contexts, has_counterpart, sizes[0], options.include_values)
-        tested = tested if structure.windows else tested[has_counterpart]
+        tested = tested[has_counterpart]
     if groups is not None:
         dependent = Groups(groups, None if strata is None else strata[np.unique(groups, return_index=True)[1]])
     scheme = as_method(options.method).scheme(sizes, dependent)

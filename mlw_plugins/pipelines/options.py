@@ -174,6 +174,11 @@ class Options:
             raise InputError(note("conflict", cause, "Drop one of the two."))
 
     @property
+    def embeds_images(self) -> bool:
+        """Whether ``embed`` has a model for images."""
+        return any(embedder.kind == "image" for embedder in self.embed)
+
+    @property
     def is_usual(self) -> bool:
         """Whether ``usual_variation`` is set."""
         return self.usual_variation is not False

@@ -1,5 +1,6 @@
 """From two samples and the options to the pool that a method tests."""
 
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -34,8 +35,7 @@ _SCHEMA_CELLS = 2**20
 
 def make_pool(samples: tuple[Sample, Sample], options: Options, structure: Structure | None = None) -> Pool:
     structure = structure or Structure()
-    contexts, windows = structure.contexts, structure.windows
-    n_labellings = windows.n_windows if windows else options.permutations + 1
+    n_labellings = options.permutations + 1
     n_rows = samples[0].n_rows + samples[1].n_rows
     memory = options.memory_budget or default_memory()
     as_method(options.method).check_size(n_rows, memory)
@@ -44,7 +44,7 @@ def make_pool(samples: tuple[Sample, Sample], options: Options, structure: Struc
     n_columns = len(options.columns or ()) or int(np.prod(samples[0].features.take(np.arange(1)).shape[1:]))
     budget = plan_memory(
         memory,
-        _n_jobs(options),
+        n_jobs_of(options),
         n_rows=n_rows,
         n_held=n_held,
         n_columns=n_columns,
@@ -54,15 +54,13 @@ def make_pool(samples: tuple[Sample, Sample], options: Options, structure: Struc
     # Position reveals the sample, so rows are put in random order before anything is chosen from them.
     design, tested, cautions, approximations = make_design((samples[0].n_rows, samples[1].n_rows), structure, options)
     # One window is a small part of the pool, and its new levels must get their names all the same.
-    n_read = max(n_held, _SCHEMA_CELLS // max(1, n_columns)) if windows else n_held
+    n_read = max(n_held, _SCHEMA_CELLS // max(1, n_columns)) if structure.is_watched else n_held
     ids = random_stream(design.seed, "order").choice(tested, min(n_read, len(tested)), replace=False)
     parts, places = take_rows(samples, ids)
-    selection = _selection(options, structure)
+    selection = select_columns(options, structure.set_aside, structure.contexts.types if structure.contexts else {})
     schema, warnings = fit_schema(parts[0], parts[1], selection, len(ids) / n_rows)
     if options.preprocess is not None:
         schema = with_embedding(schema, samples)
-    if windows:  # Rules and new levels tell every level apart.
-        warnings = [text for text in warnings if getattr(text, "code", "") != "pooled-levels"]
     readings = pooled_readings(schema.read, parts, places)[:n_held]
     if len(ids) > n_held:
         parts, places = take_rows(samples, ids := ids[:n_held])
@@ -86,7 +84,7 @@ def make_pool(samples: tuple[Sample, Sample], options: Options, structure: Struc
         source.encoded(ids, parts, places, readings),
         exact,
         not exact
-        or bool(contexts or windows)
+        or structure.contexts is not None
         or (options.approximate is None and as_method(options.method).counts_rings),
         n_labellings,
         options.explain,
@@ -96,23 +94,21 @@ def make_pool(samples: tuple[Sample, Sample], options: Options, structure: Struc
             f"Column types, scales, the bandwidth and candidates came from {len(ids):,} random rows. "
             "Every row was then counted, with distances grouped in rings."
         )
-    is_free = structure.groups is None and not windows
+    is_free = structure.groups is None and not structure.is_watched
     if is_free and any(_looks_serial(pool, leading) for leading in leading_ids(samples)):
         pool.notes.warnings.append(SERIAL_ROWS)
     return pool.widened(n_held)
 
 
-def _n_jobs(options: Options) -> int:
+def n_jobs_of(options: Options) -> int:
     return available_cores() if options.n_jobs in (None, -1) else int(options.n_jobs or 1)
 
 
-def _selection(options: Options, structure: Structure) -> Selection:
-    contexts, set_aside = structure.contexts, structure.set_aside
+def select_columns(options: Options, set_aside: Sequence[Hashable], contexts: Mapping[str, str]) -> Selection:
+    """``contexts`` are their types by name."""
     # What preprocess returns has no column at a context's position.
-    given = {
-        n: kind for n, kind in (contexts.types if contexts else {}).items() if not (options.preprocess and n.isdigit())
-    }
-    unused = {str(name) for name in (*set_aside, *(contexts.names if contexts else ()))}
+    given = {name: kind for name, kind in contexts.items() if not (options.preprocess and name.isdigit())}
+    unused = {str(name) for name in (*set_aside, *contexts)}
     types = {name: kind for name, kind in (options.column_types or {}).items() if str(name) not in unused}
     embedded = [embedder.kind for embedder in options.embed]
     if len(set(embedded)) < len(embedded):
@@ -127,12 +123,12 @@ def embed_reference(reference: Sample, options: Options) -> None:
     """Do a model's work before the first batch comes. The columns that count are chosen later, from both samples."""
     head = reference.features.take(np.arange(0, reference.n_rows, -(-reference.n_rows // SKETCH_ROWS)))
     others = [*options.describe, *options.exclude, *(options.given if are_names(options.given) else ())]
-    selection = replace(_selection(options, Structure(set_aside=others)), exclude=())
+    selection = replace(select_columns(options, others, {}), exclude=())
     schema = None
     with suppress(InputError):  # The first comparison will say what is wrong, if it still is.
         schema = fit_schema(head, head[:0], selection, head.shape[0] / reference.n_rows)[0]
     if schema is not None:
-        embed_samples([reference], schema, options.embed, Workers(_n_jobs(options), options.progress))
+        embed_samples([reference], schema, options.embed, Workers(n_jobs_of(options), options.progress))
 
 
 def _looks_serial(pool: Pool, ids: np.ndarray) -> bool:

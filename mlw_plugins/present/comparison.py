@@ -103,6 +103,7 @@ def _verdicts(result: DriftResult) -> tuple[str, str]:
     """With its figures, and as a headline above counters that hold them."""
     test, effect = f"p = {beside(result.p_value, result.alpha)}", result.effect_size
     basis = result._basis
+    test = f"approximate {test}" if basis.n_windows else test
     scope = " beyond the usual" * bool(basis.n_windows) + f", given {context_names(basis.given)}" * bool(basis.given)
     plain_scope = " beyond the usual" * bool(basis.n_windows) + " within contexts" * bool(basis.given)
     if not result.is_significant:
@@ -143,7 +144,7 @@ def _interval(result: DriftResult) -> str:
 def _setting(result: DriftResult, sources: Sequence[object]) -> str:
     test = f"method {result.method.name}, {result.n_permutations:,} permutations"
     if result._basis.n_windows:
-        test = f"ranked among {result._basis.windows}"
+        test = f"judged against {result._basis.windows}"
     if sources:
         return f"{result.n_reference:,} rows of {sources[0]} against {result.n_current:,} of {sources[1]}; {test}."
     return f"{result.n_reference:,} reference rows, {result.n_current:,} current rows; {test}"
@@ -162,14 +163,16 @@ def _counters(result: DriftResult) -> dict[str, Cell]:
 
 def _footnotes(result: DriftResult) -> Iterator[str]:
     basis = result._basis
-    test = f"by the {result.method.name} test with {result.n_permutations:,} permutations"
+    test = (
+        f"by the {result.method.name} test with {result.n_permutations:,} permutations, "
+        f"so the smallest possible p-value is {1 / (result.n_permutations + 1):.2g}"
+    )
     size = f"an estimate of the share of rows that changed{_interval(result)}"
     if basis.n_windows:
-        test, size = f"ranked among {basis.windows}", "the share of rows that lie beyond their range"
+        test, size = f"in {basis.windows}. The p-value is approximate", "the share of rows beyond the usual range"
     yield (
-        f"{counted(result.n_current, 'current row')} against {counted(result.n_reference, 'reference row')}, {test}, "
-        f"so the smallest possible p-value is {1 / (result.n_permutations + 1):.2g}. Drift needs a p-value of at most "
-        f"{result.alpha:g}. The effect size is {size}."
+        f"{counted(result.n_current, 'current row')} against {counted(result.n_reference, 'reference row')}, {test}. "
+        f"Drift needs a p-value of at most {result.alpha:g}. The effect size is {size}."
     )
     if basis.given:
         yield (

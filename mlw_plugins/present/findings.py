@@ -37,7 +37,7 @@ def describe_landmark(landmark: Landmark) -> str:
     basis = landmark._basis
     shares = f"the current data and {share_text(landmark.reference_share)} of the reference"
     if landmark.usual_range:
-        shares = f"this {basis.unit}; {range_text(landmark.usual_range)} in {basis.windows}"
+        shares = f"this {basis.unit}; usually {range_text(landmark.usual_range)}"
     return printable(
         f"Rows like {row}{f' ({words})' if words else ''} are {share_text(landmark.current_share)} of {shares}"
         f"{', at the same mix of contexts' * bool(basis.given)} (p = {landmark.p_value:.2g})."

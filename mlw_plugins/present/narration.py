@@ -14,7 +14,6 @@ from mlw_plugins.common.words import counted, printable, share_text
 from mlw_plugins.encoding.columns import column_label
 from mlw_plugins.explain.basis import Basis
 from mlw_plugins.permutation.groups import SERIAL_ROWS
-from mlw_plugins.permutation.significance import fewest_permutations
 from mlw_plugins.present.columns import name_columns
 from mlw_plugins.present.digest import digests
 from mlw_plugins.present.findings import range_text
@@ -159,9 +158,8 @@ def advice(result: MonitorResult) -> Iterator[str]:
         cure = "If the change is the new normal, add a window that shows it with {accept}."
         yield note("mostly-alarms", "Most windows alarm, and none that did has become usual by itself.", cure)
         return
-    fewest = fewest_permutations(result.alpha)
     cause = "Most windows alarm, so some drift may be normal for this data."
-    cure = f"To alarm only on more than that, use {{usual_variation=True}} with at least {fewest:,} reference windows."
+    cure = "To alarm only on more than that, use {usual_variation=True}, which learns from the first seven windows."
     yield note("mostly-alarms", cause, cure)
 
 
@@ -199,7 +197,7 @@ def promise(result: MonitorResult) -> str:
         where = f"any of {result.horizon:,}" if result.horizon > 1 else "each"
         return (
             f"If a {basis.unit} is like those of its reference, with no trend or season that they lack, the chance of "
-            f"a false alarm in {where} is at most {result.alpha:g}."
+            f"a false alarm in {where} is about {result.alpha:g}."
         )
     is_serial = any(isinstance(text, Note) and text.code == SERIAL_ROWS.code for text in result.warnings)
     return (
@@ -255,7 +253,7 @@ def describe_region(region: TrackedRegion, result: MonitorResult) -> str:
     shares = ", ".join(f"{share_text(region.shares[window.number])} of {window.label}" for window in shown)
     before = f"{share_text(region.reference_share)} of the reference" + " at the same mix" * bool(_basis(result).given)
     if ends := region.landmark.usual_range:
-        before = f"{range_text(ends)} in {region.landmark._basis.windows}"
+        before = f"usually {range_text(ends)}"
     return printable(
         f"Region {region.number} ({region.name}) was found in {counted(len(region.found_in), 'window')}. "
         f"Its {course(region, result)}: "

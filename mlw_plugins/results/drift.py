@@ -16,6 +16,7 @@ from mlw_plugins.explain.diagnoses import Diagnosis
 from mlw_plugins.explain.projection import Projection
 from mlw_plugins.explain.segments import Segment
 from mlw_plugins.methods import Method
+from mlw_plugins.methods.usual import BeyondUsual
 from mlw_plugins.present.comparison import comparison_view
 from mlw_plugins.present.notebook import as_html
 from mlw_plugins.present.plots.result import plot_result
@@ -23,6 +24,7 @@ from mlw_plugins.present.view import Spell, View
 from mlw_plugins.results.impact import Impact
 from mlw_plugins.results.landmark import NOT_EXPLAINED, Landmark, Saveable
 from mlw_plugins.sources.dask import from_dask
+from mlw_plugins.sources.samples import open_sample
 from mlw_plugins.storage import checks
 from mlw_plugins.storage.kinds import stored
 
@@ -74,7 +76,7 @@ class DriftResult(Saveable):
         What was dropped, filled in or sampled; and what the linear form did not compute exactly.
     """
 
-    method: Method
+    method: Method | BeyondUsual
     p_value: float
     alpha: float
     statistic: float
@@ -130,7 +132,7 @@ class DriftResult(Saveable):
 
     @property
     def n_permutations(self) -> int:
-        """The number of permutations behind the p-value."""
+        """The number of permutations behind the p-value or, with ``usual_variation``, of past windows' statistics."""
         return len(self.null_distribution)
 
     @property
@@ -150,6 +152,9 @@ class DriftResult(Saveable):
 
     def score_rows(self, rows: Any) -> np.ndarray:
         """Scores like ``current_scores``, for either sample or for new data of the same form."""
+        if self._contrast is None and self._basis.n_windows and self.current_scores is not None:
+            scores = np.zeros(open_sample(from_dask(rows, None), "the rows", None, allow_empty=True).n_rows)
+            return np.max([scores, *(finding._row_score * finding.contains(rows) for finding in self.findings)], axis=0)
         if self._contrast is None or self._reader is None:
             raise InputError(NOT_EXPLAINED)
         return np.concatenate([np.zeros(0), *map(self._contrast.scores, self._reader.blocks(from_dask(rows, None)))])

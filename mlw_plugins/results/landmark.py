@@ -1,6 +1,7 @@
 """One of the user's rows, and the region that it stands for."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeVar
@@ -17,7 +18,8 @@ from mlw_plugins.explain.described import Described
 from mlw_plugins.explain.examples import Example
 from mlw_plugins.explain.features import Feature
 from mlw_plugins.explain.filters.filter import Filter
-from mlw_plugins.explain.regions import Region, suits
+from mlw_plugins.explain.regions import Ball, NewLevels, Region, Rule, suits
+from mlw_plugins.history.marks import Mark, TokenReader
 from mlw_plugins.present.examples import phrases_sentence
 from mlw_plugins.present.findings import describe_landmark
 from mlw_plugins.present.impact import cost_sentences
@@ -76,7 +78,7 @@ class Landmark(Saveable):
         The share of each sample that lies in the region. With ``given``, the reference is weighted to the current
         mix of contexts, and rows with no counterpart do not count.
     usual_range
-        With ``usual_variation``, its least and its greatest share of a reference window.
+        With ``usual_variation``, its least and its greatest share of the latest windows, bar any wild one.
     impact, performance
         With a ``model``: a finding's part of the change in the metric; and the metric on its reference rows and on its
         current ones, or None where it has no value. Without labels, the current one is an estimate.
@@ -123,17 +125,22 @@ class Landmark(Saveable):
     map_point: tuple[float, float] | None = field(default=None, repr=False)
     _basis: Basis = field(default=Basis(), repr=False)
     _shows_errors: bool = field(default=False, repr=False)  # As opposed to drift.
-    _region: Region | None = field(default=None, repr=False)
+    _region: Region | Mark | None = field(default=None, repr=False)
     _filter: Filter | None = field(default=None, repr=False)
-    _reader: Reader | None = field(default=None, repr=False)
+    _reader: Reader | TokenReader | None = field(default=None, repr=False)
 
     def contains(self, rows: Any) -> np.ndarray:
         """Whether each row lies in the region. The rows may be either sample, or new data of the same form."""
         if self._region is None or self._reader is None:
             raise InputError(NOT_EXPLAINED)
-        return np.concatenate(
-            [np.zeros(0, dtype=bool), *map(self._region.members, self._reader.blocks(from_dask(rows, None)))]
-        )
+        blocks: Iterable[Any] = self._reader.blocks(from_dask(rows, None))
+        return np.concatenate([np.zeros(0, dtype=bool), *map(self._region.members, blocks)])
+
+    @property
+    def _row_score(self) -> float:
+        """For a row in its region: how much of the region's larger share is the difference."""
+        before, now = self.reference_share or 0.0, self.current_share or 0.0
+        return abs(now - before) / ((now + before) or 1)
 
     def to_sql(self, dialect: str | None = None) -> str:
         """A condition for SQL's ``WHERE`` that selects the rule's rows or, for a ball, those of its `closest_rule`.
@@ -178,7 +185,13 @@ class Landmark(Saveable):
         yield "direction", self.direction in ("over", "under")
         yield "position", self.position >= 0
         yield from checks.shares(self, "p_value", "reference_share", "current_share")
-        yield "region", self._reader is None or self._region is None or suits(self._region, self._reader.encoder)
+        match self._region, self._reader:
+            case Mark() as mark, TokenReader(tokenizer):
+                yield "region", mark.suits(tokenizer)
+            case Ball() | Rule() | NewLevels() as region, Reader(encoder):
+                yield "region", suits(region, encoder)
+            case _:
+                yield "region", self._region is None or self._reader is None
         yield "summary", self.summary()  # It fails unless the optional fields come in the sets that words need.
 
     def _withholds_values(self) -> bool:

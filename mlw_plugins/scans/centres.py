@@ -82,8 +82,6 @@ class RingedRows:
         return [kernel.values(np.where(nearest <= farthest, end, 0).astype(np.float64)) for end in (nearest, farthest)]
 
     def balls(self, records: np.ndarray | None = None) -> balls.BallScan:
-        if self.labellings.are_windows:
-            return balls.scan_windows(self.edges, self.counts.inside, self.counts.current, self.labellings)
         return balls.scan_counted(self.edges, self.counts.inside, self.current, self.labellings, records)
 
 

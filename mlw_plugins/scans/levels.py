@@ -1,12 +1,11 @@
 """Category columns with many levels, where each level alone is too rare to show anything."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from mlw_plugins.compute.counting import count_current
-from mlw_plugins.compute.variation import beyond_usual, family_scales, family_statistics
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.permutation.labellings import Labellings
 from mlw_plugins.scans.pool import Pool
@@ -32,13 +31,6 @@ class LevelScan:
 def scan_levels(pool: Pool) -> list[LevelScan]:
     """A scan of each column whose levels do not all have a coordinate."""
     return pool.remember("levels", partial(_scan_all, pool))
-
-
-def new_level_evidence(scan: LevelScan, labellings: Labellings) -> np.ndarray:
-    """By least count and window: how far its rows in levels that no other window has go beyond the usual."""
-    evidence, measures = beyond_usual(scan.new_rows, scan.new_rows.sum(axis=1), replace(labellings, chances=None))
-    measures[0, :, 0] = evidence.clip(0)  # Fewer new levels than usual make no region.
-    return family_statistics(measures, family_scales(measures.max(axis=1)))
 
 
 def _scan_all(pool: Pool) -> list[LevelScan]:

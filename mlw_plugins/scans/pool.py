@@ -12,7 +12,7 @@ from mlw_plugins.encoding.pooled import PooledSamples
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.permutation.labellings import Labellings, random_stream
 from mlw_plugins.permutation.matching import matched_rows, mix_weights
-from mlw_plugins.permutation.schemes import Design, TooFewError, Windows
+from mlw_plugins.permutation.schemes import Design, TooFewError
 from mlw_plugins.runtime.budget import WIDE_COLUMNS
 from mlw_plugins.runtime.runners import Combine, Resources, add_parts
 from mlw_plugins.scans.blocks import BlockFunction, Blocks, block_tasks, held_blocks, streamed_blocks
@@ -50,11 +50,6 @@ class Pool:
     def tested(self) -> "Pool":
         """The rows on which every p-value rests: all of these, unless groups were thinned or contexts unmatched."""
         return self if self.thinned is None else self.thinned
-
-    @property
-    def windows(self) -> Windows | None:
-        """The scheme, if the labellings are the reference's own windows and not permutations."""
-        return self.design.scheme if isinstance(self.design.scheme, Windows) else None
 
     @property
     def strata(self) -> np.ndarray:

@@ -14,13 +14,11 @@ from mlw_plugins.compute.likelihood import (
     summed_evidence,
 )
 from mlw_plugins.compute.simd import count_ones, tally
-from mlw_plugins.compute.variation import beyond_usual, excess_shares, family_scales, family_statistics
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.permutation.labellings import WORD, Labellings
 from mlw_plugins.runtime.jit import compiled
 from mlw_plugins.runtime.workers import steps
 from mlw_plugins.scans.conditions import Conditions, cut_conditions
-from mlw_plugins.scans.novelties import find_novelties
 from mlw_plugins.scans.pool import Pool
 
 _MOST_PAIRS = 8192
@@ -37,14 +35,11 @@ class RuleScan:
     evidence: np.ndarray  # Observed, for each rule; negative where current rows are under-represented.
     single_records: np.ndarray  # For each labelling, the best rule on one column.
     pair_records: np.ndarray
-    # For windows only. By column and window, its best rule; and by column, the largest share beyond the usual range.
-    column_records: np.ndarray | None = None
-    column_excess: np.ndarray | None = None
-    single_sums: np.ndarray | None = None  # For each labelling, all the rules on one column. Not for windows or images.
+    single_sums: np.ndarray | None = None  # For each labelling, all the rules on one column. Not for images.
 
 
 def scan_rules(pool: Pool) -> RuleScan:
-    return pool.remember("rules", partial(_scan_windows if pool.windows else _scan, pool))
+    return pool.remember("rules", partial(_scan, pool))
 
 
 def choose_rules(pool: Pool) -> tuple[Conditions, np.ndarray]:
@@ -55,8 +50,6 @@ def choose_rules(pool: Pool) -> tuple[Conditions, np.ndarray]:
 def _choose(pool: Pool) -> tuple[Conditions, np.ndarray]:
     conditions, grades = cut_conditions(pool.source.encoder, pool.sketch.readings)
     pairs = _choose_pairs(conditions, grades, pool.sketch.readings)
-    if pool.windows:
-        conditions = conditions.followed_by(find_novelties(pool))
     return conditions, np.concatenate([np.arange(len(conditions)).repeat(2).reshape(-1, 2), pairs])
 
 
@@ -83,31 +76,6 @@ def whole_counts(labellings: Labellings, inside: np.ndarray, current: np.ndarray
     """The current rows by rule and bit, less what a changed mix of contexts adds."""
     by_word = current.reshape(len(inside), -1, 1, WORD)
     return labellings.centred_whole(by_word, inside[:, None]).reshape(len(inside), -1)
-
-
-def _scan_windows(pool: Pool) -> RuleScan:
-    """The rules on one column are a family, and so are those on one pair of columns."""
-    (conditions, parts), labellings = choose_rules(pool), pool.labellings
-    families, family_of = np.unique(np.sort(conditions.column[parts], axis=1), axis=0, return_inverse=True)
-    family_of, is_single = family_of.ravel(), families[:, 0] == families[:, 1]
-    evidence, excess = np.zeros(len(parts)), np.zeros(len(families))
-    measures = np.zeros((3, len(families), labellings.count))
-    for span, inside, current in _counts(pool, conditions, parts):
-        evidence[span], found = beyond_usual(current, inside, labellings)
-        np.maximum.at(measures.swapaxes(0, 1), family_of[span], found.swapaxes(0, 1))
-        np.maximum.at(excess, family_of[span], excess_shares(labellings.centred(current, inside) / labellings.sizes[1]))
-
-    def by_column(values: np.ndarray) -> np.ndarray:
-        spread = np.zeros((len(pool.source.encoder.columns), *values.shape[1:]))
-        spread[families[is_single, 0]] = values[is_single]
-        return spread
-
-    scales = family_scales(measures)
-    scales = np.maximum(scales, by_column(scales)[families].max(axis=1, initial=0))  # A pair is as wild as its columns.
-    records = family_statistics(measures, scales)
-    singles, pairs = (records[which].max(axis=0, initial=0) for which in (is_single, ~is_single))
-    evidence /= scales[family_of, 0]
-    return RuleScan(conditions, parts, evidence, singles, pairs, by_column(records), by_column(excess).clip(0, 1))
 
 
 def _counts(pool: Pool, conditions: Conditions, parts: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:

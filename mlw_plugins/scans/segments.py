@@ -8,7 +8,6 @@ import pandas as pd
 
 from mlw_plugins.common.notes import note
 from mlw_plugins.compute.laws import normal_scores
-from mlw_plugins.compute.variation import REPEAT, family_scales, family_statistics
 from mlw_plugins.encoding.encoder import Encoder
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.permutation.labellings import WORD, unpack
@@ -54,17 +53,13 @@ def scan_segments(pool: Pool) -> SegmentScan:
 def _scan(pool: Pool) -> SegmentScan:
     features, contexts = pool.keep("segment features", partial(_features, pool)), pool.design.contexts
     words, count = pool.labellings.words[: -(-pool.n_labellings // WORD), features.places], pool.n_labellings
-    if pool.windows:
-        table = pool.windows.mixes(pool.ids, strata := pool.strata)
-    else:
-        table, strata = pool.design.scheme.chances(pool.ids, pool.is_current)[:, None], np.arange(len(pool))
-    table, strata = table.astype(np.float32), strata[features.places]
+    of_row = pool.design.scheme.chances(pool.ids, pool.is_current).astype(np.float32)[features.places, None]
 
     def test(span: slice) -> tuple[np.ndarray, np.ndarray]:
-        values, own = features.values[span], strata[span]
+        values, own = features.values[span], of_row[span]
         sums = np.zeros((3, values.shape[1], count))  # Of the labels, and their second and third cumulants.
         for part in steps(len(values), _ROWS_AT_ONCE):
-            chances, held = table[own[part]], values[part].T
+            chances, held = own[part], values[part].T
             sums[0] += held @ (unpack(words[:, span][:, part], count) - chances)
             sums[1] += np.square(held) @ (chances * (1 - chances))
             sums[2] += (np.square(held) * np.abs(held)) @ (chances * (1 - chances) * np.abs(1 - 2 * chances))
@@ -72,10 +67,8 @@ def _scan(pool: Pool) -> SegmentScan:
         scores = sums[0] * scales
         # Bernstein's term keeps one row of a small sample from looking like a miracle.
         damped = np.square(scores) / (1 + np.abs(scores) * sums[2] * scales**3 / 3)
-        if pool.windows:
-            return _beyond_usual(damped, scales > 0), damped[:, 0]
         by_sum = normal_scores(
-            np.square(scores).sum(axis=0), *_law(values * scales[:, 0].astype(np.float32), table[own, 0])
+            np.square(scores).sum(axis=0), *_law(values * scales[:, 0].astype(np.float32), own[:, 0])
         )
         excess = damped.max(axis=0) - 2 * np.log(max(1, np.count_nonzero(scales[:, 0])))
         return np.maximum(by_sum, np.sign(excess) * np.sqrt(np.abs(excess))), damped[:, 0]
@@ -95,15 +88,6 @@ def _law(values: np.ndarray, chances: np.ndarray) -> tuple[np.ndarray, np.ndarra
     variance += np.sum(variances * (1 - 4 * variances) * (lengths - lengths.mean()) ** 2)
     skewness = 8 * np.sum(covariance @ covariance * covariance) / max(whole, 1e-12) ** 1.5
     return np.trace(covariance), np.sqrt(max(variance, whole / 8, 1e-12)), np.clip(skewness, 0.1, 8**0.5)
-
-
-def _beyond_usual(squares: np.ndarray, is_present: np.ndarray) -> np.ndarray:
-    """Each window's strongest feature, on the scale of the other windows' evidence for regions."""
-    usual = (squares.sum(axis=1, keepdims=True) - squares) / np.maximum(is_present.sum(axis=1, keepdims=True) - 1, 1)
-    second = np.partition(squares, -2, axis=1)[:, -2:-1]
-    evidence = (squares / np.maximum(np.maximum(usual, second / REPEAT), 1)).max(axis=0) / 2
-    measures = np.array([evidence, squares.max(axis=0) / 2, np.zeros_like(evidence)])
-    return family_statistics(measures, family_scales(measures))
 
 
 def _features(pool: Pool) -> SegmentFeatures:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from mlw_plugins.compute.balls import BallScan, on_usual_scale
+from mlw_plugins.compute.balls import BallScan
 from mlw_plugins.compute.kernels import euclidean
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.scans.candidates import choose_candidates
@@ -32,8 +32,7 @@ def map_candidates(
 
 
 def scan_balls(pool: Pool, centres: Rows) -> BallScan:
-    scan = BallScan.joined(list(map_centres(pool, centres.matrix, lambda around: around.balls(), "Regions")))
-    return on_usual_scale(scan) if pool.windows else scan
+    return BallScan.joined(list(map_centres(pool, centres.matrix, lambda around: around.balls(), "Regions")))
 
 
 def candidate_balls(pool: Pool) -> BallScan:

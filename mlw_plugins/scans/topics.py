@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from mlw_plugins.compute.balls import BallScan, on_usual_scale
+from mlw_plugins.compute.balls import BallScan
 from mlw_plugins.compute.topics import log_sum, topic_log_ratios
 from mlw_plugins.scans.centres import RingedRows, Surroundings, map_centres
 from mlw_plugins.scans.pool import Pool
@@ -48,8 +48,6 @@ def _scan(pool: Pool, column: int | None, coordinates: np.ndarray) -> TopicScan:
     def measure(around: Surroundings) -> tuple[BallScan, np.ndarray, np.ndarray, np.ndarray]:
         assert isinstance(around, RingedRows)
         balls = around.balls(known)
-        if pool.windows:
-            return balls, balls.evidence, balls.records, balls.records
         inside = around.counts.inside
         current = around.current.transpose(0, 2, 1, 3).reshape(*inside.shape, -1)[..., : labellings.count]
         ratios = topic_log_ratios(inside, current, share)
@@ -58,9 +56,6 @@ def _scan(pool: Pool, column: int | None, coordinates: np.ndarray) -> TopicScan:
     tiles = map_centres(pool, centres, measure, "Topics", smoother.metric, are_candidates=True, ringed=True)
     scans, strengths, records, sums = zip(*tiles, strict=True)
     balls = BallScan.joined(scans)
-    if pool.windows:
-        balls = on_usual_scale(balls)
-        return TopicScan(column, smoother, centres, balls, balls.evidence, balls.records, balls.records)
     # Rounding must not tell apart labellings that are alike, as all are if the rows are.
     statistics = np.round(log_sum(np.array(sums), axis=0) - np.log(len(centres)), 3)
     return TopicScan(column, smoother, centres, balls, np.concatenate(strengths), np.max(records, axis=0), statistics)

@@ -14,6 +14,7 @@ from mlw_plugins.common.errors import InputError
 from mlw_plugins.runtime.runners import MappedPiece, Piece
 from mlw_plugins.sources.arrow import from_arrow, without_views
 from mlw_plugins.sources.images import plain_cell
+from mlw_plugins.sources.spelling import UNTYPED
 
 Raw = Any  # An array, a CSR matrix or a DataFrame; a list too, if it goes to ``preprocess``.
 
@@ -85,6 +86,22 @@ def with_plain_cells(raw: Raw) -> Raw:
     elif isinstance(raw, pd.Series) and raw.dtype == object:
         return pd.Series(np.fromiter(map(plain_cell, raw), dtype=object, count=len(raw)), raw.index, object, raw.name)
     return list(map(plain_cell, raw)) if isinstance(raw, list) else raw
+
+
+def rows_state(raw: Raw, key: str = "rows") -> dict[str, Any]:
+    """Rows as they are stored."""
+    rows = with_plain_cells(raw)
+    return {key: rows} | ({"is_untyped": True} if getattr(rows, "attrs", {}).get(UNTYPED) else {})
+
+
+def rows_from_state(state: dict[str, Any], key: str = "rows") -> Raw:
+    rows = state[key]
+    if not (isinstance(rows, np.ndarray | pd.DataFrame | pd.Series | list) or sparse.issparse(rows)):
+        raise ValueError("it lacks rows")  # Text would be opened as a path.
+    hash(tuple(getattr(rows, "columns", ())))  # pandas takes any names, and fails only when they are used.
+    if state.get("is_untyped") and isinstance(rows, pd.DataFrame):
+        rows.attrs[UNTYPED] = True
+    return rows
 
 
 def own_copy(data: Any) -> Any:

@@ -78,7 +78,7 @@ class Intake:
 
     def _note(self, span: Span, rows: Any, table: pd.DataFrame) -> None:
         plan, time = self.plan, self.plan.clock.time
-        if rows is not None and (self.store.is_kept or plan.rolling):
+        if rows is not None and (self.store.is_kept or (plan.rolling and not plan.grows)):
             is_narrow = isinstance(rows, np.ndarray) and rows.ndim == 2 and rows.shape[1] <= _MOST_OUTLINED
             self.store.put(
                 "outlines", span.name, outlines(pd.DataFrame(rows).rename(columns=str) if is_narrow else table, plan)

@@ -1,12 +1,15 @@
 """The settings of a walk, whether they came from `monitor`'s arguments or from a job's file."""
 
+from bisect import bisect_left
 from collections.abc import Container, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
+from itertools import accumulate
 
 from mlw_plugins.common.errors import InputError
 from mlw_plugins.common.notes import note
+from mlw_plugins.history.history import FIRST_WINDOWS
 from mlw_plugins.permutation.significance import default_permutations, fewest_permutations
 from mlw_plugins.pipelines.options import Options
 from mlw_plugins.sources.contexts import are_names
@@ -40,10 +43,17 @@ class Plan:
     @property
     def size(self) -> int:
         """The number of windows that only serve as the reference."""
-        return 1 if self.leading is None else self.leading
+        return self.leading if self.leading is not None else FIRST_WINDOWS if self.options.is_usual else 1
+
+    @property
+    def grows(self) -> bool:
+        """Whether each window joins a history."""
+        return self.options.is_usual and (self.rolling or self.leading is None)
 
     def n_leading(self, is_full: Sequence[bool]) -> int:
         """How many come before the first test, given which have enough rows."""
+        if self.leading is None:
+            return 1 + bisect_left([*accumulate(is_full)], self.size)
         return self.size and self.size + next((at for at, own in enumerate(is_full) if own), 0)
 
     @property

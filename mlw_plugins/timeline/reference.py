@@ -12,9 +12,9 @@ import pandas as pd
 from mlw_plugins.common.hashes import short_hash
 from mlw_plugins.common.notes import note
 from mlw_plugins.permutation.schemes import TooFewError
-from mlw_plugins.permutation.windows import check_enough_windows
 from mlw_plugins.pipelines.batch import Detector
 from mlw_plugins.results.drift import DriftResult
+from mlw_plugins.results.window import Outage
 from mlw_plugins.sources.base import Source, concatenate, count_rows, select
 from mlw_plugins.sources.names import match_names
 from mlw_plugins.timeline.blocks import block_length, memory
@@ -103,30 +103,36 @@ class Reference:
         """Take in a window while the reference forms, which begins at the first with enough rows. Return if it has."""
         if member.entry.inventory or self._to_lead < self._size:
             self._to_lead -= 1
-            self._set(
-                [*self.members, member] if member.entry.inventory or not self._plan.options.is_usual else self.members
-            )
+            self._set([*self.members, member])
         return self._to_lead < self._size
 
-    def follow(self, member: Member, has_outage: bool) -> None:
-        digest = member.entry.digest
-        if self._plan.rolling and digest and not has_outage and not (self._plan.options.is_usual and digest.is_alarm):
+    def follow(self, member: Member, outages: Sequence[Outage]) -> None:
+        if self._plan.rolling and member.entry.digest and not outages:
             self._set([*self.members, member])
 
-    def accept(self, members: Sequence[Member], after: Collection[str] = ()) -> None:
-        """These windows replace it, together with those of its own that are named in ``after``."""
+    def accept(
+        self,
+        members: Sequence[Member],
+        after: Collection[str] = (),
+        columns: Collection[str] | None = None,
+        forgets: bool = True,
+    ) -> None:
+        """These windows replace it, together with those of its own that are named in ``after``.
+
+        Only a history can accept them for some ``columns``, or without forgetting.
+        """
         if new := [member for member in members if member.entry.inventory]:
-            kept = [m for m in self.members if (self._plan.options.is_usual or m.span.name in after) and m not in new]
-            self.separate = self.separate if self._plan.options.is_usual else None
+            kept = [member for member in self.members if member.span.name in after and member not in new]
+            self.separate = None
             self._set([*kept, *new[-(self._size or _MOST_ACCEPTED) :]])
 
+    def finish(self) -> None:
+        """Rows need no storing, as the source has them."""
+
     def batches(self) -> list[Batch]:
-        own = self._rows.read(*(member.span for member in self.members if member.span.n_rows))
-        if not (self.separate and (side := self.separate.side)):
-            return own
-        return (
-            [*(side.batch(cut.positions) for cut in side.cuts), *own] if self._plan.options.is_usual else [side.whole]
-        )
+        if self.separate and self.separate.side:
+            return [self.separate.side.whole]
+        return self._rows.read(*(member.span for member in self.members if member.span.n_rows))
 
     def test(self, member: Member) -> DriftResult:
         (batch,) = self._rows.read(member.span)
@@ -147,17 +153,12 @@ class Reference:
         plan, batches = self._plan, self.batches()
         if (n_reference := sum(count_rows(batch.rows) for batch in batches)) < plan.clock.min_rows:
             raise TooFewError(too_few_rows("Its reference", n_reference, plan.clock.min_rows))
-        unlike = {name for at in (0, -1) for name in column_faults(inventory, self.inventories[at])} | {*self.rewrites}
-        unlike -= {*match_names(plan.needed_columns, unlike).values()}
+        unlike = self._unlike(inventory)
         lag = 0 if plan.tests.block_length else self._memory([window] if self.separate else batches)
         length = plan.tests.block_length or block_length(lag, n_reference, count_rows(window.rows), plan.tests.alpha)
         if self._prepared is None or self._prepared[0] != (self.version, self.names, unlike, length):
             rows = concatenate(*(batch.rows for batch in batches))
             keywords = {name: concatenate(*(batch.labels[name] for batch in batches)) for name in batches[0].labels}
-            if plan.options.is_usual:
-                check_enough_windows(len(batches), plan.options.alpha, plan.horizon)
-                numbers = np.arange(len(batches)).repeat([count_rows(batch.rows) for batch in batches])
-                keywords["usual_variation"] = pd.Series(numbers, name=plan.clock.length.word)
             # A column that has left the table is in neither sample.
             held = rows.columns if isinstance(rows, pd.DataFrame) else self.inventories[0].kinds
             present = match_names(sorted(unlike), {*held, *inventory.kinds})
@@ -166,9 +167,14 @@ class Reference:
             self._prepared = (self.version, self.names, unlike, length), Detector(rows, options=options, **keywords)
         return self._prepared[1]
 
+    def _unlike(self, inventory: Inventory) -> set[str]:
+        """The columns that cannot be compared."""
+        unlike = {name for at in (0, -1) for name in column_faults(inventory, self.inventories[at])} | {*self.rewrites}
+        return unlike - {*match_names(self._plan.needed_columns, unlike).values()}
+
     def _memory(self, batches: Sequence[Batch]) -> int:
         plan, options = self._plan, self._plan.options
-        if options.groups is not None or options.has_contexts or options.is_usual:
+        if options.groups is not None or options.has_contexts:
             return 0
         tables = [table_of(batch.rows, plan) for batch in batches if batch.is_series and count_rows(batch.rows)]
         return memory([table[plan.watched(table.columns)] for table in tables]) if tables else 0

@@ -103,5 +103,9 @@ class Rows:
             self._held |= {span.name: batch for span, batch in zip(wanted, self.fetch(wanted), strict=True)}
         return [self._held[span.name] for span in spans]
 
+    def peek(self, span: Span) -> Batch:
+        """Without holding them."""
+        return self._held.get(span.name) or self.fetch([span])[0]
+
     def keep_only(self, names: Collection[str]) -> None:
         self._held = {name: batch for name, batch in self._held.items() if name in names}

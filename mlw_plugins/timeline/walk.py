@@ -27,6 +27,7 @@ from mlw_plugins.timeline.causes import STANDING, Cause, Causes
 from mlw_plugins.timeline.decisions import Decision
 from mlw_plugins.timeline.intake import Intake
 from mlw_plugins.timeline.inventory import column_outages, copied
+from mlw_plugins.timeline.past import Past
 from mlw_plugins.timeline.plan import Plan
 from mlw_plugins.timeline.reference import Member, Reference, Separate, too_few_rows
 from mlw_plugins.timeline.regions import Regions
@@ -71,7 +72,7 @@ class Walk:
         self.undated: Undated | None = None
         self.causes = Causes(plan.name)
         self.regions = Regions(plan, self.spans, rows, self.separate, self.store)
-        self._reference = Reference(plan, rows, self.store, self.separate)
+        self._reference = (Past if plan.options.is_usual else Reference)(plan, rows, self.store, self.separate)
         self._volume = Volume(
             plan.clock.length, holidays=plan.holidays, min_rows=plan.clock.min_rows, min_share=plan.min_share
         )
@@ -91,6 +92,7 @@ class Walk:
         ):
             if self.rows:
                 self.rows.keep_only({*self._reference.names, *self._run_up})
+        self._reference.finish()
         for span, outage in self._overdue():
             self.stale = outage
             self.causes.step(span, [outage_sign(outage)], (), lambda _: False)
@@ -124,7 +126,7 @@ class Walk:
         if step.is_reference or not was_forming:
             self._volume.add(span.start, span.end, entry.n_rows, learnt)  # type: ignore[arg-type]
         if not was_forming:
-            reference.follow(Member(span, entry), bool(step.outages))
+            reference.follow(Member(span, entry), step.outages)
         for decision in decisions:
             if decision.after == span.name and decision.action != "dismiss":
                 self._accept(decision)
@@ -136,7 +138,11 @@ class Walk:
         names = [decision.window] if decision.signs is None else names
         whole = {other.window for other in self._decided if other.signs is None} if decision.signs is None else ()
         run = [*takewhile(whole.__contains__, reversed(self.steps))]
-        self._reference.accept([Member(*self.steps[name][:2]) for name in names], run)
+        columns = (
+            None if decision.signs is None else {name for _, signs in seen for sign in signs for name in sign.columns}
+        )
+        members = [Member(*self.steps[name][:2]) for name in names]
+        self._reference.accept(members, run, columns, decision.action != "join")
 
     def _lead(self, span: Span, entry: Entry) -> Step:
         is_reference = self._reference.lead(Member(span, entry))
@@ -239,7 +245,8 @@ class Walk:
                 )
             return entry.digest is not None and broken.isdisjoint(cause.columns)
 
-        hidden = absorbed(self.causes.all if entry.digest else (), reference.names, span.name, self.store)
+        can_absorb = entry.digest and not self.plan.options.is_usual  # A history holds open causes out.
+        hidden = absorbed(self.causes.all if can_absorb else (), reference.names, span.name, self.store)
         echoes = [*filter(hidden.is_echo, signs)]
         self.causes.step(span, [sign for sign in signs if sign not in echoes], reference.base, can_show, hidden.lasting)
         if echoes and not self.plan.rolling:  # An accepted window held a fault too, which has now been mended.

@@ -57,9 +57,7 @@ class Study:
 def make_study(pool: Pool, outputs: Outputs) -> Study:
     places, weights = _draw(pool, outputs)
     rows, is_current = pool.rows(pool.ids[places]), pool.is_current[places]
-    # A window is one unit of the drift test, but its rows must be shared among the folds.
-    units = np.arange(len(places)) if pool.windows else pool.design.scheme.units(pool.ids)[places]
-    units = np.unique(units, return_inverse=True)[1]
+    units = np.unique(pool.design.scheme.units(pool.ids)[places], return_inverse=True)[1]
     folds = places_within((np.bincount(units, is_current) > 0).astype(np.int64), pool.rng("model folds")) % N_FOLDS
     observed, is_labelled = outputs.cases(rows.ids, weights), np.isfinite(outputs.truth[rows.ids])
     table = Table(*_features(pool, rows, observed), is_current, folds[units], pool.resources.workers)
