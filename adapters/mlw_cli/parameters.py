@@ -90,7 +90,7 @@ WINDOW_OPTIONS = [
     _window("--rolling", None, "Or with the N windows just before it.", is_flag=True),
     _window("--horizon", "N", "--alpha holds over N windows: by default all, or 1 with --usual-variation.", type=int),
     _window("--min-rows", "N", "Skip windows with fewer rows, by default 10.", type=int),
-    _window("--usual-variation", None, "Alarm only on more than the reference's windows vary; needs 19.", is_flag=True),
+    _window("--usual-variation", None, "Judge each window by the table's history, from the eighth on.", is_flag=True),
     _window("--accept", "A,B", "Add the windows with these labels to what is usual.", **_LIST),
     _window("--latest", None, "Exit with 1 only if the last tested window raised an alarm.", is_flag=True),
 ]

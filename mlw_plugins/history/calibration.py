@@ -10,8 +10,8 @@ import numpy as np
 from scipy import optimize
 
 _RECENT, _PULL, _FARTHEST = 28, 0.8, 2.0  # How many scores set a table's scale, how far, and the most that one counts.
-_BODY, _TAIL = 1.8, 0.7  # The exponents of two log-logistic laws.
-_TAIL_PART, _YOUNG_TAIL_PART = 0.03, 0.1
+_BODY, _TAIL = 1.85, 0.7  # The exponents of two log-logistic laws.
+_TAIL_PART, _YOUNG_TAIL_PART = 0.02, 0.025
 
 
 def typical_score(n_windows: int) -> float:
@@ -24,7 +24,7 @@ class Calibration:
     def __init__(self, past: Sequence[float], n_windows: int) -> None:
         logs = np.log(np.maximum(past[-_RECENT:], 1e-9)).clip(-_FARTHEST, _FARTHEST)
         self._own = float(np.exp(_PULL * logs.mean()))
-        self._past, self._tail = past, _TAIL_PART + _YOUNG_TAIL_PART * min(1, 14 / n_windows)
+        self._past, self._tail = past, _TAIL_PART + _YOUNG_TAIL_PART * min(1, (14 / n_windows) ** 2)
         self.scale = self._own * typical_score(n_windows)
 
     @property

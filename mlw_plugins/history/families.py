@@ -15,6 +15,7 @@ from mlw_plugins.history.tokens import Tokenizer
 
 QUANTILES = np.array([0.01, 0.04, 0.1, 0.25, 0.5, 0.75, 0.9, 0.96, 0.99])
 PER_RANGE = np.pi / 2 / cells.N_RANGES  # A quantile is a range token, put on the scale of the shares.
+_MIX_ROWS = 256
 _QUANTILE_ERROR, _QUANTILE_SLACK = 2 * PER_RANGE, 2.5  # The latter is in standard errors of a rank.
 
 
@@ -66,6 +67,7 @@ KINDS = {
     "pair": Kind("pair", (1, 0.5, 0.5, 0.25), True, "pair"),
     "dependence": Kind("pair", (0.25, 1, 0, 0), True, "pair"),
     "landmark": Kind("landmark", (1, 1, 0.5, 0), False, "range"),
+    "mix": Kind("landmark", (6, 0, 0, 0), False, "range"),
     "distance": Kind("distance", (1, 1, 0, 0), False, "range"),
     "copies": Kind("", (4, 0, 0, 0), False, "copies"),
 }
@@ -106,6 +108,7 @@ def shares_of(tokenizer: Tokenizer, total: np.ndarray, copies: Sequence[np.ndarr
         "segment": _concentration(counts["segment"]),
         "pair": _of(counts["pair"], n_rows["pair"]),
         "dependence": _of(_dependence(counts["pair"])[:, None], n_rows["pair"]),
+        "mix": _mix(known["landmark"], tokenizer),
         "distance": _quantiles(known["distance"], n["distance"]),
         "copies": _of(repeated, distinct),
     }
@@ -147,6 +150,19 @@ def _quantiles(counts: np.ndarray, n: np.ndarray) -> Shares:
     return Shares(middle, np.where(n >= 0.5, _QUANTILE_ERROR, np.inf), middle - at(-slack), at(slack) - middle)
 
 
+def _mix(counts: np.ndarray, tokenizer: Tokenizer) -> Shares:
+    """Hellinger's distance from the first windows' shares of the landmarks, as it would be in `_MIX_ROWS` rows.
+
+    A new topic moves many shares, and each too little to be seen alone.
+    """
+    n, values = counts.sum(axis=1, dtype=np.float64), np.zeros((len(counts), 1), np.float32)
+    for at, each in enumerate(tokenizer.landmarks):
+        size, k = max(n[at], 1), len(each.shares)
+        squared = np.square(np.sqrt(counts[at, :k] / size) - np.sqrt(each.shares)).sum()
+        values[at] = np.sqrt(np.clip(squared + k / 4 * (1 / _MIX_ROWS - 1 / size), 0, 2))
+    return Shares(values, np.where(n >= _MIX_ROWS / 4, np.sqrt(_MIX_ROWS / 8) / np.maximum(n, 1), np.inf))
+
+
 def _with_expected(pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     shares = (pairs / np.maximum(pairs.sum(axis=1), 1e-9)[:, None]).reshape(-1, N_GROUPS, N_GROUPS)
     return shares, shares.sum(axis=2)[:, :, None] * shares.sum(axis=1)[:, None, :]
@@ -166,13 +182,17 @@ def _dependence(pairs: np.ndarray) -> np.ndarray:
 
 
 def _meaningless(tokenizer: Tokenizer) -> dict[str, np.ndarray]:
-    """Contexts may change at will, ids and times move on, and a date's length changes with the calendar."""
+    """Contexts may change at will, ids and times move on, and a date's length changes with the calendar.
+
+    The mix of a table's numbers follows its columns, which are watched one by one.
+    """
     numbers, texts = ([tokenizer.fields[at] for at in tokenizer.members[view]] for view in ("value", "level"))
     moves_on = np.array([field.is_bookkeeping for field in numbers], dtype=bool)
     has_ids = any(field.is_bookkeeping for field in tokenizer.fields)
     masks = {
         **dict.fromkeys(("top", "tail", "digits"), moves_on),
         "length": np.array([field.holds_dates for field in texts], dtype=bool),
+        "mix": np.array([not (each.source or each.is_raw) for each in tokenizer.landmarks], dtype=bool),
         "copies": np.array([False, not has_ids]),
     }
     is_context = np.array([field.name in tokenizer.contexts for field in tokenizer.fields], dtype=bool)

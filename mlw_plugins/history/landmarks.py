@@ -29,6 +29,7 @@ class Landmarks:
     origin: np.ndarray
     centres: np.ndarray
     reach: float  # A usual squared distance from the nearest centre.
+    shares: np.ndarray  # Of the rows that they were fitted to.
 
     def tokens(self, vectors: np.ndarray) -> np.ndarray:
         """By view and row. A row without a vector is a gap."""
@@ -44,6 +45,7 @@ class Landmarks:
         yield "origin", checks.is_array(self.origin, np.float32, None)
         yield "centres", checks.is_array(self.centres, np.float32, None, len(self.origin))
         yield "centres", 0 < len(self.centres) <= N_LANDMARKS and 0 < self.reach < np.inf
+        yield "shares", checks.is_array(self.shares, np.float64, len(self.centres)) and (self.shares >= 0).all()
         yield "source", not isinstance(self.source, Embedder) or self.source.revision  # Or it could start a download.
 
 
@@ -63,8 +65,10 @@ def fit_landmarks(
         members = (_nearest(rows, centres)[0] == np.arange(len(centres))[:, None]).astype(np.float32)
         members = members[members.sum(axis=1) >= min(_FEWEST_ROWS, len(rows))]
         centres = members @ rows / members.sum(axis=1, keepdims=True)
-    reach = max(float(_nearest(rows, centres)[1].mean()), 1e-3 * float(np.square(rows).sum(axis=1).mean()), 1e-30)
-    return Landmarks(columns, source, is_raw, origin, centres, reach)
+    nearest, squared = _nearest(rows, centres)
+    reach = max(float(squared.mean()), 1e-3 * float(np.square(rows).sum(axis=1).mean()), 1e-30)
+    shares = np.bincount(nearest, minlength=len(centres)) / len(rows)
+    return Landmarks(columns, source, is_raw, origin, centres, reach, shares)
 
 
 def _moved(vectors: np.ndarray, origin: np.ndarray) -> np.ndarray:

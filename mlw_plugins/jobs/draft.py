@@ -11,8 +11,8 @@ import pandas as pd
 
 from mlw_plugins.common.errors import InputError, bad_value
 from mlw_plugins.common.words import counted
+from mlw_plugins.history.history import FIRST_WINDOWS
 from mlw_plugins.jobs.keys import toml_value
-from mlw_plugins.permutation.significance import fewest_permutations
 from mlw_plugins.sources.base import Source
 from mlw_plugins.sources.names import match_columns
 from mlw_plugins.sources.samples import Sample, open_sample
@@ -22,7 +22,6 @@ from mlw_plugins.sources.windows.cutting import Cut, Length, cut_rows, period_bo
 from mlw_plugins.timeline.volume import Volume
 
 _MIN_ROWS = 10
-_LONGEST_REFERENCE = 52
 _LONGEST_LAG = pd.Timedelta(weeks=1)  # Beyond it the data is an old export, or its feed has stopped.
 _MOST_CHECKED = 200  # Columns.
 
@@ -38,10 +37,7 @@ state = {state}  # What has been tested and told. Keep it between runs.
 {windows}
 {delay}
 
-[reference]
-# {why}
-windows = {n_reference}
-# rolling = true  # Follow slow change: compare each window with those just before it.
+{reference}
 
 [options]
 {options}
@@ -83,7 +79,7 @@ def draft_job(
     timezone = timezone or (getattr(times.tz, "key", None) or getattr(times.tz, "zone", None))
     now = pd.Timestamp.now(times.tz or "UTC").tz_convert(times.tz)
     finished = [cut for cut in cuts if cut.end <= now]
-    n_reference, why, options = _plan(finished, clock.length.word)
+    reference, options = _plan(finished, clock.length.word)
     if exclude := _calendar(sample, time, times, finished):
         options.append(f"exclude = {toml_value(exclude)}  # The time alone sets these, so they are bound to drift.")
     windows = {"time": time, "window": window, "time_format": time_format, "timezone": timezone}
@@ -97,8 +93,7 @@ def draft_job(
         source=_lines(source),
         windows=_lines(windows),
         delay=_delay(cuts, clock.length, now),
-        why=why,
-        n_reference=n_reference,
+        reference="\n".join(reference),
         options="\n".join(options),
     )
 
@@ -121,27 +116,28 @@ def _delay(cuts: list[Cut], length: Length, now: pd.Timestamp) -> str:
     return f'delay = "{math.ceil((now - owed).total_seconds() / seconds)}{unit}"  # {meaning} The data lags that much.'
 
 
-def _plan(cuts: list[Cut], word: str) -> tuple[int, str, list[str]]:
-    """The reference's windows, the reason for them, and the lines of the options."""
+def _plan(cuts: list[Cut], word: str) -> tuple[list[str], list[str]]:
+    """The lines of the reference, and those of the options."""
     full = np.flatnonzero([len(cut.positions) >= _MIN_ROWS for cut in cuts])
     if len(full) < 2:
         cause = f"The data has {counted(len(full), f'finished {word}')} of at least {_MIN_ROWS} rows"
         raise InputError(f"{cause}, and a job needs one as its reference and one to test. Use another window.")
-    fewest, history = fewest_permutations(0.05), f"The data has {counted(len(full), word)} with enough rows."
-    if len(full) > fewest:
-        n_full = min(max(fewest, len(full) // 2), _LONGEST_REFERENCE)
-        options = [
-            f"usual_variation = true  # Alarm only on more than the reference's {word}s vary among themselves.",
-            f"alpha = 0.05  # The chance of a false alarm in each {word}. To use 0.01, give the reference 99.",
+    has = f"# The data has {counted(len(full), word)} with enough rows."
+    if len(full) >= FIRST_WINDOWS:
+        return [f"{has} From the eighth, each is judged against all before it."], [
+            f"usual_variation = true  # Alarm only on a {word} that is unlike any before it.",
+            f"alpha = 0.01  # About the chance of a false alarm in each {word}.",
         ]
-    else:
-        n_full = max(1, len(full) // 3)
-        options = [
-            "min_effect = 0.1  # Real data always drifts a little, so alarm only if a tenth of the rows changed.",
-            f"# usual_variation = true  # Better than min_effect, once the reference has {fewest} {word}s.",
-        ]
-    why = f"{history} Those from {cuts[full[0]].label} to {cuts[full[n_full - 1]].label} are taken as normal."
-    return int(full[n_full - 1] - full[0] + 1), why, options
+    last = full[max(1, len(full) // 3) - 1]
+    return [
+        "[reference]",
+        f"{has} Those from {cuts[full[0]].label} to {cuts[last].label} are taken as normal.",
+        f"windows = {last - full[0] + 1}",
+        "# rolling = true  # Follow slow change: compare each window with those just before it.",
+    ], [
+        "min_effect = 0.1  # Real data always drifts a little, so alarm only if a tenth of the rows changed.",
+        f"# usual_variation = true  # From {FIRST_WINDOWS} {word}s on, use this, and no min_effect or [reference].",
+    ]
 
 
 def _calendar(sample: Sample, time: str, times: pd.DatetimeIndex, cuts: list[Cut]) -> list[str]:

@@ -212,7 +212,7 @@ class Job:
         separate = config.reference and separate_reference(config.reference, config.plan, state)
         is_new_source = any(key.startswith("source.") for key in changed)
         walk = self._walk(calendar, feed_rows(feed, config.plan), separate, now, is_new_source).run(progress)
-        if not any(step.entry.key for step in walk.steps.values()):
+        if not (config.plan.grows or any(step.entry.key for step in walk.steps.values())):  # A history needs time.
             taken = f", and the reference takes {config.plan.size}" * (separate is None)
             cause = f"The source has {counted(len(walk.steps), 'finished window')}{taken}, which leaves none to test."
             raise InputError(joined([cause, "Use a shorter window or reference, or wait.", *calendar.warnings]))

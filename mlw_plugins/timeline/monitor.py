@@ -63,7 +63,8 @@ def monitor(
         The column of times, which is not compared, or a time for each row. A period defaults to the
         table's DatetimeIndex, and a count to the order given.
     reference
-        The number of leading windows that form the reference, by default 1; or a separate sample.
+        The number of leading windows that form the reference, by default 1; or a separate sample. With
+        ``usual_variation`` and no reference, each window from the eighth is judged against all before it.
     rolling
         Compare each window with the ``reference`` windows before it, instead of the leading ones.
     horizon, alpha

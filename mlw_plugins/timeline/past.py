@@ -7,6 +7,7 @@ still leads to and the stored profiles since, so a run that finds one new window
 from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from mlw_plugins.common.hashes import short_hash
@@ -44,6 +45,7 @@ class Past(Reference):
 
     def __init__(self, plan: Plan, rows: Rows, store: Store, separate: Separate | None) -> None:
         super().__init__(plan, rows, store, separate)
+        self._span = plan.leading if plan.rolling else None
         self._kept: dict[str, Kept] = {}
         self._signs: deque[set[str] | None] = deque(maxlen=_HELD_WINDOWS)
         cuts = separate.side.cuts if separate and separate.side else ()
@@ -144,7 +146,9 @@ class Past(Reference):
             profile = self._profile(counting, member, part)
             unlike = self._unlike(member.entry.inventory)
             watch = Watch(options, counting, history, self._plan.clock.length.word)
-            return watch.judge(part, profile, lambda: [*self._recent()], unlike)
+            result = watch.judge(part, profile, lambda: [*self._recent()], unlike)
+        joined = {change.member.span.name for change in self._changes}
+        return replace(result, _basis=replace(result._basis, n_windows=self._span or len(joined)))
 
     def check(self) -> None:
         with suppress(TooFewError), working(self._plan.tests):
@@ -190,8 +194,11 @@ class Past(Reference):
             counting = Counting.fit([self._sample(member) for _, member in first], n_rows, options)
             self._store.put_object("counting", self._versions[0], counting)
         profiles = [self._profile(counting, member) for _, member in first]
-        span = self._size if self._plan.rolling else SPAN
-        return counting, History.start(counting.tokenizer, profiles, options.has_contexts, span), first[-1][0] + 1
+        return (
+            counting,
+            History.start(counting.tokenizer, profiles, options.has_contexts, self._span or SPAN),
+            first[-1][0] + 1,
+        )
 
     def _profile(self, counting: Counting, member: Member, part: Part | None = None) -> Profile:
         name, version = member.span.name, short_hash([self._versions[0], member.entry.version])
