@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import optimize
 
-_RECENT, _PULL, _FARTHEST = 28, 0.8, 2.0  # How many scores set a table's scale, how far, and the most that one counts.
+_RECENT, _PULL, _FARTHEST = 28, 0.6, 2.0  # How many scores set a table's scale, how far, and the most that one counts.
 _BODY, _TAIL = 1.85, 0.7  # The exponents of two log-logistic laws.
 _TAIL_PART, _YOUNG_TAIL_PART = 0.02, 0.025
 

@@ -7,7 +7,7 @@ import numpy as np
 from mlw_plugins.runtime.jit import compiled
 
 UNIT = np.pi / 2 / 65_535  # Of the 16-bit integers in which past shares are kept.
-OVER, UNDER, SUMMED, NEW = range(4)
+N_SUMS = 5  # Too many, too few, many small changes, new tokens, and tokens that are gone.
 # The constants of this package were chosen on the tables that docs/history.md lists for it.
 _NEAR_WIDTHS, _NEAR_ERRORS = 0.5, 2.0  # A window further than this from all others stands alone.
 _SPREAD = 0.4  # A token's own spread, as a part of its usual range.
@@ -32,7 +32,7 @@ def beyond_usual(before: np.ndarray, sizes: np.ndarray, now: np.ndarray, size: f
     work, value = np.empty((6, len(now)), np.int32), np.ascontiguousarray(value, np.float32)
     packed = np.ascontiguousarray(np.rint(past / UNIT), np.uint16)
     usual_bounds(packed, errors, np.maximum(error, np.median(errors)), bounds, np.empty(1), work)
-    weigh_tokens(value, value, bounds, error**2 + LEAST_ERROR**2, signed, np.empty((1, 4)))
+    weigh_tokens(value, value, bounds, error**2 + LEAST_ERROR**2, signed, np.empty((1, N_SUMS)))
     slack = 2 * errors.T + UNIT
     is_usual = (past[0] >= bounds[0] - slack) & (past[0] <= bounds[1] + slack)
     usual = np.where(is_usual, before, np.median(before, axis=0)).clip(0, 1)
@@ -83,12 +83,12 @@ def usual_bounds(
 def weigh_tokens(
     least: np.ndarray, most: np.ndarray, bounds: np.ndarray, variances: np.ndarray, signed: np.ndarray, sums: np.ndarray
 ) -> None:
-    """Half the square of each token's distance beyond its bounds, in spreads; and each member's four sums of those.
+    """Half the square of each token's distance beyond its bounds, in spreads; and each member's sums of those.
 
     The window's value lies from ``least`` to ``most``. ``signed`` is negative for too few.
     """
     for member in range(len(least)):
-        over = under = summed = new = 0.0
+        over = under = summed = new = gone = 0.0
         variance = variances[member]
         for t in range(least.shape[1]):
             low, high, evidence = bounds[0, member, t], bounds[1, member, t], 0.0
@@ -98,6 +98,8 @@ def weigh_tokens(
                 new += evidence * (high == 0)
             elif most[member, t] < low - UNIT:  # To be gone altogether says more than to be scarce.
                 evidence = -((low - most[member, t]) ** 2) / (variance + own / (4 if most[member, t] == 0 else 1)) / 2
+                gone = max(gone, (most[member, t] == 0) * low**2 / variance / 2)
             signed[member, t] = evidence
             over, under, summed = max(over, evidence), max(under, -evidence), summed + abs(evidence)
-        sums[member, OVER], sums[member, UNDER], sums[member, SUMMED], sums[member, NEW] = over, under, summed, new
+        own_sums = sums[member]
+        own_sums[0], own_sums[1], own_sums[2], own_sums[3], own_sums[4] = over, under, summed, new, gone

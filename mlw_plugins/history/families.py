@@ -31,14 +31,14 @@ _WORDS = {
 
 
 class Kind(NamedTuple):
-    """``weights`` are for the evidence of too many, too few, many small changes, and new tokens.
+    """``weights`` are for the evidence of too many, too few, many small changes, new tokens, and those that are gone.
 
     How cells are written seldom moves without a fault, so those kinds weigh more than the ones for what cells say.
     ``follows`` is whether the shares move when the column's values do, as with the weather.
     """
 
     view: str
-    weights: tuple[float, float, float, float]
+    weights: tuple[float, float, float, float, float]
     follows: bool
     hint: str
 
@@ -49,27 +49,27 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "number gaps": Kind("sign", (4, 4, 0, 0), False, "gaps"),
-    "text gaps": Kind("level", (4, 4, 0, 0), False, "gaps"),
-    "level": Kind("level", (2, 4, 0.5, 2), True, "value"),
-    "value": Kind("value", (1, 1, 0.5, 0.5), True, "value"),
-    "commonest level": Kind("level", (4, 0, 0, 0), True, "value"),
-    "commonest value": Kind("value", (4, 0, 0, 0), True, "value"),
-    "sign": Kind("sign", (2, 1, 0, 0), True, "range"),
-    "top": Kind("range", (2, 0, 0, 0), True, "range"),
-    "quantile": Kind("range", (2, 1, 0, 0), False, "range"),
-    "tail": Kind("range", (1, 1, 0.25, 0), True, "range"),
-    "digits": Kind("digits", (4, 2, 2, 0), True, "form"),
-    "length": Kind("length", (2, 2, 0.5, 0), False, "form"),
-    "alphabet": Kind("alphabet", (4, 2, 0, 0), False, "form"),
-    "shape": Kind("shape", (1, 1, 0.5, 1), False, "form"),
-    "segment": Kind("segment", (4, 0, 0, 0), False, "form"),
-    "pair": Kind("pair", (1, 0.5, 0.5, 0.25), True, "pair"),
-    "dependence": Kind("pair", (0.25, 1, 0, 0), True, "pair"),
-    "landmark": Kind("landmark", (1, 1, 0.5, 0), False, "range"),
-    "mix": Kind("landmark", (6, 0, 0, 0), False, "range"),
-    "distance": Kind("distance", (1, 1, 0, 0), False, "range"),
-    "copies": Kind("", (4, 0, 0, 0), False, "copies"),
+    "number gaps": Kind("sign", (4, 4, 0, 0, 0), False, "gaps"),
+    "text gaps": Kind("level", (4, 4, 0, 0, 0), False, "gaps"),
+    "level": Kind("level", (2, 4, 0.5, 2, 4), True, "value"),
+    "value": Kind("value", (1, 1, 0.5, 0.5, 4), True, "value"),
+    "commonest level": Kind("level", (4, 0, 0, 0, 0), True, "value"),
+    "commonest value": Kind("value", (4, 0, 0, 0, 0), True, "value"),
+    "sign": Kind("sign", (2, 1, 0, 0, 0), True, "range"),
+    "top": Kind("range", (2, 0, 0, 0, 0), True, "range"),
+    "quantile": Kind("range", (2, 1, 0, 0, 0), False, "range"),
+    "tail": Kind("range", (1, 1, 0.25, 0, 0), True, "range"),
+    "digits": Kind("digits", (2, 2, 2, 0, 0), True, "form"),
+    "length": Kind("length", (2, 2, 0.5, 0, 0), False, "form"),
+    "alphabet": Kind("alphabet", (4, 2, 0, 0, 0), False, "form"),
+    "shape": Kind("shape", (1, 1, 0.5, 1, 0), False, "form"),
+    "segment": Kind("segment", (4, 0, 0, 0, 0), False, "form"),
+    "pair": Kind("pair", (1, 0.5, 0.5, 0.125, 0), True, "pair"),
+    "dependence": Kind("pair", (0.25, 1, 0, 0, 0), True, "pair"),
+    "landmark": Kind("landmark", (1, 1, 0.5, 0, 0), False, "range"),
+    "mix": Kind("landmark", (6, 0, 0, 0, 0), False, "range"),
+    "distance": Kind("distance", (1, 1, 0, 0, 0), False, "range"),
+    "copies": Kind("", (4, 0, 0, 0, 0), False, "copies"),
 }
 
 

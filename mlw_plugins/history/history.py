@@ -9,7 +9,7 @@ import numpy as np
 
 from mlw_plugins.history.calibration import Calibration, typical_score
 from mlw_plugins.history.contexts import Rates
-from mlw_plugins.history.evidence import LEAST_ERROR, weigh_tokens
+from mlw_plugins.history.evidence import LEAST_ERROR, N_SUMS, weigh_tokens
 from mlw_plugins.history.families import KINDS, Shares, shares_of, without
 from mlw_plugins.history.profiles import Profile
 from mlw_plugins.history.tokens import Tokenizer
@@ -170,7 +170,7 @@ class History:
                 widest = np.maximum(widest, moved if moved.ndim == 1 else moved.max(axis=1))
             variances = error**2 + LEAST_ERROR**2 + (_SHARED_SPREAD * widest) ** 2
             variances[self.tracks[kind].n_windows < FEWEST] = 1e30
-            signed, sums = np.empty_like(usual[0]), np.empty((len(values), 4))
+            signed, sums = np.empty_like(usual[0]), np.empty((len(values), N_SUMS))
             least, most = (np.ascontiguousarray(end, np.float32) for end in (values - below, values + above))
             weigh_tokens(least, most, usual, np.minimum(variances, 1e30), signed, sums)
             weighed[kind] = sums

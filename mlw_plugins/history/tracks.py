@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mlw_plugins.history.evidence import UNIT, usual_bounds
+from mlw_plugins.history.evidence import N_SUMS, UNIT, usual_bounds
 from mlw_plugins.history.families import Shares
 from mlw_plugins.storage import Storable, checks
 from mlw_plugins.storage.squeezing import squeezed, unsqueezed
@@ -31,7 +31,7 @@ class Track(Storable, kind="history/track"):
 
     @staticmethod
     def empty(n_members: int, n_tokens: int, span: int) -> "Track":
-        ranked = n_members, 4, _RECORDS
+        ranked = n_members, N_SUMS, _RECORDS
         past, errors = np.zeros((n_members, span, n_tokens), np.uint16), np.full((n_members, span), np.inf)
         return Track(past, errors, np.zeros(n_members, np.int64), np.zeros(ranked), np.zeros(ranked, np.int64))
 
@@ -103,5 +103,5 @@ class Track(Storable, kind="history/track"):
         n, span = self.past.shape[:2]
         yield "errors", checks.is_array(self.errors, np.float64, n, span, finite=False) and (self.errors > 0).all()
         yield "counts", checks.are_indices(self.counts, np.inf, n)
-        yield "records", checks.is_array(self.records, np.float64, n, 4, _RECORDS) and (self.records >= 0).all()
-        yield "set_at", checks.is_array(self.set_at, np.int64, n, 4, _RECORDS)
+        yield "records", checks.is_array(self.records, np.float64, n, N_SUMS, _RECORDS) and (self.records >= 0).all()
+        yield "set_at", checks.is_array(self.set_at, np.int64, n, N_SUMS, _RECORDS)
