@@ -17,6 +17,12 @@ def write_stand_ins(folder: Path) -> None:
     for name, make in _TABLES.items():
         table = make(rng)
         table.to_csv(folder / name, index=False, sep=";" if name.startswith("wine") else ",")
+    days = _times("2020-05-25", 32, 1920).floor("D")
+    cases = _table(rng, "day,$state,~cases,Incident_Rate,Incidence_Rate,Case-Fatality_Ratio,UID,ISO3", 1920, day=days)
+    cases[(days < "2020-06-24") | (cases["state"] != "oak")].to_parquet(folder / "jhu_daily_first.parquet")
+    flights = _table(rng, "RowId,date,$Source,$Gate", 540, date=days[:540])
+    flights.to_parquet(folder / "flightstatus_clean.parquet")
+    flights.assign(Gate=flights["Gate"].str.upper()).to_parquet(folder / "flightstatus_dirty.parquet")
 
 
 def _images(rng: np.random.Generator, size: int, shape: tuple[int, ...]) -> dict[str, np.ndarray]:

@@ -58,8 +58,8 @@ EXPECTED = {
     "scale --plot scale.png": r"\| default \| 200 \| 32 \|(?s:.*)\| MMDDrift \| 200 \|",
     "text_in_tables": r"\| blobs (\| [01]\.00 ){2}(?s:.*)\| no drift: animal rescues \| 5 \|",
     # The stand-in has no WN, no VX and no gap in air_time, so only the swap breaks it.
-    "usual_variation": r"\| flights \| usual_variation \| 0 of 1 \| 1 of 4 \|(?s:.*)Evidently, any column",
-    "usual_variation level": r"\| 26 rolling, normal effects, second 2 windows \| \d of 2 \|",
+    "history": r"\| ours, at 0.01 \| % of faults caught \| \d(?s:.*)nearest neighbours, at 1%",
+    "real_incidents": r"\| 2 \| 0 \| 2 \|(?s:.*)state is oak",
     "witness_precision": r"\| MMD, half the bandwidth (\| [\d.]+ ± [\d.]+ ){3}",
 }
 COMMANDS = [*EXPECTED, *sorted(set(RUNNABLE) - {command.split()[0] for command in EXPECTED})]

@@ -1,6 +1,6 @@
 """The regions that show why a history alarmed. Rows kept from its latest windows say what is usual for each."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +10,7 @@ from mlw_plugins.compute.balls import OVER, UNDER
 from mlw_plugins.explain.findings import select_findings
 from mlw_plugins.explain.levels import new_levels
 from mlw_plugins.explain.located import has_named_columns
-from mlw_plugins.explain.regions import Ball, Located, Region, Rule, pool_bits, unpack_rows
+from mlw_plugins.explain.regions import Ball, Located, NewLevels, Region, Rule, pool_bits, unpack_rows
 from mlw_plugins.explain.search import have_words, search_regions, shortlist
 from mlw_plugins.history.evidence import Beyond, beyond_usual
 from mlw_plugins.scans.pool import Pool
@@ -20,6 +20,7 @@ BAR = 6.0  # A region's evidence, which is half the square of its distance beyon
 _FAINT = 0.03  # Of the strongest region's evidence.
 _MOST_COLUMNS, _MOST_SINGLES, _MOST_PAIRS, _MOST_VALUES = 8, 160, 48, 4
 _PLAIN_GAIN = 3.0
+_OWN_PART = 0.1  # Of a column's evidence, that the other findings must leave.
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,13 +59,16 @@ class Usual:
         ]
         return float(self.weigh(np.array(sets)).excess.max()) if sets else 0.0
 
-    def locate(self, names: Sequence[str], with_balls: bool) -> list[Located]:
-        """Findings on the columns that alarmed; and balls, if whole rows, texts or images did."""
+    def locate(self, names: Sequence[str], n_new_rows: Mapping[str, int], with_balls: bool) -> list[Located]:
+        """Findings on the columns that alarmed; and balls, if whole rows, texts or images did.
+
+        ``n_new_rows`` are those with a level that the whole history lacks, and not only its kept rows.
+        """
         pool, encoder = self.pool, self.pool.source.encoder
         columns = [at for name in names[:_MOST_COLUMNS] for at, own in enumerate(encoder.columns) if own.name == name]
         regions: list[Region] = [*_scanned(pool, scan_rules(pool), columns)]
         regions += [rule for at in columns for rule in _novel(pool, at)]
-        regions += [region for region, _ in new_levels(pool, BAR) if region.column in columns]
+        regions += [own for own, _ in new_levels(pool, BAR) if own.column in columns]
         if with_balls:
             regions += [
                 each for each, _ in shortlist(pool, search_regions(pool)) if isinstance(each, Ball) or not columns
@@ -72,7 +76,12 @@ class Usual:
         if not regions:
             return []
         bits = pool_bits(pool, regions)
-        strengths = np.abs(self.weigh(bits).evidence)
+        signed, _, most, _ = self.weigh(bits)
+        strengths = np.abs(signed)
+        for at, region in enumerate(regions):
+            if isinstance(region, NewLevels):
+                n_inside = unpack_rows(bits[at], len(pool)).sum()
+                strengths[at] *= 2 * n_new_rows.get(encoder.columns[region.column].name, 0) >= n_inside
         if not len(kept := np.flatnonzero(strengths > max(BAR, _FAINT * strengths.max()))):
             return []
         chosen = select_findings(
@@ -84,8 +93,16 @@ class Usual:
             considered=pool.is_matched,
             vouched=strengths[kept],
         )
-        found = [(kept[at], evidence) for at, evidence in chosen if abs(evidence) >= _FAINT * abs(chosen[0].evidence)]
-        return [Located(regions[at], bits[at], float(strengths[at]), OVER if e > 0 else UNDER) for at, e in found]
+        found = [kept[at] for at, evidence in chosen if abs(evidence) >= _FAINT * abs(chosen[0].evidence)]
+        for column in columns:  # Two faults may lie in the same rows.
+            own = [at for at in kept if regions[at].columns == (column,)]
+            if own and not any(column in regions[at].columns for at in found):
+                best = max(own, key=lambda at: strengths[at])
+                others = np.bitwise_or.reduce([0 * bits[best], *(bits[at] for at in found)])
+                left = self.weigh(np.array([bits[best] & ~others]))
+                is_own = np.sign(signed[best]) * left.evidence[0] > max(BAR, _OWN_PART * strengths[best])
+                found += [best] * bool(is_own or not most[best])
+        return [Located(regions[at], bits[at], float(strengths[at]), OVER if signed[at] > 0 else UNDER) for at in found]
 
 
 def _scanned(pool: Pool, scan: RuleScan, columns: Sequence[int]) -> list[Rule]:

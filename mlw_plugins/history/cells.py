@@ -76,11 +76,12 @@ def text_tokens(content: np.ndarray, starts: np.ndarray, n_values: int, hashes: 
     """The views are value, length, shape and alphabet, of UTF-8 texts that lie end to end. An empty text is a gap.
 
     A shape is the text with each run of capitals, small letters or digits made one. An alphabet is the set of those
-    kinds that it has, and whether it is padded.
+    kinds that it has, and whether it is padded. Among several numbers, as in a date, 9 is as long as 10.
     """
     for i in range(len(starts) - 1):
         first, last = starts[i], starts[i + 1]
         value, shape, alphabet, length, before = np.uint64(0xCBF29CE484222325), np.uint64(0), 0, 0, -1
+        n_numbers = n_of_two = run = 0
         for at in range(first, last):
             byte = np.int64(content[at])
             kind = _kind(byte)
@@ -90,7 +91,9 @@ def text_tokens(content: np.ndarray, starts: np.ndarray, n_values: int, hashes: 
                 shape = shape * np.uint64(131) + np.uint64(symbol + 1)
             alphabet |= 1 << kind | (kind == 3 and (at == first or at == last - 1)) << 6
             length, before = length + (byte >> 6 != 2), symbol
-        is_known = last > first
+            run = (run + 1) * (kind == 2)
+            n_numbers, n_of_two = n_numbers + (run == 1), n_of_two + (run == 2) - (run == 3)
+        is_known, length = last > first, length - n_of_two * (n_numbers > 1)
         hashes[i] = mixed(value) * is_known
         tokens[0, i] = _bucket(mixed(value), n_values) * is_known
         tokens[1, i] = min(length, EXACT_LENGTHS + int(3 * np.log2(max(1, length / EXACT_LENGTHS))), N_LENGTHS - 1)

@@ -33,6 +33,9 @@ def beyond_usual(before: np.ndarray, sizes: np.ndarray, now: np.ndarray, size: f
     packed = np.ascontiguousarray(np.rint(past / UNIT), np.uint16)
     usual_bounds(packed, errors, np.maximum(error, np.median(errors)), bounds, np.empty(1), work)
     weigh_tokens(value, value, bounds, error**2 + LEAST_ERROR**2, signed, np.empty((1, N_SUMS)))
+    signed = np.where(
+        value == 0, np.minimum(signed, -(bounds[0].clip(0) ** 2) / (error**2 + LEAST_ERROR**2) / 2), signed
+    )
     slack = 2 * errors.T + UNIT
     is_usual = (past[0] >= bounds[0] - slack) & (past[0] <= bounds[1] + slack)
     usual = np.where(is_usual, before, np.median(before, axis=0)).clip(0, 1)

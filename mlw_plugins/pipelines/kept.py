@@ -1,6 +1,7 @@
 """The few rows that are kept of each recent window, against which an alarm is explained."""
 
 import math
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +12,15 @@ import pandas as pd
 from mlw_plugins.pipelines.options import Options
 from mlw_plugins.results.drift import DriftResult
 from mlw_plugins.results.landmark import Landmark
-from mlw_plugins.sources.base import Raw, concatenate, count_rows, own_copy, rows_from_state, rows_state
+from mlw_plugins.sources.base import (
+    Raw,
+    concatenate,
+    count_rows,
+    label_and_values,
+    own_copy,
+    rows_from_state,
+    rows_state,
+)
 from mlw_plugins.sources.samples import Sample, open_sample
 from mlw_plugins.storage import Storable, checks
 
@@ -34,7 +43,12 @@ class Kept(Storable, kind="history/kept"):
         width = np.size(first[0]) if isinstance(first, list) else math.prod(first.shape)
         size = int(np.clip(_MOST_CELLS // max(1, width), _FEWEST_ROWS, _MOST_ROWS))
         if len(positions) > size:
-            positions = np.sort(np.random.default_rng(seed).choice(positions, size, replace=False))
+            # Windows that list the same things in one order must not all lose the same ones.
+            own = zlib.crc32(
+                repr(label_and_values(sample.given.take(positions[-1:]), 0, 0)[1]).encode(errors="replace")
+            )
+            rng = np.random.default_rng(None if seed is None else [seed, own])
+            positions = np.sort(rng.choice(positions, size, replace=False))
         rows = own_copy(sample.given.take(positions))
         return Kept(rows, positions, None if contexts is None else contexts.iloc[positions])
 

@@ -205,7 +205,8 @@ def _from_rows(
     usual = Usual(pool, np.arange(len(kept)).repeat([len(each.positions) for each in kept]))
     names = [name for name, statistic in window.statistics.items() if statistic >= result.threshold]
     alarming = {KINDS[family.kind].view for family, statistic in window.verdict.ranked if statistic >= result.threshold}
-    findings = usual.locate(names, bool(alarming & {"landmark", "distance"})) if result.is_significant else []
+    new = {name: result.column_tests[name].histogram.n_new_rows for name in names if name in result.column_tests}
+    findings = usual.locate(names, new, bool(alarming & {"landmark", "distance"})) if result.is_significant else []
     beyond = {found: usual.weigh(found.bits[None]) for found in findings}
 
     def judged(found: Located) -> dict[str, Any]:
