@@ -13,11 +13,11 @@ def blame_columns(history: History, verdict: Verdict) -> dict[str, list[tuple[Fa
     votes, pairs = Counter[str](), []
     for family, statistic in verdict.ranked:
         names = [name for name in history.columns(family) if name not in history.tokenizer.contexts]
-        if len(names) == 1 or (family.kind == "segment" and names):  # The other column only says where.
-            blamed[names[-1]].append((family, statistic))
-        elif family.kind in ("pair", "dependence"):
+        if len(names) == 1:
+            blamed[names[0]].append((family, statistic))
+        elif family.kind in ("pair", "dependence", "segment"):
             pairs.append((names, family, statistic))
-            votes.update(dict.fromkeys(names, statistic))
+            votes.update(dict.fromkeys(names[family.kind == "segment" :], statistic))  # Its first only says where.
     bar = verdict.calibration.threshold(SUSPECT)
     alone = {name: own[0][1] for name, own in blamed.items() if own[0][1] >= bar}
     for names, family, statistic in pairs:

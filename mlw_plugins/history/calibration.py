@@ -11,7 +11,7 @@ from scipy import optimize
 
 _RECENT, _PULL, _FARTHEST = 28, 0.6, 2.0  # How many scores set a table's scale, how far, and the most that one counts.
 _BODY, _TAIL = 1.85, 0.7  # The exponents of two log-logistic laws.
-_TAIL_PART, _YOUNG_TAIL_PART = 0.02, 0.025
+_TAIL_PART, _YOUNG_TAIL_PART = 0.02, 0.05
 
 
 def typical_score(n_windows: int) -> float:

@@ -16,6 +16,8 @@ from mlw_plugins.history.tokens import Tokenizer
 QUANTILES = np.array([0.01, 0.04, 0.1, 0.25, 0.5, 0.75, 0.9, 0.96, 0.99])
 PER_RANGE = np.pi / 2 / cells.N_RANGES  # A quantile is a range token, put on the scale of the shares.
 _MIX_ROWS = 256
+# The ranges beyond 15 spreads on each side. No weather moves a column so far, but a code for "unknown" may.
+_FAR = cells.range_middles(np.arange(1, cells.N_RANGES)) / [[-15], [15]] > 1
 _QUANTILE_ERROR, _QUANTILE_SLACK = 2 * PER_RANGE, 2.5  # The latter is in standard errors of a rank.
 
 
@@ -58,6 +60,7 @@ KINDS = {
     "sign": Kind("sign", (2, 1, 0, 0, 0), True, "range"),
     "top": Kind("range", (2, 0, 0, 0, 0), True, "range"),
     "quantile": Kind("range", (2, 1, 0, 0, 0), False, "range"),
+    "far": Kind("range", (1, 0, 0, 0, 0), False, "range"),
     "tail": Kind("range", (1, 1, 0.25, 0, 0), True, "range"),
     "digits": Kind("digits", (2, 2, 2, 0, 0), True, "form"),
     "length": Kind("length", (2, 2, 0.5, 0, 0), False, "form"),
@@ -68,6 +71,7 @@ KINDS = {
     "dependence": Kind("pair", (0.25, 1, 0, 0, 0), True, "pair"),
     "landmark": Kind("landmark", (1, 1, 0.5, 0, 0), False, "range"),
     "mix": Kind("landmark", (6, 0, 0, 0, 0), False, "range"),
+    "reach": Kind("distance", (1, 2, 0, 0, 0), False, "range"),
     "distance": Kind("distance", (1, 1, 0, 0, 0), False, "range"),
     "copies": Kind("", (4, 0, 0, 0, 0), False, "copies"),
 }
@@ -103,12 +107,14 @@ def shares_of(tokenizer: Tokenizer, total: np.ndarray, copies: Sequence[np.ndarr
         "top": _of(top[:, None], n["range"]),
         "quantile": _quantiles(ranges, n["range"]),
         "tail": _of(np.cumsum(ranges, axis=1), n["range"]),
+        "far": _of(np.column_stack([ranges[:, side].max(axis=1) for side in _FAR]), n["range"]),
         "digits": _of(np.cumsum(digits := known["digits"][:, 1:], axis=1), digits.sum(axis=1)),  # Zero has none.
         "length": _of(np.cumsum(known["length"], axis=1), n["length"]),
         "segment": _concentration(counts["segment"]),
         "pair": _of(counts["pair"], n_rows["pair"]),
         "dependence": _of(_dependence(counts["pair"])[:, None], n_rows["pair"]),
         "mix": _mix(known["landmark"], tokenizer),
+        "reach": _of(np.cumsum(known["distance"], axis=1), n["distance"]),
         "distance": _quantiles(known["distance"], n["distance"]),
         "copies": _of(repeated, distinct),
     }
@@ -184,15 +190,17 @@ def _dependence(pairs: np.ndarray) -> np.ndarray:
 def _meaningless(tokenizer: Tokenizer) -> dict[str, np.ndarray]:
     """Contexts may change at will, ids and times move on, and a date's length changes with the calendar.
 
-    The mix of a table's numbers follows its columns, which are watched one by one.
+    The landmarks of a table's numbers follow its columns, which are watched one by one.
     """
     numbers, texts = ([tokenizer.fields[at] for at in tokenizer.members[view]] for view in ("value", "level"))
     moves_on = np.array([field.is_bookkeeping for field in numbers], dtype=bool)
     has_ids = any(field.is_bookkeeping for field in tokenizer.fields)
     masks = {
-        **dict.fromkeys(("top", "tail", "digits"), moves_on),
+        **dict.fromkeys(("top", "far", "tail", "digits"), moves_on),
         "length": np.array([field.holds_dates for field in texts], dtype=bool),
-        "mix": np.array([not (each.source or each.is_raw) for each in tokenizer.landmarks], dtype=bool),
+        **dict.fromkeys(
+            ("mix", "reach"), np.array([not (own.source or own.is_raw) for own in tokenizer.landmarks], bool)
+        ),
         "copies": np.array([False, not has_ids]),
     }
     is_context = np.array([field.name in tokenizer.contexts for field in tokenizer.fields], dtype=bool)

@@ -169,6 +169,8 @@ class History:
                 moved = movement[members[KINDS[kind].view]]
                 widest = np.maximum(widest, moved if moved.ndim == 1 else moved.max(axis=1))
             variances = error**2 + LEAST_ERROR**2 + (_SHARED_SPREAD * widest) ** 2
+            # The largest of many shares is larger in fewer rows.
+            variances += 2 * (np.minimum(error, 1) - self.tracks[kind].usual_error).clip(0) ** 2
             variances[self.tracks[kind].n_windows < FEWEST] = 1e30
             signed, sums = np.empty_like(usual[0]), np.empty((len(values), N_SUMS))
             least, most = (np.ascontiguousarray(end, np.float32) for end in (values - below, values + above))

@@ -16,8 +16,8 @@ from mlw_plugins.sources.samples import open_sample
 from mlw_plugins.storage import checks
 from mlw_plugins.storage.kinds import stored
 
-_CUMULATIVE = {"range": ("tail", 1), "digits": ("digits", 2), "length": ("length", 1)}  # The kind, and its first token.
-_ORDERED = *_CUMULATIVE, "distance"
+# Views whose tokens have an order: the kind that has their running shares, and its first token.
+_CUMULATIVE = {"range": ("tail", 1), "digits": ("digits", 2), "length": ("length", 1), "distance": ("reach", 1)}
 _CLEAR = 3.0
 
 
@@ -80,7 +80,7 @@ def mark_of(history: History, verdict: Verdict, family: Family) -> Marked:
         return Marked(None, 0.0, None, 0.0)
     before, now = before[:, held], now[held]
     alone = beyond_usual(before, sizes, now, size).evidence
-    sets = _sets(alone, view in _ORDERED)
+    sets = _sets(alone, view in _CUMULATIVE)
     shares, past = sets @ now, before @ sets.T
     evidence, low, high, beyond = beyond_usual(past, sizes, shares, size)
     excess = float(np.max(beyond * (np.abs(evidence) > _CLEAR), initial=0))
@@ -109,7 +109,7 @@ def _shares(
     kind, first = _CUMULATIVE.get(view, (view, int(view != "pair")))
     if not view or KINDS[family.kind].hint == "gaps":
         kind, first = family.kind, 0
-    if kind in ("segment", "distance") or not np.isfinite(verdict.shares[kind].error[member]):
+    if kind == "segment" or not np.isfinite(verdict.shares[kind].error[member]):
         # No track holds these tokens' shares, so all the past is one window.
         past, now = (
             history.tokenizer.split(each.total())[view][member] for each in (history.rates.counts, verdict.profile)

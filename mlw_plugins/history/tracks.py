@@ -39,17 +39,24 @@ class Track(Storable, kind="history/track"):
     def n_windows(self) -> np.ndarray:
         return np.isfinite(self.errors).sum(axis=1)
 
+    @property
+    def usual_error(self) -> np.ndarray:
+        """Each member's in its median window."""
+        return np.sort(self.errors, axis=1)[np.arange(len(self.errors)), np.maximum(self.n_windows - 1, 0) // 2]
+
     def bounds(self, error: np.ndarray, left_out: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """By end, member and token; and each member's widest range."""
         errors = self.errors.copy()
         if left_out is not None:
             errors[:, left_out] = np.inf
-        usual = np.sort(errors, axis=1)[np.arange(len(errors)), np.maximum(np.isfinite(errors).sum(axis=1) - 1, 0) // 2]
         bounds, widest = np.empty((2, len(errors), self.past.shape[2]), np.float32), np.empty(len(errors))
         work = np.empty((6, self.past.shape[2]), np.int32)
-        usual_bounds(self.past, errors, np.minimum(np.maximum(error, usual), 1), bounds, widest, work)
+        usual_bounds(self.past, errors, np.minimum(np.maximum(error, self.usual_error), 1), bounds, widest, work)
         if left_out is None:  # Until a weekday has come twice, its one window is not taken for wild.
             self.widen(bounds, _WEEK, self.counts < 2 * _WEEK)
+        else:  # Nor is one of two in a row, such as a weekend.
+            for slot in {max(left_out - 1, 0), min(left_out + 1, self.counts.max(initial=1) - 1)} - {left_out}:
+                self.widen(bounds, self.counts.max(initial=0) - slot)
         return bounds, widest
 
     def widen(self, bounds: np.ndarray, back: int, which: np.ndarray | bool = True) -> None:

@@ -33,6 +33,7 @@ from mlw_plugins.pipelines.pooling import make_pool, n_jobs_of
 from mlw_plugins.results.drift import DriftResult
 from mlw_plugins.results.landmark import Landmark
 from mlw_plugins.runtime.workers import Workers
+from mlw_plugins.scans.pool import Pool
 from mlw_plugins.sources.contexts import are_names
 from mlw_plugins.sources.names import match_names
 from mlw_plugins.sources.samples import Sample
@@ -81,12 +82,14 @@ def result_of(
 ) -> DriftResult:
     result = _from_counts(window, options, warnings)
     rows = kept() if options.model or (result.is_significant and options.explain) else ()
-    if rows:
-        try:
-            result = _from_rows(result, window, options, rows, unlike)
-        except InputError:  # The alarm stands, even if the rows are too broken to be set beside sound ones.
-            if options.model:
-                raise
+    try:
+        pool = _pool(window, options, rows, unlike) if rows else None
+    except InputError:  # The alarm stands, even if the rows are too broken to be set beside sound ones.
+        if options.model:
+            raise
+        pool = None
+    if pool is not None:
+        result = in_history(_from_rows(result, window, options, pool, rows), rows)
     if result.findings:
         return replace(result, landmarks=result.findings)
     marks, masks = zip(*_marks(result, window, options), strict=True)
@@ -181,20 +184,21 @@ def _marks(result: DriftResult, window: Judged, options: Options) -> Iterator[tu
         yield Landmark(**row, score=0.0, direction="over", _basis=result._basis), np.zeros(window.sample.n_rows)
 
 
-def _from_rows(
-    result: DriftResult, window: Judged, options: Options, kept: Sequence[Kept], unlike: Collection[str]
-) -> DriftResult:
-    (reference, given), calibration = joined(kept, options), window.verdict.calibration
+def _pool(window: Judged, options: Options, kept: Sequence[Kept], unlike: Collection[str]) -> Pool:
+    reference, given = joined(kept, options)
     samples, rows, head = (reference, window.sample), reference.first_row(), window.sample.first_row()
     options = replace(options, n_permutations=_DESCRIBING_PERMUTATIONS, alpha=0.1, given=given)
     if isinstance(rows, pd.DataFrame) and isinstance(head, pd.DataFrame):
         columns = options.columns and [name for name in options.columns if not match_names([name], unlike)]
         present = match_names(sorted(unlike), {*rows.columns, *head.columns})
         options = replace(options, columns=columns, exclude=[*options.exclude, *present])
-    pool = make_pool(
+    return make_pool(
         samples, options, read_structure(samples, options, None, None if are_names(given) else window.given)
     )
-    assessment = None
+
+
+def _from_rows(result: DriftResult, window: Judged, options: Options, pool: Pool, kept: Sequence[Kept]) -> DriftResult:
+    samples, calibration, assessment = pool.source.samples, window.verdict.calibration, None
     if options.model:
         judging = replace(pool, design=replace(pool.design, alpha=result.alpha))
         assessment = assess(judging, read_outputs(samples, options.model), options.model)
@@ -220,24 +224,22 @@ def _from_rows(
         result, pool, None, [], findings, judged, described_columns(samples, options), assessment, options
     )[0]
     if not result.is_drift:
-        return in_history(result, kept)
+        return result
     masks = [by_id(pool, unpack_rows(found.bits, len(pool)))[samples[0].n_rows :] for found in findings]
     scores = [mask * finding._row_score for mask, finding in zip(masks, result.findings, strict=True)]
     effects = {name: result.column_tests[name].effect_size for name in names if name in result.column_tests}
     past = window.history.tokenizer.block(samples[0], slice(max(0, samples[0].n_rows - 4096), samples[0].n_rows))
-    shown = replace(options, alpha=result.alpha)
-    result = replace(
+    return replace(
         result,
-        column_tests=_column_tests(window, shown, effects, past),
+        column_tests=_column_tests(window, options, effects, past),
         current_scores=np.max([np.zeros(result.n_current), *scores], axis=0),
         diagnoses=diagnoses_of(pool, names, options) if names else [],
         segments=segments_beyond_usual(
             usual,
             findings,
             lambda part: calibration.p_value(part * result.statistic),
-            shown.alpha,
+            options.alpha,
             options.min_effect,
             options.include_values,
         ),
     )
-    return in_history(result, kept)

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 _MOST_LISTED, _MOST_RANKED, _MOST_PICTURED = 5, 12, 3
 _MEASURABLE, _SMALL = 0.001, 0.02  # Effect sizes.
 DESCRIPTIVE = note("descriptive", "The alarm chose these rows, so their p-values and sizes are only descriptive.")
+_DIFFUSE = "The drift is diffuse: no single region differs significantly."
+_NO_RULE = "No one group of rows stands out."
 
 
 def comparison_view(
@@ -83,7 +85,7 @@ def comparison_view(
         filters=dict(_diagnoses_filters(result)),
         tables=segments_table(result),
         findings=findings,
-        no_findings="The drift is diffuse: no single region differs significantly." * is_diffuse,
+        no_findings=(_NO_RULE if result._basis.n_windows else _DIFFUSE) * is_diffuse,
         columns=columns_table(result) if is_explained and not result._basis.only else None,
         column_tests=[] if result._basis.only else tested_columns(result, columns),
         series=series,

@@ -40,22 +40,22 @@ def test_only_the_break_alarms_and_only_the_break_is_told():
     rows.loc[rows["day"] == "2024-01-23", "delay"] = np.random.default_rng(0).normal(1.2, 1, 400)
     plain = monitor(rows, **SETTINGS | {"usual_variation": False})
     assert len(plain.alarms) >= 3
-    assert "usual_variation=True with at least 19 reference windows" in plain.summary()
+    assert "usual_variation=True, which learns from the first seven windows" in plain.summary()
     assert "delay" in plain.windows[22].result.column_tests.drifted
 
     timeline = monitor(rows, **SETTINGS)
     assert labels(timeline) == ["2024-01-23"]
     result, day = timeline.alarms[0].result, rows[rows["day"] == "2024-01-23"]
-    assert result.p_value == 1 / 21
+    assert result.p_value < 0.005
     assert result.column_tests.drifted == ["carrier"]
     assert [(diagnosis.kind, diagnosis.columns) for diagnosis in result.diagnoses] == [("renamed", ("carrier",))]
     assert {finding.rule for finding in result.findings} == {"carrier is VRD", "carrier is VX"}
-    assert result.effect_size == (share := (day["carrier"] == "VRD").mean())
+    assert result.effect_size == pytest.approx(share := (day["carrier"] == "VRD").mean(), abs=1e-4)
     assert ((result.current_scores > 0) == (day["carrier"] == "VRD")).all()
-    assert f"are {share:.1%} of this day; 0% in the 20 reference days" in result.summary()
-    usual = (rows["carrier"] == "VX").groupby(rows["day"]).mean()[:20]
+    assert f"are {share:.1%} of this day; usually 0%" in result.summary()
+    usual = (rows["carrier"] == "VX").groupby(rows["day"]).mean()[6:20]
     assert result.findings[1].usual_range == pytest.approx((usual.min(), usual.max()))
-    assert f"between {usual.min():.1%} and {usual.max():.1%} in the 20 reference days" in result.summary()
+    assert f"usually between {usual.min():.1%} and {usual.max():.1%}" in result.summary()
     assert {region.trend for region in timeline.regions} == {"gone"}
     assert json.loads(json.dumps(timeline.to_dict(), allow_nan=False))["usual_variation"] is True
 
@@ -75,11 +75,11 @@ def test_a_few_rows_of_a_value_that_no_window_had_are_found_in_a_large_reference
 
 def test_a_new_cluster_is_found_where_no_column_or_pair_shows_it():
     rng = np.random.default_rng(0)
-    rows = rng.normal(size=(2100, 300))
-    rows[-20:] = rng.normal(size=300) + 0.1 * rng.normal(size=(20, 300))
-    (finding, *_) = monitor(rows, window=100, reference=20, usual_variation=True).alarms[0].result.findings
+    rows = rng.normal(size=(8400, 300))
+    rows[-80:] = rng.normal(size=300) + 0.1 * rng.normal(size=(80, 300))
+    (finding, *_) = monitor(rows, window=400, reference=20, usual_variation=True).alarms[0].result.findings
     assert finding.rule is None
-    assert finding.contains(rows).nonzero()[0].tolist() == list(range(2080, 2100))
+    assert finding.contains(rows).nonzero()[0].tolist() == list(range(8320, 8400))
 
 
 @pytest.mark.slow
@@ -154,9 +154,8 @@ def test_with_contexts_a_window_is_judged_by_its_own_mix():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"reference": 8}, "needs at least 19 reference windows for a false-alarm rate of 0.05, and has 8.*alpha=0.12"),
-        ({"horizon": 4}, "needs at least 79 reference windows .* over 4 windows, and has 20"),
-        ({"min_rows": 500}, "and has 0"),
+        ({"reference": 6}, "needs at least 7 reference windows, and has 6"),
+        ({"min_rows": 500}, "400 rows, and min_rows is 500"),
         ({"accept": "2024-1-22"}, "by its label, such as '2024-01-24'"),
         ({"accept": 21, "usual_variation": False}, "only usual_variation=True keeps"),
         ({"method": "mlw"}, "Leave method out"),
