@@ -25,7 +25,7 @@ def counted_columns(
     n = len(tokenizer.fields)
     heights, n_bars, missing = np.zeros((n, MOST_LEVELS + 1, 2)), np.zeros(n, np.int64), np.zeros((n, 2), np.int64)
     n_new_rows, ranges, figures = np.zeros(n, np.int64), np.full((n, 2), np.nan), np.full((n, 4), np.nan)
-    levels, time_forms, cells = {}, {}, []
+    levels, time_forms, cells = dict[int, tuple[str, ...]](), dict[int, str](), []
     sides = [tokenizer.split(total) for total in totals]
     for own_view in ("range", "level"):
         for member, at in enumerate(tokenizer.members[own_view].tolist()):

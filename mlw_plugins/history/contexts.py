@@ -104,10 +104,10 @@ class Rates:
             return shares_of(np.maximum(self.counts.total(weights) - is_known * profile.total(weights), 0))
 
         seen, now, first = shares_of(profile.total(sizes > 0)), expected(matched), expected(self.mix * matched.sum())
-        for kind, own in seen.items():
+        for kind, shares in seen.items():
             shift = first[kind].values - now[kind].values
-            shift *= np.abs(shift) > own.error[:, None] / 2  # Or no rare token would ever count as new.
-            seen[kind] = own._replace(values=(own.values + shift).clip(0, np.pi / 2))
+            shift *= np.abs(shift) > shares.error[:, None] / 2  # Or no rare token would ever count as new.
+            seen[kind] = shares._replace(values=(shares.values + shift).clip(0, np.pi / 2))
         return seen
 
     def _facts(self) -> checks.Facts:

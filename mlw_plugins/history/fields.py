@@ -100,16 +100,17 @@ def fit_field(column: Column, sample: pd.Series | np.ndarray, n_values: int) -> 
     field = Field(column.name, n_values, reader, is_bookkeeping, holds_dates, 0.0, 1.0, np.zeros(0, np.uint8))
     if reader is None:
         return replace(field, groups=_level_groups(np.bincount(field.tokens(sample).views[0], minlength=n_values)))
-    field = replace(field, **_scale(field.numbers(sample)))
+    centre, spread = _scale(field.numbers(sample))
+    field = replace(field, centre=centre, spread=spread)
     return replace(field, groups=_range_groups(np.bincount(field.tokens(sample).views[1], minlength=cells.N_RANGES)))
 
 
-def _scale(values: np.ndarray) -> dict[str, float]:
+def _scale(values: np.ndarray) -> tuple[float, float]:
     values = values[np.isfinite(values)].clip(-1e150, 1e150)
     low, centre, high = np.quantile(values, [0.1, 0.5, 0.9]) if len(values) else (0, 0, 0)
     others = np.abs(values - centre)[values != centre]
     spread = float((high - low) / 2 or (np.median(others) if len(others) else abs(centre)) or 1) * (1 + _OFF_CENTRE)
-    return {"centre": float(centre - _OFF_CENTRE * spread), "spread": max(spread, 1e-150)}
+    return float(centre - _OFF_CENTRE * spread), max(spread, 1e-150)
 
 
 def _range_groups(counts: np.ndarray) -> np.ndarray:

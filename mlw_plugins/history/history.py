@@ -79,7 +79,7 @@ class History:
         for profile in listed:
             for kind, shares in history._shares(profile, is_known=True).items():
                 if kind not in history.tracks:
-                    history.tracks[kind] = Track.empty(*shares.values.shape, max(min(span, SPAN), len(listed)))
+                    history.tracks[kind] = Track.empty(shares.values.shape, max(min(span, SPAN), len(listed)))
                 (track := history.tracks[kind]).take(shares)
                 track.counts[:] = track.counts.max(initial=0)  # So that a window has one slot in every member.
         sums = []

@@ -122,7 +122,7 @@ class Block:
         self._tokens: dict[int, Tokens] = {}
         self._nearest: dict[int, np.ndarray] = {}
         self._rows: Any = schema.as_table(raw) if isinstance(schema, TableSchema) else schema.read(raw)
-        names = list(dict.fromkeys(each.name for each in (*schema.columns, *tokenizer.fields)))
+        names = list(dict.fromkeys(column.name for column in schema.columns))
         labels = match_columns(self._rows, names) if isinstance(schema, TableSchema) else range(len(names))
         self._labels = dict(zip(names, labels, strict=True))
 

@@ -30,7 +30,8 @@ class Track(Storable, kind="history/track"):
     set_at: np.ndarray  # The member's count when each record was set.
 
     @staticmethod
-    def empty(n_members: int, n_tokens: int, span: int) -> "Track":
+    def empty(shape: tuple[int, ...], span: int) -> "Track":
+        n_members, n_tokens = shape
         ranked = n_members, N_SUMS, _RECORDS
         past, errors = np.zeros((n_members, span, n_tokens), np.uint16), np.full((n_members, span), np.inf)
         return Track(past, errors, np.zeros(n_members, np.int64), np.zeros(ranked), np.zeros(ranked, np.int64))

@@ -123,4 +123,4 @@ def job_recovery() -> dict[str, Any]:
 
 
 def _place(window: Window | None) -> dict[str, Any] | None:
-    return window and {name: getattr(window, name) for name in ("label", "start", "end", "n_rows")}
+    return {name: getattr(window, name) for name in ("label", "start", "end", "n_rows")} if window else None

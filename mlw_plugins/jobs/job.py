@@ -123,7 +123,7 @@ class Job:
     def last(self) -> MonitorResult | None:
         """The timeline as the last good run left it, with what has been decided since. It reads no rows."""
         walk = self._stored_walk()
-        return walk and self._timeline(walk, [], last_success(self._config))
+        return self._timeline(walk, [], last_success(self._config)) if walk else None
 
     def view(self, result: MonitorResult) -> View:
         """What `run` did, and how things stand."""
@@ -209,7 +209,7 @@ class Job:
                 state.forget("region", key)
             if not changed:  # Otherwise they count as new until a run has got through them.
                 state.put("job", "settings", config.settings)
-        separate = config.reference and separate_reference(config.reference, config.plan, state)
+        separate = separate_reference(config.reference, config.plan, state) if config.reference else None
         is_new_source = any(key.startswith("source.") for key in changed)
         walk = self._walk(calendar, feed_rows(feed, config.plan), separate, now, is_new_source).run(progress)
         if not (config.plan.grows or any(step.entry.key for step in walk.steps.values())):  # A history needs time.
@@ -234,7 +234,10 @@ class Job:
         calendar = lay_out(Survey(nothing, nothing, nothing, ()), state.entries, None, now, config)
         own = state.record("job", "reference", {"inventory": {"kinds": {}, "filled": {}}})
         return self._walk(
-            calendar, None, config.reference and Separate(None, Inventory(**own["inventory"])), self._time(None)
+            calendar,
+            None,
+            Separate(None, Inventory(**own["inventory"])) if config.reference else None,
+            self._time(None),
         ).run()
 
     def _walk(

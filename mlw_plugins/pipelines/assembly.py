@@ -196,8 +196,8 @@ def with_landmarks(
     all_scores = [*(outcome.scores if outcome else ()), *(place.located.evidence for place in places[len(own) :])]
     landmarks = [landmark(*parts) for parts in zip(places, all_scores, points, strict=True)]
     impact = result.impact and with_findings(result.impact, landmarks[drifted], landmarks[drifted.stop :])
-    shown = {"landmarks": landmarks[: len(own)], "findings": landmarks[drifted], "projection": projection}
-    return replace(result, **shown, impact=impact, _reader=reader), located
+    result = replace(result, landmarks=landmarks[: len(own)], findings=landmarks[drifted], impact=impact)
+    return replace(result, projection=projection, _reader=reader), located
 
 
 def _notes(pool: Pool, scan: RuleScan, found: Sequence[Place]) -> dict[Located, list[str]]:
@@ -244,7 +244,7 @@ def by_id(pool: Pool, values: np.ndarray) -> np.ndarray:
 
 def _users_rows(pool: Pool, ids: np.ndarray, options: Options) -> dict[int, dict[str, Any]]:
     """For each id, the fields of a `Landmark` that point at the row as the user gave it."""
-    fields = {}
+    fields: dict[int, dict[str, Any]] = {}
     for name, sample, first in zip(
         ("reference", "current"), pool.source.samples, (0, pool.source.n_reference), strict=True
     ):

@@ -134,7 +134,7 @@ def _column_tests(
     window: Judged, options: Options, effects: dict[str, float], past: Block | None = None
 ) -> ColumnTests:
     history, tokenizer, statistics = window.history, window.history.tokenizer, window.statistics
-    naming = [tokenizer.block(window.sample, slice(0, min(window.sample.n_rows, 4096))), *[past] * bool(past)]
+    naming = [tokenizer.block(window.sample, slice(0, min(window.sample.n_rows, 4096))), *filter(None, [past])]
     totals = history.rates.counts.total(), window.verdict.profile.total()
     histograms, distances = counted_columns(tokenizer, totals, naming if options.include_values else None)
     places = {field.name: at for at, field in reversed(list(enumerate(tokenizer.fields)))}

@@ -8,6 +8,7 @@ import pandas as pd
 
 from mlw_plugins.common.plain import to_plain
 from mlw_plugins.methods import Method
+from mlw_plugins.methods.usual import BeyondUsual
 from mlw_plugins.present.narration import describe_region
 from mlw_plugins.present.pages.timeline import timeline_page
 from mlw_plugins.present.plots.timeline import plot_timeline
@@ -59,7 +60,7 @@ class MonitorResult:
         Rows left out, columns that only spell the time, and the tests' own warnings, each with its windows.
     """
 
-    method: Method
+    method: Method | BeyondUsual
     alpha: float
     horizon: int
     rolling: bool

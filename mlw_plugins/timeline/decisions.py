@@ -26,4 +26,5 @@ class Decision:
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> "Decision":
         signs: Any = values["signs"] and tuple(map(Sign.from_json, values["signs"]))
-        return cls(**values | {"signs": signs, "rewrites": tuple(map(tuple, values["rewrites"]))})
+        values = {**values, "signs": signs, "rewrites": tuple(map(tuple, values["rewrites"]))}
+        return cls(**values)

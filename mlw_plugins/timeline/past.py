@@ -218,7 +218,7 @@ class Past(Reference):
 
     def _recent(self) -> Iterator[Kept]:
         """Their positions count through all the windows that have joined."""
-        starts, n_rows = {}, 0
+        starts, n_rows = dict[str, int](), 0
         for member, _, forgets in self._changes:
             starts.setdefault(member.span.name, n_rows if forgets is None else 0)
             n_rows += member.span.n_rows * (forgets is None)

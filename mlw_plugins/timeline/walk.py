@@ -87,9 +87,8 @@ class Walk:
         for decision in self.decisions:
             for name in {decision.window, decision.after} if decision.action != "mute" else ():
                 due[name].append(decision)
-        for _ in with_progress(
-            (self._step(span, due[span.name]) for span in self.spans), len(self.spans), "Windows", progress
-        ):
+        for span in with_progress(self.spans, len(self.spans), "Windows", progress):
+            self._step(span, due[span.name])
             if self.rows:
                 self.rows.keep_only({*self._reference.names, *self._run_up})
         self._reference.finish()

@@ -22,7 +22,7 @@ def with_shared_classes(outputs: Outputs, n_reference: int) -> tuple[Outputs, in
     def occurs(places: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return np.isin(np.arange(width), places[rows & outputs.is_predicted])
 
-    said, shared = [occurs(outputs.decided, side) for side in (~is_current, is_current)], []
+    said, shared = [occurs(outputs.decided, side) for side in (~is_current, is_current)], list[np.ndarray]()
     for side in (~is_current, is_current):
         unknown = side & ~is_labelled & (is_current | ~is_labelled.any())
         # Without labels, only its predictions show that a class is there; unless it is never predicted.
