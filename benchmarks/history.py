@@ -15,7 +15,7 @@ import pandas as pd
 
 from benchmarks import tiny
 from benchmarks.history_peers import PEERS
-from benchmarks.streams import KINDS, STREAMS, Fault, Windows, plant, planted
+from benchmarks.streams import FEWEST_ROWS, KINDS, STREAMS, Fault, Windows, plant, planted
 from benchmarks.timing import print_table
 from mlw_plugins import Detector
 
@@ -104,11 +104,15 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--tables", nargs="+", choices=STREAMS, default=[*STREAMS])
     parser.add_argument("--most", type=int, help="windows of each table")
+    parser.add_argument("--fewest", type=int, default=FEWEST_ROWS, help="rows of a window")
     parser.add_argument("--count", type=int, default=40, help="windows that get three faults each")
     parser.add_argument("--peers", action="store_true")
     parser.add_argument("--nannyml", type=Path, help="a Python that has it; it is given a quarter of the faults")
-    arguments = tiny.parse(parser, tables=["flights"], most=30, count=2, peers=True)
-    windows = {name: STREAMS[name].windows(arguments.data)[: arguments.most] for name in arguments.tables}
+    arguments = tiny.parse(parser, tables=["hotel"], most=30, count=2, peers=True, fewest=5)
+    windows = {
+        name: STREAMS[name].windows(arguments.data, fewest=arguments.fewest)[: arguments.most]
+        for name in arguments.tables
+    }
 
     def gather(run: object) -> pd.DataFrame:
         return pd.DataFrame({"table": name} | record for name, own in windows.items() for record in run(name, own))

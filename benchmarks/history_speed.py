@@ -29,7 +29,7 @@ def grown(tables: list[pd.DataFrame], count: int) -> Detector:
 
 
 def real_table(name: str, data: Path, count: int, folder: Path) -> list[object]:
-    tables = [rows for _, rows in STREAMS[name].windows(data)]
+    tables = [rows for _, rows in STREAMS[name].windows(data, fewest=10)]
     detector, past = grown(tables, count), pd.concat(tables[-GROWN - 1 : -1])
     quiet = next(rows for rows in tables[::-1] if not detector.detect(rows).is_drift)
     calls = {"judge": lambda: detector.detect(quiet), "compare": lambda: detect(past, quiet)}

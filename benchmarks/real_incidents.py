@@ -29,7 +29,7 @@ INCIDENTS = [
 
 def incidents(folder: Path, count: int) -> None:
     for stream, start, cause in INCIDENTS[:count]:
-        windows = dict(stream.windows(folder, most=10**6))
+        windows = dict(stream.windows(folder, most=10**6, fewest=10))
         before = [rows for own, rows in windows.items() if own < pd.Timestamp(start)][-GROWN:]
         result = detector_of(before, alpha=0.05).detect(windows[pd.Timestamp(start)])
         print(f"## {start}: {cause}", *result.summary().splitlines()[:4], "", sep="\n")

@@ -38,5 +38,5 @@ cases = {
     "A price rise drives big spenders away; the labels have come": scored(customers(4000, price_rise=True)),
 }
 for title, current in cases.items():
-    result = detect(reference, current, model=model)
+    result = detect(reference, current, model=model, alpha=0.01)
     print(f"== {title}\ndrift: {result.is_drift}, harmful: {result.impact.is_harmful}\n{result.summary()}\n")

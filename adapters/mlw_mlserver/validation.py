@@ -16,7 +16,7 @@ _IMAGE_NAME = re.compile(r"(?i)\.(bmp|gif|jpe?g|png|p[pg]m|tiff?|webp)\s*$")
 
 def example_of(reference: Any) -> Rows | None:
     """One row of a reference, in one of the forms that a request takes; None if the detector has no raw row."""
-    head = containers.take(reference, [0])
+    head = [None] if reference is None else containers.take(reference, [0])
     if not isinstance(head, list):
         return head if isinstance(head, pd.DataFrame | pd.Series) else containers.dense(head)
     if head[0] is None or isinstance(head[0], str | bytes):

@@ -56,6 +56,8 @@ def infer_column(
         return replace(column, content="embedding", is_mixed=False), warning
     if stated == "categorical":
         return cells.category(), None
+    if stated == "form" and (any(part.dtype.kind == "M" for part in parts) or are_dates(cells.texts)):
+        return cells.form_only("a timestamp")[0], None
     if stated == "form":
         return cells.with_usual(form_column(name, hex_length=cells.code_length, case=cells.case)), None
     if all(map(holds_numbers, parts)):

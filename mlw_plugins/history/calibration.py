@@ -4,10 +4,10 @@ Scores of real tables have about one law once they are divided by a scale, which
 the table's own recent scores. That law was fitted to real tables, so a p-value is approximate.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import optimize
 
 _RECENT, _PULL, _FARTHEST = 28, 0.6, 2.0  # How many scores set a table's scale, how far, and the most that one counts.
 _BODY, _TAIL = 1.85, 0.7  # The exponents of two log-logistic laws.
@@ -37,5 +37,8 @@ class Calibration:
         return float((1 - self._tail) / (1 + statistic**_BODY) + self._tail / (1 + statistic**_TAIL))
 
     def threshold(self, alpha: float) -> float:
-        alpha = float(np.clip(alpha, 1e-18, 1 - 1e-9))
-        return float(np.exp(optimize.brentq(lambda log: self.p_value(np.exp(log)) - alpha, -60, 69)))
+        low, high = -60.0, 69.0
+        for _ in range(60):  # Importing scipy.optimize would take longer than judging a window.
+            middle = (low + high) / 2
+            low, high = (middle, high) if self.p_value(math.exp(middle)) > alpha else (low, middle)
+        return math.exp(high)

@@ -44,7 +44,7 @@ def number_tokens(
         tokens[0, i] = _bucket(mixed(bits + np.uint64(1)), n_values) * is_known
     for i in range(len(values)):
         value, is_known = values[i], abs(values[i]) < np.inf
-        away = np.int64(np.float32(1 + abs(value - centre) * scale).view(np.int32)) - _ONE >> _OCTAVE_BITS - 4
+        away = int(np.float32(1 + abs(value - centre) * scale).view(np.int32)) - _ONE >> _OCTAVE_BITS - 4
         away = min(away, 56 + away // 8, half - 2)
         tokens[1, i] = (half + away if value >= centre else half - 1 - away) * is_known
         tokens[2, i] = (2 if value != 0 else 1) * is_known
@@ -83,7 +83,7 @@ def text_tokens(content: np.ndarray, starts: np.ndarray, n_values: int, hashes: 
         value, shape, alphabet, length, before = np.uint64(0xCBF29CE484222325), np.uint64(0), 0, 0, -1
         n_numbers = n_of_two = run = 0
         for at in range(first, last):
-            byte = np.int64(content[at])
+            byte = int(content[at])
             kind = _kind(byte)
             value = (value ^ np.uint64(byte)) * np.uint64(0x100000001B3)
             symbol = byte if kind == 4 else kind

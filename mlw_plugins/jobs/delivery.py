@@ -21,7 +21,7 @@ def _deliver(state: State, webhook: Webhook) -> Iterator[str]:
     """An incident's alerts keep their order, since an alarm that came after its recovery would page for good."""
     unsent, refusals = state.unsent(webhook.name), state.record("refused", webhook.name, {})
     latest = {alert["incident"]: alert["id"] for alert in unsent}
-    set_aside, held, causes, n_waiting, n_failures = {}, set(), dict[str, int](), 0, 0
+    set_aside, held, causes, n_waiting, n_failures = {}, set(), dict[str, None](), 0, 0
     for alert in unsent:
         if alert["incident"] in held or n_failures == _MOST_FAILURES:
             n_waiting += 1

@@ -12,7 +12,7 @@ from mlw_plugins.common.errors import InputError, input_error, require
 from mlw_plugins.common.privacy import Screen
 from mlw_plugins.encoding.preprocessing import ERASED_DRIFT, erases_drift
 from mlw_plugins.explain.impact.outputs import read_outputs
-from mlw_plugins.methods import Method, as_method
+from mlw_plugins.methods import as_method
 from mlw_plugins.pipelines.assembly import assemble
 from mlw_plugins.pipelines.design import described_columns, is_name, read_structure
 from mlw_plugins.pipelines.impact import assess
@@ -46,18 +46,13 @@ class Detector(Storable, kind="detector"):
         self,
         reference: Any,
         *,
-        method: Method | str = "fused",
-        alpha: float = 0.05,
-        n_permutations: int | None = None,
-        seed: int | None = 0,
         options: Options | None = None,
         **keywords: Any,
     ) -> None:
-        main = {"method": method, "alpha": alpha, "n_permutations": n_permutations, "seed": seed}
-        self.options = Options.of(options, main | keywords)
+        self.options = Options.of(options, keywords)
         self._past: tuple[Watch, list[Kept]] | None = None
         if self.options.is_usual:
-            sample, self.reference = open_data(reference, "the reference", self.options), None
+            sample = open_data(reference, "the reference", self.options)
             with working(self.options):
                 self._keep(*watch_reference(sample, self.options))
             return
@@ -92,6 +87,7 @@ class Detector(Storable, kind="detector"):
         """A model's performance cannot be estimated without rows."""
         self.options = watch.options
         self._past = watch, kept if watch.options.include_values or watch.options.model else []
+        self.reference = self._past[1][-1].rows if self._past[1] else None
 
     def _get_state(self) -> dict[str, Any]:
         """The rows themselves, even if they came from a file or a cluster, which could change or go away."""
@@ -110,7 +106,6 @@ class Detector(Storable, kind="detector"):
             if not (isinstance(state["watch"], Watch) and all(isinstance(each, Kept) for each in state["kept"])):
                 raise ValueError("its Detector lacks a history")
             detector = cls.__new__(cls)
-            detector.reference = None
             detector._keep(state["watch"], state["kept"])
             return detector
         if not isinstance(state["options"], Options):
@@ -127,10 +122,6 @@ def detect(
     reference: Any,
     current: Any,
     *,
-    method: Method | str = "fused",
-    alpha: float = 0.05,
-    n_permutations: int | None = None,
-    seed: int | None = 0,
     options: Options | None = None,
     **keywords: Any,
 ) -> DriftResult:
@@ -153,8 +144,7 @@ def detect(
     >>> finding.sample, finding.position < 40, finding.current_share
     ('current', True, 0.08)
     """
-    main = {"method": method, "alpha": alpha, "n_permutations": n_permutations, "seed": seed}
-    settings, own = Options.of(options, main | keywords), {}
+    settings, own = Options.of(options, keywords), {}
     for name, is_pair in (
         ("groups", settings.groups is not None and not is_name(settings.groups)),
         ("given", not are_names(settings.given)),

@@ -21,8 +21,6 @@ from mlw_plugins.sources.contexts import are_names
 from mlw_plugins.storage import checks
 from mlw_plugins.storage.kinds import stored
 
-_SIGNED = "method", "alpha", "n_permutations", "seed"  # These stand in signatures, so they always arrive.
-
 
 @stored("options")
 @dataclass(frozen=True, kw_only=True)
@@ -206,8 +204,7 @@ class Options:
             return cls.from_keywords(keywords)
         if not isinstance(options, Options):
             raise InputError(f"options is a {type(options).__name__}. Pass an Options, or its fields as keywords.")
-        unset = [name for name in _SIGNED if name in keywords and keywords[name] == getattr(Options, name)]
-        return cls.from_keywords(vars(options) | {name: keywords[name] for name in keywords if name not in unset})
+        return cls.from_keywords(vars(options) | dict(keywords))
 
     def _facts(self) -> checks.Facts:
         yield "client", self.client is None

@@ -14,7 +14,22 @@ BOOLEANS = {"true": 1.0, "false": 0.0}
 NUMBER, DATE, TOKEN, SENTENCE, PADDED, RECASED, PLACEHOLDER = range(7)
 
 # What the writers of CSV files put for a null. In a table that has nulls of its own, such a word may be a level.
-NULL_MARKS = ("", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N")
+NULL_MARKS: tuple[str, ...] = (
+    "",
+    "NA",
+    "N/A",
+    "n/a",
+    "#N/A",
+    "#NA",
+    "<NA>",
+    "NaN",
+    "nan",
+    "NaT",
+    "NULL",
+    "null",
+    "None",
+    "\\N",
+)
 NULL_MARKS += ("-NaN", "-nan", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN")  # From C libraries.
 UNTYPED = "mlw_untyped"  # A key of DataFrame.attrs: the table comes from a format without types or nulls.
 

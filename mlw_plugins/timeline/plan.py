@@ -52,7 +52,7 @@ class Plan:
 
     def n_leading(self, is_full: Sequence[bool]) -> int:
         """How many come before the first test, given which have enough rows."""
-        if self.leading is None:
+        if self.leading is None and self.grows:
             return 1 + bisect_left([*accumulate(is_full)], self.size)
         return self.size and self.size + next((at for at, own in enumerate(is_full) if own), 0)
 

@@ -78,7 +78,8 @@ def test_a_full_disk_loses_nothing(tmp_path, hook):
     command = [sys.executable, "-B", "-c", f"{limit}; from mlw_cli import main; main()", "run", site.path]
     ran = subprocess.run([*command, "--now", label(6)], capture_output=True, text=True)
     assert (ran.returncode, "its disk" in ran.stderr, "Traceback" in ran.stderr) == (2, True, False), ran.stderr
-    assert (site.run().to_dict(), len(hook.took)) == (expected, 4)
+    assert site.run().to_dict() == expected
+    assert ["job failed" in alert["verdict"] for alert in hook.took] == [True, False, False, False, False]
 
 
 @pytest.mark.slow

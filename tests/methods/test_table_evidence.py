@@ -130,7 +130,7 @@ def test_clumps_match_their_definition():
 @pytest.mark.parametrize("seed", range(3))
 def test_the_evidence_does_not_depend_on_a_columns_unit(seed):
     x, y = normal_pair(seed, 120, 90, 4)
-    units = np.array([1, 30, 0.02, 5])
+    units = np.array([1, 12, 0.1, 5])  # Beyond 300-fold, an array is scaled.
     plain, scaled = (evidence_of(pool_of(x * unit + 3, y * unit + 3, n_permutations=19)) for unit in (1, units))
     for name in ("subgroup", "faint_subgroup", "ranks", "outliers"):
         np.testing.assert_allclose(scaled[name].statistics, plain[name].statistics, rtol=0.03, atol=0.03, err_msg=name)

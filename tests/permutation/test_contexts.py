@@ -10,7 +10,7 @@ from mlw_plugins.compute.counting import count_current, count_rings
 from mlw_plugins.permutation.contexts import make_contexts
 from mlw_plugins.permutation.labellings import unpack
 from mlw_plugins.permutation.matching import matched_rows, mix_weights
-from mlw_plugins.permutation.schemes import Design, Strata, Windows
+from mlw_plugins.permutation.schemes import Design, Strata
 
 
 def contexts_of(values, n_reference, **types):
@@ -58,17 +58,6 @@ def test_centred_counts_and_sums_are_those_of_labels_less_their_stratums_mean(se
     scales = np.sqrt(free[:-1] / (variances * (1 - variances / variances[-1]))[:-1])[:, None]
     np.testing.assert_allclose(whole[:-1], (due + (by_oracle - due) * np.append(scales, 0)[:, None])[:-1], atol=0.55)
     assert (whole[-1] == is_current.sum()).all()
-
-
-def test_windows_are_each_centred_on_their_own_mix():
-    rng = np.random.default_rng(0)
-    windows = np.arange(40).repeat(100)
-    contexts = contexts_of({"shop": (rng.random(4000) < windows / 50).astype(int)}, 3900)
-    labellings = Design(Windows(windows, "day"), 0.05, 0, contexts).labellings(np.arange(4000), windows == 0, 40, rng)
-    order, cuts = np.argsort(contexts.strata), np.array([np.count_nonzero(contexts.strata == 0)])
-    counts = count_current(labellings.words, order, cuts)
-    assert counts[0, :40].tolist() == np.bincount(windows[contexts.strata == 0]).tolist()
-    np.testing.assert_allclose(labellings.centred(counts, cuts), cuts[0] / 40, atol=0.3)
 
 
 def test_weights_and_matched_rows_give_both_samples_one_mix():

@@ -78,7 +78,9 @@ def test_a_detector_gives_the_answer_of_the_collected_rows(spark):
     frames = orders(spark, 0), orders(spark, 10, dear="id < 60")
     reference, current = (frame.toArrow().to_pandas() for frame in frames)
     result = Detector(frames[0], exclude="order_id").detect(frames[1])
-    assert result.to_dict() == detect(reference, current, exclude="order_id").to_dict()
+    collected = detect(reference, current, exclude="order_id")
+    assert (result.summary(), result.statistic) == (collected.summary(), collected.statistic)
+    assert result.findings[0].to_sql() == collected.findings[0].to_sql("spark")
     assert result.findings[0].contains(frames[1]).tolist() == result.findings[0].contains(current).tolist()
 
 

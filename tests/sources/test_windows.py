@@ -123,10 +123,10 @@ def test_rows_without_a_time_are_left_out_with_a_warning(gap):
     assert "3 rows have no time" in result.warnings[0]
 
 
-def test_empty_and_tiny_windows_are_skipped_and_not_counted():
+def test_empty_and_tiny_windows_are_outages_and_not_counted():
     times = DAYS[:48].append(pd.DatetimeIndex(["2024-02-02 10:00"] * 3))
     result = run(times, min_rows=10, horizon=None)
-    assert [window.status for window in result.windows] == ["reference", "no drift", "skipped", "skipped"]
+    assert [window.status for window in result.windows] == ["reference", "no drift", "outage", "outage"]
     assert result.horizon == 1
     assert "Not tested: 2024-02-01 to 2024-02-02" in result.summary()
     assert "3 rows" in result.windows[-1].note

@@ -38,5 +38,5 @@ def test_usual_variation():
     (result, detector), current = load(FIXTURE)["usual"], pairs()["usual"][1]
     for each in (result, detector.detect(current)):
         assert (each.reference_windows, each.findings[0].usual_range, each.effect_size) == (20, (0, 0), 0.5)
-        assert "50.0% of this week; 0% in the 20 reference weeks" in each.summary()
+        assert "50.0% of this week; usually 0%" in each.summary()
     assert result.score_rows(current).tolist() == (current["price"] == 9).tolist()

@@ -42,7 +42,7 @@ def test_texts_share_as_many_hashes_as_n_grams():
     texts = ["Top-up my CARD, please!", "my card to top up", "", "a cardigan", "支付失败 card"]
     words = ["top up my card please", "my card to top up", "", "a cardigan", "支 付 失 败 card"]
     expected = [[len(grams(a.split()) & grams(b.split())) for a in words] for b in words]
-    hashed = [set(row.indices) for row in _hashed(texts)]
+    hashed = [set(row.indices) for row in _hashed(texts, ())]
     assert [[len(a & b) for a in hashed] for b in hashed] == expected
 
 

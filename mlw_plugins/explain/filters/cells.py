@@ -121,7 +121,12 @@ class FilterMaker:
 
     def _whole_columns(self, column: Column) -> Iterator[pd.Series]:
         for sample, (table, label) in zip(self._pool.source.samples, self._labelled(column), strict=True):
-            yield (table if len(table) == sample.n_rows else sample.features.columns([label]))[label]
+            if len(table) == sample.n_rows:
+                yield table[label]
+            elif isinstance(sample.first_row(), pd.DataFrame):
+                yield sample.features.columns([label])[label]
+            else:
+                yield as_features(sample.given.take(np.arange(sample.n_rows)), "").iloc[:, 0]  # type: ignore[union-attr]
 
     def _not_finite(self, at: int) -> tuple[bool, list[float]]:
         """Whether a column of floats has gaps, and which infinities it has."""

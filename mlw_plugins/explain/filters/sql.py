@@ -5,13 +5,14 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import groupby
+from typing import Any
 
 from sqlglot import Dialects, exp
 
 from mlw_plugins.common.errors import InputError, bad_value
 from mlw_plugins.explain.filters.comparison import Comparison, Constant
 
-Node = exp.Expression
+Node = Any  # sqlglot has renamed its base class between the supported versions.
 
 _OTHER_NAMES = {"postgresql": "postgres", "mssql": "tsql", "mariadb": "mysql", "awsathena": "athena"}  # SQLAlchemy's.
 _DIALECTS = {dialect.value for dialect in Dialects} - {""}

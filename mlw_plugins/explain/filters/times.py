@@ -18,6 +18,7 @@ _SORTABLE = "%Y%m%d%H%M%S"
 def during(cells: pd.Series, spans: Iterable[tuple[Any, Any]], time_format: str | None = None) -> Filter:
     """The rows whose time lies in one of these half-open spans. ``cells`` show how their column writes a time."""
     like = next(iter(cells.dropna()[:1].tolist()), datetime.min)
+    like = like.start_time if isinstance(like, pd.Period) else like
     like = int(like) if isinstance(like, float) and like.is_integer() else like
     codes = "".join(f"%{part[:1]}" for part in (time_format or "").split("%")[1:])
     # Text such as 31/01/2024 does not sort. It is in a file, whose database will hold it as times.

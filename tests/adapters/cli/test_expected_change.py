@@ -25,8 +25,7 @@ def test_usual_variation(run):
     reference.to_csv("before.csv", index=False)
     current.to_csv("after.csv", index=False)
     assert (
-        "20.0% of this week; 0% in the 20 reference weeks"
-        in run("compare", "before.csv", "after.csv", "--usual-variation", "week").out
+        "20.0% of this week; usually 0%" in run("compare", "before.csv", "after.csv", "--usual-variation", "week").out
     )
 
     pd.concat([reference.drop(columns="week"), current, weeks(1)[1]]).to_csv("all.csv", index=False)

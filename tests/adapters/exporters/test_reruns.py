@@ -30,7 +30,7 @@ def days(timeline, quiet, drifted):
         for number, letter in enumerate(letters):
             start = pd.Timestamp(2024, 3, first + number, tz="UTC")
             period = {"label": str(start.date()), "start": start, "end": start + pd.Timedelta(days=1)}
-            windows.append(replace(timeline.windows[1], number=number, result=results[letter], **period))
+            windows.append(replace(timeline.windows[1], number=number, result=results[letter], outages=(), **period))
         return replace(timeline, windows=windows, regions=[])
 
     return days
@@ -113,7 +113,7 @@ def test_the_panel_counts_each_alarm_between_two_scrapes(check, drifted, quiet):
 @in_one_process_or_many
 def test_a_skipped_newest_window_shows_and_does_not_renew_the_verdict(check, table, days, restarts):
     short = monitor(table[:203], time="day", window="day")
-    assert (short.windows[-1].n_rows, short.windows[-1].status) == (3, "skipped")
+    assert (short.windows[-1].n_rows, short.windows[-1].status) == (3, "outage")
     check(
         [[short], None, [days("qqqqq")]],
         restarts,

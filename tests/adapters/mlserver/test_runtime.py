@@ -55,7 +55,7 @@ def refusal(send, rows, status=400):
 # V2 has no way to send the others: they need repeated names, or types that MLServer's client cannot encode.
 UNSENDABLE = {"duplicate names", "Arrow types", "nullable and categorical", "ids, counters, times and text"}
 # A request is refused if it has text where the reference has numbers or times.
-MISTYPED = {"numbers become error strings", "some numbers become dates", "times become text"}
+MISTYPED = {"numbers gain a unit", "numbers become error strings", "some numbers become dates", "times become text"}
 
 
 @pytest.mark.parametrize("case", [c for c in cases("array", "table") if c.name not in UNSENDABLE], ids=str)

@@ -37,7 +37,7 @@ def test_nothing_is_clipped_and_a_click_opens_a_window(page, path, width):
     verdict = page.locator("#latest .verdict")
     assert (verdict.inner_text(), verdict.bounding_box()["y"] < 300) == ("Alarm in 2024-01-06: drift.", True)
     names = page.locator(".name").all_inner_texts()
-    assert (len(set(names)), names[0].endswith("month"), HOSTILE in names) == (3, True, True)
+    assert (len(set(names)), names[0].endswith("month"), HOSTILE in names) == (4, True, True)
     titles = " ".join(page.locator("#charts h3").all_inner_texts())
     assert ("Region 1" in titles, "The model's" in titles) == (True, True)
     assert not page.locator("#w4 .details").is_visible()
@@ -53,7 +53,7 @@ def test_the_heat_map_is_red_only_where_a_column_drifted(page, path):
     fills = page.evaluate("""() => [...document.querySelectorAll(".heat")].map((row) => [0, 1, 2, 3, 4, 5].map((at) =>
         [...row.children].find((path) => path.isPointInFill(new DOMPoint(at + 0.5, 50)))?.getAttribute("fill")))""")
     kinds = [["" if not fill else "grey" if fill[1:3] == fill[3:5] else "red" for fill in row] for row in fills]
-    assert kinds == [["", "", "grey", "grey", "red", "red"], *[["", "", *["grey"] * 4]] * 2]
+    assert kinds == [["", "", "grey", "grey", "red", "red"], *[["", "", *["grey"] * 4]] * 3]
 
 
 def test_a_jobs_page_tells_its_outages(page, tmp_path):
