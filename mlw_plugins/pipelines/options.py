@@ -200,11 +200,12 @@ class Options:
     @classmethod
     def of(cls, options: "Options | None", keywords: Mapping[str, Any]) -> "Options":
         """``options``, or the defaults, overruled by the ``keywords`` that were given."""
+        keywords = {name: value for name, value in keywords.items() if value is not DEFAULT}
         if options is None:
             return cls.from_keywords(keywords)
         if not isinstance(options, Options):
             raise InputError(f"options is a {type(options).__name__}. Pass an Options, or its fields as keywords.")
-        return cls.from_keywords(vars(options) | dict(keywords))
+        return cls.from_keywords(vars(options) | keywords)
 
     def _facts(self) -> checks.Facts:
         yield "client", self.client is None

@@ -71,12 +71,13 @@ class Site:
         if table is not None:
             table.to_parquet(path)
 
-    def run(self):
+    def run(self, read=None):
+        """The timeline, or what ``read`` makes of it while its results can be read."""
         with Job(self.path) as job:
             result = job.run(label(self.n_days))
             self.renewed, self.view = [window.number for window in job.renewed], job.view(result)
             self.page = result.to_html()
-        return result
+            return read(result) if read else result
 
     def accept(self, number, **keywords):
         with Job(self.path) as job:

@@ -1,6 +1,6 @@
 """A diagnosis as users hold it."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -65,10 +65,11 @@ class Diagnosis:
     unit: str | None
     is_repairable: bool
     _include_values: bool = field(repr=False)
-    _fault: Fault = field(repr=False)
+    _fault: Fault | None = field(repr=False)
     _rule: Rule | None = field(repr=False)
-    _schema: Schema = field(repr=False)
+    _schema: Schema | None = field(repr=False)
     _filter: Filter | None = field(default=None, repr=False)  # For ``where``.
+    _claim: str | None = field(default=None, repr=False)  # In place of the fault, where a job withholds values.
 
     def summary(self) -> str:
         """The fault, its rows and what it accounts for, in two sentences."""
@@ -79,7 +80,7 @@ class Diagnosis:
         effect = "Undoing that removes" if self.is_repairable else "That accounts for"
         whose = "these columns'" if len(self.columns) > 1 else "this column's"
         return printable(
-            f"{self._claim()}{where} ({share_text(self.share)} of rows){unit}. "
+            f"{self._claim or self._worded()}{where} ({share_text(self.share)} of rows){unit}. "
             f"{effect} {self.explained:.0%} of {whose} drift."
         )
 
@@ -104,9 +105,13 @@ class Diagnosis:
                 f"Column {self.columns[0]!r} was {self.kind}, which cannot be undone: {_LOST[self.kind]}. "
                 "Mend its source and load the rows again. is_repairable says which diagnoses have a repair."
             )
+        if self._fault is None or self._schema is None:
+            raise InputError("A job with include_values=False keeps no repair. Run `detect` on the window.")
         return repaired(rows, self._fault, self._rule, self._schema)
 
-    def _claim(self) -> str:
+    def _worded(self) -> str:
+        assert self._fault
+        assert self._schema
         fault, shown = self._fault, self._include_values
         column, name = self._schema.columns[fault.at[0]], abridged(column_label(self.columns[0]))
         old, new = ([_value_words(column, value) for value in values] for values in (fault.old, fault.new))
@@ -143,6 +148,9 @@ class Diagnosis:
         return f"{name} is stuck at {new[0] if shown else 'one value'}"
 
     def _facts(self) -> checks.Facts:
+        if self._fault is None or self._schema is None:
+            yield "claim", self._claim and self.summary()
+            return
         fault, columns = self._fault, self._schema.columns
         yield "kind", self.kind in KINDS and self.kind == fault.kind
         yield "is_repairable", self.is_repairable == fault.is_reversible and (self.is_repairable or self.kind in _LOST)
@@ -152,7 +160,10 @@ class Diagnosis:
         yield "summary", self.summary()
 
     def _withholds_values(self) -> bool:
-        return not self._include_values
+        return not self._include_values and self._fault is not None
+
+    def _without_values(self) -> "Diagnosis":
+        return replace(self, _claim=self._worded(), _fault=None, _rule=None, _schema=None, _filter=None)
 
 
 def make_diagnosis(

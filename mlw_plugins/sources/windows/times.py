@@ -49,7 +49,7 @@ def read_times(
         times, beyond = _parse(cells, time_format, quote)
     years = (times.tz_convert(None) if times.tz else times).year
     beyond = beyond | (years <= 1) | (years >= 9999)
-    if 2 * beyond.sum() > len(cells):
+    if time_format in EPOCH_UNITS and 2 * beyond.sum() > len(cells):
         raise input_error(
             f"{beyond.sum():,} of {len(cells):,} times lie beyond the calendar, the first in row {beyond.argmax()}.",
             "Correct them, or check the unit in {time_format}.",
