@@ -12,12 +12,12 @@ from mlw_plugins.common.errors import InputError, input_error, require
 from mlw_plugins.common.privacy import Screen
 from mlw_plugins.encoding.preprocessing import ERASED_DRIFT, erases_drift
 from mlw_plugins.explain.impact.outputs import read_outputs
-from mlw_plugins.methods import as_method
+from mlw_plugins.methods import Method, as_method
 from mlw_plugins.pipelines.assembly import assemble
 from mlw_plugins.pipelines.design import described_columns, is_name, read_structure
 from mlw_plugins.pipelines.impact import assess
 from mlw_plugins.pipelines.kept import KEPT_WINDOWS, Kept
-from mlw_plugins.pipelines.options import Options
+from mlw_plugins.pipelines.options import DEFAULT, Options
 from mlw_plugins.pipelines.pooling import embed_reference, make_pool
 from mlw_plugins.pipelines.sequential import run_until_known
 from mlw_plugins.pipelines.watch import Watch, watch_reference
@@ -46,10 +46,15 @@ class Detector(Storable, kind="detector"):
         self,
         reference: Any,
         *,
+        method: Method | str = DEFAULT,
+        alpha: float = DEFAULT,
+        n_permutations: int | None = DEFAULT,
+        seed: int | None = DEFAULT,
         options: Options | None = None,
         **keywords: Any,
     ) -> None:
-        self.options = Options.of(options, keywords)
+        main = {"method": method, "alpha": alpha, "n_permutations": n_permutations, "seed": seed}
+        self.options = Options.of(options, main | keywords)
         self._past: tuple[Watch, list[Kept]] | None = None
         if self.options.is_usual:
             sample = open_data(reference, "the reference", self.options)
@@ -122,6 +127,10 @@ def detect(
     reference: Any,
     current: Any,
     *,
+    method: Method | str = DEFAULT,
+    alpha: float = DEFAULT,
+    n_permutations: int | None = DEFAULT,
+    seed: int | None = DEFAULT,
     options: Options | None = None,
     **keywords: Any,
 ) -> DriftResult:
@@ -144,7 +153,8 @@ def detect(
     >>> finding.sample, finding.position < 40, finding.current_share
     ('current', True, 0.08)
     """
-    settings, own = Options.of(options, keywords), {}
+    main = {"method": method, "alpha": alpha, "n_permutations": n_permutations, "seed": seed}
+    settings, own = Options.of(options, main | keywords), {}
     for name, is_pair in (
         ("groups", settings.groups is not None and not is_name(settings.groups)),
         ("given", not are_names(settings.given)),

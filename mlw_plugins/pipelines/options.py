@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, fields
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,18 @@ from mlw_plugins.sources.base import as_raw
 from mlw_plugins.sources.contexts import are_names
 from mlw_plugins.storage import checks
 from mlw_plugins.storage.kinds import stored
+
+
+class _Default(Enum):
+    """Stands in a signature for a keyword that was not given, whose value is then that of ``options``."""
+
+    DEFAULT = "default"
+
+    def __repr__(self) -> str:
+        return "<default>"
+
+
+DEFAULT: Any = _Default.DEFAULT
 
 
 @stored("options")

@@ -12,8 +12,9 @@ import pandas as pd
 from mlw_plugins.common.checks import check_choice, check_count
 from mlw_plugins.common.errors import InputError, bad_value
 from mlw_plugins.common.notes import joined, note, prefixed
+from mlw_plugins.methods import Method
 from mlw_plugins.permutation.groups import check_labels
-from mlw_plugins.pipelines.options import Options
+from mlw_plugins.pipelines.options import DEFAULT, Options
 from mlw_plugins.present.narration import calendar_note
 from mlw_plugins.results.timeline import MonitorResult
 from mlw_plugins.sources.contexts import are_names, context_cells
@@ -45,6 +46,8 @@ def monitor(
     timezone: str | None = None,
     holidays: Any = None,
     accept: Collection[str | int] | str | int = (),
+    method: Method | str = DEFAULT,
+    alpha: float = DEFAULT,
     options: Options | None = None,
     **keywords: Any,
 ) -> MonitorResult:
@@ -95,7 +98,7 @@ def monitor(
     >>> [window.label for window in monitor(rows, window=200).alarms]
     ['rows 800-999']
     """
-    settings = Options.of(options, keywords)
+    settings = Options.of(options, {"method": method, "alpha": alpha} | keywords)
     length, leading = read_length(window), _leading_windows(reference, rolling)
     check_count("horizon", horizon, also=(None,))
     check_count("min_rows", min_rows)

@@ -128,7 +128,7 @@ def test_empty_and_tiny_windows_are_outages_and_not_counted():
     result = run(times, min_rows=10, horizon=None)
     assert [window.status for window in result.windows] == ["reference", "no drift", "outage", "outage"]
     assert result.horizon == 1
-    assert "Not tested: 2024-02-01 to 2024-02-02" in result.summary()
+    assert "An outage in 2 windows: 2024-02-01 to 2024-02-02" in result.summary()
     assert "3 rows" in result.windows[-1].note
 
 
