@@ -16,6 +16,7 @@ from mlw_plugins.history.tokens import Tokenizer
 QUANTILES = np.array([0.01, 0.04, 0.1, 0.25, 0.5, 0.75, 0.9, 0.96, 0.99])
 PER_RANGE = np.pi / 2 / cells.N_RANGES  # A quantile is a range token, put on the scale of the shares.
 _MIX_ROWS = 256
+_CHANCE_COPIES = 2  # So many rows may be alike by chance in any window.
 # The ranges beyond 15 spreads on each side. No weather moves a column so far, but a code for "unknown" may.
 _FAR = cells.range_middles(np.arange(1, cells.N_RANGES)) / [[-15], [15]] > 1
 _QUANTILE_ERROR, _QUANTILE_SLACK = 2 * PER_RANGE, 2.5  # The latter is in standard errors of a rank.
@@ -116,7 +117,7 @@ def shares_of(tokenizer: Tokenizer, total: np.ndarray, copies: Sequence[np.ndarr
         "mix": _mix(known["landmark"], tokenizer),
         "reach": _of(np.cumsum(known["distance"], axis=1), n["distance"]),
         "distance": _quantiles(known["distance"], n["distance"]),
-        "copies": _of(repeated, distinct),
+        "copies": _of((repeated - _CHANCE_COPIES).clip(0), distinct),
     }
     return without(shares, _meaningless(tokenizer))
 

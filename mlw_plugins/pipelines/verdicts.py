@@ -208,9 +208,10 @@ def _from_rows(result: DriftResult, window: Judged, options: Options, pool: Pool
         return result
     usual = Usual(pool, np.arange(len(kept)).repeat([len(each.positions) for each in kept]))
     names = [name for name, statistic in window.statistics.items() if statistic >= result.threshold]
-    alarming = {KINDS[family.kind].view for family, statistic in window.verdict.ranked if statistic >= result.threshold}
+    sets = [own for own in window.history.tokenizer.landmarks if own.source or own.is_raw]
+    with_balls = not names or any(not {*own.columns}.isdisjoint(names) for own in sets)  # A rule says more, if one fits.
     new = {name: result.column_tests[name].histogram.n_new_rows for name in names if name in result.column_tests}
-    findings = usual.locate(names, new, bool(alarming & {"landmark", "distance"})) if result.is_significant else []
+    findings = usual.locate(names, new, with_balls) if result.is_significant else []
     beyond = {found: usual.weigh(found.bits[None]) for found in findings}
 
     def judged(found: Located) -> dict[str, Any]:

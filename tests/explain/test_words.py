@@ -261,3 +261,14 @@ def test_a_ball_within_one_level_does_not_read_as_the_whole_level():
     assert "(some of those where carrier is WN) are 0% of the current data" in result.summary()
     (shown,) = (finding for finding in result.view().findings if "some of those" in finding.sentence)
     assert (shown.explanation, shown.change.text[2:]) == ("some of those where carrier is WN", "Fewer")
+
+
+def test_more_gaps_are_not_said_to_have_replaced_a_value_that_is_merely_rarer():
+    def flights(seed, delay, cancelled):
+        rng = np.random.default_rng(seed)
+        minutes = rng.normal(delay, 3, 8000).round()
+        return pd.DataFrame({"delay": np.where(rng.random(8000) < cancelled, np.nan, minutes)})
+
+    result = detect(flights(0, -6, 0.02), flights(1, -5.5, 0.04))
+    assert "delay is missing" in result.summary()
+    assert "turned into gaps" not in result.summary()

@@ -152,6 +152,8 @@ def test_an_options_object_stands_for_its_keywords_which_overrule_it(run):
     assert run(*arrays(), options=options).to_dict() == run(*arrays(), **keywords).to_dict()
     result = run(*arrays(), options=options, alpha=0.2, n_permutations=39)
     assert (result.method.name, result.alpha, result.n_permutations, result.seed) == ("mlw", 0.2, 39, 3)
+    result = run(*arrays(), options=options, alpha=0.05, method="fused", seed=0, n_permutations=None)
+    assert (result.method.name, result.alpha, result.seed, result.n_permutations > 29) == ("fused", 0.05, 0, True)
     with pytest.raises(InputError, match="Pass an Options"):
         run(*arrays(), options=keywords)
     with pytest.raises(TypeError, match="Did you mean 'exclude'"):
