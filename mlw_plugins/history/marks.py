@@ -96,7 +96,9 @@ def _sets(evidence: np.ndarray, is_ordered: bool) -> np.ndarray:
     """Masks over tokens: the strongest alone, the strongest few of either sign, and all on one side of a cut."""
     places, strength = np.arange(len(evidence)), np.abs(evidence)
     sets = [places == np.argsort(-strength, kind="stable")[:8, None]]
-    sets += [sign * evidence > strength.max() * np.array([[0.3], [0.1], [0.03], [0.01]]) for sign in (1, -1)]
+    sets += [
+        sign * evidence > np.maximum(_CLEAR, strength.max() * np.array([[0.3], [0.1], [0.01]])) for sign in (1, -1)
+    ]
     sets += [places <= places[:, None], places >= places[:, None]] * is_ordered
     return np.vstack(sets)
 

@@ -102,8 +102,14 @@ def _from_counts(window: Judged, options: Options, warnings: list[str]) -> Drift
     history, verdict, calibration = window.history, window.verdict, window.verdict.calibration
     threshold, tokenizer = calibration.threshold(options.alpha), history.tokenizer
     drifted = [name for name, statistic in window.statistics.items() if statistic >= threshold][:_MOST_MEASURED]
-    effects = {name: max(own.excess for _, own in window.marked(window.blamed[name])) for name in drifted}
-    of_rows = [own.excess for _, own in window.marked(verdict.ranked)] if verdict.statistic >= threshold else []
+    effects = {
+        name: next((own.excess for _, own in window.marked(window.blamed[name]) if own.excess), 0.0) for name in drifted
+    }
+    of_rows = (
+        [own.excess for _, own in window.marked(verdict.ranked)]
+        if verdict.statistic >= threshold and not drifted
+        else []
+    )
     contents = {column.content for column in tokenizer.schema.columns}
     only = next(iter(contents)) if contents == {"embedding"} or len(tokenizer.schema.columns) == 1 else None
     components = {kind: float(own.max()) for kind, own in verdict.statistics.items() if len(own)}
@@ -209,7 +215,9 @@ def _from_rows(result: DriftResult, window: Judged, options: Options, pool: Pool
     usual = Usual(pool, np.arange(len(kept)).repeat([len(each.positions) for each in kept]))
     names = [name for name, statistic in window.statistics.items() if statistic >= result.threshold]
     sets = [own for own in window.history.tokenizer.landmarks if own.source or own.is_raw]
-    with_balls = not names or any(not {*own.columns}.isdisjoint(names) for own in sets)  # A rule says more, if one fits.
+    with_balls = not names or any(
+        not {*own.columns}.isdisjoint(names) for own in sets
+    )  # A rule says more, if one fits.
     new = {name: result.column_tests[name].histogram.n_new_rows for name in names if name in result.column_tests}
     findings = usual.locate(names, new, with_balls) if result.is_significant else []
     beyond = {found: usual.weigh(found.bits[None]) for found in findings}

@@ -60,6 +60,7 @@ def test_seven_days_are_enough_for_a_sentinel_in_six_percent():
     assert result.is_alarm
     assert np.array_equal(result.findings[0].contains(broken), every(rows, 16))
     assert result.findings[0].usual_range == (0, 0)
+    assert result.effect_size == pytest.approx(1 / 16, abs=0.01)
 
 
 def test_one_wild_window_blinds_nothing_and_its_fault_alarms_again():
