@@ -1,6 +1,6 @@
 """From a method's outcome to the result: the verdict, the explanation, and the way back to the user's rows."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -27,6 +27,7 @@ from mlw_plugins.explain.segments import compare_segments
 from mlw_plugins.explain.shares import sample_shares, widest_gap
 from mlw_plugins.methods.base import Method, Outcome
 from mlw_plugins.permutation import significance
+from mlw_plugins.pipelines.folding import with_diagnoses
 from mlw_plugins.pipelines.impact import Assessment, with_findings
 from mlw_plugins.pipelines.options import Options
 from mlw_plugins.results.drift import DriftResult
@@ -112,16 +113,16 @@ def _explained(
     balls = [(place.located.evidence, place.features) for place in places if isinstance(place.located.region, Ball)]
     features = column_scores(pool, search.rules, balls)
     # A fault under a condition may not show in its column alone.
-    suspects = {*column_tests.drifted, *(name for name, score in features.items() if score > BEYOND_CHANCE)}
-    return replace(
+    suspects = [*column_tests.drifted, *(name for name, score in features.items() if score > BEYOND_CHANCE)]
+    result = replace(
         result,
         reference_scores=reference_scores,
         current_scores=current_scores,
         features=features,
         column_tests=column_tests,
-        diagnoses=diagnoses_of(pool, suspects, options) if suspects and result.is_drift else [],
         segments=compare_segments(pool, result.min_effect, options.include_values),
     )
+    return with_diagnoses(result, diagnoses_of(pool, dict.fromkeys(suspects, ()), options) if result.is_drift else [])
 
 
 def with_landmarks(
@@ -260,9 +261,10 @@ def rows_at(sample: Sample, name: str, positions: np.ndarray, include_values: bo
         yield {"sample": name, "position": position, "row_id": row_id, "row": row}
 
 
-def diagnoses_of(pool: Pool, suspects: Collection[str], options: Options) -> list[Diagnosis]:
-    filters = FilterMaker(pool, options.preprocess is not None)
-    return [
-        replace(found, _filter=filters.make(found._rule)) if options.include_values else found
-        for found in diagnose(pool, suspects, options.include_values)
-    ]
+def diagnoses_of(
+    pool: Pool, suspects: Mapping[str, Collection[str]], options: Options, windows: np.ndarray | None = None
+) -> list[Diagnosis]:
+    is_preprocessed = options.preprocess is not None
+    return diagnose(
+        pool, suspects, windows=windows, include_values=options.include_values, is_preprocessed=is_preprocessed
+    )

@@ -26,6 +26,7 @@ from mlw_plugins.history.tokens import Block
 from mlw_plugins.methods.usual import BeyondUsual
 from mlw_plugins.pipelines.assembly import by_id, diagnoses_of, rows_at, with_landmarks, with_model
 from mlw_plugins.pipelines.design import described_columns, read_structure
+from mlw_plugins.pipelines.folding import with_diagnoses
 from mlw_plugins.pipelines.impact import assess
 from mlw_plugins.pipelines.kept import Kept, in_history, joined
 from mlw_plugins.pipelines.options import Options
@@ -69,6 +70,18 @@ class Judged:
             own.name for own in tokenizer.fields if own.name not in (*tokenizer.contexts, *self.verdict.profile.absent)
         ]
         return {name: own[0][1] for name, own in self.blamed.items()} | {n: 0.0 for n in names if n not in self.blamed}
+
+    @property
+    def hints(self) -> dict[str, set[str]]:
+        """By column that shares in the change, or "" for whole rows: what its families say of the kind of fault."""
+        bar = self.verdict.calibration.threshold(SUSPECT)
+        lists = {**self.blamed, "": [own for own in self.verdict.ranked if not self.history.columns(own[0])]}
+        return {
+            name: {KINDS[family.kind].hint if own.mark else "lack" for family, own in self.marked(families)}
+            for name, families in islice(
+                ((n, own) for n, own in lists.items() if own and own[0][1] >= bar), _MOST_MEASURED
+            )
+        }
 
     def marked(self, families: Sequence[tuple[Family, float]]) -> list[tuple[Family, Marked]]:
         """For the first few that share in the change."""
@@ -235,14 +248,15 @@ def _from_rows(result: DriftResult, window: Judged, options: Options, pool: Pool
     if not result.is_drift:
         return result
     masks = [by_id(pool, unpack_rows(found.bits, len(pool)))[samples[0].n_rows :] for found in findings]
-    scores = [mask * finding._row_score for mask, finding in zip(masks, result.findings, strict=True)]
+    rows_of = {finding._region: mask for finding, mask in zip(result.findings, masks, strict=True)}
+    result = with_diagnoses(result, diagnoses_of(pool, window.hints, options, usual.windows))
+    scores = [rows_of[finding._region] * finding._row_score for finding in result.findings]
     effects = {name: result.column_tests[name].effect_size for name in names if name in result.column_tests}
     past = window.history.tokenizer.block(samples[0], slice(max(0, samples[0].n_rows - 4096), samples[0].n_rows))
     return replace(
         result,
         column_tests=_column_tests(window, options, effects, past),
         current_scores=np.max([np.zeros(result.n_current), *scores], axis=0),
-        diagnoses=diagnoses_of(pool, names, options) if names else [],
         segments=segments_beyond_usual(
             usual,
             findings,

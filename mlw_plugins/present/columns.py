@@ -25,6 +25,8 @@ _MOST_NAMED, _FIRST_OF_MANY = 60, 10
 def most_involved(result: DriftResult) -> list[str]:
     """Every column that drifted, and then those whose relation to another one changed."""
     drifted, best = result.column_tests.drifted, max(result.features.values(), default=0)
+    if result._basis.n_windows:  # Whole rows may alarm, as copies do, with no column to blame.
+        return drifted
     if not drifted:  # Every column has a little evidence by chance, so only those near the best count.
         return [name for name, score in result.features.items() if score > best / 3][:_MOST_GUESSED]
     related = (name for name, score in result.features.items() if score > max(best / 3, BEYOND_CHANCE))

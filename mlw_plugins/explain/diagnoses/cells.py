@@ -1,4 +1,4 @@
-"""One column's cells in both samples, and what the reference says is usual for them."""
+"""One column's cells in both samples."""
 
 import re
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mlw_plugins.encoding.columns import Column
-from mlw_plugins.explain.diagnoses.grids import Grid, decimals_of, find_grid, noise_of
+from mlw_plugins.explain.diagnoses.grids import Grid, find_grid
 from mlw_plugins.explain.diagnoses.measures import divergence
 
 FEW_VALUES = 32  # Up to this many numbers are also levels, as codes are.
@@ -27,12 +27,16 @@ Counts = tuple[np.ndarray, np.ndarray]
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """``readings`` are the reference's ``n_reference`` and then the current ones, each in the order given."""
+    """``readings`` are the reference's and then the current ones. ``windows`` numbers the reference's from 0."""
 
     column: Column
     readings: np.ndarray
-    n_reference: int
+    windows: np.ndarray
     _counted: dict[int, tuple[np.ndarray | None, Counts]] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def n_reference(self) -> int:
+        return len(self.windows)
 
     @property
     def reference(self) -> np.ndarray:
@@ -78,6 +82,12 @@ class Cells:
             # The rows are held too, so that their id is not used again.
             self._counted[id(rows)] = rows, (np.bincount(before, minlength=size), np.bincount(now, minlength=size))
         return self._counted[id(rows)][1]
+
+    def window_counts(self, rows: np.ndarray | None = None) -> np.ndarray:
+        """How often each value occurs among these rows, in each of the reference's windows."""
+        size, places = len(self.values), self.windows * len(self.values) + self.codes[: self.n_reference]
+        places = places if rows is None else places.compress(rows[: self.n_reference])
+        return np.bincount(places, minlength=size * (self.windows.max() + 1)).reshape(-1, size)
 
     def forget_counts(self) -> None:
         """Drop the counts among chosen rows, which are as long as the column if its values are all distinct."""
@@ -134,31 +144,25 @@ class Cells:
         return find_grid(self.known, self.column.precision) if self.is_number else None
 
     @cached_property
-    def decimals(self) -> int | None:
-        return decimals_of(self.known, self.column.precision)
+    def texts(self) -> list[str | None]:
+        """For a category, the text of each of ``values``. Gaps and the rarest levels of a large table have none."""
+        levels = self.column.levels
+        return [levels[int(value)] if value < len(levels) else None for value in self.values.tolist()]
 
     @cached_property
-    def _noise(self) -> float:
-        return noise_of(self.known, self.column.precision)
+    def n_named(self) -> int:
+        """How many of the first ``values`` have words."""
+        return (
+            int(np.searchsorted(self.values, len(self.column.levels))) if self.column.form == "category" else self.gap
+        )
+
+    def is_named(self, code: int) -> bool:
+        return code < self.n_named or code == self.gap
 
     @cached_property
-    def foreign(self) -> np.ndarray:
-        """`is_foreign` for each of ``values``."""
-        return self.is_foreign(self.values)
-
-    def knows(self, values: np.ndarray, slack: float = 0.0) -> np.ndarray:
-        """Whether the reference has each value, or one within ``slack`` of it."""
-        if not len(self.known):
-            return np.zeros(values.shape, dtype=bool)
-        slack += self._noise
-        above = np.minimum(np.searchsorted(self.known, values - slack), len(self.known) - 1)
-        return np.abs(self.known[above] - values) <= slack
-
-    def is_foreign(self, values: np.ndarray) -> np.ndarray:
-        """Values that this column does not take: new ones where the same few recur, or else ones off its grid."""
-        if self.novelty < 0.05:
-            return ~self.knows(values) & ~np.isnan(values)
-        return ~self.grid.holds(values) & ~np.isnan(values) if self.grid else np.zeros(values.shape, dtype=bool)
+    def has_levels(self) -> bool:
+        """Whether the values are labels or codes, rather than measurements."""
+        return self.column.form == "category" or len(self.known) <= FEW_VALUES
 
     @cached_property
     def pace(self) -> float:

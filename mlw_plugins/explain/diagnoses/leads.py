@@ -6,8 +6,8 @@ import numpy as np
 
 from mlw_plugins.explain.diagnoses.cells import FEW_VALUES, Cells
 from mlw_plugins.explain.diagnoses.measures import excess
-from mlw_plugins.explain.diagnoses.table import Table
-from mlw_plugins.explain.diagnoses.where import FEWEST_ROWS, Where, best_condition
+from mlw_plugins.explain.diagnoses.scope import best_condition
+from mlw_plugins.explain.diagnoses.table import FEWEST_ROWS, Part, Table, Where
 
 _TAIL_SHARES = np.array([0.1, 0.25, 0.5])
 
@@ -28,7 +28,7 @@ class Screen:
 
     def __init__(self, table: Table) -> None:
         self.table = table
-        usable = {at: cells for at, cells in table.given.items() if not cells.is_calendar}
+        usable = {at: cells for at, cells in table.others().items() if not cells.is_calendar}
         starts = dict(zip(usable, np.cumsum([0, *(c.n_bins for c in usable.values())]).tolist(), strict=False))
         self.n_bins = sum(cells.n_bins for cells in usable.values())
         bins = np.array([c.bins + starts[at] for at, c in usable.items()], np.int64).reshape(-1, len(table.is_current))
@@ -39,8 +39,8 @@ class Screen:
         self._cells = np.empty_like(self.bins)
 
     def leads(self, at: int) -> Leads:
-        found = [Where(self.table.everyone), *_foreign_leads(self.table, at), *self._changed(at)]
-        places = list({where.key: where for where in found}.values())
+        found = [self.table.everywhere, *_novel_leads(self.table, at), *self._changed(at)]
+        places = list({where.parts: where for where in found}.values())
         return Leads(places, _grown_values(self.table.cells[at], places))
 
     def _changed(self, at: int) -> list[Where]:
@@ -65,8 +65,7 @@ class Screen:
         changed = size * (distance - 1.5 * usual - 0.08) - 2 * freedom - 12
         vanished = (overall[1] > 0).astype(np.float32) @ (before * (now == 0)) * size / (4 * n) - 6
         allowed = np.minimum(n, m) >= FEWEST_ROWS
-        for barred in (at, *table.spoilt):
-            allowed &= self.columns != barred
+        allowed &= np.isin(self.columns, list(table.others(at)))
         chosen: list[int] = []
         for scores, count in ((changed, 2), (vanished, 1)):
             scores = np.where(allowed, scores, 0)
@@ -78,7 +77,7 @@ class Screen:
 
     def _where(self, stretch: _Stretch) -> Where:
         first, stop = np.searchsorted(self.table.given[stretch.column].bin_of, [stretch.first, stretch.last + 1])
-        return Where.between(self.table, stretch.column, int(first), int(stop) - 1)
+        return self.table.where(Part(stretch.column, int(first), int(stop) - 1))
 
 
 def _pooled_rare(cells: Cells) -> np.ndarray:
@@ -98,18 +97,14 @@ def _screened(at: int, cells: Cells) -> list[_Stretch]:
     return [_Stretch(at, *span) for span in sorted(spans)]
 
 
-def _foreign_leads(table: Table, at: int) -> list[Where]:
-    """Where the values that the column never took are, if they are more than its few usual newcomers."""
-    cells = table.cells[at]
-    is_foreign = cells.foreign
-    count = cells.counts()[1] @ is_foreign
-    usual = cells.novelty * table.n_current if cells.novelty < 0.05 else 0
-    if cells.grid and cells.counts()[1][:-1] @ (is_off := ~cells.grid.holds(cells.values))[:-1] >= FEWEST_ROWS:
-        is_foreign, count, usual = is_off, table.n_current, 0
-    if count < FEWEST_ROWS + 3 * usual or table.given[at].is_calendar:
+def _novel_leads(table: Table, at: int) -> list[Where]:
+    """Where the values that the column seldom takes are, if they are more than its few usual newcomers."""
+    cells, is_odd = table.cells[at], table.usual(at).is_odd
+    usual = cells.novelty * table.n_current if cells.column.form == "category" else 0
+    if cells.counts()[1] @ is_odd < FEWEST_ROWS + 2 * usual or table.given[at].is_calendar:
         return []
-    weights = np.append(np.where(is_foreign, 1.0, -0.3)[:-1], 0)
-    return [best_condition(table, (at,), weights[cells.codes] * table.is_current)]
+    weights = np.append(np.where(is_odd, 1.0, -0.3)[:-1], 0)
+    return [best_condition(table, (at,), weights[cells.codes] * table.is_current, cost=2)]
 
 
 def _grown_values(cells: Cells, places: list[Where]) -> list[int]:
@@ -118,6 +113,6 @@ def _grown_values(cells: Cells, places: list[Where]) -> list[int]:
         before, now = cells.counts(place.rows)
         if len(common := np.flatnonzero(now >= 5)) and before.any():
             scores = excess(now[common], now.sum(), before[common], before.sum())
-            order = np.argsort(-scores, kind="stable")[: 3 if place.column is None else 2]
+            order = np.argsort(-scores, kind="stable")[: 2 if place.parts else 3]
             codes += common[order[scores[order] > 3.5]].tolist()
     return list(dict.fromkeys(codes))

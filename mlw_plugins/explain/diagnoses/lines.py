@@ -1,270 +1,233 @@
 """Factors and offsets that could have turned a column's usual values into its current ones."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from mlw_plugins.explain.diagnoses.cells import Cells
-from mlw_plugins.explain.diagnoses.grids import Grid, find_grid, noise_of
+from mlw_plugins.explain.diagnoses.grids import decimals_of, find_grid, noise_of
 from mlw_plugins.explain.diagnoses.measures import apart, chance_apart, distinct, middle, quantiles
+from mlw_plugins.explain.diagnoses.relations import Relation, fit_relation
+from mlw_plugins.explain.diagnoses.scope import SURE, Scope, weighed
+from mlw_plugins.explain.diagnoses.table import FEWEST_ROWS, Table, Where
 from mlw_plugins.explain.diagnoses.units import UNITS, shortest
+from mlw_plugins.explain.diagnoses.usual import Numbers
 
 _LEAST_FACTOR = 1.11  # Anything nearer to 1 is a change, such as a rise in prices, and not a fault.
-_BEYOND_CHANCE = 14.0  # The log of the odds against a line's fitting by luck, of the hundreds that are tried.
-_FAR = 0.8  # A Kolmogorov distance that a season seldom leaves.
-_UNIT_FACTORS = np.array([unit.factor for unit in UNITS if unit.offset == 0])
-_TEMPERATURES = [unit for unit in UNITS if unit.offset and unit.factor != 1]
+_TRIED_ROWS = 96
+_RATES = np.array([0.1, 0.5, 0.999])[:, None, None]
+_SIZES = np.exp(np.concatenate([np.arange(0.15, 1.2, 0.1), np.arange(1.3, 7.5, 0.25)]))
+_FACTORS = np.concatenate([_SIZES, 1 / _SIZES, [-1]])
+_OFFSETS = np.outer([1, -1], np.arange(0.5, 7, 0.2)).ravel()  # In spreads.
+# Code holds a conversion to a few digits.
+_WRITTEN = {(shortest(u.factor, abs(u.factor) * d), u.offset) for u in UNITS for d in (0, 2e-5, 4e-4, 6e-3)}
+_OFF_GRID = 1.2  # The log of how much likelier a fault is to add digits than nature is.
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(NamedTuple):
     """A current value is ``factor`` times the usual one, plus ``offset``.
 
-    ``witness`` is "grid" or "values" if undoing lands on the reference's grid or on its very values, to within
-    ``slack`` where the broken values were rounded again. ``doubt`` is the relative error that the fit may have.
+    Undoing an exact line lands on the reference's grid or values. ``doubt`` is the relative error of any other.
     """
 
     factor: float
     offset: float = 0.0
+    is_exact: bool = False
     doubt: float = 0.0
-    witness: str | None = None
-    slack: float = 0.0
-    is_close_fit: bool = False  # Whether nothing speaks for it but its fit, in a calm table.
-
-    @property
-    def is_exact(self) -> bool:
-        return self.witness is not None
-
-    @property
-    def is_slight(self) -> bool:
-        return 1 / _LEAST_FACTOR < self.factor < _LEAST_FACTOR and not (self.factor == 1 and self.offset)
 
     def undo(self, values: np.ndarray) -> np.ndarray:
         return (values - self.offset) / self.factor
 
 
-@dataclass(frozen=True, eq=False)
-class Samples:
-    """A column's values under one condition, ascending."""
+class Lines:
+    """The search for a line among the current rows of one place. The other rows show how nature has moved."""
 
-    cells: Cells
-    before: np.ndarray
-    now: np.ndarray
+    def __init__(self, table: Table, at: int, usual: Numbers, place: Where) -> None:
+        self.table, self.at, self.usual, self.cells, self.place = table, at, usual, table.cells[at], place
+        self._before, self._now = self.cells.ordered(place.rows)
+        self._nature = usual.moved(~place.rows) if place.parts else usual.nature
+        self._reference = self._nature if place.parts else usual
 
-    @cached_property
-    def apart(self) -> float:
-        return apart(self.before, self.now)
-
-    @cached_property
-    def apart_from_zero(self) -> float:
-        """The distance without the zeros, which no factor moves."""
-        before, now = self.before[self.before != 0], self.now[self.now != 0]
-        return apart(before, now) if min(len(before), len(now)) >= 5 else 0.0
-
-    @property
-    def chance(self) -> float:
-        return chance_apart(len(self.before), len(self.now))
-
-    @cached_property
-    def values(self) -> np.ndarray:
-        return distinct(self.now)
-
-    @cached_property
-    def grid(self) -> Grid | None:
-        usual = self.cells.grid
-        if usual and np.diff(self.values).min() < 1.5 * usual.step and usual.holds(self.values).all():
-            return usual
-        return find_grid(self.values, self.cells.column.precision)
-
-    @property
-    def step(self) -> float:
-        return self.cells.grid.step if self.cells.grid else 0.0
-
-    def left(self, line: Line) -> float:
-        """The distance that undoing leaves."""
-        undone = line.undo(self.now if line.factor > 0 else self.now[::-1])
-        rounding = self.grid.step / abs(line.factor) if self.grid and self.grid.step == self.step else self.step
-        return apart(
-            self.before, undone, 0.499 * max(self.step, rounding) if len(self.values) > 8 else 0.499 * self.step
+    def best(self) -> list[Line]:
+        """The likeliest estimate and the likeliest exact line, if they are likely at all."""
+        if len(self._now) < FEWEST_ROWS or self._now[0] == self._now[-1]:
+            return []
+        values = self._now[(np.arange(size := min(len(self._now), _TRIED_ROWS)) * 2 + 1) * len(self._now) // (2 * size)]
+        is_odd = self.usual.is_odd[np.searchsorted(self.cells.values[:-1], self._now)]
+        odd = self._now[is_odd]
+        if not self._is_strange(values, odd):
+            return []
+        # A leap too far for the lattices is found from the odd values alone.
+        centre = middle(self.cells.ordered(None)[0])
+        far = [middle(part) for part in (odd[odd < centre], odd[odd > centre], self._now) if len(part) >= 4]
+        size = middle(np.abs(self.cells.known)) or 1.0
+        factors = np.concatenate([_FACTORS, [value / size for value in far if value]])
+        offsets = np.concatenate([_OFFSETS * self.usual.spread, np.subtract(far, centre)])
+        estimates = []
+        for trials in (np.column_stack([factors, 0 * factors]), np.column_stack([1 + 0 * offsets, offsets])):
+            line = self._likeliest(trials, values, False)[1]
+            near = np.linspace(-1, 1, 13)[:, None] * (
+                [0.15 * line.factor, 0] if not line.offset else [0, 0.3 * self.usual.spread]
+            )
+            estimates.append(self._likeliest(np.array(line[:2]) + near, values, False))
+        estimates.append(self._likeliest(np.array([u[:2] for u in UNITS if u.offset and u.factor != 1]), values, False))
+        score, estimate = max(
+            estimates, key=lambda pair: pair[0] - 3 * bool(pair[1].offset) * (1 + (pair[1].factor != 1))
         )
-
-    def fits(self, undoing: Line | None, values: np.ndarray, line: Line) -> np.ndarray:
-        """Whether the values, undone or as they are, satisfy the witness of an exact ``line``."""
-        cells, slack = self.cells, line.slack if undoing else 0.0
-        if undoing:
-            slack += noise_of(self.values, cells.column.precision) / abs(undoing.factor)
-            values = undoing.undo(values)
-        if line.witness == "values" or cells.grid is None:
-            return cells.knows(values, slack)
-        return np.abs(values - cells.grid.nearest(values)) <= slack + 2e-3 * cells.grid.step + cells.grid.noise
-
-    @cached_property
-    def rough_factor(self) -> float:
-        """The ratio of typical sizes; NaN if either sample is all zeros."""
-        sizes = [np.sort(np.abs(side[side != 0])) for side in (self.before, self.now)]
-        if not min(map(len, sizes)):
-            return np.nan
-        return float(quantiles(sizes[1])[3:-3].sum() / quantiles(sizes[0])[3:-3].sum())
+        scale, lines = len(self._now) / len(values), []
+        gains = self._odds(estimate, values) + self._reference.density(values) - self._nature.density(values)
+        if score * scale > 15 and (self._is_moved or np.count_nonzero(gains > 2) * scale >= FEWEST_ROWS):
+            lines.append(self._shortened(estimate._replace(doubt=0.1)))
+        if self.cells.grid or self.cells.novelty <= 0.3:
+            exact_score, exact = self._likeliest(
+                self._exact_trials(odd, [line for _, line in estimates[:2]]), values, True
+            )
+            witness = self.witness(exact, distinct(values)).clip(min=0).sum() * scale
+            if exact_score * scale > 15 and exact_score > 0.5 * score and witness > 12:
+                lines.insert(0, exact)
+        return lines
 
     @cached_property
-    def rough_offset(self) -> float:
-        return middle(quantiles(self.now) - quantiles(self.before))
+    def _is_moved(self) -> bool:
+        """Whether the whole of a calm column has moved."""
+        if len(self._before) < FEWEST_ROWS or self.usual.restlessness > 0.5:
+            return False
+        moved = apart(self._before, self._now) > max(0.2, 1.6 * chance_apart(len(self._before), len(self._now)))
+        return moved and self.table.is_calm((self.at,), self.place)
 
+    def _is_strange(self, values: np.ndarray, odd: np.ndarray) -> bool:
+        """A cheap test for what any line leaves: odd digits, unused points of the grid, or values that lie far out."""
+        usual, scale, points = self.usual, len(self._now) / len(values), distinct(values)
+        if np.count_nonzero(usual.is_off_grid(odd)) >= 4 or np.count_nonzero(
+            usual.form(points) < -1.5
+        ) * scale >= 8 + 2 * self.cells.novelty * len(self._now):
+            return True
+        if np.count_nonzero(self._nature.density(values) < usual.typical - 2.5) * scale >= 6 + 0.02 * len(self._now):
+            return True
+        gaps, usual_gaps = (np.diff(part).min(initial=np.inf) for part in (distinct(self._now), self.cells.known))
+        is_sparse = self.cells.grid is not None and gaps > 1.9 * usual_gaps and np.mean(usual.form(points)) < 0.5
+        return is_sparse or np.ptp(values) < usual.spread / 8 or self._is_moved
 
-def exact_lines(samples: Samples) -> Iterator[Line]:
-    """Lines whose undoing puts foreign values back on the column's grid, or on its own values."""
-    cells, values = samples.cells, samples.values
-    is_odd = cells.is_foreign(values).mean() > 0.3
-    if not (is_odd or (samples.apart > 0.1 + samples.chance and not cells.is_calendar)):
-        return
-    if cells.grid and samples.grid is cells.grid:
-        yield from _rounded_again(samples, cells.grid)
-    elif cells.grid and samples.grid:
-        yield from (line for line in _grid_lines(samples, cells.grid, samples.grid) if not line.is_slight)
-        if cells.grid.holds(values).all():
-            yield from _rounded_again(samples, cells.grid)
-    # A season brings new values too, but only beyond the old ones.
-    inner = values[(values >= cells.known[0]) & (values <= cells.known[-1])]
-    is_strange = len(values) >= 3 and np.count_nonzero(cells.knows(inner)) <= 0.6 * len(inner)
-    if cells.novelty < 0.3 and not cells.is_calendar and is_strange:
-        yield from (line for line in _value_lines(samples) if not line.is_slight)
+    def _exact_trials(self, odd: np.ndarray, estimates: list[Line]) -> np.ndarray:
+        cells, step, (scaled, shifted) = self.cells, self.usual.step, estimates
+        factors = {float(f"{scaled.factor * ratio:.3g}") for ratio in np.linspace(0.88, 1.12, 40)}
+        offsets = {float(f"{shifted.offset + k * self.usual.spread:.2g}") for k in np.linspace(-1, 1, 30)}
+        off_grid = odd[self.usual.is_off_grid(odd)]
+        for values in (distinct(part) for part in (off_grid, odd, self._now) if len(part) >= 4):
+            if cells.grid and (grid := find_grid(values, cells.column.precision)):
+                noise = 4 * (grid.noise / np.ptp(values) + cells.grid.noise / np.ptp(cells.known))
+                ratios = grid.step / step / np.array([1, 2, 3, 5, -1])
+                factors |= {shortest(ratio, noise * abs(ratio)) for ratio in ratios}
+                rest = grid.origin - cells.grid.origin
+                nearest = rest + step * (np.round((shifted.offset - rest) / step) + np.arange(-4, 5))
+                offsets |= {shortest(offset, grid.noise + cells.grid.noise) for offset in nearest}
+        if len(odd) and cells.novelty < 0.3:  # The commonest odd value was one of the commonest usual ones.
+            values, counts = np.unique(odd, return_counts=True)
+            before = cells.counts(self.place.rows if len(self._before) >= FEWEST_ROWS else None)[0][:-1]
+            anchor, sources = values[counts.argmax()], cells.values[np.argsort(-before, kind="stable")[:24]]
+            factors |= {float(f"{anchor / source:.11g}") for source in sources if source and anchor}
+            offsets |= {float(f"{anchor - source:.11g}") for source in sources}
+        trials = _WRITTEN | {(factor, 0.0) for factor in factors} | {(1.0, offset) for offset in offsets}
+        return np.array(sorted(trials, key=lambda pair: (len(repr(pair)), pair)))  # The shortest wins a tie.
 
+    def _likeliest(self, trials: np.ndarray, values: np.ndarray, is_exact: bool) -> tuple[float, Line]:
+        factors, offsets = trials.T
+        is_slight = (factors > 1 / _LEAST_FACTOR) & (factors < _LEAST_FACTOR) & ((factors != 1) | (offsets == 0))
+        if not len(trials := trials[~is_slight & (factors != 0)]):
+            return -np.inf, Line(2.0)
+        values, counts = np.unique(values, return_counts=True)
+        lines = Line(trials[:, :1], trials[:, 1:], is_exact)  # type: ignore[arg-type]
+        scores = (weighed(self._odds(lines, values), _RATES) @ counts).max(axis=0)
+        best = int(np.argmax(scores > scores.max() - 1e-6))
+        return float(scores[best]), Line(*trials[best].tolist(), is_exact)
 
-def _grid_lines(samples: Samples, usual: Grid, grid: Grid) -> Iterator[Line]:
-    values, precision = samples.values, samples.cells.column.precision
-    ratio, noise = grid.step / usual.step, 4 * (grid.noise / np.ptp(values) + usual.noise / np.ptp(samples.cells.known))
-    is_off = usual.holds(values[values != 0]).mean() < 0.7
-    if abs(ratio - 1) > 1e-3:
-        # A few values may all fall on every second or third point of their grid.
-        factors = [
-            sign * shortest(ratio / k, noise * ratio / k)
-            for k in (1, 2, 3, 5)[: 1 + 3 * (len(values) < 12)]
-            for sign in (1, -1)
-        ]
-        lines = [Line(factor, witness="grid") for factor in factors]
-        lines += [Line(u.factor, u.offset, witness="grid") for u in _TEMPERATURES if abs(ratio / u.factor - 1) < 1e-3]
-        # Coarser values that are still on the grid could be luck, or rounding, which leaves them where they were.
-        own = None if is_off else find_grid(distinct(samples.before), precision)
-        is_coarser = own is not None and (len(values) - 1) * np.log(grid.step / own.step) > _BEYOND_CHANCE / 3
-        for line in lines if is_off or is_coarser else ():
-            if not samples.fits(line, values, line).all():
-                continue
-            left, is_near = samples.left(line), 1 / 4 < samples.rough_factor / abs(line.factor) < 4 or line.offset
-            if (
-                (is_off and len(values) >= 6 and is_near and left < max(_FAR, samples.apart))
-                or left < 0.5 * samples.apart
-                or (is_near and abs(line.factor) >= 10 and left < min(_FAR, samples.apart))
-            ):
-                yield line
-    elif is_off and not samples.cells.is_calendar:
-        # The grid fixes the offset only up to whole steps.
-        rest = grid.origin - usual.origin
-        offset = rest + usual.step * np.round((samples.rough_offset - rest) / usual.step)
-        lines = [Line(1.0, shortest(offset, grid.noise + usual.noise), witness="grid")]
-        lines += [
-            Line(1.0, u.offset, witness="grid") for u in UNITS if u.factor == 1 and abs(offset / u.offset - 1) < 0.05
-        ]
-        best = next((line for line in lines[::-1] if samples.fits(line, values, line).all()), None)
-        if best and samples.left(best) < 0.6 * samples.apart and samples.apart > samples.chance:
-            yield best if best.offset != lines[0].offset else replace(best, doubt=0.0)
+    def _odds(self, line: Line, values: np.ndarray) -> np.ndarray:
+        density = self._reference.density
+        undone = line.undo(values)
+        odds = density(undone) - np.log(np.abs(line.factor)) - density(values)
+        if line.is_exact:
+            odds = (
+                odds
+                + self.witness(line, values)
+                + 3 * _OFF_GRID * self._lands(line, values) * self.usual.is_off_grid(values)
+            )
+        return np.where(undone == values, 0, odds)
 
+    @cached_property
+    def _resolution(self) -> float:
+        """The last decimal of the current values, to which broken ones may have been rounded again."""
+        now = self.cells.values[:-1][self.cells.counts()[1][:-1] > 0]
+        decimals = decimals_of(now, self.cells.column.precision)
+        return 0.0 if decimals is None else 10.0**-decimals
 
-def _rounded_again(samples: Samples, usual: Grid) -> Iterator[Line]:
-    """A factor above 1 leaves points of the grid unused, even if its products are rounded back onto the grid."""
-    if not samples.rough_factor > 1.2:
-        return
-    near = np.abs(np.log(np.abs(_UNIT_FACTORS) / samples.rough_factor)) < 0.5
-    written = {shortest(f, f * doubt) for f in _UNIT_FACTORS[near & (_UNIT_FACTORS > 1)] for doubt in (0, 4e-4, 6e-3)}
-    for factor in sorted(written):
-        line = Line(factor, witness="grid", slack=usual.step / factor / 2)
-        is_rare = len(samples.values) * np.log(factor) > _BEYOND_CHANCE
-        if is_rare and samples.fits(line, samples.values, line).all() and samples.left(line) < _FAR:
-            yield line
+    def _lands(self, line: Line, values: np.ndarray) -> np.ndarray:
+        """Whether undoing puts each value on the grid, as near as its own digits allow."""
+        if not (grid := self.cells.grid):
+            return np.ones(1, dtype=bool)
+        undone, size = line.undo(values), np.abs(line.factor)
+        slack = (self._resolution / 2 * (line.factor != 1) + noise_of(self._now, self.cells.column.precision)) / size
+        return (
+            np.abs(undone - grid.nearest(undone)) <= slack + 2e-3 * grid.step / np.maximum(size, 1) + grid.noise
+        ) & (slack < 0.501 * grid.step)
 
+    def witness(self, line: Line, values: np.ndarray) -> np.ndarray:
+        """For each value, the log of how much likelier the line makes its digits, whatever its size."""
+        usual, grid, undone = self.usual, self.cells.grid, line.undo(values)
+        if not grid:
+            return usual.form(undone) - usual.form(values)
+        is_off, finest = usual.is_off_grid(values), max(self._resolution, 1e-4 * grid.step)
+        room = np.abs(line.factor) * grid.step / np.where(is_off, finest, grid.step)
+        own = np.where(is_off, 0, usual.form(values))
+        # Under a factor that leaves no point of the grid unused, digits say nothing.
+        missed = np.where(np.abs(line.factor) * grid.step > 0.999 * finest, -SURE, -own)
+        return np.where(self._lands(line, values), np.log(room) + usual.form(grid.nearest(undone)) - own, missed)
 
-def _value_lines(samples: Samples) -> Iterator[Line]:
-    """Pair one common current value with each reference value that it could have been, and try the rest."""
-    cells, values = samples.cells, samples.values
-    tried = values[:: 1 + len(values) // 48]
-    anchor = quantiles(samples.now)[30 if samples.now[-1] > -samples.now[0] else 8]
-    sources = distinct(quantiles(samples.before, np.linspace(0, 1, 160)))
-    is_rounded = cells.grid is not None and cells.grid.holds(values).all()
-    factors = anchor / sources[sources != 0] if anchor else np.ones(0)
-    for slopes, offsets in ((factors, 0 * factors), (np.ones(len(sources)), anchor - sources)):
-        if not len(slopes):
-            continue
-        # The anchor was rounded too, so its error adds to that of each value.
-        slack = samples.step / np.abs(slopes) * (is_rounded and not offsets.any())
-        undone = (tried - offsets[:, None]) / slopes[:, None]
-        gaps = _gaps_to(cells.known, undone) - 1e-9 * np.abs(undone)
-        matches = (gaps <= slack[:, None]).mean(axis=1)
-        scores = matches - _luck(cells, undone, slack)
-        if scores[k := int(scores.argmax())] < 0.3:
-            continue
-        # Among evenly spaced values, many lines match. The best of the others shows what luck can do.
-        rival = matches[np.abs(undone[:, -1] - undone[k, -1]) > 4 * slack[k]].max(initial=0)
-        line = Line(float(slopes[k]), float(offsets[k]), witness="values", slack=float(slack[k]))
-        line = _sharpened(samples, line)
-        undone, hits = line.undo(values), samples.fits(line, values, line).mean()
-        luck = max(rival, float(_luck(cells, undone[None], np.array([line.slack]))[0]))
-        is_rare = hits > 0.75 and len(values) * (hits * np.log(hits / luck) - 2 * (1 - hits)) > _BEYOND_CHANCE
-        if is_rare and samples.left(line) < 0.6 * samples.apart:
-            yield line
+    @cached_property
+    def _relation(self) -> Relation | None:
+        return self.table.remember(("relation", self.at), lambda: fit_relation(self.table, self.at))
 
+    def odds(self, line: Line) -> np.ndarray:
+        """Of each row. A season moves related columns together, and a fault moves one."""
+        odds = np.append(self._odds(line, self.cells.values[:-1]), 0)[self.cells.codes]
+        if self._relation and not line.is_exact:
+            odds += self._relation.restored(self.cells.readings, line.undo(self.cells.readings))
+        return odds
 
-def _gaps_to(known: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return np.abs(_nearest(known, values) - values)
+    def gain(self, line: Line, values: np.ndarray, scope: Scope) -> np.ndarray:
+        """For each value, the log of how much likelier the line makes its size than any move of nature does."""
+        is_everywhere = scope.is_whole and self.table.sizes(scope.where.rows)[1] > 0.7 * self.table.n_current
+        nature = self.usual.moved(scope.where.rows if is_everywhere else scope.chances < 0.5)
+        undone = np.maximum(
+            nature.density(line.undo(values)), self.usual.density(line.undo(values)) - 2 * (not is_everywhere)
+        )
+        gains = undone - np.log(abs(line.factor)) - nature.density(values)
+        if line.is_exact:
+            gains += _OFF_GRID * self._lands(line, values) * self.usual.is_off_grid(values)
+        if self._relation:
+            restored = self._relation.restored(self.cells.readings, line.undo(self.cells.readings))
+            gains += restored @ scope.chances / scope.chances.sum() / 2
+        return gains
 
+    def refitted(self, line: Line) -> Line:
+        """An estimate for rows that are all broken, from their quantiles."""
+        before = self._before if len(self._before) >= FEWEST_ROWS else self.cells.ordered(None)[0]
+        error = 2.5 * (1 / len(before) + 1 / len(self._now)) ** 0.5  # In standard deviations.
+        if line.factor == 1 and (offset := middle(quantiles(self._now) - quantiles(before))):
+            return self._shortened(Line(1.0, offset, doubt=error * float(quantiles(before).std()) / abs(offset)))
+        sizes = [np.sort(np.abs(side[side != 0])) for side in (before, self._now)]
+        if line.offset or not min(map(len, sizes)):
+            return line._replace(doubt=0.0)
+        old, new = (quantiles(side)[3:-3] for side in sizes)
+        factor = float(np.sign(line.factor) * new.sum() / old.sum())
+        if -2 < factor < -0.5:
+            return Line(-1.0)
+        return self._shortened(Line(factor, doubt=error * float(old.std() / old.mean())))
 
-def _nearest(known: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return known[np.searchsorted((known[1:] + known[:-1]) / 2, values)]
-
-
-def _luck(cells: Cells, undone: np.ndarray, slack: np.ndarray) -> np.ndarray:
-    """For each row of values, the share that would be near a known value if they were placed at random."""
-    above = np.clip(np.searchsorted(cells.known, undone), 1, len(cells.known) - 1)
-    width = np.maximum(2 * slack[:, None], cells.grid.step if cells.grid else 0)
-    return np.maximum(np.minimum(width / np.diff(cells.known)[above - 1], 1).mean(axis=1), 0.01)
-
-
-def _sharpened(samples: Samples, line: Line) -> Line:
-    """With the fewest digits that fit as well. Rounded values give the factor only together."""
-    values = samples.values[samples.fits(line, samples.values, line)]
-    if not (line.slack and values.any()):
-        factor, offset = (shortest(value, 1e-11 * abs(value)) for value in (line.factor, line.offset))
-        return replace(line, factor=factor, offset=offset)
-    sources = _nearest(samples.cells.known, line.undo(values))
-    factor = float(values @ sources / (sources @ sources)) if sources.any() else line.factor
-    doubt = samples.step / 2 / np.abs(values).max()
-    return replace(line, factor=shortest(factor, doubt * abs(factor) / 2), doubt=float(doubt), slack=0.75 * line.slack)
-
-
-def fitted_lines(samples: Samples, pairs: tuple[np.ndarray, np.ndarray] | None) -> Iterator[Line]:
-    """Lines from the two distributions, and from ``pairs`` of what other columns predict and what is there."""
-    before, now = quantiles(samples.before), quantiles(samples.now)
-    error = 2.5 * (1 / len(samples.before) + 1 / len(samples.now)) ** 0.5  # In standard deviations.
-    lines = [Line(unit.factor, unit.offset) for unit in _TEMPERATURES]
-    if not np.isnan(size := samples.rough_factor):
-        spread = float(np.abs(before).std() / (np.abs(before).mean() or 1))
-        lines += [
-            Line(size, doubt=error * spread),
-            Line(-1.0 if 0.5 < size < 2 else -size, doubt=error * spread * (not 0.5 < size < 2)),
-        ]
-    if offset := samples.rough_offset:
-        lines.append(Line(1.0, offset, doubt=error * float(before.std()) / abs(offset)))
-    if pairs is not None:
-        expected, actual = (part[~np.isnan(pairs[0] + pairs[1])] for part in pairs)
-        large = np.abs(expected) >= max(middle(np.abs(expected)), 1e-300)
-        for estimates, is_factor in ((actual[large] / expected[large], True), (actual - expected, False)):
-            if len(estimates) and (value := middle(estimates)):
-                doubt = 0.005 + 5 * middle(np.abs(estimates / value - 1)) / len(estimates) ** 0.5
-                if not is_factor and samples.step and (grid := samples.cells.grid) and grid.holds(now).all():
-                    value = samples.step * round(value / samples.step)
-                lines.append(Line(value, doubt=doubt) if is_factor else Line(1.0, value, doubt=doubt))
-    # A factor of 2 or more leaves no two values on neighbouring points of the grid.
-    is_dense = samples.step > 0 and (np.diff(samples.values) < 1.5 * samples.step).mean() > 0.2
-    for line in lines:
-        if not (line.is_slight or (is_dense and abs(line.factor) > 2.2)):
-            yield line
+    def _shortened(self, line: Line) -> Line:
+        """In no more digits than are known, and in whole steps if the values are still on the grid."""
+        if line.factor != 1 and line.offset:
+            return line._replace(doubt=0.0)
+        factor, offset = (shortest(value, abs(value) * line.doubt / 8) for value in line[:2])
+        if offset and self.cells.grid and not self.usual.is_off_grid(self._now).any():
+            offset = shortest(self.usual.step * round(offset / self.usual.step), self.usual.noise) or offset
+        return line._replace(factor=factor, offset=offset)

@@ -3,7 +3,6 @@
 import numpy as np
 
 _SHARES = np.linspace(0.025, 0.975, 39)
-_DENSITY_SHARES = np.array([0, 0.01, 0.04, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.96, 0.99, 1])
 
 
 def quantiles(ascending: np.ndarray, shares: np.ndarray = _SHARES) -> np.ndarray:
@@ -32,24 +31,6 @@ def apart(first: np.ndarray, second: np.ndarray, slack: float = 0.0) -> float:
 def chance_apart(n: int, m: int) -> float:
     """The distance that samples of one distribution exceed about once in twenty times."""
     return 1.36 * (1 / n + 1 / m) ** 0.5
-
-
-def log_density(ascending: np.ndarray, values: np.ndarray, step: float) -> np.ndarray:
-    """A coarse density of a sample at these values, with tails that fall slowly. Each value is ``step`` wide."""
-    points = distinct(quantiles(ascending, _DENSITY_SHARES))
-    step = step or 1e-3 * (points[-1] - points[0]) or 1.0
-    edges = np.unique(np.concatenate([points - step / 2, points[-1:] + step / 2, _after_ties(ascending, points, step)]))
-    masses = (np.diff(ascending.searchsorted(edges)) + 0.5) / len(ascending)
-    inside = np.log(masses / np.diff(edges))[np.clip(edges.searchsorted(values, "right") - 1, 0, len(masses) - 1)]
-    span, beyond = edges[-1] - edges[0], np.maximum(edges[0] - values, values - edges[-1])
-    outside = -np.log(span * len(ascending) / 8) - 2 * np.log1p(8 * np.maximum(beyond, 0) / span)
-    return np.where(beyond > 0, np.minimum(inside, outside), inside)
-
-
-def _after_ties(ascending: np.ndarray, points: np.ndarray, step: float) -> np.ndarray:
-    """Edges that give each often repeated value a bin of its own."""
-    is_tied = ascending.searchsorted(points, "right") - ascending.searchsorted(points) > 0.1 * len(ascending)
-    return points[is_tied & (np.diff(points, append=np.inf) > 1.5 * step)] + step / 2
 
 
 def divergence(before: np.ndarray, now: np.ndarray) -> float:

@@ -7,48 +7,43 @@ import numpy as np
 
 from mlw_plugins.common.errors import InputError
 from mlw_plugins.common.plain import to_plain
-from mlw_plugins.common.words import abridged, exact_text, level_text, printable, share_text, value_text
-from mlw_plugins.encoding.columns import Column, column_label
+from mlw_plugins.common.words import abridged, printable, share_text
+from mlw_plugins.encoding.columns import column_label
 from mlw_plugins.encoding.schema import Schema
-from mlw_plugins.explain.diagnoses.faults import KINDS, Fault
-from mlw_plugins.explain.diagnoses.repairs import repaired
+from mlw_plugins.explain.diagnoses.faults import Fault, Found, Words
+from mlw_plugins.explain.diagnoses.kinds import kind_of
+from mlw_plugins.explain.diagnoses.repairs import Damage
 from mlw_plugins.explain.filters.filter import Filter
 from mlw_plugins.explain.regions import Rule
 from mlw_plugins.storage import checks
 from mlw_plugins.storage.kinds import stored
 
-_LISTED_NAMES = 3
-_LOST = {
-    "filled": "the filler is also a usual value, so the filled cells cannot be told from the others",
-    "renamed": "the new name was already in use, so the renamed cells cannot be told from the others",
-    "emptied": "what the gaps held is lost",
-    "clipped": "the values beyond the limit are lost",
-    "rounded": "the digits that were rounded off are lost",
-    "stuck": "the values that it should have had are lost",
-}
+_WITHHELD = "This diagnosis has no {}, since it was made with include_values=False."
 
 
 @stored("diagnosis")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Diagnosis:
-    """A simple fault that accounts for drift in one column, or in two that changed places.
+    """A simple fault of a pipeline that accounts for drift.
 
     Attributes
     ----------
     kind
-        "rescaled", "shifted", "filled", "emptied", "renamed", "swapped", "clipped", "rounded" or "stuck".
+        "rescaled", "shifted", "swapped", "respelt", "renamed", "filled", "emptied", "defaulted", "stuck", "clipped",
+        "rounded", "duplicated" or "vanished".
     columns
-        The broken column's name; two for a swap.
+        The broken column's name; two for a swap. For rows that came twice or vanished, the condition's, if any.
     where, where_column
         The condition in words, and the column that it is on. Both are None if the fault is in all rows.
         With ``include_values=False``, only the column is given.
     share
-        The share of current rows that show the fault.
+        The share of current rows that show the fault. For rows that vanished, their share of the reference.
     explained
         From 0 to 1, the part of the column's drift that the fault accounts for.
     parameters
         By kind: ``factor`` and ``offset``; lists of ``old`` and ``new`` values, in which None is a gap; ``low``
-        and ``high``; ``step``; or ``value``. With ``include_values=False``, only a factor is given.
+        and ``high``; ``step``; ``value``; a spelling's ``rule``; or ``copies``. ``onset`` is the time at which the fault
+        began, if it did so partway. With ``include_values=False``, only a factor or the copies are given.
     unit
         A conversion that has this factor and offset, such as "from miles to kilometres", if one is singled out.
     is_repairable
@@ -65,98 +60,102 @@ class Diagnosis:
     unit: str | None
     is_repairable: bool
     _include_values: bool = field(repr=False)
+    # A state that may hold no values keeps the claim, and not the fault, the rule or the schema.
     _fault: Fault | None = field(repr=False)
     _rule: Rule | None = field(repr=False)
     _schema: Schema | None = field(repr=False)
-    _filter: Filter | None = field(default=None, repr=False)  # For ``where``.
-    _claim: str | None = field(default=None, repr=False)  # In place of the fault, where a job withholds values.
+    _claim: str | None = field(default=None, repr=False)
+    _filter: Filter | None = field(default=None, repr=False)
 
     def summary(self) -> str:
         """The fault, its rows and what it accounts for, in two sentences."""
         where = f" where {self.where}" if self.where else ""
         if self.where_column is not None and not where:
             where = f" under a condition on {abridged(column_label(self.where_column))}"
+        if onset := self.parameters.get("onset"):
+            where += f" from {onset} on"
+        claim = self._worded()
+        rows = "usual rows" if self.kind == "vanished" else "rows are copies" if self.kind == "duplicated" else "rows"
         unit = f", as {self.unit}" if self.unit else ""
         effect = "Undoing that removes" if self.is_repairable else "That accounts for"
-        whose = "these columns'" if len(self.columns) > 1 else "this column's"
+        whose = "these columns'" if self.kind == "swapped" else "this column's"
+        whole = "the copies" if self.kind == "duplicated" else f"{whose} drift"
         return printable(
-            f"{self._claim or self._worded()}{where} ({share_text(self.share)} of rows){unit}. "
-            f"{effect} {self.explained:.0%} of {whose} drift."
+            f"{claim if where else claim.removesuffix(',')}{where} ({share_text(self.share)} of {rows}){unit}. "
+            f"{effect} {self.explained:.0%} of {whole}."
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """Strict JSON values."""
+        """Strict JSON values. ``sql`` and ``query`` are None where there is no filter."""
         values = {item.name: getattr(self, item.name) for item in fields(self) if not item.name.startswith("_")}
-        return to_plain(values | {"summary": self.summary()})
+        return to_plain(values | {"summary": self.summary(), **self._filters()})
 
     def to_sql(self, dialect: str | None = None) -> str:
-        """A condition for SQL's ``WHERE`` that selects the fault's rows. ``dialect`` is as in `Landmark.to_sql`."""
-        if self._filter is None and (self._rule or not self._include_values):
-            raise InputError("This diagnosis has no filter, since it was made with include_values=False.")
-        return (self._filter or Filter()).sql(dialect)
+        """A condition for SQL's ``WHERE`` that selects the fault's rows. ``dialect`` is as in `Landmark.to_sql`.
+
+        For rows that came twice it selects every copy, and for rows that vanished, those that the reference has.
+        """
+        return self._selection().sql(dialect)
+
+    def to_query(self) -> str:
+        """The same condition for `pandas.DataFrame.query`."""
+        return self._selection().query()
 
     def repair(self, rows: Any) -> Any:
         """A copy of a pandas, Polars or Arrow table, or of an array, with the fault undone.
 
-        Every row that meets the condition is taken to be broken, so pass the current data and not the reference.
+        Pass the current data and not the reference. Where only some of the condition's rows are broken, it mends
+        those that are so beyond doubt, and leaves the others.
         """
+        damage = self._damage()
         if not self.is_repairable:
+            subject = f"Column {self.columns[0]!r} was" if damage.fault.at else "The rows were"
+            subject = "A segment has" if self.kind == "vanished" else subject
             raise InputError(
-                f"Column {self.columns[0]!r} was {self.kind}, which cannot be undone: {_LOST[self.kind]}. "
+                f"{subject} {self.kind}, which cannot be undone: {kind_of(damage.fault).lost(damage.fault)}. "
                 "Mend its source and load the rows again. is_repairable says which diagnoses have a repair."
             )
+        return damage.repaired(rows)
+
+    def _broken(self, rows: Any) -> np.ndarray:
+        damage = self._damage()
+        return damage.broken(damage.frame(rows))
+
+    def _damage(self) -> Damage:
         if self._fault is None or self._schema is None:
-            raise InputError("A job with include_values=False keeps no repair. Run `detect` on the window.")
-        return repaired(rows, self._fault, self._rule, self._schema)
+            raise InputError(_WITHHELD.format("repair"))
+        return Damage(self._fault, self._rule, self._schema)
+
+    def _selection(self) -> Filter:
+        if not self._include_values:
+            raise InputError(_WITHHELD.format("filter"))
+        return self._filter or Filter()
+
+    def _filters(self) -> dict[str, str | None]:
+        texts: dict[str, str | None] = {}
+        for name, write in (("sql", self.to_sql), ("query", self.to_query)):
+            try:
+                texts[name] = write()
+            except InputError:
+                texts[name] = None
+        return texts
 
     def _worded(self) -> str:
-        assert self._fault
-        assert self._schema
-        fault, shown = self._fault, self._include_values
-        column, name = self._schema.columns[fault.at[0]], abridged(column_label(self.columns[0]))
-        old, new = ([_value_words(column, value) for value in values] for values in (fault.old, fault.new))
-        offset = value_text(abs(fault.offset), 5) if shown else "a constant"
-        match self.kind:
-            case "rescaled":
-                added = f" {'plus' if fault.offset > 0 else 'minus'} {offset}" if fault.offset else ""
-                return f"{name} is {value_text(fault.factor)} times its usual value{added}"
-            case "shifted":
-                return f"{name} is {offset} {'above' if fault.offset > 0 else 'below'} its usual value"
-            case "swapped":
-                return f"{name} and {abridged(column_label(self.columns[1]))} have changed places"
-            case "filled":
-                return f"{name} is {new[0] if shown else 'one value'} in place of its gaps"
-            case "emptied":
-                return f"{name} is {column.missing_text}" + (
-                    f" in place of {old[0] if shown else 'one value'}" if old else ""
-                )
-            case "renamed" if shown:
-                pairs = [f"{now} in place of {was}" for was, now in zip(old, new, strict=True)]
-                unlisted = len(pairs[_LISTED_NAMES:])
-                more = f", and has {unlisted} more new name{'s' * (unlisted > 1)}" if unlisted else ""
-                return f"{name} is {' and '.join(pairs[:_LISTED_NAMES])}{more}"
-            case "renamed":
-                return f"{name} has another name for {len(old)} of its values"
-            case "clipped":
-                sides = [side for side, limit in (("below", fault.low), ("above", fault.high)) if limit is not None]
-                cuts = [
-                    f"from {side}" + (f" at {limit}" if shown else "") for side, limit in zip(sides, new, strict=True)
-                ]
-                return f"{name} is clipped {' and '.join(cuts)}"
-            case "rounded":
-                return f"{name} is rounded" + (f" to multiples of {exact_text(fault.step or 0)}" if shown else "")
-        return f"{name} is stuck at {new[0] if shown else 'one value'}"
+        if self._claim is not None:
+            return self._claim
+        fault, columns = self._damage().fault, self._damage().schema.columns
+        claim = kind_of(fault).claim(Words(fault, columns, self._include_values))
+        return f"{claim} in some rows" if fault.is_partial and fault.at else claim
 
     def _facts(self) -> checks.Facts:
-        if self._fault is None or self._schema is None:
-            yield "claim", self._claim and self.summary()
-            return
-        fault, columns = self._fault, self._schema.columns
-        yield "kind", self.kind in KINDS and self.kind == fault.kind
-        yield "is_repairable", self.is_repairable == fault.is_reversible and (self.is_repairable or self.kind in _LOST)
         yield from checks.shares(self, "share", "explained")
-        yield "rule", self._rule is None or max(self._rule.columns) < len(columns)
-        yield "columns", max(fault.at) < len(columns) and self.columns == tuple(columns[at].name for at in fault.at)
+        yield "fault", self._claim is not None or (self._fault is not None and self._schema is not None)
+        if (fault := self._fault) and self._schema:
+            columns, conditions = self._schema.columns, self._rule.columns if self._rule else ()
+            yield "kind", self.kind == fault.kind and kind_of(fault)
+            yield "is_repairable", self.is_repairable == fault.is_reversible
+            yield "rule", max((*fault.at, *conditions), default=0) < len(columns)
+            yield "columns", not fault.at or self.columns == tuple(columns[at].name for at in fault.at)
         yield "summary", self.summary()
 
     def _withholds_values(self) -> bool:
@@ -166,42 +165,30 @@ class Diagnosis:
         return replace(self, _claim=self._worded(), _fault=None, _rule=None, _schema=None, _filter=None)
 
 
-def make_diagnosis(
-    fault: Fault, rule: Rule | None, schema: Schema, unit: str | None, share: float, explained: float, shown: bool
-) -> Diagnosis:
-    columns = schema.columns
-    parameters = _parameters(fault, columns[fault.at[0]])
+def make_diagnosis(damage: Damage, found: Found, share: float, explained: float, selection: Filter | None) -> Diagnosis:
+    """Without a ``selection``, values are withheld."""
+    fault, columns, shown = damage.fault, damage.schema.columns, selection is not None
+    parameters, parts = kind_of(fault).parameters(Words(fault, columns, shown)), []
+    for part in damage.rule.parts if damage.rule else ():
+        column, (low,), (high,) = columns[part.columns[0]], part.conditions.low, part.conditions.high
+        if column.form == "date" and high == np.inf:
+            parameters["onset"] = column.show(low).replace("T", " ")
+        else:
+            parts.append(part)
+    names = tuple(columns[part.columns[0]].name for part in parts)
     return Diagnosis(
         kind=fault.kind,
-        columns=tuple(columns[at].name for at in fault.at),
-        where=rule.text(columns) if rule and shown else None,
-        where_column=columns[rule.columns[0]].name if rule else None,
-        share=share,
-        explained=explained,
-        parameters={name: value for name, value in parameters.items() if shown or name == "factor"},
-        unit=unit,
+        columns=tuple(columns[at].name for at in fault.at) or names,
+        where=" and ".join(part.text(columns) for part in parts) if parts and shown else None,
+        where_column=names[0] if names else None,
+        share=min(share, 1.0),
+        explained=min(explained, 1.0),
+        parameters={name: value for name, value in parameters.items() if shown or name in ("factor", "copies")},
+        unit=found.unit,
         is_repairable=fault.is_reversible,
-        _include_values=bool(shown),
+        _include_values=shown,
         _fault=fault,
-        _rule=rule,
-        _schema=schema,
+        _rule=damage.rule,
+        _schema=damage.schema,
+        _filter=selection,
     )
-
-
-def _parameters(fault: Fault, column: Column) -> dict[str, Any]:
-    old, new = ([None if np.isnan(v) else column.show(v) for v in values] for values in (fault.old, fault.new))
-    if old:
-        return {"old": old, "new": new}
-    by_kind: dict[str, dict[str, Any]] = {
-        "rescaled": {"factor": fault.factor, "offset": fault.offset},
-        "shifted": {"offset": fault.offset},
-        "clipped": {"low": fault.low, "high": fault.high},
-        "rounded": {"step": fault.step},
-        "stuck": {"value": new[0] if new else None},
-    }
-    return by_kind.get(fault.kind, {})
-
-
-def _value_words(column: Column, reading: float) -> str:
-    value = column.show(reading)
-    return exact_text(value, column.precision) if isinstance(value, float) else level_text(str(value))

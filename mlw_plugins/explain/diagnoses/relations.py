@@ -1,4 +1,4 @@
-"""What the other columns say a number should be. A season moves related columns together, and a fault moves one."""
+"""What the other columns say a number should be."""
 
 from dataclasses import dataclass
 
@@ -19,19 +19,15 @@ class Relation:
     expected: np.ndarray
     error: float
 
-    def miss(self, readings: np.ndarray, rows: np.ndarray) -> float:
-        """The median error of these rows' readings, in multiples of the reference's; NaN if it is unknown."""
-        errors = np.abs(readings - self.expected[rows])
-        errors = errors[~np.isnan(errors)]
-        return middle(errors) / self.error if len(errors) >= 5 else np.nan
-
-    def surprise(self, readings: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return np.nan_to_num(np.log1p(((readings - self.expected[rows]) / (2 * self.error)) ** 2))
+    def restored(self, readings: np.ndarray, undone: np.ndarray) -> np.ndarray:
+        """For each row, about the log of how much better the undone reading fits."""
+        missed, left = (np.log1p(((own - self.expected) / (2 * self.error)) ** 2) for own in (readings, undone))
+        return np.clip(np.nan_to_num(missed - left), -3, 3)
 
 
 def fit_relation(table: Table, at: int) -> Relation | None:
     """A line through the few other numbers that predict this one best in the reference, if they predict it well."""
-    numbers = [c for k, c in table.cells.items() if k != at and c.is_number and not table.given[k].is_calendar]
+    numbers = [table.cells[k] for k, cells in table.others(at).items() if cells.is_number and not cells.is_calendar]
     own, stride = table.cells[at], 1 + table.n_reference // _FITTED_ROWS
     matrix = np.array([cells.reference[::stride] for cells in [*numbers, own]])
     matrix = matrix[:, ~np.isnan(matrix[-1])]

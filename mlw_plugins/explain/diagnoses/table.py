@@ -1,54 +1,120 @@
-"""The rows that are diagnosed, column by column."""
+"""The rows that are diagnosed, column by column, and conditions on them."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+import pandas as pd
 
-from mlw_plugins.encoding.schema import ArraySchema
+from mlw_plugins.encoding.columns import Column
 from mlw_plugins.explain.diagnoses.cells import Cells
 from mlw_plugins.explain.diagnoses.measures import divergence
+from mlw_plugins.explain.diagnoses.usual import Levels, Numbers
+from mlw_plugins.explain.regions import Rule
+from mlw_plugins.scans.conditions import Conditions
+from mlw_plugins.scans.limits import short_limits
 from mlw_plugins.scans.pool import Pool
 
-MOST_ROWS = 10_000  # Of each sample.
-_MOST_COLUMNS = 32  # Suspects, and as many others. Every pair of the two is counted.
-_WIDE = 200  # Beyond this many, columns are pixels or an embedding, unless only a few of them drifted.
-_GLANCED_ROWS = 256
-_LARGEST = 1e100  # Squares must stay finite.
+T = TypeVar("T")
+
+FEWEST_ROWS = 8
+_CALM, _FEW_MOVED = 0.01, 0.15  # The largest divergence of a column that has not moved, and a share of the columns.
+
+
+class Part(NamedTuple):
+    """The rows in which ``column`` has a code from ``first`` to ``last``."""
+
+    column: int
+    first: int
+    last: int
+
+
+@dataclass(frozen=True, eq=False)
+class Where:
+    """The rows of both samples that meet all the ``parts``. A part on a calendar leaves the reference whole."""
+
+    rows: np.ndarray
+    parts: tuple[Part, ...] = ()
 
 
 @dataclass(eq=False)
 class Table:
-    """``given`` never changes. In ``cells``, each break that has been found is taken out, so that others show."""
+    """``given`` never changes. In ``cells``, each fault that has been found is taken out, so that others show.
 
+    ``columns`` are the encoder's, and then those that read a column's text or times where the encoder does not.
+    """
+
+    pool: Pool
+    ids: np.ndarray
+    frames: list[pd.DataFrame]  # Each sample's own rows, unless they are an array.
+    columns: tuple[Column, ...]
     given: dict[int, Cells]
-    cells: dict[int, Cells]
+    conditions: list[int]
     suspects: list[int]
-    n_reference: int
-    n_current: int
-    spoilt: set[int] = field(default_factory=set)  # Columns whose values no longer select the rows they used to.
+    hints: Mapping[str, Collection[str]]
+    windows: np.ndarray  # Of each reference row, from 0.
+    has_windows: bool  # Whether they are a history's, and not stretches of the reference.
+    cells: dict[int, Cells] = field(init=False)
+    spoilt: set[str] = field(default_factory=set)  # Columns whose values no longer select the rows they used to.
+    _memo: dict[Hashable, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.cells = dict(self.given)
+
+    @property
+    def n_reference(self) -> int:
+        return len(self.windows)
+
+    @property
+    def n_current(self) -> int:
+        return len(self.ids) - self.n_reference
 
     @cached_property
     def is_current(self) -> np.ndarray:
-        return np.arange(self.n_reference + self.n_current) >= self.n_reference
+        return np.arange(len(self.ids)) >= self.n_reference
 
     @cached_property
-    def everyone(self) -> np.ndarray:
-        return np.ones(len(self.is_current), dtype=bool)
+    def everywhere(self) -> Where:
+        return Where(np.ones(len(self.ids), dtype=bool))
 
     def sizes(self, rows: np.ndarray) -> tuple[int, int]:
         return np.count_nonzero(rows[: self.n_reference]), np.count_nonzero(rows[self.n_reference :])
 
-    def others(self, *columns: int) -> dict[int, Cells]:
-        """The columns that may serve as a condition, or as a witness, for a break in these."""
-        names = {self.given[at].column.name for at in columns}
-        return {at: c for at, c in self.given.items() if c.column.name not in names and at not in self.spoilt}
+    def usual(self, at: int) -> Levels | Numbers:
+        cells = self.cells[at]
+        return self.remember(cells, lambda: (Numbers if cells.is_number and len(cells.known) > 1 else Levels)(cells))
 
-    def movements(self, at: int, rows: np.ndarray | None) -> np.ndarray:
-        """The divergence among these rows of each other column that is not a calendar's."""
-        others = (self.cells[k] for k, cells in self.given.items() if k != at and not cells.is_calendar)
-        return np.array([cells.movement if rows is None else divergence(*cells.bin_counts(rows)) for cells in others])
+    def remember(self, key: Hashable, make: Callable[[], T]) -> T:
+        if key not in self._memo:
+            self._memo[key] = make()
+        return self._memo[key]
+
+    def is_hinted(self, at: int, hint: str) -> bool:
+        return hint in self.hints.get(self.columns[at].name, ())
+
+    def others(self, *columns: int) -> dict[int, Cells]:
+        """The columns that may serve as a condition, or as a witness, for a fault in these."""
+        barred = self.spoilt | {self.columns[at].name for at in columns}
+        return {at: self.given[at] for at in self.conditions if self.columns[at].name not in barred}
+
+    def where(self, *parts: Part) -> Where:
+        rows = self.everywhere.rows
+        for column, first, last in parts:
+            cells = self.given[column]
+            inside = (cells.codes >= first) & (cells.codes <= last)
+            rows = rows & ((inside | ~self.is_current) if cells.is_calendar else inside)
+        return Where(rows, parts)
+
+    def is_calm(self, columns: tuple[int, ...], where: Where) -> bool:
+        """Whether few other columns moved, in all rows or in these. A lone column has no calm to stand out from."""
+        others = [self.cells[at] for at, cells in self.others(*columns).items() if not cells.is_calendar]
+        if not others or np.mean(moved := [cells.movement > _CALM for cells in others]) > _FEW_MOVED:
+            return False
+        chance = _CALM + 2 / max(1, self.sizes(where.rows)[1])
+        inside = [divergence(*cells.bin_counts(where.rows)) > chance for cells in others]
+        return bool(np.mean(np.logical_or(moved, inside)) <= _FEW_MOVED)
 
     def follows_calendar(self, at: int) -> bool:
         """Whether a calendar column fixes this one in the reference, as a date fixes a holiday in rows of any order."""
@@ -62,51 +128,23 @@ class Table:
 
     def rewrite(self, at: int, readings: np.ndarray) -> None:
         self.cells[at] = replace(self.cells[at], readings=readings)
+        self._memo.pop(("relation", at), None)
 
+    def rule(self, where: Where) -> Rule | None:
+        if not where.parts:
+            return None
+        lows, highs = np.array([self._limits(part) for part in where.parts], dtype=np.float64).T
+        return Rule(Conditions(np.array([part.column for part in where.parts], np.int64), lows.copy(), highs.copy()))
 
-def read_table(pool: Pool, names: Collection[str] | None) -> Table | None:
-    """None if there is nothing to diagnose."""
-    schema, n_reference = pool.source.encoder.schema, pool.source.n_reference
-    if isinstance(schema, ArraySchema) and len(schema.shape) > 1:
-        return None
-    if len(pool.source.encoder.centres) - len(pool.source.encoder.embedding) > _WIDE and (
-        names is None or len(names) > _MOST_COLUMNS
-    ):
-        return None
-    columns, used = pool.source.encoder.columns, pool.source.encoder.used.tolist()
-    # A column of numbers and text has a twin for its forms, which would repeat what is said of its gaps.
-    used = [at for at in used if not (at and columns[at - 1].is_mixed and columns[at].rest == "form")]
-    used = [at for at in used if columns[at].content != "image"]
-    suspects = [at for at in used if names is None or columns[at].name in names]
-    if not suspects:
-        return None
-
-    used += pool.source.encoder.contexts.tolist()  # A fault may lie within one context.
-    rng, matched = pool.rng("diagnoses"), np.sort(pool.ids[pool.is_matched])
-    sides = np.split(matched, [np.searchsorted(matched, n_reference)])
-    ids = [side if len(side) <= MOST_ROWS else np.sort(rng.choice(side, MOST_ROWS, replace=False)) for side in sides]
-    readings, n = pool.rows(np.concatenate(ids)).readings, len(ids[0])
-    if len(used) > _MOST_COLUMNS:
-        moved, variety = _glance(readings[:n], readings[n:])
-        suspects = sorted(sorted(suspects, key=lambda at: -moved[at])[:_MOST_COLUMNS])
-        rest = sorted(set(used) - set(suspects), key=lambda at: (variety[at], at))
-        used = sorted(suspects + rest[: max(_MOST_COLUMNS // 4, _MOST_COLUMNS - len(suspects))])
-    by_column = np.ascontiguousarray(readings[:, used].T)
-    by_column[np.isinf(by_column)] = np.nan
-    given = {
-        at: Cells(columns[at], own + 0.0, n)  # Adding zero makes -0 into 0.
-        for at, own in zip(used, by_column, strict=True)
-        if not (np.abs(own) > _LARGEST).any()
-    }
-    return Table(given, dict(given), [at for at in suspects if at in given], n, len(ids[1]))
-
-
-def _glance(reference: np.ndarray, current: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """From a few rows, how far each column moved (Kuiper's distance), and how many distinct values it has."""
-    before, now = (side[:: 1 + len(side) // _GLANCED_ROWS] for side in (reference, current))
-    pooled = np.nan_to_num(np.concatenate([before, now]), nan=np.inf)
-    order = np.argsort(pooled, axis=0)
-    ascending = np.take_along_axis(pooled, order, axis=0)
-    is_last = ascending[1:] > ascending[:-1]
-    walk = np.cumsum(np.where(order < len(before), 1 / len(before), -1 / len(now)), axis=0)[:-1] * is_last
-    return walk.max(axis=0, initial=0) - walk.min(axis=0, initial=0), is_last.sum(axis=0)
+    def _limits(self, part: Part) -> tuple[float, float]:
+        cells, (column, first, last) = self.given[part.column], part
+        low, high, is_top = cells.values[first], cells.values[last], last == cells.gap - 1
+        if cells.column.form == "date" and is_top:
+            return low, np.inf
+        if first == last or (first > 0 and not is_top):
+            return low, high
+        ends = (
+            (-np.inf, high, cells.values[last + (not is_top)]) if first == 0 else (low, np.inf, cells.values[first - 1])
+        )
+        lows, highs = short_limits([self.columns[column]], np.zeros(1, np.int64), *np.array(ends)[:, None])
+        return lows[0], highs[0]

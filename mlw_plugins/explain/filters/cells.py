@@ -3,7 +3,7 @@
 Many cells share one reading: "web" and " Web", or a gap and "n/a". So a filter lists the spellings that were seen.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 from functools import cached_property, partial
 from typing import Any
@@ -32,8 +32,10 @@ _FEW = 12  # Numbers that are held as text are listed up to here, and otherwise 
 class FilterMaker:
     """Reads each column's distinct cells at most once, and only if its type does not say enough."""
 
-    def __init__(self, pool: Pool, is_preprocessed: bool) -> None:
-        self._pool, self._is_preprocessed, self._columns = pool, is_preprocessed, pool.source.encoder.columns
+    def __init__(self, pool: Pool, is_preprocessed: bool, columns: Sequence[Column] = ()) -> None:
+        """``columns`` may add other readings of the table to the encoder's."""
+        self._pool, self._is_preprocessed = pool, is_preprocessed
+        self._columns = columns or pool.source.encoder.columns
         self._distinct: dict[int, tuple[list[Any], np.ndarray, bool]] = {}
         self._gaps: dict[int, tuple[bool, list[float]]] = {}
 
