@@ -42,7 +42,7 @@ class Diagnosis:
         From 0 to 1, the part of the column's drift that the fault accounts for.
     parameters
         By kind: ``factor`` and ``offset``; lists of ``old`` and ``new`` values, in which None is a gap; ``low``
-        and ``high``; ``step``; ``value``; a spelling's ``rule``; or ``copies``. ``onset`` is the time at which the fault
+        and ``high``; ``step``; ``value``; a spelling's ``rule``; or ``copies``. ``onset`` is when the fault
         began, if it did so partway. With ``include_values=False``, only a factor or the copies are given.
     unit
         A conversion that has this factor and offset, such as "from miles to kilometres", if one is singled out.

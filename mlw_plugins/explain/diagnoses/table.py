@@ -107,6 +107,11 @@ class Table:
             rows = rows & ((inside | ~self.is_current) if cells.is_calendar else inside)
         return Where(rows, parts)
 
+    def is_ranged(self, where: Where) -> bool:
+        """Whether it takes a range of a measure. Weather and seasons make such groups, and pipelines seldom do."""
+        own = (self.given[part.column] for part in where.parts if part.first < part.last)
+        return any(cells.is_number and not cells.has_levels and cells.column.form != "date" for cells in own)
+
     def is_calm(self, columns: tuple[int, ...], where: Where) -> bool:
         """Whether few other columns moved, in all rows or in these. A lone column has no calm to stand out from."""
         others = [self.cells[at] for at, cells in self.others(*columns).items() if not cells.is_calendar]

@@ -17,7 +17,8 @@ from mlw_plugins.sources.spelling import is_gap_word
 _BEYOND_CHANCE = 25.0  # A log likelihood ratio. Rows are seldom independent, so it is far above what chance needs.
 _PLACEHOLDER_TEXT = re.compile(
     r"(?i)[\W_]*(|unk|unknown|undefined|unspecified|unassigned|unset|default|placeholder|dummy|empty|blank|nil|tb[acd]"
-    r"|no[\W_]?(data|value)|not[\W_]?(set|given|available|provided|specified|known)|object object|x{3,}|0+|-1|9{3,})[\W_]*"
+    r"|no[\W_]?(data|value)|not[\W_]?(set|given|available|provided|specified|known)"
+    r"|object object|x{3,}|0+|-1|9{3,})[\W_]*"
 )
 _PLACEHOLDER_NUMBER = re.compile(r"0|-1|-9+(\.9+)?|9{3,}(\.9+)?|-?(3276[78]|65535|214748364[78]|4294967295)")
 _PLACEHOLDER_YEARS = ("0001", "1753", "1899", "1900", "1970", "9999")

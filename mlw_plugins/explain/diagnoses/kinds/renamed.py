@@ -166,7 +166,8 @@ def _claim(words: Words) -> str:
     unlisted = len(fault.new) - len(new)
     more = f", and has {unlisted} more new name{'s' * (unlisted > 1)}" if unlisted else ""
     if fault.is_doubtful:
-        return f"{name} has the new name{'s' * (len(new) > 1)} {' and '.join(new)}{more}, for old ones such as {' and '.join(sorted(old))}"
+        names = f"the new name{'s' * (len(new) > 1)} {' and '.join(new)}{more}"
+        return f"{name} has {names}, for old ones such as {' and '.join(sorted(old))}"
     return f"{name} is {' and '.join(f'{now} in place of {was}' for was, now in zip(old, new, strict=True))}{more}"
 
 

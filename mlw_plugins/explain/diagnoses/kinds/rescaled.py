@@ -72,7 +72,7 @@ def _is_fault(table: Table, at: int, lines: Lines, line: Line, scope: Scope) -> 
     gain = float(np.clip(lines.gain(line, values, scope), -SURE, SURE) @ counts / counts.sum())
     if witness.sum() > _WITNESS and (scope.is_whole or witness.mean() > 1.5):
         return gain > 0 or (witness.mean() > 2 and gain > -2)
-    if table.given[at].is_calendar or not has_past or len(values) < 4:
+    if table.given[at].is_calendar or not has_past or len(values) < 4 or table.is_ranged(scope.where):
         return False
     if not scope.is_whole or len(scope.where.parts) > 1:
         return gain > _SCATTERED_LEAP and left < 0.25 + chance

@@ -125,6 +125,8 @@ def _judged(
     # A new level may well be a longer or a shorter name of an old one, but not several at once.
     is_slip = spelling.rule in _CASES or spelling.rule == "trimmed" or "".join(spelling.texts).isspace()
     is_general = len(olds) >= 3 or before[list(olds)].sum() >= 0.8 * before[:-1].sum() or (is_slip and len(olds) > 1)
+    if len(spelling.texts) > 1 and spelling.rule in ("suffix", "prefix") and scope.rate < 0.5:
+        return  # People who type a place or a name add all sorts of things to it.
     is_complete = scope.is_whole and not now[list(olds)].any() and len(olds) > 1
     if not olds or not (is_general or is_complete or is_slip) or now[list(news.values())].sum() < _FEWEST:
         return
