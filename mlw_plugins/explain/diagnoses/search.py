@@ -72,7 +72,7 @@ def _find_all(table: Table) -> list[_Weighed]:
         if not candidates:
             break
         # Under a condition on a broken column, sound columns look broken too, but less so than that column.
-        accepted.append(best := max(candidates.values(), key=lambda weighed: weighed.found.evidence))
+        accepted.append(best := max(candidates.values(), key=_rank))
         for at, readings in best.mended.items():
             table.rewrite(at, readings)
         table.spoilt.update(table.columns[at].name for at in best.mended)
@@ -87,12 +87,19 @@ def _find_all(table: Table) -> list[_Weighed]:
     return accepted
 
 
+def _rank(weighed: _Weighed) -> tuple[bool, float]:
+    """Rows seem to have vanished where their cells were changed, so that is asked last."""
+    return weighed.found.fault.kind != "vanished", weighed.found.evidence
+
+
 def _find_one(table: Table, screen: Screen, at: int, accepted: list[_Weighed]) -> _Weighed | None:
     for cells in (*table.given.values(), *table.cells.values()):
         cells.forget_counts()
     leads = Leads([], []) if at == _ROWS else screen.leads(at)
     proposed = [found for kind in KINDS if kind.is_of_rows == (at == _ROWS) for found in kind.propose(table, at, leads)]
     for found in sorted(proposed, key=lambda found: -found.evidence * _weight(table, found)):
+        if table.is_ranged(found.where) and not _is_unnatural(found.fault):
+            continue
         if any(_repeats(found, earlier.found) for earlier in accepted):
             continue
         weighed = _weigh(table, found) if found.explained is None else _Weighed(found, {}, found.explained)
@@ -101,6 +108,11 @@ def _find_one(table: Table, screen: Screen, at: int, accepted: list[_Weighed]) -
         if weighed.explained > (_LEAST_EXPLAINED_BY_GUESS if is_guess else _LEAST_EXPLAINED):
             return weighed
     return None
+
+
+def _is_unnatural(fault: Fault) -> bool:
+    """Whether no weather could do it."""
+    return fault.kind in ("respelt", "duplicated", "rounded") or abs(np.log10(abs(fault.factor))) >= 2
 
 
 def _weight(table: Table, found: Found) -> float:

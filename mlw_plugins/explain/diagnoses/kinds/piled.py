@@ -22,6 +22,7 @@ _PLACEHOLDER_TEXT = re.compile(
 )
 _PLACEHOLDER_NUMBER = re.compile(r"0|-1|-9+(\.9+)?|9{3,}(\.9+)?|-?(3276[78]|65535|214748364[78]|4294967295)")
 _PLACEHOLDER_YEARS = ("0001", "1753", "1899", "1900", "1970", "9999")
+_PREFERENCE = 2.0  # A placeholder is a plainer account than a new name.
 _LOST = {"emptied": "what the gaps held is lost"}
 
 
@@ -50,10 +51,10 @@ def _propose(table: Table, at: int, leads: Leads) -> Iterator[Found]:
         else:
             # A limit piles up the rows of one tail, which a related column may happen to select.
             is_spike = (is_default or (in_part and not scope.where.parts)) and _is_spike(table, at, code, scope.where)
-            kind = "defaulted" if is_whole or is_spike else None
+            kind = "defaulted" if is_whole or (is_spike and not _blends_in(cells, code)) else None
         if kind:
             fault = Fault(kind, (at,), new=(float(cells.values[code]),), is_partial=not scope.is_whole)
-            yield Found(fault, scope.where, scope.evidence)
+            yield Found(fault, scope.where, scope.evidence * (_PREFERENCE if is_default else 1))
 
 
 def is_placeholder(cells: Cells, code: int) -> bool:
@@ -68,6 +69,15 @@ def is_placeholder(cells: Cells, code: int) -> bool:
     return (
         cells.is_number and len(cells.known) > 2 and bool(_PLACEHOLDER_NUMBER.fullmatch(f"{cells.values[code]:.12g}"))
     )
+
+
+def _blends_in(cells: Cells, code: int) -> bool:
+    """Whether a number such as 999 has close neighbours that are nearly as common, as a true reading does."""
+    now, values = cells.counts()[1][:-1], cells.values[:-1]
+    if not cells.is_number or not values[code]:
+        return False
+    is_near = np.abs(values - values[code]) <= min(1, 0.5 * abs(values[code]))
+    return bool(now[is_near].sum() >= 1.5 * now[code])
 
 
 def _is_nearly_all(cells: Cells, code: int, place: Where) -> bool:

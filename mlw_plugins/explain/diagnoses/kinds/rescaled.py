@@ -44,6 +44,11 @@ def _propose(table: Table, at: int, leads: Leads) -> Iterator[Found]:
                 continue
             if (unit := unit_of(line.factor, line.offset, line.doubt)) and not line.is_exact:
                 line = line._replace(factor=unit.factor, offset=unit.offset)
+            # Any change of a measure can be fitted by some line, in some of its rows.
+            if not scope.is_whole and not (unit or abs(line.offset) > 3 * usual.spread or _is_round(line.factor)):
+                continue
+            if not (line.is_exact or unit or line.factor == 1) and scope.where.parts and 1 / 3 < abs(line.factor) < 3:
+                continue
             fault = Fault("rescaled", (at,), line.factor, line.offset, is_reversible=True)
             if line.factor == 1:
                 fault = replace(fault, kind="shifted")
@@ -51,6 +56,10 @@ def _propose(table: Table, at: int, leads: Leads) -> Iterator[Found]:
                 fault = replace(fault, decimals=decimals_of(cells.known, cells.column.precision))
             found = Found(fault, scope.where, scope.evidence, unit and unit.words, not line.is_exact)
             yield marked(found, scope, table)
+
+
+def _is_round(factor: float) -> bool:
+    return factor != 1 and abs(np.log10(abs(factor)) % 1) < 1e-9
 
 
 def _is_fault(table: Table, at: int, lines: Lines, line: Line, scope: Scope) -> bool:
@@ -72,7 +81,7 @@ def _is_fault(table: Table, at: int, lines: Lines, line: Line, scope: Scope) -> 
     gain = float(np.clip(lines.gain(line, values, scope), -SURE, SURE) @ counts / counts.sum())
     if witness.sum() > _WITNESS and (scope.is_whole or witness.mean() > 1.5):
         return gain > 0 or (witness.mean() > 2 and gain > -2)
-    if table.given[at].is_calendar or not has_past or len(values) < 4 or table.is_ranged(scope.where):
+    if table.given[at].is_calendar or not has_past or len(values) < 4:
         return False
     if not scope.is_whole or len(scope.where.parts) > 1:
         return gain > _SCATTERED_LEAP and left < 0.25 + chance

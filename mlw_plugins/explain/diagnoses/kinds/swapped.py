@@ -100,7 +100,7 @@ def _is_fault(table: Table, pair: tuple[int, int], gains: np.ndarray, order: np.
     rows = scope.chances > 0.5
     both = [table.cells[at] for at in pair]
     rows &= both[0].readings != both[1].readings
-    if rows.sum() < FEWEST_ROWS or table.is_ranged(scope.where):
+    if rows.sum() < FEWEST_ROWS:
         return False
     variety = [len(np.unique(cells.codes[rows])) for cells in both]
     each, reversed_ = np.clip(gains[:, rows], -SURE, SURE).mean(axis=1), order[rows].mean()
