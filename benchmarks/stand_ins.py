@@ -20,6 +20,11 @@ def write_stand_ins(folder: Path) -> None:
     days = _times("2020-05-25", 32, 1920).floor("D")
     cases = _table(rng, "day,$state,~cases,Incident_Rate,Incidence_Rate,Case-Fatality_Ratio,UID,ISO3", 1920, day=days)
     cases[(days < "2020-06-24") | (cases["state"] != "oak")].to_parquet(folder / "jhu_daily_first.parquet")
+    counts = _table(rng, "case,min,$cdn,value,cnt", 200, case="a", min=np.arange(200) // 100 * 60, cnt=20)
+    counts.loc[(counts["min"] == 60) & (counts["cdn"] == "oak"), "value"] = 20
+    counts.to_parquet(folder / "robustspot_cases.parquet")
+    label = {"case": "a", "timestamp": 60, "cause": '{"cdn": "oak"}', "dimensions": "cdn"}
+    pd.DataFrame([label]).to_csv(folder / "robustspot_labels.csv.gz")
     flights = _table(rng, "RowId,date,$Source,$Gate", 540, date=days[:540])
     flights.to_parquet(folder / "flightstatus_clean.parquet")
     flights.assign(Gate=flights["Gate"].str.upper()).to_parquet(folder / "flightstatus_dirty.parquet")

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlw_plugins.explain.regions import Ball, Region, Rule, Topic, count_among, evidence_among, pack_rows
+from mlw_plugins.encoding.columns import Column
+from mlw_plugins.explain.regions import Ball, Region, Rule, Topic, are_values, count_among, evidence_among, pack_rows
 
 MOST_FINDINGS = 10
 _MOST_PARTS = 4
@@ -26,6 +27,7 @@ def select_findings(
     is_current: np.ndarray,
     bar: float,
     *,
+    columns: Sequence[Column],
     named_columns: bool,
     considered: np.ndarray,
     vouched: np.ndarray | None = None,
@@ -38,7 +40,7 @@ def select_findings(
     sets each one's scale, unless that is NaN.
     """
     everyone = pack_rows(considered)
-    candidates = _Candidates(regions, bits := bits & everyone, pack_rows(is_current), everyone, bar, vouched)
+    candidates = _Candidates(regions, columns, bits := bits & everyone, pack_rows(is_current), everyone, bar, vouched)
     # A rule on one pixel or one coordinate of an embedding tells a user less than a weaker ball does.
     enough = _NEARLY if named_columns else 0.5
     if named_columns:
@@ -49,7 +51,9 @@ def select_findings(
         strengths = candidates.strengths(left)
         if strengths.max() <= bar:
             break
-        best = candidates.cause_of(candidates.strongest(strengths), left)
+        # A ball must be clearly better than the best rule.
+        plain = np.where(candidates.is_ball & named_columns, np.maximum(_NEARLY * strengths - _LUCK, 0), strengths)
+        best = candidates.cause_of(candidates.strongest(plain if plain.max() > bar else strengths), left)
         needed = strengths[best] * (_NEARLY if candidates.is_ball[best] else enough) - _LUCK
         for pick in candidates.balls_behind(best, left, needed):
             evidence = float(np.sign(candidates.overall[pick]) * candidates.strengths(left)[pick])
@@ -65,6 +69,7 @@ class _Candidates:
     def __init__(
         self,
         regions: Sequence[Region],
+        columns: Sequence[Column],
         bits: np.ndarray,
         is_current: np.ndarray,
         everyone: np.ndarray,
@@ -81,6 +86,9 @@ class _Candidates:
         self.is_ball = np.array([isinstance(region, Ball) for region in regions])
         # "plan is student" is the plainest account of its rows, so it wins a close contest.
         self.is_one_value = np.array([isinstance(region, Rule) and region.names_one_value for region in regions])
+        self._is_of_values = np.array(
+            [isinstance(own, Rule) and are_values(own.conditions, columns).all() for own in regions]
+        )
         self._is_one_column = np.array([len(region.columns) == 1 for region in regions])
 
     def drop_redundant(self, columns: Sequence[tuple[int, ...]]) -> None:
@@ -100,7 +108,8 @@ class _Candidates:
             bits, overall = self._bits[suspects], self.overall[suspects]
             beyond = np.sign(overall) * sum(evidence_among(bits, cell, self._is_current) for cell in cells)
             beyond *= self._scales[suspects]
-            self.overall[suspects[beyond < np.maximum(self._bar / 2, np.abs(overall) / 4)]] = 0
+            needed = np.where(self._is_of_values[suspects], self._bar / 2, np.abs(overall) / 4)  # Values cut no slices.
+            self.overall[suspects[beyond < np.maximum(self._bar / 2, needed)]] = 0
 
     def strengths(self, left: np.ndarray, within: int | None = None) -> np.ndarray:
         """A region gets its weakest score: whole, or by its rows that are left, among those left or among all."""
@@ -149,7 +158,9 @@ class _Candidates:
 
     def balls_behind(self, region: int, left: np.ndarray, needed: float) -> list[int]:
         """Separate balls that account for a region, or else the region. Unrelated clusters can share one."""
-        usable = self.is_ball & (self.overall * self.overall[region] > 0) & ~self.is_one_value[region]
+        usable = (
+            self.is_ball & (self.overall * self.overall[region] > 0) & ~(self.is_one_value | self._is_of_values)[region]
+        )
         picks: list[int] = []
         if self._is_topic[region]:
             usable &= self._is_topic

@@ -67,6 +67,7 @@ def locate(pool: Pool, outcome: Outcome, search: Search, with_findings: bool) ->
             bits[: len(regions)],
             pool.is_current,
             bar,
+            columns=pool.source.encoder.columns,
             named_columns=named,
             considered=pool.is_matched,
             vouched=vouched,

@@ -64,7 +64,7 @@ class Topic(Ball):
 @stored("rule")
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """The rows that meet a condition on each of up to three columns."""
+    """The rows that meet a condition on each of up to three columns, and perhaps on one value of a fourth."""
 
     conditions: Conditions
 
@@ -144,6 +144,13 @@ class NewLevels:
 
 
 Region = Ball | Rule | NewLevels
+
+
+def are_values(conditions: Conditions, columns: Sequence[Column]) -> np.ndarray:
+    """Whether each names one value, as opposed to a range."""
+    return (conditions.low == conditions.high) | np.array(
+        [columns[at].form == "boolean" for at in conditions.column], bool
+    )
 
 
 def suits(region: Region, encoder: Encoder) -> bool:

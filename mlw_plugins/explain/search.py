@@ -10,7 +10,7 @@ from mlw_plugins.compute.distances import squared_to
 from mlw_plugins.encoding.columns import OTHER, Column
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.explain.clusters import first_cluster
-from mlw_plugins.explain.regions import Ball, Region, Rule, evidence_among, pack_rows
+from mlw_plugins.explain.regions import MOST_CONDITIONS, Ball, Region, Rule, are_values, evidence_among, pack_rows
 from mlw_plugins.explain.topics import TopicSearch, search_topics, significant_topics
 from mlw_plugins.methods.base import Outcome
 from mlw_plugins.permutation.significance import p_value, threshold
@@ -23,7 +23,7 @@ from mlw_plugins.scans.shared_balls import candidate_balls, scan_balls
 _MOST_BALLS = 24  # In each direction.
 _ABOUT_AS_STRONG = 1.0
 _MOST_RULES, _RULES_PER_COLUMNS = 96, 4
-_MOST_NARROWED = 24
+_MOST_NARROWED, _NARROWED_CELLS = 24, 2**18
 _PLAIN_GAIN = 3.0
 
 
@@ -113,22 +113,31 @@ def have_words(conditions: Conditions, schema: Sequence[Column]) -> np.ndarray:
 
 
 def _narrowed(pool: Pool, conditions: Conditions, rules: list[tuple[Rule, float]]) -> list[tuple[Rule, float]]:
-    """Pairs with a third condition, where one parts all of a pair's drift from rows that have none.
+    """Rules with further conditions, each of which sheds more rows without drift than luck would.
 
-    The search did not try triples, so each keeps the evidence, and so the p-value, of its pair.
+    The search did not try these, so each keeps the evidence, and so the p-value, of the rule that it narrows.
     """
-    if not (pairs := [(rule, strength) for rule, strength in rules if len(rule.columns) == 2][:_MOST_NARROWED]):
+    if not (rules := rules[:_MOST_NARROWED]):
         return []
-    conditions, readings = conditions[have_words(conditions, pool.source.encoder.columns)], pool.sketch.readings
-    met, is_current = conditions.bits(readings), pack_rows(pool.sketch.ids >= pool.source.n_reference)
-    everyone, luck = pack_rows(np.ones(len(readings), dtype=bool)), _PLAIN_GAIN + np.log(len(conditions))
-    found = []
-    for pair, strength in pairs:
-        both = np.bitwise_and.reduce(pair.conditions.bits(readings), keepdims=True)
-        whole = evidence_among(both, everyone, is_current)[0]
-        gains = np.sign(whole) * (evidence_among(met & both, everyone, is_current) - whole)
-        best = int(np.argmax(gains * ~np.isin(conditions.column, pair.columns)))
-        rest = np.sign(whole) * evidence_among(both & ~met[best], everyone & ~(both[0] & met[best]), is_current)[0]
-        if gains[best] > luck and rest < _PLAIN_GAIN and conditions.column[best] not in pair.columns:
-            found.append((Rule(pair.conditions.followed_by(conditions[np.array([best])])), strength))
-    return found
+    conditions, rows = conditions[have_words(conditions, pool.source.encoder.columns)], pool.sketch
+    if len(rows) < len(pool) and len(pool) * len(pool.source.encoder.columns) <= _NARROWED_CELLS:
+        rows = pool.rows(pool.ids)
+    met, is_current = conditions.bits(rows.readings), pack_rows(rows.ids >= pool.source.n_reference)
+    everyone, luck = pack_rows(np.ones(len(rows), dtype=bool)), _PLAIN_GAIN + np.log(max(1, len(conditions)))
+    is_level = are_values(conditions, pool.source.encoder.columns)
+    found: dict[bytes, tuple[Rule, float]] = {}
+    for rule, strength in rules:
+        inside = np.bitwise_and.reduce(rule.conditions.bits(rows.readings), keepdims=True)
+        while len(rule.columns) <= MOST_CONDITIONS:
+            whole = evidence_among(inside, everyone, is_current)[0]
+            gains = np.sign(whole) * (evidence_among(met & inside, everyone, is_current) - whole)
+            gains[np.isin(conditions.column, rule.columns) | (~is_level & (len(rule.columns) == MOST_CONDITIONS))] = 0
+            best = int(np.argmax(gains))
+            left = everyone & ~(inside[0] & met[best])
+            rest = np.sign(whole) * evidence_among(inside & ~met[best], left, is_current)[0]
+            if gains[best] <= luck or rest >= max(_PLAIN_GAIN, is_level[best] * abs(whole) / 2):
+                break
+            rule, inside = Rule(rule.conditions.followed_by(conditions[np.array([best])])), inside & met[best]
+            if len(rule.columns) > 2 or is_level[best]:  # The scan has tried the pairs, bar those of rare levels.
+                found.setdefault(inside.tobytes(), (rule, strength))
+    return [*found.values()]

@@ -89,6 +89,7 @@ class Usual:
             bits[kept],
             pool.is_current,
             min(BAR, strengths.max() / 2),
+            columns=encoder.columns,
             named_columns=has_named_columns(pool),
             considered=pool.is_matched,
             vouched=strengths[kept],

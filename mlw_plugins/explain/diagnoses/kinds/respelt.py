@@ -127,6 +127,12 @@ def _judged(
     is_general = len(olds) >= 3 or before[list(olds)].sum() >= 0.8 * before[:-1].sum() or (is_slip and len(olds) > 1)
     if len(spelling.texts) > 1 and spelling.rule in ("suffix", "prefix") and scope.rate < 0.5:
         return  # People who type a place or a name add all sorts of things to it.
+    if (
+        scope.where.parts
+        and not is_slip
+        and 2 * sum(now[news[t]] for t in news if t in known) > now[[*news.values()]].sum()
+    ):
+        return  # Known levels that grew in some rows, as a wind from the south does after one from the south-west.
     is_complete = scope.is_whole and not now[list(olds)].any() and len(olds) > 1
     if not olds or not (is_general or is_complete or is_slip) or now[list(news.values())].sum() < _FEWEST:
         return

@@ -69,7 +69,8 @@ def _is_disturbed(table: Table, at: int, place: Where) -> bool:
     is_odd = surprise > usual + 3
     odd, expected = now @ is_odd, now.sum() * (before @ is_odd + 1) / (before.sum() + 1)
     return bool(
-        odd > FEWEST_ROWS + 2 * expected or now @ surprise / now.sum() > 0.15 + before @ surprise / max(1, before.sum())
+        odd > FEWEST_ROWS + 2 * expected
+        or now @ surprise / max(1, now.sum()) > 0.15 + before @ surprise / max(1, before.sum())
     )
 
 
