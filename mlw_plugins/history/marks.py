@@ -83,7 +83,7 @@ def mark_of(history: History, verdict: Verdict, family: Family) -> Marked:
     sets = _sets(alone, view in _CUMULATIVE)
     shares, past = sets @ now, before @ sets.T
     evidence, low, high, beyond = beyond_usual(past, sizes, shares, size)
-    excess = float(np.max(beyond * (np.abs(evidence) > _CLEAR), initial=0))
+    excess = round(float(np.max(beyond * (np.abs(evidence) > _CLEAR), initial=0)), 4)  # As exact as the stored shares.
     at = int(np.argmax(evidence))
     if evidence[at] <= max(0.0, -evidence.min() / 10):
         return Marked(None, 0.0, None, excess)

@@ -1,4 +1,4 @@
-"""Each kind of fault, in all rows, in a segment and from a time on: its name, its filter, and a repair that harms nothing."""
+"""Each kind of fault, in all rows, in a segment and from a time on: its name, its filter and its repair."""
 
 import sqlite3
 from contextlib import closing
@@ -65,8 +65,10 @@ def test_a_repair_changes_no_row_that_was_right(kind, scope, seed):
         assert len(result.findings) == 1
     was_right = (current == truth).all(axis=1)
     for found in filter(lambda found: found.is_repairable, result.diagnoses):
-        is_right = (found.repair(current) == truth).all(axis=1)
-        assert is_right[was_right].all()
+        repaired = found.repair(current)
+        assert repaired[was_right].equals(truth[was_right])
+        is_near = (repaired["minutes"] - truth["minutes"]).abs() <= 3 * (kind == "shifted")  # An offset is an estimate.
+        is_right = (repaired == truth).drop(columns="minutes").all(axis=1) & is_near
         assert is_right[~was_right].mean() > 0.95
 
 

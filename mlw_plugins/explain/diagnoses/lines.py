@@ -22,6 +22,11 @@ _OFFSETS = np.outer([1, -1], np.arange(0.5, 7, 0.2)).ravel()  # In spreads.
 # Code holds a conversion to a few digits.
 _WRITTEN = {(shortest(u.factor, abs(u.factor) * d), u.offset) for u in UNITS for d in (0, 2e-5, 4e-4, 6e-3)}
 _OFF_GRID = 1.2  # The log of how much likelier a fault is to add digits than nature is.
+_DIGIT_COST, _BEYOND_SURE = 2.5, 0.25
+
+
+def _n_digits(number: float) -> int:
+    return len(f"{abs(number):.6e}".partition("e")[0].replace(".", "").rstrip("0")) if number != 1 else 0
 
 
 class Line(NamedTuple):
@@ -137,8 +142,16 @@ class Lines:
             return -np.inf, Line(2.0)
         values, counts = np.unique(values, return_counts=True)
         lines = Line(trials[:, :1], trials[:, 1:], is_exact)  # type: ignore[arg-type]
-        scores = (weighed(self._odds(lines, values), _RATES) @ counts).max(axis=0)
-        best = int(np.argmax(scores > scores.max() - 1e-6))
+        odds = self._odds(lines, values)
+        # Of lines that are all sure of a far leap, one still fits its spread best.
+        scores = (weighed(odds, _RATES) @ counts).max(axis=0) + _BEYOND_SURE * (odds - SURE).clip(0, 100) @ counts
+        # Near lines often land on the grid alike, and people write short numbers and known units.
+        costs = (
+            [0 if (*own,) in _WRITTEN else _DIGIT_COST * sum(map(_n_digits, own)) for own in trials.tolist()]
+            if is_exact
+            else 0
+        )
+        best = int(np.argmax((fits := scores - costs) > fits.max() - 1e-6))
         return float(scores[best]), Line(*trials[best].tolist(), is_exact)
 
     def _odds(self, line: Line, values: np.ndarray) -> np.ndarray:

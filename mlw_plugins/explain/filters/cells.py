@@ -122,6 +122,9 @@ class FilterMaker:
         return ((table, match_columns(table, [column.name])[0]) for table in self._tables)
 
     def _whole_columns(self, column: Column) -> Iterator[pd.Series]:
+        if not self._tables:
+            yield pd.Series(self._pool.sketch.readings[:, self._columns.index(column)])
+            return
         for sample, (table, label) in zip(self._pool.source.samples, self._labelled(column), strict=True):
             if len(table) == sample.n_rows:
                 yield table[label]

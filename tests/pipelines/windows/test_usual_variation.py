@@ -49,13 +49,15 @@ def test_only_the_break_alarms_and_only_the_break_is_told():
     assert result.p_value < 0.005
     assert result.column_tests.drifted == ["carrier"]
     assert [(diagnosis.kind, diagnosis.columns) for diagnosis in result.diagnoses] == [("renamed", ("carrier",))]
-    assert {finding.rule for finding in result.findings} == {"carrier is VRD", "carrier is VX"}
+    assert {finding.rule for finding in result.findings} == {"carrier is VRD"}
     assert result.effect_size == pytest.approx(share := (day["carrier"] == "VRD").mean(), abs=1e-4)
     assert ((result.current_scores > 0) == (day["carrier"] == "VRD")).all()
     assert f"are {share:.1%} of this day; usually 0%" in result.summary()
+    gone = rows[(rows["day"] < "2024-01-23") | (rows["carrier"] != "VRD")]
+    (finding,) = monitor(gone, **SETTINGS).windows[22].result.findings
     usual = (rows["carrier"] == "VX").groupby(rows["day"]).mean()[6:20]
-    assert result.findings[1].usual_range == pytest.approx((usual.min(), usual.max()))
-    assert f"usually between {usual.min():.1%} and {usual.max():.1%}" in result.summary()
+    assert finding.usual_range == pytest.approx((usual.min(), usual.max()))
+    assert f"usually between {usual.min():.1%} and {usual.max():.1%}" in finding.summary()
     assert {region.trend for region in timeline.regions} == {"gone"}
     assert json.loads(json.dumps(timeline.to_dict(), allow_nan=False))["usual_variation"] is True
 

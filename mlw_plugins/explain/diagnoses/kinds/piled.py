@@ -54,7 +54,7 @@ def _propose(table: Table, at: int, leads: Leads) -> Iterator[Found]:
             kind = "defaulted" if is_whole or (is_spike and not _blends_in(cells, code)) else None
         if kind:
             fault = Fault(kind, (at,), new=(float(cells.values[code]),), is_partial=not scope.is_whole)
-            yield Found(fault, scope.where, scope.evidence * (_PREFERENCE if is_default else 1))
+            yield Found(fault, scope.where, scope.evidence * (_PREFERENCE if is_default and not cells.is_number else 1))
 
 
 def is_placeholder(cells: Cells, code: int) -> bool:
