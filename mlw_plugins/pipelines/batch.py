@@ -194,7 +194,7 @@ def working(options: Options) -> Iterator[None]:
 def _watched(watch: Watch, kept: Sequence[Kept], current: Any, given: Any) -> DriftResult:
     part = watch.part(open_data(current, "the current data", watch.options), given)
     with working(watch.options):
-        return watch.judge(part, watch.counting.count(part, watch.options), lambda: kept)
+        return watch.judge(part, watch.counting.count(part, watch.options), lambda: watch.sound(kept))
 
 
 def _compare(reference: Sample, current: Any, options: Options, groups: Any = None, given: Any = None) -> DriftResult:

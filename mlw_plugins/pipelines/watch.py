@@ -13,6 +13,7 @@ from mlw_plugins.common.errors import InputError, input_error
 from mlw_plugins.common.notes import note
 from mlw_plugins.encoding.own_embedding import with_embedding
 from mlw_plugins.encoding.schema import TableSchema, fit_schema, pair_columns
+from mlw_plugins.history.calibration import Calibration
 from mlw_plugins.history.contexts import Stratifier
 from mlw_plugins.history.fitting import fit_tokenizer
 from mlw_plugins.history.history import FIRST_WINDOWS, History
@@ -37,6 +38,7 @@ from mlw_plugins.storage.kinds import stored
 
 _MOST_WINDOWS = 100_000
 _FITTED_WINDOWS = 28
+_ODD = 0.02  # A p-value.
 _UNITS = ("minute", "hour", "day", "week", "month", "quarter", "year")
 _ONE_LACKS_CONTEXTS = "Only one sample has contexts.", "Give {given} to both Detector() and its detect()."
 
@@ -117,6 +119,13 @@ class Watch:
         window = Judged(*part.read(), self.history, self.history.judge(profile), self.unit, names)
         options = replace(self.options, seed=self.counting.seed)
         return result_of(window, options, kept, unlike, self.counting.warnings)
+
+    def sound(self, kept: Sequence[Kept]) -> Sequence[Kept]:
+        """Those of the latest windows that did not stand out themselves, if enough are left."""
+        calibration = Calibration(self.history.scores, self.history.n_windows)
+        statistics = calibration.past_statistics[len(self.history.scores) - len(kept) :]
+        left = [own for own, each in zip(kept, statistics, strict=True) if each < calibration.threshold(_ODD)]
+        return left if len(left) >= FEWEST else kept
 
     def with_window(self, profile: Profile) -> "Watch":
         """A copy, so that other threads may go on judging."""

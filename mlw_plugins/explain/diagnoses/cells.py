@@ -72,6 +72,11 @@ class Cells:
     def gap(self) -> int:
         return len(self.values) - 1
 
+    @property
+    def is_measure(self) -> bool:
+        """As opposed to a code, a small count or a time."""
+        return self.column.form == "number" and (len(self.known) > 31 or bool((self.known % 1).any()))
+
     def counts(self, rows: np.ndarray | None = None) -> Counts:
         """How often each value occurs among these rows, in the reference and in the current data."""
         if id(rows) not in self._counted:

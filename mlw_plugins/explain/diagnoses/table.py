@@ -110,7 +110,7 @@ class Table:
     def is_ranged(self, where: Where) -> bool:
         """Whether it takes a range of a measure. Weather and seasons make such groups, and pipelines seldom do."""
         own = (self.given[part.column] for part in where.parts if part.first < part.last)
-        return any(cells.column.form == "number" and len(cells.known) > 31 for cells in own)
+        return any(cells.is_measure for cells in own)
 
     def is_calm(self, columns: tuple[int, ...], where: Where) -> bool:
         """Whether few other columns moved, in all rows or in these. A lone column has no calm to stand out from."""

@@ -20,6 +20,7 @@ _RARE = 0.02  # A value is new if the reference has it at most this often, relat
 _ALIKE = 0.75  # The share of characters that two spellings of one name have in common.
 _MARGIN = 4.0  # The log of the odds by which a pairing must beat any other, to be repaired.
 _NEVER = -1e3
+_FEW_LEVELS = 4
 
 
 def _propose(table: Table, at: int, leads: Leads) -> Iterator[Found]:
@@ -37,6 +38,8 @@ def _propose(table: Table, at: int, leads: Leads) -> Iterator[Found]:
             scope = locate(table, (at,), odds[cells.codes])
             if not scope:
                 continue
+            if scope.where.parts and not key[1] and key[0] == "renamed" and len(cells.known) <= _FEW_LEVELS:
+                continue  # A flag that flips for some rows, as on a holiday.
             now = cells.counts(scope.where.rows)[1]
             if now[list(olds)].sum() > 0.01 * now[list(news)].sum():
                 continue

@@ -11,7 +11,6 @@ from mlw_plugins.explain.diagnoses.table import FEWEST_ROWS, Part, Table
 _BEYOND_CHANCE = 9.0  # Minus the log of the chance that any one level is absent, by its own ups and downs.
 _MOST_GONE = 3  # More than this many at once is a column whose levels are being replaced.
 _STRAGGLERS = 0.03
-_FEW_NUMBERS = 24  # Among more, a range that is empty is a measure that has moved.
 
 
 def _propose(table: Table, _: int, leads: Leads) -> Iterator[Found]:
@@ -52,7 +51,7 @@ def _propose(table: Table, _: int, leads: Leads) -> Iterator[Found]:
             evidence = count * np.log(own) / (own - 1)
             if (
                 lapses <= len(seen) // 10
-                and (first == last or not cells.is_number or len(cells.known) <= _FEW_NUMBERS)
+                and (first == last or not cells.is_measure)
                 and arrived < count / 3
                 and evidence > _BEYOND_CHANCE / (1 + is_hinted / 2)
                 and cells.is_named(first)
