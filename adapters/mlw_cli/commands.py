@@ -130,6 +130,17 @@ def incidents(**given: Any) -> None:
     _loaded("scheduled").incidents(**given)
 
 
+@command.command()
+@_CONFIG
+@click.option("--now", metavar="TIME", help="Replay the windows that had ended by then.")
+@click.option("--html", metavar="PATH", type=OUTPUT, help="Write it as one page.")
+@click.option("--json", metavar="PATH", type=OUTPUT, help="Write it as JSON.")
+@click.option("--progress/--no-progress", default=None, help="Show progress on stderr. By default, on a terminal.")
+def backtest(**given: Any) -> int:
+    """Say what a job would have paged for, and which planted faults it would catch. It sends and stores nothing."""
+    return int(_loaded("scheduled").backtest(**given))
+
+
 _INCIDENT = click.argument("incident")
 _UNDO = click.option("--undo", is_flag=True, help="Take that back.")
 

@@ -70,6 +70,20 @@ def incidents(config: Path, as_json: bool, wait: float) -> None:
             click.echo("\n".join(map(printable, lines)))
 
 
+def backtest(config: Path, now: str | None, progress: bool | None, **outputs: Path | None) -> int:
+    job, paths = Job(config), {name: path for name, path in outputs.items() if path}
+    with behind(job.screen):
+        check_outputs({f"--{name}": path for name, path in paths.items()}, job.inputs)
+        with working("Replaying", progress) as report:
+            result = job.backtest(now, report)
+        click.echo(result.summary(job.spell))
+        for name, path in paths.items():
+            content = result.to_html(job.name, job.spell) if name == "html" else json.dumps(result.to_dict(), indent=2)
+            with replacing(path) as draft:
+                draft.write_text(content, encoding="utf-8")
+    return NO_DRIFT
+
+
 def decide(action: str, config: Path, incident: str, undo: bool, wait: float, **until: str | None) -> None:
     with Job(config, wait=wait) as job:
         getattr(job, action)(incident, undo=undo, **until)

@@ -65,6 +65,11 @@ class MonitorState:
             self.labelled |= metrics.usual_ranges(region.landmark.usual_range for region in result.regions)
         self.status["last_window_skipped"] = is_skipped
         self.status["outages"] = len(result.windows[-1].outages) + bool(result.stale)
+        for severity in ("high", "low"):
+            own = [each for each in result.incidents if (each.status, each.severity) == ("open", severity)]
+            self.labelled["open_incidents", severity] = len(own)
+        if result.run and result.run.succeeded:
+            self.status["last_success_timestamp_seconds"] = result.run.succeeded.timestamp()
         if result.windows[-1].status == "accepted":
             self.gauges["alarm"] = 0
 

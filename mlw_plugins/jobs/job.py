@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from mlw_plugins.common.notes import joined, worded
 from mlw_plugins.common.privacy import hidden, screened
 from mlw_plugins.common.words import counted
 from mlw_plugins.jobs import alerts
+from mlw_plugins.jobs.backtest import backtest
 from mlw_plugins.jobs.calendar import Calendar, lay_out
 from mlw_plugins.jobs.config import CUTTING, as_time, read_config
 from mlw_plugins.jobs.deciding import decide, read_decisions
@@ -31,6 +34,7 @@ from mlw_plugins.jobs.secrets import Secrets
 from mlw_plugins.jobs.state import State, StateBusyError
 from mlw_plugins.present.runs import incident_line, run_view
 from mlw_plugins.present.view import View
+from mlw_plugins.results.backtest import Backtest
 from mlw_plugins.results.timeline import MonitorResult
 from mlw_plugins.results.window import Window
 from mlw_plugins.runtime.workers import Progress
@@ -40,6 +44,7 @@ from mlw_plugins.timeline.inventory import Inventory
 from mlw_plugins.timeline.outcome import timeline_of
 from mlw_plugins.timeline.reference import Separate
 from mlw_plugins.timeline.rows import Rows
+from mlw_plugins.timeline.store import Store
 from mlw_plugins.timeline.walk import Walk
 
 
@@ -98,7 +103,7 @@ class Job:
         time = self._time(now)
         with self._telling_of_state():
             try:
-                with self._in_own_words(), self._feed(progress) as feed:
+                with self._in_own_words(), self._feed(progress, self._state) as feed:
                     walk, warnings = self._update(feed, time, progress)
                 result = self._timeline(walk, warnings, time)
                 with self._state.step():
@@ -119,6 +124,23 @@ class Job:
             [window for window in result.windows if getattr(window, "name", "") in walk.renewed],
         )
         return result
+
+    def backtest(self, now: Any = None, progress: Progress = None) -> Backtest:
+        """Replay the whole source, and plant faults in its latest quiet windows. It needs no ``with`` block.
+
+        It sends nothing, and neither reads nor changes the job's state.
+        """
+        config, store = self._config, Store()
+        with TemporaryDirectory() as folder, closing(State(Path(folder, "state"))) as state, self._in_own_words():
+            state.lock(0)
+            with self._feed(progress, state) as feed:
+                calendar = lay_out(feed.survey(None), {}, None, self._time(now), config)
+                separate = separate_reference(config.reference, config.plan, state) if config.reference else None
+                rows = feed_rows(feed, config.plan)
+                make_walk = partial(
+                    Walk, config.plan, calendar.spans, rows, store, separate, n_undated=calendar.n_undated
+                )
+                return backtest(make_walk, calendar.warnings, progress)
 
     def last(self) -> MonitorResult | None:
         """The timeline as the last good run left it, with what has been decided since. It reads no rows."""
@@ -189,10 +211,10 @@ class Job:
                 raise screened(error) from None
 
     @contextmanager
-    def _feed(self, progress: Progress) -> Iterator[Feed]:
+    def _feed(self, progress: Progress, state: State) -> Iterator[Feed]:
         source, clock = self._config.source, self._config.clock
         if source.url is None:
-            yield FileFeed(source, clock, self._state, progress)
+            yield FileFeed(source, clock, state, progress)
             return
         with connect(source.url, source.folder) as connection:
             from mlw_plugins.jobs.feeds.database import DatabaseFeed

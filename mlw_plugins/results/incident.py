@@ -52,6 +52,7 @@ class Incident:
     _diagnosis: int | None = field(repr=False)
     _finding: int | None = field(repr=False)
     _region: TrackedRegion | None = field(repr=False)
+    _rows: list[dict[str, str]] = field(repr=False)  # A few that show it.
     _is_current: bool = field(repr=False)  # It is open, and no window has been clean since it was last seen.
 
     def summary(self) -> str:

@@ -46,7 +46,8 @@ GAUGES = {
     "last_test_timestamp_seconds": "When the latest test was recorded.",
     "last_alarm_timestamp_seconds": "When the latest alarm was recorded.",
     "last_window_skipped": "1 if the newest rows could not be tested, so that the verdict is an earlier one's.",
-    "outages": "In a job: the outages of the latest window, and stale data.",
+    "outages": "In a timeline: the outages of the latest window, and stale data.",
+    "last_success_timestamp_seconds": "In a job: when it last ran well.",
     "column_score": "The evidence of each of the most involved columns, while there is an alarm.",
     "column_alarm": "1 if there is an alarm and this column drifted, and otherwise 0.",
     "column_p_value": "The column's p-value, adjusted for all the columns.",
@@ -54,6 +55,7 @@ GAUGES = {
     "column_distance": "The column's PSI, Jensen-Shannon or Wasserstein distance.",
     "diagnosis_share": "The share of current rows that show a diagnosed fault.",
     "region_share": "The share of each sample that lies in a region that drifted.",
+    "open_incidents": "In a timeline: the incidents that are open and not muted.",
     "region_usual_share": "With usual_variation: a region's least and greatest share of a reference window.",
 }
 LABELS = {
@@ -61,6 +63,7 @@ LABELS = {
     "column_distance": ("column", "distance"),
     "diagnosis_share": ("kind", "column"),
     "region_share": ("region", "sample"),
+    "open_incidents": ("severity",),
     "region_usual_share": ("region", "end"),
 }
 AT_REST = {"column_p_value": 1.0}  # For a series that cannot be removed. The others rest at 0.

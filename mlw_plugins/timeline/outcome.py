@@ -88,6 +88,7 @@ def _incident(
         _region=next(
             (r for r in near if not cause.columns or {f.name for f in r.landmark.features[:1]} & {*cause.columns}), None
         ),
+        _rows=examples[sign.findings[0]] if sign.findings and (examples := store.record("rows", name)) else [],
         _is_current=not (cause.closed or cause.clean or until),
     )
 

@@ -21,7 +21,7 @@ from mlw_plugins.pipelines.kept import KEPT_WINDOWS, Kept
 from mlw_plugins.pipelines.watch import Counting, Part, Watch, check_windows, fewest_windows
 from mlw_plugins.results.drift import DriftResult
 from mlw_plugins.results.window import Outage
-from mlw_plugins.timeline.inventory import column_faults
+from mlw_plugins.timeline.inventory import Inventory, column_faults
 from mlw_plugins.timeline.plan import Plan
 from mlw_plugins.timeline.reference import SEPARATE, Member, Reference, Separate
 from mlw_plugins.timeline.rows import Batch, ExpiredError, Rows, Span
@@ -149,6 +149,12 @@ class Past(Reference):
             result = watch.judge(part, profile, lambda: [*self._recent()], unlike)
         joined = {change.member.span.name for change in self._changes}
         return replace(result, _basis=replace(result._basis, n_windows=self._span or len(joined)))
+
+    def trial(self, batch: Batch, inventory: Inventory) -> DriftResult:
+        with working(options := replace(self._plan.tests, explain=False)):
+            (counting, history), part = self._build(), self._part(batch)
+            watch = Watch(options, counting, history, self._plan.clock.length.word)
+            return watch.judge(part, counting.count(part, options), lambda: [*self._recent()], self._unlike(inventory))
 
     def check(self) -> None:
         with suppress(TooFewError), working(self._plan.tests):

@@ -137,7 +137,11 @@ class Reference:
     def test(self, member: Member) -> DriftResult:
         (batch,) = self._rows.read(member.span)
         assert member.entry.inventory is not None
-        return self._detector(member.entry.inventory, batch).detect(batch.rows, **batch.labels)
+        return self.trial(batch, member.entry.inventory)
+
+    def trial(self, batch: Batch, inventory: Inventory) -> DriftResult:
+        """The test of rows that are no window's."""
+        return self._detector(inventory, batch).detect(batch.rows, **batch.labels)
 
     def check(self) -> None:
         """Raise an error if the reference cannot even be compared with itself, as then the settings are at fault."""

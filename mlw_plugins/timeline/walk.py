@@ -6,11 +6,13 @@ over all the rows, and a walk after each window, give the same verdicts.
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from mlw_plugins.common.errors import InputError
@@ -20,8 +22,10 @@ from mlw_plugins.common.words import quoted, share_text
 from mlw_plugins.permutation.schemes import TooFewError
 from mlw_plugins.present.digest import Digest
 from mlw_plugins.results.drift import DriftResult
+from mlw_plugins.results.landmark import Landmark
 from mlw_plugins.results.window import Outage
 from mlw_plugins.runtime.workers import Progress, with_progress
+from mlw_plugins.sources.base import label_and_values
 from mlw_plugins.timeline.absorbed import absorbed
 from mlw_plugins.timeline.causes import STANDING, Cause, Causes
 from mlw_plugins.timeline.decisions import Decision
@@ -37,6 +41,7 @@ from mlw_plugins.timeline.store import Entry, Store
 from mlw_plugins.timeline.undated import Undated, judge_undated
 from mlw_plugins.timeline.volume import Range, Volume
 
+_EXAMPLES = 3
 _LONGEST_RUN_UP = 14  # Windows.
 _MOST_UNMATCHED = 0.25  # Of a window's rows, whose contexts the reference lacks.
 
@@ -81,13 +86,16 @@ class Walk:
         self._run_up: list[str] = []  # The unbroken run of drifted windows before the one in hand.
         self._decided: dict[Decision, list[Cause]] = {}
 
-    def run(self, progress: Progress = False) -> "Walk":
+    def run(self, progress: Progress = False, visit: Callable[[Span, Reference, Volume], None] | None = None) -> "Walk":
+        """``visit`` sees each window before the reference does."""
         self.undated = judge_undated(self.n_undated, self.spans, self.decisions, self.store, self.rows is not None)
         due = defaultdict(list)
         for decision in self.decisions:
             for name in {decision.window, decision.after} if decision.action != "mute" else ():
                 due[name].append(decision)
         for span in with_progress(self.spans, len(self.spans), "Windows", progress):
+            if visit:
+                visit(span, self._reference, self._volume)
             self._step(span, due[span.name])
             if self.rows:
                 self.rows.keep_only({*self._reference.names, *self._run_up})
@@ -197,7 +205,19 @@ class Walk:
             return ()
         filters = [[each._filter for each in found] for found in (result.diagnoses, result.findings)]
         self.store.put_object("filters", name, filters)
+        if self.plan.options.include_values:
+            self.store.put("rows", name, [self._examples(name, finding) for finding in result.findings])
         return tuple(result_signs(result, digest))
+
+    def _examples(self, name: str, finding: Landmark) -> list[dict[str, str]]:
+        """The finding's own row, and a few more of a region that has too many."""
+        rows = [finding.row] if isinstance(finding.row, dict) else []
+        if rows and self.rows and finding.sample == "current":
+            with suppress(InputError):  # A window that an earlier release judged may have expired.
+                (batch,) = self.rows.read(next(span for span in self.spans if span.name == name))
+                others = [at for at in np.flatnonzero(batch.inside(finding))[:_EXAMPLES] if at != finding.position]
+                rows += [label_and_values(batch.rows, at, at)[1] for at in others[: _EXAMPLES - 1]]
+        return [{str(key): "" if cell is None else str(cell) for key, cell in row.items()} for row in rows]
 
     def _outages(self, span: Span, entry: Entry) -> Iterator[Outage]:
         """Of the window as it was stored, and how it differs from that now."""

@@ -90,7 +90,7 @@ def performance(series: Series) -> str:
     return _chart(series, f"Dotted: the reference. Dashed: where harm begins. {series.caption}", key, ends, marks)
 
 
-def region(series: Series) -> str:
+def region(series: Series, are_counts: bool = False, below: str = "") -> str:
     shares, found, reference = series.values["y"], series.marks["found"], series.marks["reference"]
     usual = series.marks.get("usual")
     low, high = usual.value if usual else (0, 0)
@@ -99,7 +99,8 @@ def region(series: Series) -> str:
     marks += _level([reference.value] * len(shares), axis, "1 3") + _line(shares, axis, _INK)
     marks += _dots([(at, shares[at]) for at in found.value], axis, COLOURS["current"], 7)
     key = {found.text: COLOURS["current"]} | ({usual.text: _BAND} if usual else {})
-    return _chart(series, f"Dotted: {reference.text}.", key, axis.shares(), marks)
+    ends = [f"{end:,.0f}" for end in (axis.high, axis.low)] if are_counts else axis.shares()
+    return _chart(series, f"Dotted: {reference.text}.", key, ends, marks, below)
 
 
 class _Axis:
@@ -117,12 +118,12 @@ class _Axis:
         return [share_text(self.high), share_text(self.low)]
 
 
-def _chart(series: Series, caption: str, key: dict[str, str], ends: Sequence[str], marks: str) -> str:
+def _chart(series: Series, caption: str, key: dict[str, str], ends: Sequence[str], marks: str, below: str = "") -> str:
     scale = "".join(f"<span>{text(end)}</span>" for end in ends)
     chart = _svg(len(series.values["y"]), "chart", text(series.title), marks)
     return (
         f"<h3>{text(series.title)}</h3>{legend(key) if key else ''}"
-        f'<div class="row"><span class="scale">{scale}</span>{chart}</div><p class="faint">{text(caption)}</p>'
+        f'<div class="row"><span class="scale">{scale}</span>{chart}</div>{below}<p class="faint">{text(caption)}</p>'
     )
 
 

@@ -12,6 +12,7 @@ from mlw_plugins.present.narration import latest
 from mlw_plugins.present.notebook import as_html
 from mlw_plugins.present.pages import charts
 from mlw_plugins.present.pages.charts import text
+from mlw_plugins.present.pages.incidents import SCRIPT_POLICY, ended_incidents, open_incidents, run_notice, run_script
 from mlw_plugins.present.timeline import column_map
 from mlw_plugins.present.view import Cell, Spell, View
 
@@ -23,24 +24,31 @@ _MOST_DETAILED = 1000
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 
 
-def timeline_page(result: MonitorResult, view: View, title: str, spell: Spell) -> str:
+def timeline_page(result: MonitorResult, view: View, title: str, spell: Spell, top: str = "") -> str:
+    """``top`` stands in place of how things are now."""
     heading, windows = f"Drift in {title}" if title else "Drift over time", result.windows
     verdict, tone = latest(result)
-    against = "the windows before it" if result.rolling else "a fixed reference"
+    against = (
+        "the windows before it" if result.rolling else "its history" if result.usual_variation else "a fixed reference"
+    )
     setting = f"{counted(len(windows), 'window')} from {windows[0].label} to {windows[-1].label}, against {against}."
-    now = _lines([result.stale.message], spell) if result.stale else ""
-    now += f"<h3>The last window with rows, {text(windows[-1].label)}</h3>" * bool(result.stale)
+    tone = "caution" if tone == "quiet" and result.run and result.run.failed else tone
+    cards, details = open_incidents(result, spell), _details(windows[-1], spell)
+    last = f"The last window{' with rows' * bool(result.stale)}, {text(windows[-1].label)}"
+    details = f"<details><summary>{last}</summary>{details}</details>" if cards else details
+    now = f'<p class="verdict {tone}">{text(verdict)}</p>{cards}{details}{ended_incidents(result, spell)}'
+    policy = f"{_POLICY}; {SCRIPT_POLICY}" if result.run else _POLICY
     return f"""<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="{_POLICY}"><link rel="icon" href="data:,">
+<meta http-equiv="Content-Security-Policy" content="{policy}"><link rel="icon" href="data:,">
 <title>{text(heading)}</title><style>{files(__package__).joinpath("timeline.css").read_text("utf-8")}</style></head>
 <body><h1>{text(heading)}</h1><p class="faint">{text(setting)}</p>
-<section id="latest"><p class="verdict {tone}">{text(verdict)}</p>{now}{_details(windows[-1], spell)}</section>
+{run_notice(result.run)}<section id="latest">{top or now}</section>
 <section id="charts"><h2>Over time</h2><p class="faint">Click a window in any chart to open its findings.</p>
 <div class="charts">{"".join(_charts(result, view))}{_links(windows)}</div></section>
 <section id="summary"><h2>Summary</h2><p><b>{text(view.verdict)}</b></p>{_lines(view.sentences)}{_notes(view)}</section>
 <section id="windows"><h2>Windows, the latest first</h2>{_list(windows, view, spell)}</section>
-</body></html>
+{run_script(result.run)}</body></html>
 """
 
 
