@@ -99,7 +99,8 @@ def fit(sign: Sign, known: Sign) -> Fit:
         return Fit.OVERLAPS if sign.share >= 0.5 else Fit.NONE
     if is_alike and sign.where == known.where and (sign.where or not has_grown):
         return Fit.SAME
-    return Fit.OVERLAPS if has_grown else Fit.LIKELY
+    has_spread = known.where and not sign.where and sign.share > 1.25 * known.share + 0.03
+    return Fit.OVERLAPS if has_grown or has_spread else Fit.LIKELY
 
 
 def outage_sign(outage: Outage, size: float = 1.0, noticed: str | None = None) -> Sign:

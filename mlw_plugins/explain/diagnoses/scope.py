@@ -16,6 +16,7 @@ _RATES = np.array([0.005, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.22, 0.3, 0.4, 0.5
 # What a condition, and a rate below 1, must gain over the simpler account, as log likelihood ratios.
 _CONDITION_COST, _RATE_COST = 7.0, 3.0
 _LEAST_EVIDENCE = 15.0
+_LARGE_PART = 0.35
 _DOUBT = 0.02  # The most right rows that a repair may be expected to change.
 
 
@@ -73,6 +74,11 @@ def locate(table: Table, columns: tuple[int, ...], odds: np.ndarray, *, in_part:
             tried.setdefault((found := narrowed(where, -1)).parts, found)
     where = max(tried.values(), key=lambda where: fitted(where)[0])
     score, k, evidence = fitted(where)
+    if k != -1 and len((own := [*tried.values()][min(1, len(tried) - 1)]).parts) == 1:
+        # A fault in two sources is told for each, so one that is wholly broken comes before "some rows".
+        of_own, (part,) = fitted(own), own.parts
+        if of_own[1] == -1 and of_own[0] > _LARGE_PART * score and table.columns[part.column].form == "category":
+            where, (score, k, evidence) = own, of_own
     if score < _LEAST_EVIDENCE or _was_seen(table, where, codes, by_rate, _RATES[k]):
         return None
     logit = np.log(_RATES[k] / (1 - _RATES[k]))
