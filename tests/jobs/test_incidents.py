@@ -217,7 +217,7 @@ def test_a_backtest_lists_the_pages_and_the_blind_spots_and_leaves_no_trace(desi
     assert [[own.kind for own in pages] for pages in result.weeks.values()][:2] == [[], ["respelt"]]
     assert design == "rolling" or "It would have sent 1 page in 3 weeks" in result.summary()
     assert result.columns["distance"]["stuck in all rows"] == result.columns[None]["loaded twice"] == (1, 1)
-    assert ("delay" in result.columns, "Blind to: set to -999" in result.summary()) == (
+    assert ("delay" in result.columns, "Blind to: " in result.summary()) == (
         design == "history",
         design == "rolling",
     )

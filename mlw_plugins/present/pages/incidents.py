@@ -75,7 +75,7 @@ def _card(incident: Incident, result: MonitorResult, spell: Spell) -> Iterator[s
     seen = f": {rows}{counted(len(incident.windows), 'window')}" * bool(incident.windows)
     yield f'<p class="since">{state} since <b>{text(incident.opened)}</b>{seen}. Severity: {incident.severity}.</p>'
     if incident.windows and (series := _series(incident, result)):
-        labels = [window.label for window in result.windows[-_CHARTED_WINDOWS:]]
+        labels = [window.label for window in result.windows[-len(series.values["y"]) :]]
         axis = f'<div class="axis"><span>{text(labels[0])}</span><span>{text(labels[-1])}</span></div>'
         yield f'<div class="charts">{charts.region(series, incident.kind in _OF_VOLUME, axis)}</div>'
     if incident._rows:
@@ -97,7 +97,9 @@ def _card(incident: Incident, result: MonitorResult, spell: Spell) -> Iterator[s
 
 
 def _series(incident: Incident, result: MonitorResult) -> Series | None:
-    windows = result.windows[-_CHARTED_WINDOWS:]
+    # A job measures a region from a little before it was found.
+    first = int(np.isfinite(incident._region.shares).argmax()) if incident._region else 0
+    windows = result.windows[first:][-_CHARTED_WINDOWS:]
     marks = {"found": Cell("it shows here", [at for at, own in enumerate(windows) if own.number in incident._shares])}
     if incident.kind in _OF_VOLUME and (limits := result.windows[incident.windows[-1]]._usual_rows):
         marks |= {"reference": Cell("the usual number", limits[1]), "usual": Cell("its usual range", limits[::2])}
