@@ -25,6 +25,7 @@ from mlw_plugins.timeline.inventory import Inventory, column_faults
 from mlw_plugins.timeline.plan import Plan
 from mlw_plugins.timeline.reference import SEPARATE, Member, Reference, Separate
 from mlw_plugins.timeline.rows import Batch, ExpiredError, Rows, Span
+from mlw_plugins.timeline.signs import Sign
 from mlw_plugins.timeline.store import Entry, Store
 
 _HELD_WINDOWS = 3  # A cause that one window showed may hide in the next two.
@@ -47,6 +48,7 @@ class Past(Reference):
         super().__init__(plan, rows, store, separate)
         self._span = plan.leading if plan.rolling else None
         self._kept: dict[str, Kept] = {}
+        self._drifted: set[str] = set()  # The columns that alarmed in the window before.
         self._signs: deque[set[str] | None] = deque(maxlen=_HELD_WINDOWS)
         cuts = separate.side.cuts if separate and separate.side else ()
         self._cuts = {f"{SEPARATE} {at}": cut for at, cut in enumerate(cuts)}
@@ -98,14 +100,19 @@ class Past(Reference):
         if not (self._plan.grows and entry.inventory) or entry.is_unreadable:
             return
         broken = {outage.column for outage in outages if outage.column and outage.kind != "rewritten"}
-        signs = entry.signs or ()
+        signs = [sign for sign in entry.signs or () if self._is_fault(sign)]
+        self._drifted = {name for sign in entry.signs or () for name in sign.columns or [""]}
         self._signs.append(broken.union(*(sign.columns for sign in signs)) if broken or signs else None)
         held = [columns for columns in self._signs if columns is not None]
         self._change(_Change(member, tuple(sorted(set().union(*held))) if held else None))
-        if self._signs[-1] is None:
+        if not (broken or entry.signs):
             self._set([*self.members, member])
             if self._has_other_columns():
                 self._begin(self.members)
+
+    def _is_fault(self, sign: Sign) -> bool:
+        """Other drift is learnt, or no storm and no season would ever become usual."""
+        return sign.kind != "drift" or (sign.is_plain and not self._drifted.isdisjoint(sign.columns or [""]))
 
     def _has_other_columns(self) -> bool:
         """Whether enough sound windows have a column, or a type, that was not there when the tokens were chosen."""

@@ -19,7 +19,7 @@ VOLUME = "missing", "small", "large"
 _PLAIN_EVIDENCE = (
     30  # A log likelihood ratio of some three times the limit, so that no such window is missed by chance.
 )
-_LARGE_SHARE = 0.2
+_LARGE_SHARE, _SAME_SHARE = 0.2, 0.1
 _NAMED_COLUMNS = 3
 # Kinds that one cause may be given from one window to the next.
 _ALIKE = {
@@ -123,16 +123,22 @@ def result_signs(result: DriftResult, digest: Digest) -> list[Sign]:
         every = tuple(range(len(result.findings)))
         return [Sign(kind="harm", columns=columns, summary=digest.harm, is_plain=is_harmful, findings=every)]
     signs = [*_diagnosed(result), *_undiagnosed(result)] or [_drift(result, columns, range(len(result.findings)), 0)]
-    return [replace(sign, is_harmful=is_harmful) for sign in signs]
+    return [replace(sign, is_harmful=is_harmful, group=_group_of(sign, signs)) for sign in signs]
+
+
+def _group_of(sign: Sign, signs: list[Sign]) -> int:
+    """One fault in several columns is one cause, and so is all drift with no name, unless it is large beside a fault."""
+    if sign.kind == "drift":
+        return sign.group if sign.share >= _LARGE_SHARE and signs[0].kind != "drift" else signs[0].group
+    alike = (own for own in signs if (own.kind, own.where) == (sign.kind, sign.where))
+    return next(own.group for own in alike if abs(own.share - sign.share) <= _SAME_SHARE * sign.share)
 
 
 def _diagnosed(result: DriftResult) -> Iterator[Sign]:
-    """One fault in several columns of the same rows is one cause."""
-    causes = [(found.kind, found.where, round(found.share, 2)) for found in result.diagnoses]
     for at, found in enumerate(result.diagnoses):
         findings = [n for n, finding in enumerate(result.findings) if _leading(finding, result) in found.columns]
         yield replace(
-            _drift(result, found.columns, findings, causes.index(causes[at])),
+            _drift(result, found.columns, findings, at),
             kind=found.kind,
             summary=found.summary(),
             where=found.where,
@@ -149,19 +155,12 @@ def _levels(found: Diagnosis) -> tuple[str, ...]:
 
 
 def _undiagnosed(result: DriftResult) -> Iterator[Sign]:
-    """Columns that one finding shows together are one cause, and one that no finding shows is part of the strongest."""
     explained = {name for found in result.diagnoses for name in found.columns}
     leaders = [_leading(finding, result) for finding in result.findings]
     names = [name for name in result.column_tests.drifted or dict.fromkeys(leaders) if name and name not in explained]
-    groups = dict.fromkeys(names, 0)
-    for number, finding in reversed(list(enumerate(result.findings, start=len(result.diagnoses)))):
-        shown = [feature.name for feature in finding.features if feature.name in groups]
-        joined = {groups[name] for name in shown} - {0}
-        groups |= {name: number for name, group in groups.items() if name in shown or group in joined}
-    strongest = min(filter(None, groups.values()), default=0)
     for name in names:
         findings = [at for at, leader in enumerate(leaders) if leader == name]
-        yield _drift(result, (name,), findings, groups[name] or strongest)
+        yield _drift(result, (name,), findings, len(result.diagnoses))
 
 
 def _leading(finding: Landmark, result: DriftResult) -> str | None:
