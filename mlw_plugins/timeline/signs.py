@@ -127,7 +127,7 @@ def result_signs(result: DriftResult, digest: Digest) -> list[Sign]:
 
 
 def _group_of(sign: Sign, signs: list[Sign]) -> int:
-    """One fault in several columns is one cause, and so is all drift with no name, unless it is large beside a fault."""
+    """One fault in several columns is one cause. So is all drift with no name, unless it is large beside a fault."""
     if sign.kind == "drift":
         return sign.group if sign.share >= _LARGE_SHARE and signs[0].kind != "drift" else signs[0].group
     alike = (own for own in signs if (own.kind, own.where) == (sign.kind, sign.where))

@@ -20,7 +20,7 @@ SETTINGS = {
     "history": {"reference": "", "rest": HISTORY + ALERTS},
     "rolling": {
         "reference": "windows = 7\nrolling = true",
-        "rest": '[options]\nexclude = "delay"\nmin_effect = 0.1\n' + ALERTS,
+        "rest": '[options]\nexclude = "delay"\nmin_effect = 0.2\n' + ALERTS,
     },
 }
 
