@@ -65,8 +65,8 @@ class Lines:
         # A leap too far for the lattices is found from the odd values alone.
         centre = middle(self.cells.ordered(None)[0])
         far = [middle(part) for part in (odd[odd < centre], odd[odd > centre], self._now) if len(part) >= 4]
-        size = middle(np.abs(self.cells.known)) or 1.0
-        factors = np.concatenate([_FACTORS, [value / size for value in far if value]])
+        typical = middle(np.abs(self.cells.known)) or 1.0
+        factors = np.concatenate([_FACTORS, [value / typical for value in far if value]])
         offsets = np.concatenate([_OFFSETS * self.usual.spread, np.subtract(far, centre)])
         estimates = []
         for trials in (np.column_stack([factors, 0 * factors]), np.column_stack([1 + 0 * offsets, offsets])):
@@ -152,7 +152,7 @@ class Lines:
             else 0
         )
         best = int(np.argmax((fits := scores - costs) > fits.max() - 1e-6))
-        return float(scores[best]), Line(*trials[best].tolist(), is_exact)
+        return float(scores[best]), Line(float(trials[best, 0]), float(trials[best, 1]), is_exact)
 
     def _odds(self, line: Line, values: np.ndarray) -> np.ndarray:
         density = self._reference.density

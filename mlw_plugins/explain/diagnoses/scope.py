@@ -67,7 +67,7 @@ def locate(table: Table, columns: tuple[int, ...], odds: np.ndarray, *, in_part:
         return table.where(*where.parts, *found.parts)
 
     overall = int((by_rate @ np.bincount(codes[n:], minlength=len(distinct))).argmax())
-    tried = {(): table.everywhere}
+    tried: dict[tuple[Part, ...], Where] = {(): table.everywhere}
     for k in dict.fromkeys([-1, min(overall + 4, len(_RATES) - 4)]):
         where = tried.setdefault((found := narrowed(table.everywhere, k)).parts, found)
         if k != -1 and where.parts:  # A rate within a condition may be a second condition, such as an onset.

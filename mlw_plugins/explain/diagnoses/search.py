@@ -177,7 +177,7 @@ def _drift(table: Table, cells: Cells, readings: np.ndarray, found: Found) -> fl
     elif fault.kind in ("rescaled", "shifted", "swapped"):
         usual = table.usual(next(at for at in fault.at if table.cells[at] is cells))
         # An estimate brings values near to the usual ones, and not onto them.
-        marks = usual.is_off_grid(readings) & (not found.is_estimate) if isinstance(usual, Numbers) else 0
+        marks = usual.is_off_grid(readings) & (not found.is_estimate) if isinstance(usual, Numbers) else 0 * bins
     else:
         marks = are_among(readings, fault.new) + 2 * are_among(readings, fault.old)
     bins, total = bins + cells.n_bins * marks, 0.0
@@ -228,7 +228,7 @@ def _shares(table: Table, faults: list[Found]) -> list[float]:
     if countable and table.n_current < (n_current := np.count_nonzero(pool.is_current)):
         count = partial(_count_touched, list(countable.values()), pool.source.n_reference)
         for k, total in zip(
-            countable, count(pool.sketch) if pool.exact else sum(pool.map(count, "Diagnoses")), strict=True
+            countable, count(pool.sketch) if pool.exact else np.sum([*pool.map(count, "Diagnoses")], axis=0), strict=True
         ):
             shares[k] = total / n_current
     return list(map(float, shares))

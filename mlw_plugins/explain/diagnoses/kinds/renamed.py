@@ -1,5 +1,6 @@
 """One value written in place of another: a renamed level, a filled gap, or a value that became a gap."""
 
+from typing import Any
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
@@ -61,14 +62,14 @@ def _pairs(table: Table, at: int, place: Where, grown: list[int]) -> list[tuple[
         return []
     expected, is_new = before * now.sum() / before.sum(), before / before.sum() <= _RARE * now / now.sum()
     has_levels = cells.has_levels and not table.given[at].is_calendar
-    news = np.flatnonzero(is_new & (now >= 1))
+    news: Any = np.flatnonzero(is_new & (now >= 1))
     news = news[now[news] >= _FEWEST * (not has_levels or now[news].sum() < _FEWEST or cells.novelty > 0.01)]
     merged = [
         code for code in grown if not is_new[code] and excess(now[code], now.sum(), before[code], before.sum()) > 4
     ]
     news = [*news[np.argsort(-now[news], kind="stable")][: _MOST if has_levels else 2].tolist(), *merged]
     # Under a condition that is still to be found, a value loses only some of its rows.
-    olds = np.flatnonzero((before >= 5) & (now <= 0.05 * expected) & (expected >= 0.5))
+    olds: Any = np.flatnonzero((before >= 5) & (now <= 0.05 * expected) & (expected >= 0.5))
     olds = olds[np.argsort(-before[olds], kind="stable")][: 2 * _MOST].tolist()
     news, olds = ([code for code in codes if cells.is_named(code)] for codes in (news, olds))
     if not has_levels and cells.gap not in news:

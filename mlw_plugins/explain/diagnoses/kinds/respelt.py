@@ -38,7 +38,7 @@ def _propose(table: Table, at: int, leads: Leads) -> Iterator[Found]:
         return
     for spelling in _rules(known, dict(list(strange.items())[:_GLANCED]), now):
         sources = _sources(spelling, known, [text for text in cells.texts if text])
-        mass = np.array([sum(before[known[old]] for old in sources.get(text, ())) for text in cells.texts])
+        mass = np.array([sum(before[known[old]] for old in sources.get(text or "", ())) for text in cells.texts])
         shows = np.array([text is not None and spelling.is_shown_by(text) for text in cells.texts])
         rarity = (np.count_nonzero(shows * before) + 0.5) / (len(known) + 1)
         # A reference row is judged without itself, so that its usual slips look as the current ones do.
@@ -46,7 +46,7 @@ def _propose(table: Table, at: int, leads: Leads) -> Iterator[Found]:
             np.maximum(before[cells.codes] - ~table.is_current, 0)
             + usual.newcomer * np.where(shows, rarity, 1)[cells.codes]
         )
-        kept = np.array([text in sources.get(text, ()) for text in cells.texts])[cells.codes] & ~table.is_current
+        kept = np.array([text in sources.get(text or "", ()) for text in cells.texts])[cells.codes] & ~table.is_current
         with np.errstate(divide="ignore"):
             odds = np.log((mass[cells.codes] - kept + usual.newcomer * shows[cells.codes]) / right)
         odds[np.array([text is None for text in cells.texts])[cells.codes]] = 0
