@@ -228,7 +228,9 @@ def _shares(table: Table, faults: list[Found]) -> list[float]:
     if countable and table.n_current < (n_current := np.count_nonzero(pool.is_current)):
         count = partial(_count_touched, list(countable.values()), pool.source.n_reference)
         for k, total in zip(
-            countable, count(pool.sketch) if pool.exact else np.sum([*pool.map(count, "Diagnoses")], axis=0), strict=True
+            countable,
+            count(pool.sketch) if pool.exact else np.sum([*pool.map(count, "Diagnoses")], axis=0),
+            strict=True,
         ):
             shares[k] = total / n_current
     return list(map(float, shares))

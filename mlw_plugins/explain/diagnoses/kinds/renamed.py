@@ -1,8 +1,8 @@
 """One value written in place of another: a renamed level, a filled gap, or a value that became a gap."""
 
-from typing import Any
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from typing import Any
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
