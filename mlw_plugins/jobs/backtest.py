@@ -24,6 +24,7 @@ def backtest(make_walk: Callable[[], Walk], warnings: list[str], progress: Progr
     if not timeline.tested:
         raise InputError("No window has been tested, so there is nothing to replay. Use shorter windows, or wait.")
     troubled = {name for cause in walk.causes.all for name in cause.seen}
+    troubled |= {name for name, step in walk.steps.items() if step.entry.digest and step.entry.digest.is_alarm}
     quiet = [name for name, step in walk.steps.items() if step.entry.digest and name not in troubled]
     n_columns = len(walk.steps[quiet[-1]].entry.inventory.kinds) if quiet else 1  # type: ignore[union-attr]
     n_each = int(_TRIALS_PER_TEST * len(timeline.tested) / n_columns)

@@ -15,7 +15,7 @@ def with_diagnoses(result: DriftResult, diagnoses: list[Diagnosis]) -> DriftResu
     left = dict.fromkeys((name for found in diagnoses for name in found.columns), 1.0)
     for found in diagnoses:
         left |= {name: left[name] * (1 - found.explained) for name in found.columns}
-    others = {*result.column_tests.drifted} - {*left}
+    others = {name for name in result.column_tests.drifted if left.get(name, 1) > 1 - _MOSTLY}
     mirrors: dict[Diagnosis, list[Landmark]] = {}
     for finding in result.findings:
         names = [feature.name for feature in finding.features[:_LEADING]]

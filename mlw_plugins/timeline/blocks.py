@@ -5,7 +5,6 @@ from math import comb
 
 import numpy as np
 import pandas as pd
-from scipy.signal import correlate
 
 from mlw_plugins.permutation.groups import looks_serial
 
@@ -24,6 +23,8 @@ def memory(tables: Sequence[pd.DataFrame]) -> int:
     lags = [0]
     for column in matrix.T:
         if looks_serial(column[:, None]):
+            from scipy.signal import correlate  # It imports scipy.stats, which is slow.
+
             products = correlate(column, column)[len(column) - 1 :]
             lags.append(int(np.argmax(products < _FADED * products[0])))
     return max(lags)

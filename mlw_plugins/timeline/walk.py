@@ -204,10 +204,16 @@ class Walk:
         if not (result and digest and result.is_alarm):
             return ()
         filters = [[each._filter for each in found] for found in (result.diagnoses, result.findings)]
+        signs = tuple(result_signs(result, digest))
+        for sign in signs:  # Where only some rows are broken, a diagnosis marks just those that it can mend.
+            if sign.diagnosis is not None and sign.findings and sign.kind in ("rescaled", "shifted"):
+                fault, finding = result.diagnoses[sign.diagnosis]._fault, result.findings[sign.findings[0]]
+                if fault and fault.is_partial and finding.rule and finding.direction == "over":
+                    filters[0][sign.diagnosis] = finding._filter
         self.store.put_object("filters", name, filters)
         if self.plan.options.include_values:
             self.store.put("rows", name, [self._examples(name, finding) for finding in result.findings])
-        return tuple(result_signs(result, digest))
+        return signs
 
     def _examples(self, name: str, finding: Landmark) -> list[dict[str, str]]:
         """The finding's own row, and a few more of a region that has too many."""

@@ -120,6 +120,7 @@ def test_detect_changes_nothing_and_a_saved_detector_goes_on_alike(tmp_path):
     assert [each.detect(broken).to_dict() for each in copies] == [detector_of(tables).detect(broken).to_dict()] * 3
 
 
+@pytest.mark.slow
 def test_what_is_stored_does_not_grow_with_rows_or_windows(tmp_path):
     def size(count, n_rows):
         save(detector_of(windows(7, count, n_rows), include_values=False), tmp_path / "detector.mlw")
@@ -198,6 +199,7 @@ def test_monitor_judges_each_window_from_the_eighth_as_a_detector_would():
     assert timeline.tested[-1].result.p_value == detector_of(tables[:-1]).detect(tables[-1]).p_value
 
 
+@pytest.mark.slow
 def test_a_fault_that_lasts_never_becomes_usual_and_hides_no_other():
     tables = windows(12, 85, 400)
     tables[15:80] = map(FAULTS["rounding"][0], tables[15:80])

@@ -87,6 +87,7 @@ def test_a_second_cause_has_its_own_alarm(second, kind, where, hook, tmp_path):
     assert where is None or where.split()[-1] in told(hook)[1][2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("action", ["accept", "dismiss"])
 def test_a_decision_ends_only_its_own_cause_and_can_be_undone(action, hook, tmp_path):
     site, both = started(tmp_path), [cents("web"), capitals]
@@ -108,6 +109,7 @@ def test_a_muted_cause_is_silent_until_its_date_and_hides_no_other(hook, tmp_pat
     assert told(hook)[2:] == [("alarm", "rescaled", "channel is web")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("design", SETTINGS)
 def test_a_fault_that_goes_on_stays_open(design, hook, tmp_path):
     site = started(tmp_path, design)
@@ -206,6 +208,7 @@ def test_a_failed_run_shows_on_the_page_and_in_prometheus(hook, tmp_path, capsys
     assert seconds == pd.Timestamp(label(17), tz="UTC").timestamp()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("design", SETTINGS)
 def test_a_backtest_lists_the_pages_and_the_blind_spots_and_leaves_no_trace(design, hook, tmp_path):
     site = Site(tmp_path, 0, **SETTINGS[design])

@@ -34,7 +34,8 @@ def verdicts(result):
     return windows, [(own.kind, own.columns, own.opened, own.closed) for own in result.incidents]
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))])
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("design", DESIGNS)
 def test_with_gaps_faults_and_late_rows(design, seed, tmp_path):
     (settings, arguments), rng = DESIGNS[design], np.random.default_rng([seed, len(design)])

@@ -191,7 +191,7 @@ def _drift(table: Table, cells: Cells, readings: np.ndarray, found: Found) -> fl
 def _damage(table: Table, found: Found) -> Damage:
     """With a schema that keeps, of the columns read as text, only the levels that the fault names."""
     fault, schema, columns = found.fault, table.pool.source.encoder.schema, list(table.columns)
-    for at in range(len(schema.columns), len(columns)):
+    for at in (at for at in range(len(schema.columns), len(columns)) if columns[at].form == "category"):
         named = dict.fromkeys(value for value in (*fault.old, *fault.new) if at == fault.at[0] and not np.isnan(value))
         columns[at] = replace(columns[at], levels=tuple(columns[at].levels[int(value)] for value in named))
         if places := {value: float(place) for place, value in enumerate(named)}:

@@ -74,7 +74,7 @@ def test_no_label_holds_a_value(timeline, drifted):
         exporter = PrometheusExporter()
         exporter.export(result)
         labels = {label for family in exporter.registry.collect() for s in family.samples for label in s.labels}
-        assert labels == {"monitor", "column", "distance", "region", "sample"}
+        assert labels - {"severity"} == {"monitor", "column", "distance", "region", "sample"}
         assert "secret" not in text(exporter)
 
 

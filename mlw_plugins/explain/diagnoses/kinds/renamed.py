@@ -5,7 +5,6 @@ from difflib import SequenceMatcher
 from typing import Any
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from mlw_plugins.explain.diagnoses.cells import Cells
 from mlw_plugins.explain.diagnoses.faults import Fault, Found, Kind, Words, replaced
@@ -115,18 +114,24 @@ def _pairs(table: Table, at: int, place: Where, grown: list[int]) -> list[tuple[
         )
     scores = np.where(is_plain | is_respelt, scores, _NEVER)
     pairs = []
-    for i, j in zip(*linear_sum_assignment(scores, maximize=True), strict=True):
+    for i, j in zip(*_assigned(scores), strict=True):
         if scores[i, j] > _NEVER:
             kind = "filled" if olds[i] == cells.gap else "emptied" if news[j] == cells.gap else "renamed"
             pairs.append(((kind, bool(is_new[news[j]])), olds[i], news[j], _margin(scores, i, j)))
     return sorted(pairs, key=lambda pair: -now[pair[2]])
 
 
+def _assigned(scores: np.ndarray) -> tuple[np.ndarray, ...]:
+    from scipy.optimize import linear_sum_assignment  # It would add a fifth to every import of the package.
+
+    return tuple(linear_sum_assignment(scores, maximize=True))
+
+
 def _margin(scores: np.ndarray, i: int, j: int) -> float:
     """How much better the best assignment is than the best without this pair."""
     others = scores.copy()
     others[i, j] = _NEVER
-    return float(np.subtract(*(part[linear_sum_assignment(part, maximize=True)].sum() for part in (scores, others))))
+    return float(np.subtract(*(part[_assigned(part)].sum() for part in (scores, others))))
 
 
 def _spelt_alike(cells: Cells, olds: list[int], news: list[int]) -> np.ndarray:
