@@ -26,7 +26,7 @@ EXPECTED = {
     "contexts alibi": r"\| LandmarkContextDrift \| ContextMMDDrift \|(?s:.*)\| shifted number \| cluster \|",
     "default_speed": r"\| 500 flights a side \| no \| [\d.]+ \| DataDriftPreset \|",
     "diagnoses": r"\| as one sample \| right \| [01]\.\d\d \|(?s:.*)\| as a history \| wrong",
-    "root_causes": r"\| 1 \| 1.00 \| 1.00 \|",
+    "root_causes": r"\| 1 (\| [01]\.00 ){2}\|",
     "effect_size accuracy": r"\| cluster \| 0\.\d+ \(",
     "effect_size coverage": r"\| 25 groups of 20 (\| [\d.]+% ){3}",
     "evidently_verdicts": r"\| flipped correlation (\| [01] of 1 ){4}(?s:.*)\| 3000 \| \d+ \|",

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mlw_plugins.common.errors import InputError
 from mlw_plugins.results.backtest import Trial
-from mlw_plugins.timeline.inventory import column_outages, take_inventory
+from mlw_plugins.timeline.inventory import column_outages, table_of, take_inventory
 from mlw_plugins.timeline.plan import Plan
 from mlw_plugins.timeline.reference import Reference
 from mlw_plugins.timeline.rows import Batch
@@ -45,7 +45,7 @@ def rehearse(plan: Plan, reference: Reference, batch: Batch, label: str, count: 
         for words, broken in islice(_broken(rows[name], rng), count):
             table = rows.copy()
             table[name] = broken
-            inventory = take_inventory(table, is_typed)
+            inventory = take_inventory(table_of(table, plan), is_typed)
             try:
                 is_caught = (
                     any(column_outages(inventory, reference.inventories[-1], plan))

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests import browser as chromium
@@ -27,7 +29,7 @@ def test_the_notebook_view_loses_nothing_and_stacks_on_a_phone(page, tmp_path, w
     (tmp_path / "page.html").write_text(f"<!DOCTYPE html><meta charset=utf-8>{views}", encoding="utf-8")
     visit(page, tmp_path / "page.html", width)
     assert (clipped(page), overflow(page)) == ([], 0)
-    words, share = (page.get_by_text(text).first.bounding_box() for text in ("1. ", "% reference"))
+    words, share = (page.get_by_text(text).first.bounding_box() for text in (re.compile(r"^1\. "), "% reference"))
     assert words["width"] > 300
     assert (share["y"] > words["y"] + words["height"]) == (width == PHONE)
     label = page.locator("td").nth(1).evaluate("cell => getComputedStyle(cell, '::before').content")

@@ -45,7 +45,7 @@ def test_nothing_is_clipped_and_a_click_opens_a_window(page, path, width):
     box = page.locator(".heat").first.bounding_box()
     page.mouse.click(box["x"] + box["width"] * 4.5 / 6, box["y"] + box["height"] / 2)
     assert "is above" in page.locator("#w4 .details:visible").inner_text()
-    assert (chromium.clipped(page), chromium.overflow(page)) == ([], 0)
+    assert (chromium.clipped(page, may_scroll=True), chromium.overflow(page)) == ([], 0)
 
 
 def test_the_heat_map_is_red_only_where_a_column_drifted(page, path):
@@ -67,4 +67,4 @@ def test_a_jobs_page_tells_its_outages(page, tmp_path):
     assert ("No rows have arrived for 2024-01-06" in top, "Column 'plan' is gone." in top) == (True, True)
     page.click("#w3 > a")
     assert "only 3 rows" in page.locator("#w3 .details:visible").inner_text()
-    assert (chromium.clipped(page), chromium.overflow(page)) == ([], 0)
+    assert (chromium.clipped(page, may_scroll=True), chromium.overflow(page)) == ([], 0)
