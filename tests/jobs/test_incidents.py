@@ -220,9 +220,7 @@ def test_a_backtest_lists_the_pages_and_the_blind_spots_and_leaves_no_trace(desi
     assert [[own.kind for own in pages] for pages in result.weeks.values()][:2] == [[], ["respelt"]]
     assert design == "rolling" or "It would have sent 1 page in 3 weeks" in result.summary()
     assert result.columns["distance"]["stuck in all rows"] == result.columns[None]["loaded twice"] == (1, 1)
-    assert ("delay" in result.columns, "Blind to: " in result.summary()) == (
-        design == "history",
-        design == "rolling",
-    )
+    assert ("delay" in result.columns) == (design == "history")
+    assert design == "history" or result.columns["fare"]["set to -999 in 3% of the rows"] == (0, 1)  # Under min_effect.
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["trials"][0]["is_caught"]
     assert "Week of 2024-01-15" in result.to_html()

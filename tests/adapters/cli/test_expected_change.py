@@ -31,6 +31,6 @@ def test_usual_variation(run):
     pd.concat([reference.drop(columns="week"), current, weeks(1)[1]]).to_csv("all.csv", index=False)
     monitor = "monitor", "all.csv", "--window", "100", "--latest", "--reference-windows"
     assert "use --usual-variation, which learns" in run(*monitor, "12").out
-    assert "--usual-variation needs at least 19 reference windows" in run(*monitor, "12", "--usual-variation").err
+    assert "--usual-variation needs at least 7 reference windows" in run(*monitor, "6", "--usual-variation").err
     assert run(*monitor, "20", "--usual-variation").status == 1
     assert run(*monitor, "20", "--usual-variation", "--accept", "rows 2000-2099").status == 0
