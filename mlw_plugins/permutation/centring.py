@@ -14,7 +14,6 @@ from mlw_plugins.runtime.jit import compiled
 
 _HALF_WORD = 16
 _WORTHS = 2.0 ** np.arange(_HALF_WORD) / (2**_HALF_WORD - 1)
-_DIGITS = 8
 _MOST_SCALING = 4.0
 
 

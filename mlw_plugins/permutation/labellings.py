@@ -45,7 +45,7 @@ class Labellings:
 
     @property
     def dense(self) -> "Dense":
-        return Dense(self.count, self.chances if isinstance(self.chances, SharedChances) else None)
+        return Dense(self.count, self.chances)
 
     def centred(self, current: np.ndarray, inside: np.ndarray) -> np.ndarray:
         """For each labelling, the current rows in sets of ``inside`` rows, less what a changed mix adds.
@@ -57,7 +57,7 @@ class Labellings:
 
     def centred_whole(self, current: np.ndarray, inside: np.ndarray) -> np.ndarray:
         """The same as whole numbers, for compiled code: by set, word, ring and bit, the spare ones too."""
-        if not isinstance(self.chances, SharedChances):
+        if self.chances is None:
             return current
         return self.chances.counts(current, inside, self.n_rows, self.n_current)
 
