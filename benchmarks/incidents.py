@@ -15,7 +15,7 @@ from benchmarks.history import GROWN
 from benchmarks.streams import FEWEST_ROWS, OF_EITHER, OF_NUMBERS, OF_TEXT, STREAMS, Windows, plant
 from mlw_plugins import Incident, Job, draft_job, monitor
 
-_PERIODS = {"D": "day", "W": "week"}
+PERIODS = {"D": "day", "W": "week"}
 _LASTS, _APART = 5, 2
 
 
@@ -25,7 +25,7 @@ def joined(windows: Windows) -> pd.DataFrame:
 
 def as_a_job(name: str, data: Path, most: int | None) -> list[object]:
     """The untouched table, with all its rows."""
-    rows, period = joined(STREAMS[name].windows(data, 10**7, 1)[:most]), _PERIODS[STREAMS[name].period]
+    rows, period = joined(STREAMS[name].windows(data, 10**7, 1)[:most]), PERIODS[STREAMS[name].period]
     with TemporaryDirectory() as folder:
         rows.to_parquet(Path(folder, "rows.parquet"))
         path = Path(folder, "job.toml")
@@ -55,7 +55,7 @@ def pages(windows: Windows, period: str, faults: list[tuple[int, str, int]]) -> 
 
 def overlaps(name: str, windows: Windows, count: int) -> Iterator[bool]:
     """Of faults in two columns, in all rows or a tenth, that are each caught alone."""
-    rng, period, n_done = np.random.default_rng(len(name)), _PERIODS[STREAMS[name].period], 0
+    rng, period, n_done = np.random.default_rng(len(name)), PERIODS[STREAMS[name].period], 0
     for _ in range(100 * count):
         own = windows[(start := rng.integers(max(1, len(windows) - GROWN - 10))) : start + GROWN + 10]
         kinds = rng.choice([*OF_NUMBERS, *OF_TEXT, *OF_EITHER], 2).tolist()

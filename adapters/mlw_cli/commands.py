@@ -85,7 +85,9 @@ def monitor(**given: Any) -> int:
     return _loaded("tasks").Monitoring(given).run()
 
 
+_ONLY = "Only this table, of several. It may be given again."
 _CONFIG = click.argument("config", type=click.Path(path_type=Path, dir_okay=False))
+_TABLE = click.option("--table", metavar="NAME", multiple=True, help=_ONLY)
 _WAIT = click.option(
     "--wait", metavar="SECONDS", type=click.FloatRange(0), default=60, help="For another run to end, by default 60."
 )
@@ -97,6 +99,7 @@ _WAIT = click.option(
         click.Argument(["data"], type=INPUT),
         *JOB_WINDOW_OPTIONS,
         click.Option(["--output"], type=OUTPUT, metavar="PATH", default="job.toml", help="By default job.toml."),
+        click.Option(["--table"], metavar="NAME", multiple=True, help=_ONLY),
         QUERY,
         *CSV_OPTIONS,
     ],
@@ -104,15 +107,15 @@ _WAIT = click.option(
 def init(**given: Any) -> None:
     """Write a job's file that suits the data.
 
-    DATA is a file, a folder or a URL, as for compare.
+    DATA is a file, a folder or a URL, as for compare. Of a database without --query, or of a folder of several tables,
+    it drafts an entry for each table that has a column of times.
     """
-    if given["window"] is None or given["time"] is None:
-        raise click.UsageError("A job needs --time and --window, as in --time day --window week.")
-    _loaded("scheduled").init(given)
+    _loaded("drafting").init(given)
 
 
 @command.command(epilog="Exit status: 0 if all is quiet, 1 if an open incident still shows, 2 for any failure.")
 @_CONFIG
+@_TABLE
 @click.option("--now", metavar="TIME", help="Test the windows that had ended by then, in place of the clock's time.")
 @_WAIT
 @click.option("--progress/--no-progress", default=None, help="Show progress on stderr. By default, on a terminal.")
@@ -123,6 +126,7 @@ def run(**given: Any) -> int:
 
 @command.command()
 @_CONFIG
+@_TABLE
 @click.option("--json", "as_json", is_flag=True, help="Print them as JSON.")
 @_WAIT
 def incidents(**given: Any) -> None:
@@ -132,8 +136,11 @@ def incidents(**given: Any) -> None:
 
 @command.command()
 @_CONFIG
+@_TABLE
 @click.option("--now", metavar="TIME", help="Replay the windows that had ended by then.")
-@click.option("--html", metavar="PATH", type=OUTPUT, help="Write it as one page.")
+@click.option(
+    "--html", metavar="PATH", type=OUTPUT, help="Write it as one page or, for several tables, as a folder of them."
+)
 @click.option("--json", metavar="PATH", type=OUTPUT, help="Write it as JSON.")
 @click.option("--progress/--no-progress", default=None, help="Show progress on stderr. By default, on a terminal.")
 def backtest(**given: Any) -> int:
@@ -147,6 +154,7 @@ _UNDO = click.option("--undo", is_flag=True, help="Take that back.")
 
 @command.command()
 @_CONFIG
+@_TABLE
 @_INCIDENT
 @_UNDO
 @_WAIT
@@ -160,6 +168,7 @@ def accept(**given: Any) -> None:
 
 @command.command()
 @_CONFIG
+@_TABLE
 @_INCIDENT
 @_UNDO
 @_WAIT
@@ -170,6 +179,7 @@ def dismiss(**given: Any) -> None:
 
 @command.command()
 @_CONFIG
+@_TABLE
 @_INCIDENT
 @click.option("--until", metavar="DATE", help="When it pages again, if it is still open.")
 @_UNDO

@@ -10,21 +10,33 @@ from mlw_cli.parameters import CSV_OPTIONS
 from mlw_plugins import open_file, open_sql
 from mlw_plugins.hosting import without_secrets
 
-_DATABASES = "postgres", "sqlite", "duckdb"
+_DATABASES: tuple[str, ...] = (
+    "postgres",
+    "sqlite",
+    "duckdb",
+    "spark:",
+    "sc:",
+    "mysql",
+    "mariadb",
+    "mssql",
+    "snowflake",
+    "bigquery",
+)
+_DATABASES += "redshift", "databricks", "trino", "awsathena", "clickhouse"
 
 
 class Inputs:
-    def __init__(self, places: Sequence[Path | str], given: Mapping[str, Any]) -> None:
+    def __init__(self, places: Sequence[Path | str], given: Mapping[str, Any], needs_query: bool = True) -> None:
         self.places = places
         self.paths = [place for place in places if isinstance(place, Path)]
         self.formats = [self._file_format(at, given) for at in range(len(places))]
         databases, queries = [at for at, place in enumerate(places) if is_database(place)], given["query"]
-        if len(queries) != len(databases):
+        if len(queries) != len(databases) and (queries or needs_query):
             raise click.UsageError(
                 f"There are {len(databases)} database URL(s), such as postgresql://HOST/NAME, and {len(queries)} "
                 "--query. Give one for each, the reference's first."
             )
-        self.queries = dict(zip(databases, queries, strict=True))
+        self.queries = dict(zip(databases, queries, strict=False))
 
     def open(self) -> list[Any]:
         return [

@@ -69,14 +69,15 @@ def behind(screen: privacy.Screen) -> Iterator[None]:
             raise click.exceptions.Exit(FAILED) from None
 
 
-def show_error(error: BaseException) -> None:
+def show_error(error: BaseException, where: str = "") -> None:
+    start = f"Error{printable(where)}:"
     if isinstance(error, InputError):
-        click.echo(f"Error: {printable(worded(error.args[0], flag))}", err=True)
+        click.echo(f"{start} {printable(worded(error.args[0], flag))}", err=True)
     elif isinstance(error, MemoryError):
-        click.echo("Error: memory ran out. Set --memory, or save large files as Parquet.", err=True)
+        click.echo(f"{start} memory ran out. Set --memory, or save large files as Parquet.", err=True)
     elif isinstance(error, MissingExtraError | ExportError | OSError):
-        click.echo(f"Error: {printable(error)}", err=True)
+        click.echo(f"{start} {printable(error)}", err=True)
     else:
         for line in "".join(traceback.format_exception(privacy.screened(error))).splitlines():
             click.echo(printable(line), err=True)
-        click.echo("Error: mlw-drift failed unexpectedly. This is a bug, and the lines above locate it.", err=True)
+        click.echo(f"{start} mlw-drift failed unexpectedly. This is a bug, and the lines above locate it.", err=True)

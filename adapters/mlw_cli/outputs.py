@@ -71,21 +71,34 @@ def _write_plot(kind: str, result: Any, path: Path) -> None:
         result.plot().savefig(file, format=kind)
 
 
-def check_outputs(outputs: Mapping[str, Path], inputs: Sequence[Path]) -> None:
+def check_outputs(
+    outputs: Mapping[str, Path], inputs: Sequence[Path] | dict[object, Path], makes_folders: bool = False
+) -> None:
     """``outputs`` are by flag."""
-    taken: dict[Path, str] = {}
+    taken, known = dict[Path, str](), inputs if isinstance(inputs, dict) else known_inputs(inputs)
     for flag, named in outputs.items():
         path = named.resolve()
         if named.exists() and not named.is_file():  # A pipe or a device replaces nothing.
             continue
-        for source in inputs:
-            if path.is_relative_to(source.resolve()) or (path.exists() and source.exists() and path.samefile(source)):
+        for own in (path, *path.parents):
+            if source := known.get(own) or (own == path and known.get(_identity(path))):
                 raise ExportError(f"{flag} {named} would write over or into the input {source}. Choose another path.")
         if taken.setdefault(path, flag) != flag:
             raise ExportError(f"{taken[path]} and {flag} both name {named}. Give each a file of its own.")
         try:
+            if makes_folders:
+                path.parent.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=path.parent).close()
         except OSError as error:
             raise ExportError(
                 f"{flag} cannot write in the folder {named.parent}: {error.strerror}. Create it, or choose another."
             ) from error
+
+
+def known_inputs(inputs: Sequence[Path]) -> dict[object, Path]:
+    """By each one's real path, and by its identity, which a hard link shares. Many checks may use them."""
+    return {key: source for source in inputs for key in (source.resolve(), _identity(source)) if key}
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    return (path.stat().st_dev, path.stat().st_ino) if path.exists() else None

@@ -77,8 +77,10 @@ _CLOCK_OPTIONS = [
     _window("--timezone", "ZONE", "The zone in which days begin."),
 ]
 JOB_WINDOW_OPTIONS = [
-    _window("--window", "PERIOD", "Required: a period such as 6h, day, '2 weeks' or month."),
-    _window("--time", "COLUMN", "Required: the column of times."),
+    _window(
+        "--window", "PERIOD", "Such as 6h or '2 weeks'. By default the shortest of day, week and month with 50 rows."
+    ),
+    _window("--time", "COLUMN", "The column of times. By default it is sought."),
     *_CLOCK_OPTIONS,
 ]
 WINDOW_OPTIONS = [

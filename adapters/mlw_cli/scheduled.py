@@ -1,129 +1,171 @@
 """The subcommands that take a job's file."""
 
 import json
-import os
-import re
-import shlex
 import sys
-from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from mlw_cli.exporting import Exporters
-from mlw_cli.inputs import Inputs
 from mlw_cli.messages import behind, show_error
-from mlw_cli.outputs import Step, check_outputs, deliver, file_steps
+from mlw_cli.outputs import Step, check_outputs, deliver, file_steps, known_inputs
 from mlw_cli.progress import working
 from mlw_cli.report import show
 from mlw_cli.status import DRIFT, FAILED, NO_DRIFT
-from mlw_exporters import ExportError
-from mlw_plugins import InputError, Job, draft_job
-from mlw_plugins.hosting import printable, replacing, without_secrets
+from mlw_exporters import ExportError, PrometheusExporter
+from mlw_plugins import InputError, Job
+from mlw_plugins.hosting import file_name, listing, overview_lines, overview_page, printable, replacing, require
 
 
-def run(config: Path, now: str | None, wait: float, progress: bool | None) -> int:
-    job, stdout = Job(config, wait=wait), sys.stdout
+def run(config: Path, table: Sequence[str], now: str | None, wait: float, progress: bool | None) -> int:
+    job = Job(config, wait=wait, table=table)
     with behind(job.screen), ExitStack() as cleanup:
-        steps, is_ready = _output_steps(job, cleanup, progress)
+        if job.tables:
+            return _run_tables(job, cleanup, now, progress)
+        steps, is_ready = _output_steps(job, job.name, job.outputs, cleanup, progress)
         with job:
-            try:
-                with working("Testing", progress) as report:
-                    result = job.run(now, report)
-            except Exception:
-                with suppress(InputError):  # The page must not stay green.
-                    if last := job.last():
-                        deliver(steps, last)
-                raise
-            view = job.view(result)
-            if not (deliver([lambda _: show(view, stdout), *steps], result) and is_ready):
+            with working("Testing", progress) as report:
+                (outcome,) = job.each(now, report)
+            if outcome.error:
+                deliver(steps if outcome.result else (), outcome.result)  # The page must not stay green.
+                raise outcome.error
+            assert outcome.result is not None
+            view, stdout = job.view(outcome.result), sys.stdout
+            if not (deliver([lambda _: show(view, stdout), *steps], outcome.result) and is_ready):
                 return FAILED
     return DRIFT if view.tone == "alarm" else NO_DRIFT
 
 
-def _output_steps(job: Job, cleanup: ExitStack, progress: bool | None) -> tuple[list[Step], bool]:
+def _run_tables(job: Job, cleanup: ExitStack, now: str | None, progress: bool | None) -> int:
+    """Each table's outputs are written as it ends. Those that all share also show the tables that did not run."""
+    registry = (
+        require("prometheus_client", "prometheus").CollectorRegistry() if "prometheus_file" in job.outputs else None
+    )
+    standings, exporters, views, is_whole = {}, list[PrometheusExporter](), [], True
+
+    def share(outcome: Any) -> None:
+        standings[outcome.name] = outcome.standing
+        if registry is not None and outcome.result:
+            exporters.append(PrometheusExporter(job.name, table=outcome.name, registry=registry))
+            exporters[-1].export(outcome.result)
+
+    with job:
+        with working("Testing", progress) as report:
+            for outcome in job.each(now, report):
+                share(outcome)
+                if outcome.error:
+                    show_error(outcome.error, f" in {outcome.name}")
+                if outcome.table and outcome.result:
+                    steps, is_ready = _output_steps(
+                        job, f"{job.name}/{outcome.name}", outcome.table.outputs, cleanup, False
+                    )
+                    is_whole &= deliver(steps, outcome.result) and is_ready
+                    views += [outcome.table.view(outcome.result)] if len(job.tables) == 1 and not outcome.error else []
+                is_whole &= not outcome.error
+        for outcome in job.each_stored(are_others=True) if job.outputs else ():
+            share(outcome)
+        ran, stdout = [standings[name] for name in job.tables], sys.stdout
+        lines = "\n".join(map(printable, overview_lines(ran)))
+        steps = [lambda _: show(views[0], stdout) if views else click.echo(lines, stdout)]
+        if page := job.outputs.get("html"):
+            content = overview_page(job.name, [standings[name] for name in sorted(standings)], page.parent)
+            steps.append(partial(_write_overview, job, page, content))
+        steps += [lambda _: exporters[0].write(job.outputs["prometheus_file"])] if exporters else []
+        if not (deliver(steps, None) and is_whole):
+            return FAILED
+    return DRIFT if any(each.tone == "alarm" for each in ran) else NO_DRIFT
+
+
+def _write_overview(job: Job, path: Path, content: str, _: object) -> None:
+    _check(job, {"html": path})
+    (step,) = file_steps({"html": path}, {"html": lambda _, draft: draft.write_text(content, "utf-8")}, _key, False)
+    step(None)
+
+
+def _output_steps(
+    job: Job, name: str, outputs: Mapping[str, Any], cleanup: ExitStack, progress: bool | None
+) -> tuple[list[Step], bool]:
     """Also returns whether all can be written. One that cannot must not keep the job from testing and alerting."""
-    paths = {name: path for name, path in job.outputs.items() if isinstance(path, Path)}
-    page = {"html": lambda result, path: path.write_text(result.to_html(job.name, job.spell), encoding="utf-8")}
+    paths = {key: path for key, path in outputs.items() if isinstance(path, Path)}
+    page = {"html": lambda result, path: path.write_text(result.to_html(name, job.spell), encoding="utf-8")}
     steps = file_steps(paths, page, _key, progress)
     try:
-        check_outputs({_key(name): path for name, path in paths.items()}, job.inputs)
+        _check(job, paths)
     except ExportError as error:
         show_error(error)
         return [], False
     try:
-        return [*steps, *Exporters({"name": job.name, **job.outputs}, cleanup, one_run=True).steps], True
+        return [*steps, *Exporters({"name": name, **outputs}, cleanup, one_run=True).steps], True
     except ExportError as error:
         show_error(error)
         return steps, False
 
 
-def incidents(config: Path, as_json: bool, wait: float) -> None:
-    with Job(config, wait=wait) as job:
-        result = job.last()
-        if as_json:
-            click.echo(json.dumps([each.to_dict() for each in result.incidents] if result else [], indent=2))
-        else:
-            lines = (job.listing(result) or ["There has been no incident."]) if result else ["The job has not run yet."]
-            click.echo("\n".join(map(printable, lines)))
+def _check(job: Job, paths: Mapping[str, Path]) -> None:
+    """With tables, the folders are the job's to make."""
+    check_outputs({_key(name): path for name, path in paths.items()}, _inputs(job), makes_folders=bool(job.tables))
 
 
-def backtest(config: Path, now: str | None, progress: bool | None, **outputs: Path | None) -> int:
-    job, paths = Job(config), {name: path for name, path in outputs.items() if path}
+@lru_cache(1)
+def _inputs(job: Job) -> dict[object, Path]:
+    return known_inputs(job.inputs)
+
+
+def incidents(config: Path, table: Sequence[str], as_json: bool, wait: float) -> None:
+    found, lines, has_run = list[dict[str, Any]](), list[str](), False
+    with Job(config, wait=wait, table=table) as job:
+        for outcome in job.each_stored():
+            if outcome.error and not job.tables:
+                raise outcome.error
+            if outcome.error:
+                show_error(outcome.error, f" in {outcome.name}")
+            if outcome.result:
+                name, has_run = outcome.name if job.tables else None, True
+                found += [each.to_dict() | {"table": name} for each in outcome.result.incidents] if as_json else []
+                lines += [f"{name}: " * bool(name) + line for line in listing(outcome.result, job.spell)]
+    nothing = "There has been no incident." if has_run else "The job has not run yet."
+    click.echo(json.dumps(found, indent=2) if as_json else "\n".join(map(printable, lines or [nothing])))
+
+
+def backtest(config: Path, table: Sequence[str], now: str | None, progress: bool | None, **outputs: Path | None) -> int:
+    """Of several tables, the outputs are folders."""
+    job, status = Job(config, table=table), NO_DRIFT
     with behind(job.screen):
-        check_outputs({f"--{name}": path for name, path in paths.items()}, job.inputs)
-        with working("Replaying", progress) as report:
-            result = job.backtest(now, report)
-        click.echo(result.summary(job.spell))
-        for name, path in paths.items():
-            content = result.to_html(job.name, job.spell) if name == "html" else json.dumps(result.to_dict(), indent=2)
-            with replacing(path) as draft:
-                draft.write_text(content, encoding="utf-8")
-    return NO_DRIFT
+        for name in job.tables or [job.name]:
+            is_one = len(job.tables) < 2
+            paths = {key: own if is_one else own / f"{file_name(name)}.{key}" for key, own in outputs.items() if own}
+            check_outputs({f"--{key}": path for key, path in paths.items()}, job.inputs, makes_folders=not is_one)
+            try:
+                with working("Replaying", progress) as report:
+                    result = (job if not job.tables else Job(config, table=name)).backtest(now, report)
+            except InputError as error:
+                show_error(error, f" in {name}" * (not is_one))
+                status = FAILED
+                continue
+            click.echo(
+                printable(f"Table {name}") + "\n" + result.summary(job.spell) + "\n"
+                if not is_one
+                else result.summary(job.spell)
+            )
+            for key, path in paths.items():
+                content = result.to_html(name, job.spell) if key == "html" else json.dumps(result.to_dict(), indent=2)
+                with replacing(path) as draft:
+                    draft.write_text(content, encoding="utf-8")
+    return status
 
 
-def decide(action: str, config: Path, incident: str, undo: bool, wait: float, **until: str | None) -> None:
-    with Job(config, wait=wait) as job:
+def decide(
+    action: str, config: Path, table: Sequence[str], incident: str, undo: bool, wait: float, **until: str | None
+) -> None:
+    with Job(config, wait=wait, table=table) as job:
         getattr(job, action)(incident, undo=undo, **until)
     done = {"accept": "taken as the new normal", "dismiss": "dismissed", "mute": "muted"}[action]
     ending = f" until {until['until']}" if until and not undo else ""
     click.echo(printable(f"From the next run on, {incident} is {'no longer ' * undo}{done}{ending}."))
-
-
-def init(given: Mapping[str, Any]) -> None:
-    path, data = given["output"], given["data"]
-    if path.exists():
-        raise click.UsageError(f"{path} exists. Remove it, or name another file with --output.")
-    check_outputs({"--output": path}, [data] if isinstance(data, Path) else [])
-    inputs = Inputs([data], given)
-    source = _source(inputs, path.resolve().parent)
-    with working("Reading", None):
-        windows = {name: given[name] for name in ("time", "window", "time_format", "timezone")}
-        text = draft_job(path, inputs.open()[0], source, **windows)
-    with replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8")
-    click.echo(printable(f"Wrote {path}. Read it, and then run: mlw-drift run {shlex.quote(str(path))}"))
-    for name in re.findall(r"\$\{(\w+)\}", source.get("url") or source["path"]):
-        click.echo(f"It takes a secret from the environment variable {name}.")
-
-
-def _source(inputs: Inputs, folder: Path) -> dict[str, Any]:
-    """The job's table for these inputs, as seen from its folder and without secrets."""
-    place = inputs.places[0]
-    if isinstance(place, Path):
-        return {"path": _relative(place, folder), **inputs.formats[0]}
-    if not inputs.queries:
-        return {"path": without_secrets(place, variables=True), **inputs.formats[0]}
-    if file := re.fullmatch(r"((?:sqlite|duckdb):///)(.+)", place):
-        return {"url": file[1] + _relative(Path(file[2]), folder), "query": inputs.queries[0]}
-    return {"url": without_secrets(place, variables=True), "query": inputs.queries[0]}
-
-
-def _relative(path: Path, folder: Path) -> str:
-    path = Path(os.path.abspath(path))
-    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
 
 
 def _key(name: str) -> str:

@@ -21,6 +21,7 @@ class MonitorState:
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
+        self.labels: dict[str, str] = {}  # Of every series.
         self.totals: Counter[str] = Counter()
         self.counted: set[tuple[str, str]] = set()  # Each window's label, with each total that it is in.
         self.gauges: dict[str, float] = {}
@@ -129,7 +130,9 @@ class _Collector:
             with state.lock:
                 for name, labels, value in state.samples():
                     suffix = "_total" if name in metrics.COUNTERS else ""
-                    families[name].add_sample(families[name].name + suffix, {"monitor": monitor, **labels}, value)
+                    families[name].add_sample(
+                        families[name].name + suffix, {"monitor": monitor, **state.labels, **labels}, value
+                    )
         return list(families.values())
 
 

@@ -17,18 +17,21 @@ class PrometheusExporter:
     ----------
     name
         The ``monitor`` label, which tells one model or table from another.
+    table
+        One of a job's tables. It gets a label of its own, and follows the name in ``monitor``, as in "shop/orders".
     registry
         A ``prometheus_client`` registry to join, such as that of an existing endpoint. Exporters
         with different names may share one.
     """
 
-    def __init__(self, name: str = "default", *, registry: Any = None) -> None:
+    def __init__(self, name: str = "default", *, table: str | None = None, registry: Any = None) -> None:
         self._client = require("prometheus_client", "prometheus")
         if not isinstance(name, str) or not name:
             raise InputError(f"name is {name!r}. Use some text, such as the model's name.")
-        self.name = printable(name)
+        self.name = printable(f"{name}/{table}" if table else name)
         self.registry = self._client.CollectorRegistry() if registry is None else registry
         self._state = join_registry(self.registry, self.name)
+        self._state.labels = {"table": printable(table)} if table else {}
         self._server: Any = None
 
     def export(self, result: Exportable) -> None:

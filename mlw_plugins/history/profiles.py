@@ -1,7 +1,7 @@
 """A window as counts of tokens. The profiles of its parts add up to its own, and their size is bounded."""
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial
 from operator import add
 from typing import Any
 
@@ -10,7 +10,8 @@ from scipy import sparse
 
 from mlw_plugins.history.cells import count_pairs, count_tokens
 from mlw_plugins.history.tokens import Block, Tokenizer
-from mlw_plugins.runtime.workers import Workers
+from mlw_plugins.runtime.runners import MappedPiece, Runner, Task
+from mlw_plugins.sources.base import Raw, select
 from mlw_plugins.sources.samples import Sample
 from mlw_plugins.storage import Storable, checks
 from mlw_plugins.storage.squeezing import squeezed, unsqueezed
@@ -64,14 +65,27 @@ class Profile(Storable, kind="history/profile"):
         yield "copies", len(self.copies) == 2 and all(checks.are_indices(sizes, np.inf) for _, sizes in self.copies)
 
 
-def profile_of(tokenizer: Tokenizer, sample: Sample, strata: np.ndarray | None, workers: Workers) -> Profile:
-    """One pass over the rows, a block at a time."""
+def profile_of(
+    tokenizer: Tokenizer, sample: Sample, positions: np.ndarray, strata: np.ndarray | None, runner: Runner
+) -> Profile:
+    """One pass over the rows at ascending ``positions``, a block at a time and wherever ``runner`` puts it.
 
-    def count(part: slice) -> Profile:
-        return count_block(tokenizer.block(sample, part), None if strata is None else strata[part])
+    The tokenizer must have embedded the sample. ``strata`` are by position.
+    """
+    tasks = []
+    for part in tokenizer.parts(sample.n_rows):
+        own = slice(*np.searchsorted(positions, [part.start, part.stop]))
+        if len(rows := positions[own]):
+            piece = sample.features.piece(int(rows[0]), int(rows[-1]) + 1)
+            if rows[-1] - rows[0] >= len(rows):
+                piece = MappedPiece(piece, partial(select, rows=rows - rows[0]))
+            held = {name: vectors[rows] for name, vectors in sample.vectors.items()}
+            tasks.append(Task(piece, partial(_count_rows, tokenizer, held, None if strata is None else strata[own])))
+    return runner.fold(tasks, add, "Counting")
 
-    tokenizer.embed(sample, workers)
-    return reduce(add, workers.map(count, tokenizer.parts(sample.n_rows), "Counting"))
+
+def _count_rows(tokenizer: Tokenizer, held: dict[str, np.ndarray], strata: np.ndarray | None, rows: Raw) -> Profile:
+    return count_block(Block(tokenizer, rows, held), strata)
 
 
 def count_block(block: Block, strata: np.ndarray | None) -> Profile:

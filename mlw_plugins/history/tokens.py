@@ -69,6 +69,10 @@ class Tokenizer:
     def has_images(self) -> bool:
         return any(column.content == "image" for column in self.schema.columns)
 
+    @property
+    def has_model(self) -> bool:
+        return any(not (each.source is None or isinstance(each.source, Ngrams)) for each in self.landmarks)
+
     def split(self, counts: np.ndarray) -> dict[str, np.ndarray]:
         """Views of a flat array of all counts, each by member and token."""
         ends = np.cumsum([len(self.members[view]) * width for view, width in self.widths.items()])

@@ -1,14 +1,14 @@
 """What an alert says. Every one has the same keys, so that a receiver needs no cases."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from mlw_plugins.common.errors import InputError
+from mlw_plugins.common.hashes import short_hash
 from mlw_plugins.common.notes import worded
 from mlw_plugins.common.plain import to_plain
 from mlw_plugins.explain.diagnoses import Diagnosis
-from mlw_plugins.jobs.config import Config
 from mlw_plugins.jobs.keys import spell
 from mlw_plugins.results.incident import Incident
 from mlw_plugins.results.landmark import Landmark
@@ -17,9 +17,9 @@ from mlw_plugins.results.window import Window
 from mlw_plugins.timeline.causes import Cause
 
 FORMAT_VERSION = 1
-_MOST_FINDINGS = 3
-_LISTS = "details", "columns", "diagnoses", "findings", "outages"
-_VALUES = "window", "sql", "harm", "p_value", "effect_size", "where", "opened", "closed", "table"
+_MOST_FINDINGS, _MOST_NAMED = 3, 20
+_LISTS = "details", "columns", "diagnoses", "findings", "outages", "tables"
+_VALUES = "window", "sql", "harm", "p_value", "effect_size", "where", "opened", "closed"
 _DECIDED = {"accept": "accepted", "join": "accepted", "dismiss": "dismissed"}
 _ENDINGS = {"accepted": "it was accepted as the new normal", "dismissed": "it was dismissed as harmless"}
 _RECOVERIES = {
@@ -30,12 +30,21 @@ _RECOVERIES = {
 } | dict.fromkeys(("lost", "new", "retyped"), "the columns are as in the reference again")
 
 
+class Sender(NamedTuple):
+    job: str
+    table: str | None
+    link: str | None
+
+
 def whole(
-    config: Config, own: str, incident: str, event: str, kind: str, severity: str, content: Mapping[str, Any]
+    sender: Sender, own: str, incident: str, event: str, kind: str, severity: str, content: Mapping[str, Any]
 ) -> dict[str, Any]:
-    head = {"format_version": FORMAT_VERSION, "id": own, "incident": incident, "job": config.name, "event": event}
-    rest = {"kind": kind, "severity": severity, "cause": kind, "summary": content["verdict"], "link": config.link}
-    return dict(to_plain(head | rest | {name: [] for name in _LISTS} | dict.fromkeys(_VALUES) | dict(content)))
+    head = {"format_version": FORMAT_VERSION, "id": own, "incident": incident, "event": event, **sender._asdict()}
+    rest = {"kind": kind, "severity": severity, "cause": kind, "summary": content["verdict"]}
+    blank: dict[str, Any] = (
+        {name: [] for name in _LISTS} | dict.fromkeys(_VALUES) | {"tables": [sender.table] * bool(sender.table)}
+    )
+    return dict(to_plain(head | rest | blank | dict(content)))
 
 
 def kind_of(cause: Cause) -> str:
@@ -120,6 +129,39 @@ def failure(cause: str) -> dict[str, Any]:
 
 def job_recovery() -> dict[str, Any]:
     return {"status": "recovered", "verdict": "Recovered: the job runs again."}
+
+
+def together(sender: Sender, own: str, tables: Sequence[str], members: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """One alarm for the same outage in several tables."""
+    first, said = members[0], dict[str, list[str]]()
+    for alert in members:
+        said.setdefault(" ".join(alert["details"]), []).append(alert["table"])
+    what = "failed, so nothing was tested in them" if first["kind"] == "failure" else "have the same outage"
+    content = {key: first.get(key) for key in ("status", "cause", "opened", "columns", "window")} | {
+        "verdict": f"Alarm: {len(tables):,} tables {what}.",
+        "details": [f"{_listed(names)}: {text}" for text, names in said.items()],
+        "outages": [outage | {"table": alert["table"]} for alert in members for outage in alert["outages"]],
+        "tables": [*tables],
+    }
+    severity = "high" if any(alert.get("severity") != "low" for alert in members) else "low"
+    return whole(sender, own, own, "alarm", first["kind"], severity, content)
+
+
+def all_recovered(alarm: Mapping[str, Any]) -> dict[str, Any]:
+    verdict = f"Recovered: it has ended in all {len(alarm['tables']):,} tables."
+    ending = {"id": short_hash([alarm["id"], "recovery"])[:10], "event": "recovery", "status": "recovered"}
+    return {
+        **alarm,
+        **ending,
+        "verdict": verdict,
+        "summary": verdict,
+        "details": [_listed(alarm["tables"])],
+        "outages": [],
+    }
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
 
 
 def _place(window: Window | None) -> dict[str, Any] | None:

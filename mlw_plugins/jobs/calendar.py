@@ -1,7 +1,7 @@
 """From a survey of the source to the windows that are finished."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -31,9 +31,9 @@ class Calendar:
 
 
 def lay_out(
-    survey: Survey, stored: Mapping[str, Entry], since: int | None, now: pd.Timestamp, config: Config
+    survey: Survey, stored: Mapping[str, Entry], skipped: Container[str], now: pd.Timestamp, config: Config
 ) -> Calendar:
-    """The first stored window fixes where all begin. Those before ``since`` stay as they are stored."""
+    """The first stored window fixes where all begin. Those that the survey ``skipped`` stay as they are stored."""
     entries = {int(name): entry for name, entry in stored.items()}
     first = min(entries, default=None if config.start is None else int(config.start.timestamp()))
     is_used, n_undated, warnings = _usable(survey, first, now, config)
@@ -63,7 +63,7 @@ def lay_out(
         if entry := entries.get(start):
             # Many tables drop their oldest rows, which is no outage and must not undo a verdict.
             has_expired = n_rows < entry.n_rows and (not len(seconds) or start <= seconds[0])
-            if has_expired or (since is not None and start < since):
+            if has_expired or span.name in skipped:
                 span = replace(span, n_rows=entry.n_rows, checksum=entry.checksum, is_closed=True)
         if end <= finished:
             (spans if start <= last else overdue).append(span)

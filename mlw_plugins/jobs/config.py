@@ -1,10 +1,9 @@
-"""A job's file, read and checked."""
+"""One table's settings, read and checked."""
 
-import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -12,7 +11,8 @@ from mlw_plugins.common.checks import check_count, check_keywords
 from mlw_plugins.common.errors import InputError, bad_value, require
 from mlw_plugins.common.hashes import short_hash
 from mlw_plugins.explain.impact.model import Model
-from mlw_plugins.jobs.keys import FILE_FORMAT, check_keys
+from mlw_plugins.jobs.alerts import Sender
+from mlw_plugins.jobs.keys import FILE_FORMAT
 from mlw_plugins.jobs.secrets import Secrets
 from mlw_plugins.jobs.webhooks import Webhook
 from mlw_plugins.methods import Method, as_method
@@ -22,11 +22,7 @@ from mlw_plugins.sources.windows.cutting import Length, read_length
 from mlw_plugins.timeline.plan import Plan, corrected
 from mlw_plugins.timeline.schedule import read_holidays
 
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
-
+SAMPLE_ROWS = 100_000
 HORIZON = 20  # `monitor`'s default grows with the data, which would change old verdicts.
 CUTTING = tuple(f"windows.{key}" for key in ("time", "window", "time_format", "timezone", "start"))
 _NO_EFFECT_ON_TESTS = "path url n_jobs memory_budget delay recheck min_share stale holidays"
@@ -41,13 +37,26 @@ class Location:
     query: str
     file_format: dict[str, Any]
     folder: Path
+    sample_rows: int = SAMPLE_ROWS
+
+
+class Place(NamedTuple):
+    """What a table's settings are read beside. Paths are relative to ``folder``; a single job has no ``table``."""
+
+    folder: Path
+    job: str
+    table: str | None
+    state: Path
+    link: str | None
+    outputs: dict[str, Any]
+    webhooks: list[Webhook]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Config:
     name: str
     state: Path
-    link: str | None
+    sender: Sender
     source: Location
     reference: Location | None  # If it has rows of its own.
     plan: Plan
@@ -63,33 +72,32 @@ class Config:
     def clock(self) -> Clock:
         return self.plan.clock
 
+    @property
+    def link(self) -> str | None:
+        return self.sender.link
 
-def read_config(path: Path, secrets: Secrets) -> Config:
-    try:
-        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}. `mlw-drift init` writes a job's file.") from error
-    except UnicodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as that.") from error
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(
-            f"{path} is not TOML: {error}. Put text in quotes, and paths with \\ in single ones."
-        ) from error
-    check_keys(content)
-    folder, windows, reference = path.resolve().parent, content.get("windows", {}), content.get("reference", {})
+    def keeping(self, stored: Mapping[str, str]) -> "Config":
+        """A budget's level changes with every table that is added, and holds only for new tests."""
+        if self.plan.load_level is None:
+            return self
+        settings = self.settings | {key: stored[key] for key in ["options.alpha"] if key in stored}
+        return replace(self, settings=settings, plan=replace(self.plan, version=short_hash(settings)))
+
+
+def read_config(content: Mapping[str, Any], place: Place, secrets: Secrets, level: float | None) -> Config:
+    """``level`` is that of each check, if the file has a budget."""
+    folder, windows, reference = place.folder, content.get("windows", {}), content.get("reference", {})
     clock, options = _clock(windows), _options(content)
     horizon = windows.get("horizon", 1 if options.is_usual else HORIZON)
     check_count("horizon", horizon)
+    if level is not None:
+        options, horizon = replace(options, alpha=level), 1
     check_count("recheck", windows.get("recheck"), also=(None,))
     if (min_share := windows.get("min_share")) is not None and not 0 <= min_share < 1:
         raise bad_value("min_share", min_share, "Use a share of the usual number of rows, from 0 to below 1.")
-    webhooks = [Webhook.of(table, at, secrets) for at, table in enumerate(content.get("alerts", []), start=1)]
-    if len({webhook.name for webhook in webhooks}) < len(webhooks):
-        raise InputError("Two [[alerts]] have one name. Give each its own.")
-    outputs = {key: secrets.expand(value, f"outputs.{key}") for key, value in content.get("outputs", {}).items()}
     corrected(options, horizon)  # It refuses a level that cannot be reached.
     name, settings, own = (
-        content.get("name", path.stem),
+        place.table or place.job,
         _settings(content),
         _reference(reference, content, folder, secrets),
     )
@@ -101,24 +109,42 @@ def read_config(path: Path, secrets: Secrets) -> Config:
         rolling=reference.get("rolling", False),
         holidays=read_holidays(windows.get("holidays")),
         min_share=min_share,
+        load_level=level,
         name=name,
         version=short_hash(settings),
     )
     return Config(
         name=name,
-        state=folder / Path(secrets.expand(content.get("state", f"{path.stem}.state"), "state")).expanduser(),
-        link=content.get("link"),
-        source=_location(content.get("source", {}), "source", folder, secrets),
+        state=place.state,
+        sender=Sender(place.job, place.table, place.link),
+        source=_location(content.get("source", {}), "source", folder, secrets, 2 * clock[4]),
         reference=own,
         plan=plan,
         start=as_time(windows["start"], clock[3], "start") if "start" in windows else None,
         delay=pd.Timedelta(seconds=_period("delay", windows["delay"]).seconds if "delay" in windows else 0),
         recheck=windows.get("recheck"),
         stale=windows.get("stale", True),
-        outputs={k: v if k in ("mlflow", "experiment") else folder / Path(v).expanduser() for k, v in outputs.items()},
-        webhooks=webhooks,
+        outputs=place.outputs,
+        webhooks=place.webhooks,
         settings=settings,
     )
+
+
+def read_state(text: str, folder: Path, secrets: Secrets) -> Path:
+    return folder / Path(secrets.expand(text, "state")).expanduser()
+
+
+def read_outputs(table: Mapping[str, str], folder: Path, secrets: Secrets) -> dict[str, Any]:
+    outputs = {key: secrets.expand(value, f"outputs.{key}") for key, value in table.items()}
+    return {k: v if k in ("mlflow", "experiment") else folder / Path(v).expanduser() for k, v in outputs.items()}
+
+
+def read_webhooks(content: Mapping[str, Any], secrets: Secrets, owner: str = "") -> list[Webhook]:
+    """``owner`` ends the names of a table's own."""
+    webhooks = [Webhook.of(table, at, secrets, owner) for at, table in enumerate(content.get("alerts", []), start=1)]
+    if len({webhook.name for webhook in webhooks}) < len(webhooks):
+        raise InputError("Two [[alerts]] have one name. Give each its own.")
+    return webhooks
 
 
 def as_time(value: Any, timezone: str | None, name: str) -> pd.Timestamp:
@@ -182,7 +208,7 @@ def _reference(table: Mapping[str, Any], content: Mapping[str, Any], folder: Pat
     return _location({**inherited, **table}, "reference", folder, secrets)
 
 
-def _location(table: Mapping[str, Any], name: str, folder: Path, secrets: Secrets) -> Location:
+def _location(table: Mapping[str, Any], name: str, folder: Path, secrets: Secrets, fewest: int = 1) -> Location:
     if [key for key in ("path", "url", "query") if table.get(key)] not in (["path"], ["url", "query"]):
         raise InputError(
             f"[{name}] does not say where the rows are. Give a path, or else a database's url and a query."
@@ -190,7 +216,9 @@ def _location(table: Mapping[str, Any], name: str, folder: Path, secrets: Secret
     path, url = (table.get(key) and secrets.expand(table[key], f"{name}.{key}") for key in ("path", "url"))
     if path and "://" not in path:
         path = str(folder / Path(path).expanduser())
-    return Location(path, url, table.get("query", ""), {key: table[key] for key in FILE_FORMAT if key in table}, folder)
+    check_count("sample_rows", size := table.get("sample_rows", max(SAMPLE_ROWS, fewest)), least=fewest)
+    file_format = {key: table[key] for key in FILE_FORMAT if key in table}
+    return Location(path, url, table.get("query", ""), file_format, folder, size)
 
 
 def _settings(content: Mapping[str, Any]) -> dict[str, str]:

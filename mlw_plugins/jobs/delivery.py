@@ -17,6 +17,17 @@ def deliver(state: State, webhooks: Iterable[Webhook]) -> Iterator[str]:
         yield from _deliver(state, webhook)
 
 
+def readdress(state: State, names: list[str]) -> list[str]:
+    """What waits for a webhook that has left the file goes to those that have joined it, which are returned."""
+    joined = [name for name in names if name not in state.record("job", "webhooks", ())]
+    for gone in {*state.waiting_webhooks()} - {*names} if joined else ():
+        for alert in state.unsent(gone):
+            state.queue(alert["id"], joined)
+            state.mark_sent(gone, alert["id"])
+    state.put("job", "webhooks", names)
+    return joined
+
+
 def _deliver(state: State, webhook: Webhook) -> Iterator[str]:
     """An incident's alerts keep their order, since an alarm that came after its recovery would page for good."""
     unsent, refusals = state.unsent(webhook.name), state.record("refused", webhook.name, {})
@@ -26,6 +37,7 @@ def _deliver(state: State, webhook: Webhook) -> Iterator[str]:
         if alert["incident"] in held or n_failures == _MOST_FAILURES:
             n_waiting += 1
             continue
+        state.put("job", "tries", state.record("job", "tries", 0) + 1)  # On a full disk this fails, before it is sent.
         if not (failure := (replace(webhook, retries=0) if n_failures else webhook).send(alert)):
             state.mark_sent(webhook.name, alert["id"])
             n_failures = 0

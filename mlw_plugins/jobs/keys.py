@@ -22,8 +22,8 @@ _ROWS = {"path": str, "url": str, "query": str, **FILE_FORMAT}
 _ONLY_IN_PYTHON = "preprocess", "client", "progress", "model"
 
 TABLES: dict[str, dict[str, Any]] = {
-    "": {"name": str, "state": str, "link": str},
-    "source": _ROWS,
+    "": {"name": str, "state": str, "link": str, "false_pages_per_week": _NUMBER},
+    "source": {**_ROWS, "sample_rows": int},
     "reference": {"windows": int, "rolling": bool, **_ROWS},
     "windows": {
         **dict.fromkeys(("time", "window", "time_format", "timezone", "delay"), str),
@@ -62,6 +62,20 @@ _TYPE_WORDS = {
 
 def check_keys(content: Mapping[str, Any]) -> None:
     """Raise an error for an unknown key or a value of the wrong type. It shows no value, which could be a secret."""
+    entries = content.get("tables", [])
+    if not (isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries)):
+        raise InputError("tables is not written as a list of tables. Begin each with the line [[tables]].")
+    _check_job({key: value for key, value in content.items() if key != "tables"})
+    for number, entry in enumerate(entries, start=1):
+        try:
+            if "false_pages_per_week" in entry:
+                raise InputError("false_pages_per_week holds for the whole file. Move it above the first table.")
+            _check_job(entry)
+        except InputError as error:
+            raise InputError(f"In table {entry.get('name', number)!r}: {error}") from None
+
+
+def _check_job(content: Mapping[str, Any]) -> None:
     _check_table("", {key: value for key, value in content.items() if key not in TABLES})
     for name in filter(content.__contains__, TABLES):
         tables = content[name] if name == "alerts" else [content[name]]
@@ -84,7 +98,7 @@ def _check_table(name: str, table: Mapping[str, Any]) -> None:
 
 
 def _suggestion(key: str, name: str) -> str:
-    known = [*TABLES[name], *(() if name else filter(None, TABLES))]
+    known = [*TABLES[name], *(() if name else filter(None, [*TABLES, "tables"]))]
     if homes := [other for other, keys in TABLES.items() if key in keys]:
         return f"Move it {f'to {_header(homes[0])}' if homes[0] else 'above the first table'}."
     if guesses := get_close_matches(key, known, n=1):

@@ -13,6 +13,7 @@ from typing import Any
 from mlw_plugins.common.hashes import short_hash
 from mlw_plugins.jobs import alerts
 from mlw_plugins.jobs.config import Config
+from mlw_plugins.jobs.delivery import readdress
 from mlw_plugins.jobs.state import State
 from mlw_plugins.results.incident import Incident
 from mlw_plugins.results.timeline import MonitorResult
@@ -134,7 +135,7 @@ class Ledger:
     def _add(self, told: Told, event: str, content: dict[str, Any]) -> str:
         """The id follows from what happened, so a job that starts afresh gives the same one."""
         own = self._new_id(told.id if event == "alarm" else short_hash([told.id, event])[:10])
-        self._state.add_alert(alerts.whole(self._config, own, told.id, event, told.kind, told.severity, content))
+        self._state.add_alert(alerts.whole(self._config.sender, own, told.id, event, told.kind, told.severity, content))
         return own
 
     def _new_id(self, first: str) -> str:
@@ -142,15 +143,10 @@ class Ledger:
         return next(own for own in ids if not self._state.has_alert(own))
 
     def _readdress(self) -> None:
-        """What waits for a webhook that has left the file goes to those that have joined it, as when one is renamed."""
+        """An open incident is told to a webhook that has taken another's place."""
         names = [hook.name for hook in self._config.webhooks]
-        joined = [name for name in names if name not in self._state.record("job", "webhooks", ())]
-        for gone in {*self._state.waiting_webhooks()} - {*names} if joined else ():
-            for alert in self._state.unsent(gone):
-                self._state.queue(alert["id"], joined)
-                self._state.mark_sent(gone, alert["id"])
+        joined = readdress(self._state, names)
         for told in self._told.values() if joined else ():
             if told.alarm and told.webhooks and not {*told.webhooks} <= {*names}:  # It may end in this very run.
                 self._state.queue(told.alarm, joined)
                 told.webhooks = sorted({*told.webhooks} & {*names} | {*joined})
-        self._state.put("job", "webhooks", names)

@@ -43,8 +43,8 @@ def pagerduty_event(alert: Alert, routing_key: str) -> dict[str, Any]:
     details = _details(alert)[:_MOST_DETAILS]
     facts = {"incident": alert["incident"], "details": details, "filter": "".join(_filter(alert))}
     payload = {
-        "summary": shortened(" ".join([f"{alert['job']}:", alert["verdict"], *details[:1]]), _LONGEST_SUMMARY),
-        "source": shortened(alert["job"], _LONGEST_KEY),
+        "summary": shortened(" ".join([f"{_origin(alert)}:", alert["verdict"], *details[:1]]), _LONGEST_SUMMARY),
+        "source": shortened(_origin(alert), _LONGEST_KEY),
         "severity": "critical" if is_urgent(alert) else "warning",
         "class": alert.get("cause", alert["kind"]),
         "component": shortened(", ".join(alert["columns"]), _LONGEST_KEY),
@@ -63,7 +63,11 @@ def apprise_message(alert: Alert) -> dict[str, Any]:
 
 
 def _title(alert: Alert, longest: int) -> str:
-    return shortened(f"{alert['job']}: {alert['verdict']}", longest)
+    return shortened(f"{_origin(alert)}: {alert['verdict']}", longest)
+
+
+def _origin(alert: Alert) -> str:
+    return "/".join(filter(None, [alert["job"], alert.get("table")]))
 
 
 def _details(alert: Alert) -> list[str]:

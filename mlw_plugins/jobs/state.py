@@ -6,7 +6,7 @@ import sqlite3
 import time
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -169,6 +169,15 @@ class State(Store):
         query = "SELECT json FROM unsent JOIN alerts ON alert = number WHERE webhook = ? ORDER BY number"
         return [json.loads(text) for (text,) in self._all(query, webhook)]
 
+    def waiting(self) -> list[tuple[dict[str, Any], list[str]]]:
+        """Each alert that is unsent, with its webhooks."""
+        found: dict[str, list[str]] = {}
+        for text, name in self._all(
+            "SELECT json, webhook FROM unsent JOIN alerts ON alert = number ORDER BY number, 2"
+        ):
+            found.setdefault(text, []).append(name)
+        return [(json.loads(text), names) for text, names in found.items()]
+
     def mark_sent(self, webhook: str, alert_id: str) -> None:
         query = "DELETE FROM unsent WHERE webhook = ? AND alert = (SELECT number FROM alerts WHERE id = ?)"
         self._all(query, webhook, alert_id)
@@ -191,3 +200,13 @@ class State(Store):
             raise StorageError(
                 f"The state {self.path} cannot be used: {cause}. {cure} It is as the last whole step left it."
             ) from error
+
+
+def locked(path: Path, seconds: float) -> State:
+    """The state at a path, once no other run holds it."""
+    with ExitStack() as cleanup:
+        state = State(path)
+        cleanup.callback(state.close)
+        state.lock(seconds)
+        cleanup.pop_all()
+    return state

@@ -48,8 +48,8 @@ class Webhook:
     retries: int
 
     @classmethod
-    def of(cls, table: Mapping[str, Any], number: int, secrets: Secrets) -> "Webhook":
-        name, timeout = table.get("name", f"webhook {number}"), table.get("timeout", 10)
+    def of(cls, table: Mapping[str, Any], number: int, secrets: Secrets, owner: str = "") -> "Webhook":
+        name, timeout = table.get("name", f"webhook {number}") + owner, table.get("timeout", 10)
         check_choice("format", form := table.get("format", "json"), ("json", "slack", "pagerduty", "apprise"))
         check_choice("severity", severity := table.get("severity", "low"), ("high", "low"))
         check_count("retries", retries := table.get("retries", 3), least=0)

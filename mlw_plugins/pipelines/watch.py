@@ -28,9 +28,11 @@ from mlw_plugins.pipelines.options import Options
 from mlw_plugins.pipelines.pooling import n_jobs_of, select_columns
 from mlw_plugins.pipelines.verdicts import Judged, result_of
 from mlw_plugins.results.drift import DriftResult
+from mlw_plugins.runtime.runners import LocalRunner
 from mlw_plugins.runtime.workers import Workers, with_progress
 from mlw_plugins.sources.base import InMemory
 from mlw_plugins.sources.contexts import are_names, context_cells
+from mlw_plugins.sources.dask import cluster_runner
 from mlw_plugins.sources.names import match_names
 from mlw_plugins.sources.samples import Sample
 from mlw_plugins.storage import checks
@@ -96,9 +98,14 @@ class Counting:
         return Counting(tokenizer, stratifier, seed, [w for w in warnings if getattr(w, "code", "") != "pooled-levels"])
 
     def count(self, part: Part, options: Options) -> Profile:
-        sample, given = part.read()
+        """Rows that are not in memory are counted where they lie: on a cluster's workers, or block by block."""
+        is_lazy = not (self.stratifier or self.tokenizer.has_model or type(part.sample.features) is InMemory)
+        sample, given = (part.sample, part.given) if is_lazy else part.read()
         strata = self.stratifier.strata(context_cells(sample, given)[0]) if self.stratifier else None
-        return profile_of(self.tokenizer, sample, strata, _workers(options))
+        self.tokenizer.embed(sample, workers := _workers(options))
+        cluster = cluster_runner([sample], options.client, options.progress) if sample is part.sample else None
+        positions = part.positions if is_lazy else np.arange(sample.n_rows)
+        return profile_of(self.tokenizer, sample, positions, strata, cluster or LocalRunner(workers))
 
 
 @stored("watch")

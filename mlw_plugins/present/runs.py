@@ -52,6 +52,11 @@ def run_view(
     )
 
 
+def listing(result: MonitorResult, spell: Spell) -> list[str]:
+    """A line for each incident, with those that last at the end."""
+    return [incident_line(each, spell) for each in sorted(result.incidents, key=lambda each: each.closed is None)]
+
+
 def incident_line(incident: Incident, spell: Spell) -> str:
     until = f" until {incident.muted_until:%Y-%m-%d %H:%M}".removesuffix(" 00:00") if incident.muted_until else ""
     state = (

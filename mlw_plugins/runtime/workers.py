@@ -5,10 +5,11 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  Its BLAS must be loaded before the controller lists the libraries.
@@ -82,6 +83,7 @@ def with_progress(results: Iterable[Result], total: int, stage: str, progress: P
     started, bar = time.monotonic(), None
     try:
         for done, result in enumerate(results, start=1):
+            _stop_if_cancelled()
             if callable(progress):
                 progress(stage, done, total)
             elif bar is not None:
@@ -101,9 +103,13 @@ def with_progress(results: Iterable[Result], total: int, stage: str, progress: P
 def steps(size: int, step: int) -> Iterator[slice]:
     """The parts of a long piece of work. Between them, a thread gives up if its result is no longer wanted."""
     for start in range(0, size, step):
-        if hasattr(_worker, "cancelled") and _worker.cancelled.is_set():
-            raise CancelledError
+        _stop_if_cancelled()
         yield slice(start, min(start + step, size))
+
+
+def _stop_if_cancelled() -> None:
+    if hasattr(_worker, "cancelled") and _worker.cancelled.is_set():
+        raise CancelledError
 
 
 def centre_steps(n_centres: int, n_labels: int) -> Iterator[slice]:
@@ -114,6 +120,25 @@ def centre_steps(n_centres: int, n_labels: int) -> Iterator[slice]:
 def _start_worker(cancelled: threading.Event) -> None:
     _worker.cancelled = cancelled
     _limit_blas()
+
+
+def as_finished(function: Callable[[Item], Result], items: Sequence[Item], n_threads: int) -> Iterator[Result]:
+    """Results as they come, so that a slow item holds up no other. Few are held at once."""
+    if len(items) == 1:
+        yield function(items[0])
+        return
+    cancelled, left = threading.Event(), iter(items)
+    with ThreadPoolExecutor(
+        n_threads, "mlw", initializer=setattr, initargs=(_worker, "cancelled", cancelled)
+    ) as threads:
+        try:
+            pending = {threads.submit(function, item) for item in islice(left, n_threads)}
+            while pending:
+                pending.remove(done := wait(pending, return_when=FIRST_COMPLETED).done.pop())
+                pending |= {threads.submit(function, item) for item in islice(left, 1)}
+                yield done.result()
+        finally:
+            cancelled.set()
 
 
 @dataclass(frozen=True)

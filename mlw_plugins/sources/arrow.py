@@ -1,6 +1,6 @@
 """Arrow and Polars data as pandas can hold it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -8,6 +8,8 @@ import pandas as pd
 
 from mlw_plugins.common.errors import InputError
 from mlw_plugins.common.privacy import private
+
+_GATHERED_BYTES = 2**24
 
 
 @contextmanager
@@ -73,3 +75,19 @@ def without_views(data: pd.DataFrame | pd.Series) -> pd.DataFrame | pd.Series:
             data = data.copy(deep=False)
             data.isetitem(at, wanted.__from_arrow__(data.iloc[:, at].array.__arrow_array__()))
     return data
+
+
+def gathered(tables: Iterable[Any], empty: Any) -> Iterator[Any]:
+    """Arrow tables, which may be of a few rows each, as fewer ones. If there is none, ``empty``."""
+    import pyarrow as pa
+
+    held: list[Any] = []
+    size, is_empty = 0, True
+    for table in tables:
+        held.append(table)
+        size, is_empty = size + table.nbytes, False
+        if size >= _GATHERED_BYTES:
+            yield pa.concat_tables(held, promote_options="permissive")
+            held, size = [], 0
+    if held or is_empty:
+        yield pa.concat_tables(held, promote_options="permissive") if held else empty

@@ -14,6 +14,7 @@ from mlw_plugins.common.errors import InputError
 from mlw_plugins.sources.base import Raw, Source, as_features, as_raw, concatenate, count_rows, dense, select
 from mlw_plugins.sources.files import open_file
 from mlw_plugins.sources.names import align_columns, match_names
+from mlw_plugins.sources.readers.lakes import is_lake
 from mlw_plugins.sources.spark import from_spark
 
 __all__ = ["align_columns", "as_rows", "as_table", "count_rows", "dense", "join", "match_names", "open_rows", "take"]
@@ -30,7 +31,7 @@ def as_rows(data: Any, name: str, *, copied: bool = False) -> Raw:
 
 def open_rows(data: Any, name: str) -> Raw | Source:
     """Return any sample, or a path's file, as an array, a CSR matrix, a DataFrame or a source, for `take`."""
-    data = open_file(data) if isinstance(data, str | os.PathLike) else from_spark(data, name)
+    data = open_file(data) if isinstance(data, str | os.PathLike) or is_lake(data) else from_spark(data, name)
     return data if isinstance(data, Source) else _array_or_table(as_rows(data, name), name)
 
 

@@ -1,7 +1,9 @@
 """Files and folders as sources of rows."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from mlw_plugins.common.errors import InputError
 from mlw_plugins.sources.base import InMemory, Source
@@ -23,6 +25,7 @@ def open_file(
     """Open a CSV, Excel, JSON, Arrow, Parquet or ``.npy`` file, or a folder of parts, as a sample for `detect`.
 
     Parquet and ``.npy`` are read in blocks, as they are needed. Other files, and compressed ones, are read whole.
+    The folder of a Delta or Iceberg table gives its latest version, and so does "iceberg://catalogue/namespace.table".
     A local folder of images gives one column, "image", of their paths.
     The result has ``n_rows``, and ``take(positions)`` gives the rows at ascending positions.
 
@@ -46,9 +49,11 @@ def open_file(
     sheet
         The name of a workbook's sheet. It is needed if more than one holds a table.
     """
-    from mlw_plugins.sources.readers import cells, formats, stores
+    from mlw_plugins.sources.readers import cells, formats, lakes, stores
 
-    place = stores.locate(path)
+    place: Any = path if lakes.is_lake(path) else stores.locate(path)
+    if lake := lakes.open_lake(place):
+        return lake_rows(lake, lake.files)
     form = cells.TextFormat(separator, decimal, thousands, date_format, encoding, skip_rows, header, sheet)
     try:
         if isinstance(place, Path) and place.is_dir() and (images := image_folder(place)) is not None:
@@ -56,3 +61,10 @@ def open_file(
         return formats.open_path(place, form)
     except OSError as error:
         raise InputError(f"{place} cannot be read: {error.strerror or error}. Check the path and the file.") from error
+
+
+def lake_rows(lake: Any, files: Iterable[str]) -> Source:
+    """The rows in some files of a Delta or Iceberg table."""
+    from mlw_plugins.sources.spool import spool
+
+    return spool(lake.tables(files), lake.name)

@@ -15,6 +15,7 @@ from mlw_plugins.sources.base import InMemory, Mapped, Raw, Source, as_features,
 from mlw_plugins.sources.files import open_file
 from mlw_plugins.sources.images import image_table
 from mlw_plugins.sources.names import find_columns, match_names
+from mlw_plugins.sources.readers.lakes import is_lake
 from mlw_plugins.sources.spark import from_spark
 
 
@@ -52,7 +53,7 @@ def open_sample(
     """Check a sample and, if it is in memory, preprocess it once. With ``images``, pixels do not become columns."""
     if data is None:
         raise InputError(f"{name.capitalize()} is None. Drift is a difference between two samples, so pass both.")
-    if isinstance(data, str | os.PathLike):
+    if isinstance(data, str | os.PathLike) or is_lake(data):
         data = open_file(data)
     data = from_spark(data, name)
     given = data if isinstance(data, Source) else InMemory(as_raw(data, name))

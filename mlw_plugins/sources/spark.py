@@ -8,11 +8,10 @@ import pyarrow as pa
 
 from mlw_plugins.common.errors import InputError
 from mlw_plugins.common.privacy import private
+from mlw_plugins.sources.arrow import gathered
 from mlw_plugins.sources.names import check_unique_names
 from mlw_plugins.sources.origin import Held, Origin, with_origin
 from mlw_plugins.sources.spool import spool
-
-_PART_BYTES = 2**24
 
 
 def from_spark(data: Any, name: str) -> Any:
@@ -25,21 +24,8 @@ def from_spark(data: Any, name: str) -> Any:
         raise InputError(f"{name.capitalize()} is a Spark stream, which has no end. Pass each batch of foreachBatch.")
     check_unique_names(data.columns, name)
     types: dict[str, Held] = {label: "whole" for label, kind in data.dtypes if kind.endswith("int")}
-    return with_origin(spool(_parts(data, name), name), Origin("spark", types))
-
-
-def _parts(frame: Any, name: str) -> Iterator[pa.Table]:
-    """Spark's batches, which may be of a few rows each, gathered into fewer tables. There is at least one."""
-    held: list[pa.Table] = []
-    size, is_empty = 0, True
-    for batch in _batches(frame, name):
-        held.append(batch)
-        size, is_empty = size + batch.nbytes, False
-        if size >= _PART_BYTES:
-            yield pa.concat_tables(held)
-            held, size = [], 0
-    if held or is_empty:
-        yield pa.concat_tables(held) if held else pa.table(dict.fromkeys(frame.columns, pa.nulls(0)))
+    tables = gathered(_batches(data, name), pa.table(dict.fromkeys(data.columns, pa.nulls(0))))
+    return with_origin(spool(tables, name), Origin("spark", types))
 
 
 def _batches(frame: Any, name: str) -> Iterator[pa.Table]:
@@ -66,13 +52,13 @@ def _batches(frame: Any, name: str) -> Iterator[pa.Table]:
         raise
     except Exception as error:
         raise InputError(
-            f"Spark could not compute {name} ({private(_cause(error))}). Check that the query runs, that its "
+            f"Spark could not compute {name} ({private(spark_cause(error))}). Check that the query runs, that its "
             "partitions fit the driver's memory, and that the executors' Python (PYSPARK_PYTHON) has pyarrow and "
             "pandas."
         ) from error
 
 
-def _cause(error: Exception) -> str:
+def spark_cause(error: Exception) -> str:
     """The telling line among the hundreds of a Java and a Python traceback."""
     lines = re.findall(r"\[[A-Z_.]{8,}\].*|^\w+Error: .*", str(error), re.MULTILINE) or str(error).splitlines()
     return lines[-1].strip()[:300] if lines else type(error).__name__

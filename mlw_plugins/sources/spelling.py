@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 BOOLEANS = {"true": 1.0, "false": 0.0}
 NUMBER, DATE, TOKEN, SENTENCE, PADDED, RECASED, PLACEHOLDER = range(7)
@@ -35,6 +37,8 @@ UNTYPED = "mlw_untyped"  # A key of DataFrame.attrs: the table comes from a form
 
 _GAP_WORDS = {word.lower() for word in (*NULL_MARKS, "?", "missing")}
 _DECIMAL = re.compile(r"(?i)[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|inf|infinity)")
+_NO_NUMBER = r"(?i)[b-dghjkmo-qv-xz_@/:]|\d[afilnrstuy]|\d-\d"  # Rules most ids and words out, without Python.
+_MANY_TEXTS = 200
 _CLOCK = re.compile(r"(?i)([01]?\d|2[0-4]):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s?(?:([ap])\.?m\.?)?")
 
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
@@ -104,8 +108,13 @@ def parse_numbers(texts: np.ndarray, unit: Unit | None = None) -> np.ndarray:
 
     pandas' parser crashes on ids such as 4e3000000000a1f7.
     """
-    bare = [text.strip() for text in texts.tolist()]
-    return np.array([_number(_without(unit, text) if unit else text) for text in bare], dtype=np.float64)
+    numbers, places = np.full(len(texts), np.nan), np.arange(len(texts))
+    if len(texts) > _MANY_TEXTS and not unit:
+        with suppress(pa.ArrowException, UnicodeError):
+            places = np.flatnonzero(~pc.match_substring_regex(pa.array(texts), _NO_NUMBER).to_numpy(False))
+    bare = [text.strip() for text in texts[places].tolist()]
+    numbers[places] = [_number(_without(unit, text) if unit else text) for text in bare]
+    return numbers
 
 
 def _without(unit: Unit, text: str) -> str:

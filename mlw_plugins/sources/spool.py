@@ -6,13 +6,15 @@ import tempfile
 import weakref
 from collections.abc import Iterable
 from itertools import chain, islice
+from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
 from mlw_plugins.common.errors import InputError
 from mlw_plugins.sources.arrow import from_arrow
 from mlw_plugins.sources.base import InMemory, Source
-from mlw_plugins.sources.files import open_file
+from mlw_plugins.sources.readers.parquet import open_parquet
 
 
 def spool(batches: Iterable[pa.Table], name: str) -> Source:
@@ -30,7 +32,8 @@ def spool(batches: Iterable[pa.Table], name: str) -> Source:
             except OSError as error:
                 cure = "Make room there, or set TMPDIR to a larger disk."
                 raise InputError(f"The rows of {name} cannot be kept in {folder} ({error}). {cure}") from error
-        source = open_file(folder)
+        paths: list[Any] = sorted(Path(folder).iterdir())
+        source = open_parquet(paths, [{}] * len(paths))
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise

@@ -62,7 +62,7 @@ class Intake:
                 entry = replace(
                     old, rewrite=Rewrite(found, version, old.rewrite.noticed if old.rewrite else self._latest)
                 )
-            elif old and not is_same and self._only_columns_differ(span, old, table):
+            elif old and not is_same and self._tests_alike(span, old, table, inventory):
                 entry = replace(old, checksum=span.checksum, rewrite=None)
             else:
                 own |= {
@@ -90,10 +90,15 @@ class Intake:
                     "period", span.name, during(cells, [(span.start, span.end)], plan.clock.time_format)
                 )
 
-    def _only_columns_differ(self, span: Span, old: Entry, table: pd.DataFrame) -> bool:
-        """A column that joins or leaves the whole table is an outage only in new windows, unless the test missed it."""
+    def _tests_alike(self, span: Span, old: Entry, table: pd.DataFrame, inventory: Inventory | None) -> bool:
+        """The rows read are as they were, as when only the engine's hashes have changed. Or only the columns differ.
+
+        A column that joins or leaves the whole table is an outage only in new windows, unless the test missed it.
+        """
         if not old.inventory or (old.n_rows, old.settings) != (span.n_rows, self.plan.version):
             return False
+        if old.inventory.kinds and inventory == old.inventory and not self.plan.options.has_contexts:
+            return True
         known = [*old.inventory.kinds]
         missed = [*self.plan.needed_columns, *(self.reference.inventories or [old.inventory])[-1].kinds]
         if match_names(missed, {*table.columns} - {*known}):

@@ -28,6 +28,7 @@ class Plan:
     rolling: bool
     holidays: Container[date] = ()
     min_share: float | None = None
+    load_level: float | None = None  # The share of sound windows whose number of rows may page, if it is set.
     name: str = ""  # It sets one table's incidents apart from another's.
     version: str = ""  # Stands for the settings on which tests depend.
 

@@ -44,6 +44,7 @@ class Batch:
     labels: dict[str, Any]
     preprocess: Callable[[Any], Any] | None = None
     is_series: bool = False  # Whether their own times set that order, as opposed to a date that they share.
+    is_sample: bool = False  # Whether the window has more rows than these.
     _inside: WeakKeyDictionary[Landmark, np.ndarray] = field(default_factory=WeakKeyDictionary)
 
     def inside(self, landmark: Landmark) -> np.ndarray:

@@ -22,6 +22,7 @@ from mlw_plugins.timeline.schedule import SIGHTINGS, Decision, Schedule, Slot, s
 _DIP, _SURGE = 4.25, 2.5  # In spreads. Weather and closures make deep dips, and few things make a surge.
 _PLAIN_CHANGE, _SURE = 1.5, 4.5  # A smaller factor is an outage only at this many spreads,
 _LEAST_CHANGE = 1.3  # and a smaller one than this never is.
+_LEVEL, _TAIL = 0.0125, 1 / 3  # The share of sound windows beyond those limits, and how they grow for a smaller one.
 _FOLLOWING = 0.45  # The share of each error by which the level moves.
 _CALMING = 1 / 3  # Relative errors shrink as this power of a count. By chance alone it would be a half.
 _ERRORS = 56  # Kept for the spread.
@@ -37,11 +38,21 @@ class Range(NamedTuple):
 
 
 class Volume:
-    """Feed it every window in order with `add`. ``min_share`` of the usual rows, if given, is the limit for dips."""
+    """Feed it every window in order with `add`. ``min_share`` of the usual rows, if given, is the limit for dips.
+
+    A ``level`` is the share of sound windows that may be outages. It only ever widens the limits.
+    """
 
     def __init__(
-        self, length: Length, *, holidays: Container[date] = (), min_rows: int = 10, min_share: float | None = None
+        self,
+        length: Length,
+        *,
+        holidays: Container[date] = (),
+        min_rows: int = 10,
+        min_share: float | None = None,
+        level: float | None = None,
     ) -> None:
+        self._widening = max(1.0, (_LEVEL / level) ** _TAIL) if level else 1.0
         self._length, self._min_rows, self._min_share = length, min_rows, min_share
         self._schedule = Schedule(length, holidays)
         self._level = 0.0
@@ -161,7 +172,8 @@ class Volume:
         # Counts vary by chance too, which matters in the quiet hours of a busy table.
         spread = max(total / (_FIRST_WEIGHT + len(self._errors)), min(usual**-0.5, 1))
         least = max(math.log(_LEAST_CHANGE), min(math.log(_PLAIN_CHANGE), _SURE * spread))
-        return max(_DIP * spread, least, self._dismissed[0]), max(_SURGE * spread, least, self._dismissed[1])
+        dip, surge = (max(width * spread * self._widening, least) for width in (_DIP, _SURGE))
+        return max(dip, self._dismissed[0]), max(surge, self._dismissed[1])
 
     def _note(self, error: float, usual: float) -> float:
         """Keep an error for the spread, cut to the limits so that one wild window blinds nothing, and return it."""

@@ -17,7 +17,7 @@ import pandas as pd
 
 from mlw_plugins.common.errors import InputError
 from mlw_plugins.common.hashes import short_hash
-from mlw_plugins.common.notes import prefixed
+from mlw_plugins.common.notes import note, prefixed
 from mlw_plugins.common.words import quoted, share_text
 from mlw_plugins.permutation.schemes import TooFewError
 from mlw_plugins.present.digest import Digest
@@ -79,7 +79,11 @@ class Walk:
         self.regions = Regions(plan, self.spans, rows, self.separate, self.store)
         self._reference = (Past if plan.options.is_usual else Reference)(plan, rows, self.store, self.separate)
         self._volume = Volume(
-            plan.clock.length, holidays=plan.holidays, min_rows=plan.clock.min_rows, min_share=plan.min_share
+            plan.clock.length,
+            holidays=plan.holidays,
+            min_rows=plan.clock.min_rows,
+            min_share=plan.min_share,
+            level=plan.load_level,
         )
         self._rewrites = {own for decision in self.decisions for own in decision.rewrites}  # Those that were accepted.
         self._intake = Intake(plan, rows, self.store, self._reference, self._volume, self.is_new_source, self._rewrites)
@@ -176,7 +180,7 @@ class Walk:
         try:
             if entry.inventory is None:
                 raise TooFewError(too_few_rows("The window", entry.n_rows, self.plan.clock.min_rows))
-            result = reference.test(Member(span, entry))
+            result = self._tested(span, entry)
         except ExpiredError:
             if entry.digest is None and not span.is_closed:
                 raise
@@ -198,6 +202,13 @@ class Walk:
                 self.renewed.append(span.name)
             self.regions.update(span.name, result.findings if result else None, reference.base, self._run_up)
         return entry
+
+    def _tested(self, span: Span, entry: Entry) -> DriftResult:
+        result = self._reference.test(Member(span, entry))
+        if self.rows and self.rows.read(span)[0].is_sample:
+            cause = "A sample of {n:,} of the {total:,} rows was tested, and counts of rows in the findings are of it."
+            result.warnings.append(note("sampled", cause, "", n=result.n_current, total=span.n_rows))
+        return result
 
     def _signs(self, name: str, result: DriftResult | None, digest: Digest | None) -> tuple[Sign, ...]:
         """Their filters are stored apart from the result, which takes far longer to open."""

@@ -218,7 +218,7 @@ def test_a_folder_whose_names_hold_the_time_is_read_only_where_it_is_new(tmp_pat
         day(number, moved=0.4 * (number == 4)).drop(columns="seen").to_csv(folder / "part.csv", index=False)
 
     opened, open_part = [], Part.open
-    monkeypatch.setattr(Part, "open", lambda part: opened.append(part.spelt["seen"]) or open_part(part))
+    monkeypatch.setattr(Part, "open", lambda part: opened.append(part.name.split("=")[1][:10]) or open_part(part))
     for n_days, new in ((4, range(4)), (5, [4])):
         opened.clear()
         list(map(write, new))

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from mlw_plugins import InputError, detect, open_sql
-from mlw_plugins.sources import sql
+from mlw_plugins.sources.databases import cells
 from tests import postgresql
 from tests.encoding.cases import drifted_tables
 
@@ -43,7 +43,7 @@ def whole(source):
 
 @pytest.mark.parametrize("batch", [20_000, 70])
 def test_the_answer_is_the_tables(url, batch, monkeypatch):
-    monkeypatch.setattr(sql, "_FIRST_ROWS", batch)
+    monkeypatch.setattr(cells, "_FIRST_ROWS", batch)
     result = detect(REFERENCE, open_sql(url, 'select * from orders order by "at"'), exclude=["at"])
     assert result.summary() == detect(REFERENCE, CURRENT).summary()
 
@@ -81,7 +81,7 @@ def test_types_may_change_from_batch_to_batch_and_the_files_are_removed(tmp_path
         connection.executemany(
             "insert into t values (?, ?, ?, ?)", [(None, 1, 1, b"\xff"), (2, 1.5, "a", "b"), (3, 2, 2, b"\0")]
         )
-    monkeypatch.setattr(sql, "_FIRST_ROWS", 1)
+    monkeypatch.setattr(cells, "_FIRST_ROWS", 1)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     source = open_sql(f"sqlite:///{tmp_path}/a.db", "select * from t")
     assert whole(source).fillna(0).to_numpy().tolist() == [[0, 1, "1", "ff"], [2, 1.5, "a", "b"], [3, 2, "2", "00"]]

@@ -17,13 +17,11 @@ _DAY, _QUARTER_HOUR = 86_400, 900
 
 
 class Period(NamedTuple):
-    """A window, from ``start`` to before ``end`` in seconds since 1970. Its rows' hashes add up to ``checksum``."""
+    """A window, from ``start`` to before ``end`` in seconds since 1970."""
 
-    label: str
     start: int
     end: int
     n_rows: int
-    checksum: int
 
 
 @dataclass(frozen=True)
@@ -33,17 +31,21 @@ class Survey:
     seconds: np.ndarray
     counts: np.ndarray
     checksums: np.ndarray
-    columns: Sequence[str]
 
 
 class Feed(Protocol):
     is_dated: bool  # After `survey`: whether all its times are plain dates. One part or window cannot show that.
+    scans_rows: bool  # Whether a survey costs as much for rows that have not changed.
+    warnings: list[str]
 
-    def survey(self, since: int | None) -> Survey:
-        """Rows before ``since`` may be left out."""
+    def survey(self, skipped: Sequence[Period] = (), is_hashed: bool = True) -> Survey:
+        """The rows of the ``skipped`` periods may be left out, and so may the checksums unless ``is_hashed``."""
 
     def fetch(self, periods: Sequence[Period]) -> pd.DataFrame:
         """These periods' rows, and perhaps some near them."""
+
+    def sample(self, period: Period, size: int, seed: int) -> pd.DataFrame:
+        """At most ``size`` rows of a period that has more, by the rule in `sampling`."""
 
     @property
     def is_typed(self) -> bool:

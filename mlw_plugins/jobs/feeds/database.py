@@ -1,16 +1,18 @@
-"""Rows in a database, which counts and hashes them itself, so that only the windows to test are sent."""
+"""Rows in a database, which counts, hashes and samples them itself, so that only those to test are sent."""
 
 from collections.abc import Sequence
-from datetime import date, datetime
+from contextlib import suppress
+from datetime import date, datetime, timezone
 from functools import cached_property
 from hashlib import blake2b
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import sqlalchemy as sa
+from sqlglot import exp
 
 from mlw_plugins.common.errors import InputError, input_error
+from mlw_plugins.jobs.feeds import sampling
 from mlw_plugins.jobs.feeds.base import (
     NO_TIME,
     Period,
@@ -21,76 +23,83 @@ from mlw_plugins.jobs.feeds.base import (
     spans,
     stored_seconds,
 )
+from mlw_plugins.jobs.feeds.statements import HASHES, KEY, TESTED, Expression, Statements, column
+from mlw_plugins.sources.databases.connections import Database
+from mlw_plugins.sources.databases.queries import bare_query
 from mlw_plugins.sources.names import find_columns
-from mlw_plugins.sources.sql import column_names, read_rows, statement
 from mlw_plugins.sources.windows.clock import Clock
 from mlw_plugins.sources.windows.times import EPOCH_UNITS
 
 _SORTABLE = "%Y%m%d%H%M%S"
 _DAY = 86_400
 _SLACK = _DAY  # Text sorts as time does, and a date begins, only to within an offset from UTC.
-_MOST_ARGUMENTS = 100
+_DUCKDB_MEMORY = "600MB"  # It would keep every page that it reads, up to most of the machine's memory.
 
 
 class DatabaseFeed:
-    is_typed, is_dated = True, False
+    is_typed, is_dated, scans_rows = True, False, True
 
-    def __init__(self, connection: Any, query: str, clock: Clock) -> None:
-        self._connection, self._clock, self._dialect = connection, clock, connection.dialect.name
-        if self._dialect not in ("sqlite", "duckdb", "postgresql"):
-            raise InputError(
-                f"A job cannot read {self._dialect}. Use SQLite, DuckDB or PostgreSQL, or export to files."
-            )
-        self._rows = statement(query).columns().subquery("q")
-        with connection.execute(self._select(sa.text("*")).where(sa.false())) as result:
-            self._names = column_names(result)
-        self._time: Any = sa.column(
-            sa.quoted_name(str(find_columns(pd.DataFrame(columns=self._names), [clock.time], "the query")[0]), True)
-        )
-        if self._dialect == "sqlite":
-            connection.connection.driver_connection.create_function("row_hash", -1, _row_hash, deterministic=True)
-        else:
-            connection.exec_driver_sql("SET TimeZone = 'UTC'")
+    def __init__(self, database: Database, query: str, clock: Clock) -> None:
+        self._database, self._clock, dialect = database, clock, database.dialect
+        if dialect not in HASHES:
+            raise InputError(f"A job cannot read {dialect}. Use one of {', '.join(HASHES)}, or export to files.")
+        self.warnings = [f"The SQL for {dialect} has not been tested on that engine."] * (dialect not in TESTED)
+        query = bare_query(query, dialect)
+        types = database.types(Statements(dialect, query, {}).nothing())
+        self._sql = Statements(dialect, query, types, database.version)
+        self._time = str(find_columns(pd.DataFrame(columns=[*types]), [clock.time], "the query")[0])
+        if dialect == "sqlite":
+            database.add_function("row_hash", _row_hash)
+            database.add_function("row_seconds", _row_seconds)
+        elif dialect == "duckdb":
+            database.cells(f"SET memory_limit = '{_DUCKDB_MEMORY}'")
 
-    def survey(self, since: int | None) -> Survey:
-        key = self._slice().label("slice")
-        select = self._select(key, sa.func.count(), sa.func.sum(self._hash())).group_by(sa.text("1"))
-        if since is not None and self._example is not None:
-            select = select.where(self._time >= self._bound(since - _SLACK, -1))
-        slices, counts, sums = list(zip(*self._connection.execute(select), strict=True)) or [(), (), ()]
+    def survey(self, skipped: Sequence[Period] = (), is_hashed: bool = True) -> Survey:
+        condition = self._outside(skipped) if skipped and self._example is not None else None
+        found = self._database.cells(self._sql.survey(self._slice(), condition, is_hashed))
+        slices, counts, sums = list(zip(*found, strict=True)) or [(), (), ()]
         cells = pd.Series(slices, dtype=object)
         if self._is_sliced:
-            whole = pd.to_datetime(cells.astype(float) * slice_seconds(self._clock), unit="s", errors="coerce")
-            seconds = pd.DatetimeIndex(whole).as_unit("s").asi8
+            steps = cells.to_numpy(float, na_value=np.nan) * slice_seconds(self._clock)
+            seconds = np.where(abs(steps) < 9e9, steps, NO_TIME).astype(np.int64)  # Every pandas reaches 2255.
             self.is_dated = self._clock.timezone != "UTC" and self._are_dates(seconds)
         else:
             seconds, self.is_dated = stored_seconds(cells.infer_objects(), self._clock)
         seconds = local_midnights(seconds, self._clock) if self.is_dated else seconds
         checksums = np.array([int(total) % 2**64 for total in sums], dtype=np.uint64)
-        return Survey(seconds, np.array(counts, dtype=np.int64), checksums, self._names)
+        return Survey(seconds, np.array(counts, dtype=np.int64), checksums)
 
     def fetch(self, periods: Sequence[Period]) -> pd.DataFrame:
-        periods = as_dates(periods, self._clock) if self.is_dated else periods
-        ranges = [self._between(start, end) for start, end in spans(periods)]
-        source = read_rows(self._connection, self._select(sa.text("*")).where(sa.or_(*ranges)))
+        return self._rows(self._sql.rows(self._within(periods)))
+
+    def sample(self, period: Period, size: int, seed: int) -> pd.DataFrame:
+        limit = sampling.key_limit(period.n_rows, size)
+        for is_lumpy in (False, True):  # Numbering each row's copies takes a sort of the whole window.
+            rows = self._rows(self._sql.sample(self._within([period]), self._time, seed, limit, size, is_lumpy))
+            keys = rows.pop(KEY).to_numpy(np.int64)
+            if not sampling.is_lumpy(keys, size):
+                break
+        return rows.iloc[: sampling.n_whole(keys, size)]
+
+    def _rows(self, statement: str) -> pd.DataFrame:
+        source = self._database.rows(statement)
         return source.take(np.arange(source.n_rows))
 
     def _are_dates(self, slices: np.ndarray) -> bool:
         """Whether the times have no zone, and all are midnights. A slice hides the minutes after one."""
-        if (slices[slices != NO_TIME] % _DAY).any() or not stored_seconds(pd.Series([self._example]), self._clock)[1]:
+        if (slices[slices != NO_TIME] % _DAY).any() or not self._may_be_date:
             return False
-        if type(self._example) is date:
-            return True
-        n_times = self._connection.scalar(self._select(sa.func.count(sa.distinct(self._seconds()))))
-        return n_times == self._connection.scalar(self._select(sa.func.count(sa.distinct(self._slice()))))
+        return (
+            type(self._example) is date or len({*self._first(self._sql.distinct(self._seconds(), self._slice()))}) == 1
+        )
 
-    def _select(self, *columns: Any) -> Any:
-        return sa.select(*columns).select_from(self._rows)
+    def _first(self, statement: str) -> Sequence[Any]:
+        return next(iter(self._database.cells(statement)), [None])
 
     @cached_property
     def _example(self) -> Any:
         """One of the times, which shows how a bound must be written."""
-        value = self._connection.scalar(self._select(self._time).where(self._time.is_not(None)).limit(1))
+        (value,) = self._first(self._sql.example(self._time))
         if value is not None and not isinstance(value, date):
             stored_seconds(pd.Series([value]), self._clock)  # It says what is wrong with a time that cannot be read.
             form = self._clock.time_format
@@ -99,6 +108,10 @@ class DatabaseFeed:
                 cause = f"Times written as {form!r} do not sort in order, so the database cannot pick a window's rows."
                 raise input_error(cause, "Turn them into timestamps in the query, and leave {time_format} out.")
         return value
+
+    @cached_property
+    def _may_be_date(self) -> bool:
+        return stored_seconds(pd.Series([self._example]), self._clock)[1]
 
     @property
     def _is_sliced(self) -> bool:
@@ -110,31 +123,40 @@ class DatabaseFeed:
         is_text = isinstance(self._example, str) and self._clock.time_format is None
         return is_text and self._example[4:5] == self._example[7:8] == "-"
 
-    def _seconds(self) -> Any:
+    def _seconds(self) -> Expression:
         if not isinstance(self._example, date) and self._clock.time_format in EPOCH_UNITS:
-            return sa.cast(self._time, sa.Double) / _constant(1000 ** EPOCH_UNITS.index(self._clock.time_format))
-        if self._dialect == "sqlite":
-            return sa.cast(sa.func.strftime(sa.literal_column("'%s'"), self._time), sa.Integer)
-        time = sa.cast(self._time, sa.TIMESTAMP(timezone=True)) if self._is_iso_text else self._time
-        return sa.func.date_part(sa.literal_column("'epoch'"), time, type_=sa.Double)
+            return exp.cast(column(self._time), "DOUBLE") / 1000 ** EPOCH_UNITS.index(self._clock.time_format)
+        return self._sql.seconds(self._time, self._example)
 
-    def _slice(self) -> Any:
-        if not self._is_sliced:
-            return self._time
-        steps = self._seconds().op("/")(_constant(slice_seconds(self._clock)))
-        return sa.cast(steps, sa.Integer) if self._dialect == "sqlite" else sa.func.floor(steps)  # It may lack floor.
+    def _slice(self) -> Expression:
+        return self._sql.floor(self._seconds(), slice_seconds(self._clock)) if self._is_sliced else column(self._time)
 
-    def _between(self, start: int, end: int) -> Any:
+    def _within(self, periods: Sequence[Period]) -> Expression:
+        periods = as_dates(periods, self._clock) if self.is_dated else periods
+        return exp.or_(*(self._between(start, end) for start, end in spans(periods)), copy=False)
+
+    def _outside(self, periods: Sequence[Period]) -> Expression:
+        """As ranges, so that an index serves. Whether the times are dates is not known yet."""
+        slack = _SLACK * (self._clock.timezone != "UTC" and self._may_be_date)
+        edges = [None, *(edge for start, end in spans(periods) for edge in (start + slack, end - slack)), None]
+        ranges = (self._between(*pair, is_exact=False) for pair in zip(edges[::2], edges[1::2], strict=True))
+        return exp.or_(column(self._time).is_(exp.null()), *ranges, copy=False)
+
+    def _between(self, start: int | None, end: int | None, is_exact: bool = True) -> Expression:
         """The column stands bare in the bounds, so that its index is used."""
-        bounds = [self._time >= self._bound(start, -1), self._time < self._bound(end, 1)]
-        return sa.and_(*bounds, *([self._seconds() >= start, self._seconds() < end] if self._is_iso_text else ()))
+        bounds = [] if start is None else [column(self._time) >= self._sql.literal(self._bound(start, -1))]
+        bounds += [] if end is None else [column(self._time) < self._sql.literal(self._bound(end, 1))]
+        exact = [self._seconds() >= start, self._seconds() < end] if is_exact and self._is_iso_text else []
+        return exp.and_(*bounds, *exact, copy=False)
 
     def _bound(self, seconds: int, side: int) -> Any:
         """A value like the column's. Where it cannot be exact, it errs to ``side``."""
         example, form = self._example, self._clock.time_format
         time = pd.Timestamp(seconds, unit="s")
+        if isinstance(example, datetime):
+            return time.tz_localize("UTC" if example.tzinfo else None).to_pydatetime()
         if isinstance(example, date):
-            return time.tz_localize("UTC" if isinstance(example, datetime) and example.tzinfo else None).to_pydatetime()
+            return time.ceil("D").date()
         if form in EPOCH_UNITS:
             return type(example)(seconds * 1000 ** EPOCH_UNITS.index(form))
         if form is None:
@@ -146,21 +168,15 @@ class DatabaseFeed:
             text = (time + pd.Timedelta(days=1 if "%d" in form else 31 if "%m" in form else 366)).strftime(form)
         return type(example)(text)
 
-    def _hash(self) -> Any:
-        if self._dialect == "postgresql":
-            return sa.literal_column("hashtextextended(CAST(ROW(q.*) AS TEXT), 0)")
-        columns: list[Any] = [sa.column(sa.quoted_name(name, True)) for name in self._names]
-        if self._dialect == "duckdb":
-            return sa.func.hash(*columns)
-        starts = range(0, len(columns), _MOST_ARGUMENTS)
-        parts = [sa.func.row_hash(*columns[at : at + _MOST_ARGUMENTS]) for at in starts]
-        return parts[0] if len(parts) == 1 else sa.func.row_hash(*parts)
-
-
-def _constant(number: int) -> Any:
-    return sa.literal_column(str(int(number)), sa.Integer)
-
 
 def _row_hash(*cells: Any) -> int:
     """Four bytes, since SQLite's sum refuses to overflow."""
     return int.from_bytes(blake2b(repr(cells).encode(), digest_size=4).digest(), "big")
+
+
+def _row_seconds(text: Any) -> int | None:
+    """SQLite reads an offset only with a colon in it."""
+    with suppress(ValueError, TypeError, OverflowError):
+        time = pd.to_datetime(text, format="ISO8601")
+        return int((time if time.tz else time.tz_localize(timezone.utc)).timestamp()) if text else None
+    return None

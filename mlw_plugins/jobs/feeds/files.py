@@ -1,16 +1,19 @@
-"""Rows in a file or a folder. A part is read again only if it has changed, or holds a window that is needed."""
+"""Rows in files, read in blocks. A part is read again only if it has changed, or holds a window that is needed."""
 
+from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.util import hash_array
 
 from mlw_plugins.common.errors import InputError
 from mlw_plugins.common.hashes import short_hash
 from mlw_plugins.common.notes import prefixed
 from mlw_plugins.jobs.config import Location
+from mlw_plugins.jobs.feeds import sampling
 from mlw_plugins.jobs.feeds.base import (
     NO_TIME,
     Period,
@@ -18,88 +21,129 @@ from mlw_plugins.jobs.feeds.base import (
     as_dates,
     local_midnights,
     slice_seconds,
+    spans,
     stored_seconds,
     within,
 )
-from mlw_plugins.jobs.state import State
 from mlw_plugins.runtime.workers import Progress, steps, with_progress
 from mlw_plugins.sources.base import Source
-from mlw_plugins.sources.checksums import row_hashes
+from mlw_plugins.sources.checksums import cell_sums
 from mlw_plugins.sources.names import find_columns
 from mlw_plugins.sources.parts import Part, list_parts
 from mlw_plugins.sources.windows.clock import Clock
+from mlw_plugins.timeline.store import Store
 
 _BLOCK_ROWS = 100_000
-_OPEN_PARTS = 4
+_OPEN_PARTS, _MARKED_ROWS = 4, 2**23
+
+
+class _Marks(NamedTuple):
+    """By row of a block: its time, and a hash of its other cells."""
+
+    seconds: np.ndarray
+    hashes: np.ndarray
 
 
 class FileFeed:
-    def __init__(self, location: Location, clock: Clock, state: State, progress: Progress) -> None:
-        self._clock, self._state, self._progress = clock, state, progress
+    is_dated, scans_rows = False, False
+
+    def __init__(self, location: Location, clock: Clock, store: Store, progress: Progress) -> None:
+        self._clock, self._store, self._progress = clock, store, progress
         self._root = str(location.path)
         self._parts = list_parts(self._root, **location.file_format)
-        self._reading = [location.file_format, clock.time, clock.time_format, slice_seconds(clock)]
-        self._slices: dict[Part, np.ndarray] = {}
-        self._open: Callable[[Part], tuple[Source, np.ndarray, bool]] = lru_cache(_OPEN_PARTS)(self._read)
+        self._reading = [location.file_format, clock.time, clock.time_format, slice_seconds(clock), _BLOCK_ROWS]
+        self._tallies: dict[Part, dict[str, Any]] = {}
+        self._open: Callable[[Part], Source] = lru_cache(_OPEN_PARTS)(Part.open)
+        self._marked: OrderedDict[tuple[Part, int], _Marks] = OrderedDict()
+        self._n_marked = 0
         self.is_typed = all(part.is_typed for part in self._parts)
-        self.is_dated = False
+        self.warnings: list[str] = []
 
-    def survey(self, since: int | None) -> Survey:
-        known, tallies = self._state.records("part"), []
+    def survey(self, skipped: Sequence[Period] = (), is_hashed: bool = True) -> Survey:
+        known = self._store.records("part")
         for part in with_progress(self._parts, len(self._parts), "Files", self._progress):
             name, stamp = short_hash(part.name.removeprefix(self._root)), short_hash([part.stamp, self._reading])
-            if (tally := known.pop(name, {})).get("stamp") != stamp or "is_dated" not in tally:
+            if (tally := known.pop(name, {})).get("stamp") != stamp:
                 tally = {"stamp": stamp, **self._tally(part)}
-                self._state.put("part", name, tally)
-            self._slices[part] = np.array(tally["seconds"], dtype=np.int64)
-            tallies.append(tally)
+                self._store.put("part", name, tally)
+            self._tallies[part] = tally
         for name in known:
-            self._state.forget("part", name)
-        seconds, counts, checksums, columns = (
-            [value for tally in tallies for value in tally[key]]
-            for key in ("seconds", "counts", "checksums", "columns")
+            self._store.forget("part", name)
+        tallies = self._tallies.values()
+        seconds, counts, checksums = (
+            np.array([value for tally in tallies for value in tally[name]], dtype=kind)
+            for name, kind in (("seconds", np.int64), ("counts", np.int64), ("checksums", np.uint64))
         )
-        arrays = np.array(seconds, np.int64), np.array(counts, np.int64), np.array(checksums, np.uint64)
         self.is_dated = all(tally["is_dated"] for tally in tallies)
-        times = local_midnights(arrays[0], self._clock) if self.is_dated else arrays[0]
-        return Survey(times, *arrays[1:], list(dict.fromkeys(columns)))
+        return Survey(local_midnights(seconds, self._clock) if self.is_dated else seconds, counts, checksums)
 
     def fetch(self, periods: Sequence[Period]) -> pd.DataFrame:
-        periods = as_dates(periods, self._clock) if self.is_dated else periods
-        opened = (self._open(part) for part, slices in self._slices.items() if within(slices, periods).any())
-        tables = [source.take(np.flatnonzero(within(seconds, periods))) for source, seconds, _ in opened]
+        return self._taken([(part, positions) for part, positions, _ in self._located(periods)])
+
+    def sample(self, period: Period, size: int, seed: int) -> pd.DataFrame:
+        found = [*self._located([period])]
+        hashes = np.concatenate([np.zeros(0, np.uint64), *(own for *_, own in found)])
+        chosen = sampling.chosen(hashes, size, seed) if len(hashes) > size else np.arange(len(hashes))
+        starts = np.cumsum([0, *(len(positions) for _, positions, _ in found)])
+        shares = np.split(chosen, np.searchsorted(chosen, starts[1:-1]))
+        return self._taken(
+            [(part, at[own - start]) for (part, at, _), own, start in zip(found, shares, starts, strict=False)]
+        )
+
+    def _taken(self, found: Sequence[tuple[Part, np.ndarray]]) -> pd.DataFrame:
+        tables = [self._open(part).take(positions) for part, positions in found if len(positions)]
         if len(tables) == 1:
             return tables[0]
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame({self._clock.time: []})
 
-    def _read(self, part: Part) -> tuple[Source, np.ndarray, bool]:
-        source = part.open()
-        if not source.n_rows:
-            return source, np.zeros(0, dtype=np.int64), True
-        if not isinstance(head := source.take(np.arange(1)), pd.DataFrame):
+    def _located(self, periods: Sequence[Period]) -> Iterator[tuple[Part, np.ndarray, np.ndarray]]:
+        """Each part that has rows in the periods, with their positions and hashes."""
+        periods = as_dates(periods, self._clock) if self.is_dated else periods
+        ranges = spans(periods)
+        for part, tally in self._tallies.items():
+            found = []
+            for start, first, last in tally["blocks"]:
+                if any(first < end and begin <= last for begin, end in ranges):
+                    marks = self._marked.get((part, start)) or self._read(part, start)[0]
+                    inside = np.flatnonzero(within(marks.seconds, periods))
+                    found.append((start + inside, marks.hashes[inside]))
+            if found:
+                yield part, np.concatenate([at for at, _ in found]), np.concatenate([own for _, own in found])
+
+    def _read(self, part: Part, start: int) -> tuple[_Marks, np.ndarray, bool]:
+        """A block's marks, each whole row's hash, and whether its times are dates."""
+        source = self._open(part)
+        rows = source.piece(start, min(start + _BLOCK_ROWS, source.n_rows))()
+        if not isinstance(rows, pd.DataFrame):
             raise InputError(f"{part.name} is an array, which has no column of times. Save it as a table.")
-        time = find_columns(head, [self._clock.time], part.name)
+        time = find_columns(rows, [self._clock.time], part.name)
         try:
-            return source, *stored_seconds(source.columns(time).iloc[:, 0], self._clock)
+            seconds, is_dated = stored_seconds(rows[time[0]], self._clock)
         except InputError as error:
-            raise InputError(prefixed(f"In {part.name}: ", error.args[0])) from error
+            place = f"In {part.name}{f', counting from row {start}' * bool(start)}: "
+            raise InputError(prefixed(place, error.args[0])) from error
+        marks = self._marked[part, start] = _Marks(seconds, cell_sums(rows.drop(columns=time)))
+        self._n_marked += len(rows)
+        while self._n_marked > _MARKED_ROWS and len(self._marked) > 1:
+            self._n_marked -= len(self._marked.popitem(last=False)[1].seconds)
+        return marks, hash_array(marks.hashes + cell_sums(rows[time])), is_dated
 
     def _tally(self, part: Part) -> dict[str, Any]:
-        (source, seconds, is_dated), step = self._open(part), slice_seconds(self._clock)
-        slices, places = np.unique(np.where(seconds == NO_TIME, NO_TIME, seconds // step * step), return_inverse=True)
-        checksums, columns = np.zeros(len(slices), dtype=np.uint64), list[str]()
-        for span, rows in blocks(source):
-            np.add.at(checksums, places[span], row_hashes(rows))
-            columns = list(map(str, rows.columns))
-        counts = np.bincount(places, minlength=len(slices))
-        return {
-            "seconds": slices.tolist(),
-            "counts": counts.tolist(),
-            "checksums": checksums.tolist(),
-            "columns": columns,
-            "is_dated": is_dated,
-        }
+        step, totals = slice_seconds(self._clock), dict[int, tuple[int, int]]()
+        tally: dict[str, Any] = {"is_dated": True, "blocks": []}
+        for block in steps(self._open(part).n_rows, _BLOCK_ROWS):
+            (seconds, _), hashes, is_dated = self._read(part, block.start)
+            places, slices = pd.factorize(np.where(seconds == NO_TIME, NO_TIME, seconds // step * step))
+            np.add.at(sums := np.zeros(len(slices), dtype=np.uint64), places, hashes)
+            for own, count, total in zip(slices.tolist(), np.bincount(places).tolist(), sums.tolist(), strict=True):
+                before = totals.get(own, (0, 0))
+                totals[own] = before[0] + count, (before[1] + total) % 2**64
+            if len(known := seconds[seconds != NO_TIME]):
+                tally["blocks"].append([block.start, int(known.min()), int(known.max())])
+            tally["is_dated"] &= is_dated
+        counts, checksums = ([own[at] for own in totals.values()] for at in (0, 1))
+        return tally | {"seconds": [*totals], "counts": counts, "checksums": checksums}
 
 
-def blocks(source: Source) -> Iterator[tuple[slice, pd.DataFrame]]:
-    return ((span, source.piece(span.start, span.stop)()) for span in steps(source.n_rows, _BLOCK_ROWS))
+def blocks(source: Source) -> Iterator[pd.DataFrame]:
+    return (source.piece(span.start, span.stop)() for span in steps(source.n_rows, _BLOCK_ROWS))

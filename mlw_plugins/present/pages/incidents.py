@@ -36,13 +36,17 @@ SCRIPT_POLICY = f"script-src 'sha256-{base64.b64encode(hashlib.sha256(_SCRIPT.en
 def run_notice(run: Run | None) -> str:
     if run is None:
         return ""
-    last = f"The job last ran well at {_moment(run.succeeded)}." if run.succeeded else "The job has never run well."
+    last = f"The job last ran well at {moment(run.succeeded)}." if run.succeeded else "The job has never run well."
     if run.failed:
-        notice = f"The last run failed, at {_moment(run.failed)}, so this page is out of date."
+        notice = f"The last run failed, at {moment(run.failed)}, so this page is out of date."
         return f'<p class="verdict alarm">{notice}</p><p>{text(run.failure)}</p><p class="faint">{last}</p>'
-    due = run.due.isoformat() if run.due else ""
+    return f'{overdue_notice(run)}<p class="faint">{last}</p>'
+
+
+def overdue_notice(run: Run) -> str:
     overdue = "The job has not run well for too long, so this page is out of date."
-    return f'<p id="overdue" class="verdict alarm" data-due="{due}" hidden>{overdue}</p><p class="faint">{last}</p>'
+    due = run.due.isoformat() if run.due else ""
+    return f'<p id="overdue" class="verdict alarm" data-due="{due}" hidden>{overdue}</p>'
 
 
 def run_script(run: Run | None) -> str:
@@ -70,7 +74,7 @@ def ended_incidents(result: MonitorResult, spell: Spell) -> str:
 
 def _card(incident: Incident, result: MonitorResult, spell: Spell) -> Iterator[str]:
     yield f"<h2>{text(worded(incident.summary(), spell).split('. ')[0].removesuffix('.'))}.</h2>"
-    state = f"Muted until {_moment(incident.muted_until)}, and open" if incident.muted_until else "Open"
+    state = f"Muted until {moment(incident.muted_until)}, and open" if incident.muted_until else "Open"
     rows = f"about {counted(incident.n_rows, 'row')} in " * bool(incident.n_rows and incident.kind not in _OF_VOLUME)
     seen = f": {rows}{counted(len(incident.windows), 'window')}" * bool(incident.windows)
     yield f'<p class="since">{state} since <b>{text(incident.opened)}</b>{seen}. Severity: {incident.severity}.</p>'
@@ -123,5 +127,5 @@ def _rows(rows: Sequence[dict[str, Any]], first: Sequence[str]) -> str:
     return f'<h3>Rows like these</h3><div class="scrolls" tabindex="0"><table><tr>{head}</tr>{body}</table></div>'
 
 
-def _moment(time: pd.Timestamp) -> str:
+def moment(time: pd.Timestamp) -> str:
     return f"{time:%Y-%m-%d %H:%M %Z}".strip()

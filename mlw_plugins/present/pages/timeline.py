@@ -17,7 +17,7 @@ from mlw_plugins.present.timeline import column_map
 from mlw_plugins.present.view import Cell, Spell, View
 
 if TYPE_CHECKING:
-    from mlw_plugins.results.timeline import MonitorResult
+    from mlw_plugins.results.timeline import MonitorResult, Run
     from mlw_plugins.results.window import Window
 
 _MOST_DETAILED = 1000
@@ -37,18 +37,23 @@ def timeline_page(result: MonitorResult, view: View, title: str, spell: Spell, t
     last = f"The last window{' with rows' * bool(result.stale)}, {text(windows[-1].label)}"
     details = f"<details><summary>{last}</summary>{details}</details>" if cards else details
     now = f'<p class="verdict {tone}">{text(verdict)}</p>{cards}{details}{ended_incidents(result, spell)}'
-    policy = f"{_POLICY}; {SCRIPT_POLICY}" if result.run else _POLICY
-    return f"""<!DOCTYPE html>
-<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="{policy}"><link rel="icon" href="data:,">
-<title>{text(heading)}</title><style>{files(__package__).joinpath("timeline.css").read_text("utf-8")}</style></head>
-<body><h1>{text(heading)}</h1><p class="faint">{text(setting)}</p>
+    body = f"""<p class="faint">{text(setting)}</p>
 {run_notice(result.run)}<section id="latest">{top or now}</section>
 <section id="charts"><h2>Over time</h2><p class="faint">Click a window in any chart to open its findings.</p>
 <div class="charts">{"".join(_charts(result, view))}{_links(windows)}</div></section>
 <section id="summary"><h2>Summary</h2><p><b>{text(view.verdict)}</b></p>{_lines(view.sentences)}{_notes(view)}</section>
-<section id="windows"><h2>Windows, the latest first</h2>{_list(windows, view, spell)}</section>
-{run_script(result.run)}</body></html>
+<section id="windows"><h2>Windows, the latest first</h2>{_list(windows, view, spell)}</section>"""
+    return whole_page(heading, body, result.run)
+
+
+def whole_page(heading: str, body: str, run: Run | None) -> str:
+    policy = f"{_POLICY}; {SCRIPT_POLICY}" if run else _POLICY
+    return f"""<!DOCTYPE html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="{policy}"><link rel="icon" href="data:,">
+<title>{text(heading)}</title><style>{files(__package__).joinpath("timeline.css").read_text("utf-8")}</style></head>
+<body><h1>{text(heading)}</h1>{body}
+{run_script(run)}</body></html>
 """
 
 

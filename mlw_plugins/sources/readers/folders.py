@@ -30,7 +30,7 @@ def list_parts(folder: Place) -> list[Place]:
     for kind in kinds:
         raise input_error(
             f"{folder} holds files of {kind} table, among which are rows that were deleted or replaced.",
-            "Read the table with its own library and [[pass the DataFrame, or ]]export it as Parquet.",
+            "Export it as Parquet." if kind == "a Hudi" else "Name the table's own folder, so that its log is read.",
         )
     if not paths:
         raise InputError(f"The folder {folder} holds no Parquet file, nor any other. Name one that holds a table.")

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from mlw_cli import scheduled
+from mlw_cli import drafting
 from mlw_cli.inputs import Inputs
 from tests.jobs.helpers import day, label
 
@@ -131,4 +131,4 @@ def test_mlflow_gets_one_run_that_goes_on(run):
 @pytest.mark.parametrize("url", ["postgresql://me:{}@db:5432/shop", "postgresql://me@db:5432/shop?password={}&a=b"])
 def test_a_draft_holds_no_part_of_a_password(url, password):
     inputs = Inputs([url.format(password)], defaultdict(tuple, query=["select 1"]))
-    assert scheduled._source(inputs, Path())["url"] == url.format("${PASSWORD}")
+    assert drafting._source(inputs, Path())["url"] == url.format("${PASSWORD}")

@@ -1,0 +1,1 @@
+"""Rows that an engine holds: a database through SQLAlchemy, or Spark."""

@@ -1,0 +1,77 @@
+"""A driver's rows as Arrow tables."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date, timedelta
+from decimal import Decimal
+from typing import Any
+
+import pyarrow as pa
+
+from mlw_plugins.sources.origin import Held
+
+_FIRST_ROWS, _BATCH_CELLS = 20_000, 2**20
+_SINGLE_FLOATS = ("float4", "FLOAT")
+_HELD: dict[Held, str] = {  # psycopg's names are in lower case, and DuckDB's in upper.
+    "json": r"jsonb?|JSON|.*\[\d*\]|(STRUCT|MAP)\(.*",
+    "whole": r"int\d|\w*INT(EGER)?|DECIMAL.*",
+    "interval": r"interval.*|INTERVAL",
+    "binary": r"bytea|BLOB",
+}
+_PLAIN_IN_DUCKDB = re.compile(r"(TINY|SMALL|BIG)INT|INTEGER|FLOAT|DOUBLE|BOOLEAN|VARCHAR|TIMESTAMP").fullmatch
+
+
+def held_types(types: Mapping[str, str]) -> dict[str, Held]:
+    return {name: kind for name, own in types.items() for kind, form in _HELD.items() if re.fullmatch(form, own)}
+
+
+def batches(result: Any, types: Mapping[str, str]) -> Iterator[pa.Table]:
+    """At least one. DuckDB hands over plain columns whole, ten times as fast as cell by cell."""
+    size, names, is_empty = max(1, _BATCH_CELLS // len(types)), list(types), True
+    if hasattr(result.cursor, "to_arrow_reader") and all(map(_PLAIN_IN_DUCKDB, types.values())):
+        tables = (pa.table(batch.columns, names) for batch in result.cursor.to_arrow_reader(size))
+    else:
+        tables = (
+            pa.table(list(map(_column, zip(*rows, strict=True), types.values())), names)
+            for rows in _fetched(result, size)
+        )
+    for table in tables:
+        is_empty = False
+        yield table
+    if is_empty:
+        yield pa.table({name: pa.nulls(0) for name in names})
+
+
+def _fetched(result: Any, size: int) -> Iterator[Sequence[Any]]:
+    rows = result.fetchmany(min(size, _FIRST_ROWS))
+    while rows:
+        yield rows
+        rows = result.fetchmany(size)
+
+
+def _column(cells: Sequence[Any], type_name: str) -> pa.Array:
+    """Types go by the cells, since SQLite allows any of them in any column."""
+    if type_name in _SINGLE_FLOATS:  # Python has only doubles, and the database's 0.1 is not theirs.
+        return pa.array(cells, pa.float32())
+    if not isinstance(next((cell for cell in cells if cell is not None), None), int | float | str | date | None):
+        cells = list(map(_plain, cells))
+    try:
+        column = pa.array(cells)
+    except (pa.ArrowException, OverflowError):
+        column = None
+    if column is None or pa.types.is_binary(column.type):
+        return pa.array([None if cell is None else str(_plain(cell)) for cell in cells], pa.string())
+    return column.cast(pa.timestamp("us", "UTC")) if getattr(column.type, "tz", None) else column
+
+
+def _plain(cell: Any) -> Any:
+    if isinstance(cell, Decimal):  # Long codes would be rounded into one another.
+        return int(cell) if cell.is_finite() and abs(cell) > 2**53 and cell == int(cell) else float(cell)
+    if isinstance(cell, timedelta):
+        return cell.total_seconds()
+    if isinstance(cell, bytes | memoryview):
+        return cell.hex()
+    if isinstance(cell, dict | list):
+        return json.dumps(cell, default=str, ensure_ascii=False)
+    return cell if isinstance(cell, int | float | str | date | None) else str(cell)
