@@ -1,10 +1,10 @@
-"""Write warehouse.duckdb: a shop's tables over six weeks up to yesterday, with two faults at the end.
+"""Write warehouse.duckdb: a shop's tables over six weeks up to yesterday, with a fault at the end.
 
     python examples/warehouse.py
     mlw-drift init duckdb:///warehouse.duckdb --output warehouse.toml
     mlw-drift run warehouse.toml
 
-Yesterday's load failed for visits and searches, and for two days the app has sent payments in cents.
+For two days the app has sent payments in cents.
 """
 
 import duckdb
@@ -14,8 +14,8 @@ import pandas as pd
 rng, today = np.random.default_rng(0), pd.Timestamp.now("UTC").tz_localize(None).normalize()
 
 
-def events(per_day: int, days_missing: int = 0) -> pd.DataFrame:
-    days = pd.date_range(today - pd.Timedelta(weeks=6), today - pd.Timedelta(days=1 + days_missing))
+def events(per_day: int) -> pd.DataFrame:
+    days = pd.date_range(today - pd.Timedelta(weeks=6), today - pd.Timedelta(days=1))
     times = days.repeat(rng.poisson(per_day, len(days)))
     times += pd.to_timedelta(rng.integers(86_400, size=len(times)), "s")
     channel = rng.choice(["web", "app", "phone"], len(times), p=[0.5, 0.4, 0.1])
@@ -23,7 +23,7 @@ def events(per_day: int, days_missing: int = 0) -> pd.DataFrame:
 
 
 def main() -> None:
-    orders, payments, visits, searches = events(400), events(350), events(900, 1), events(600, 1)
+    orders, payments, visits, searches = events(400), events(350), events(900), events(600)
     orders = orders.assign(items=1 + rng.poisson(1.5, len(orders)), country=rng.choice(["GB", "IE", "FR"], len(orders)))
     payments["amount"] = rng.lognormal(3.5, 0.5, len(payments)).round(2)
     payments.loc[

@@ -72,7 +72,7 @@ def mark_of(history: History, verdict: Verdict, family: Family) -> Marked:
     if not view:
         repeats = verdict.profile.copies[family.member][1]
         share = 1 - len(repeats) / repeats.sum()
-        usual = before[:, 0] / (1 + before[:, 0])  # Were each repeated row there twice.
+        usual = before[:, 0] / (1 + before[:, 0]) if len(before) else np.zeros(1)  # Were each repeated row there twice.
         excess = max(0.0, share - float(np.median(usual)))
         return Marked(Mark("", family.member, np.zeros(0, np.int64)), float(np.median(usual)), None, excess)
     held = np.flatnonzero(before.any(axis=0) | (now > 0))
@@ -111,7 +111,7 @@ def _shares(
     kind, first = _CUMULATIVE.get(view, (view, int(view != "pair")))
     if not view or KINDS[family.kind].hint == "gaps":
         kind, first = family.kind, 0
-    if kind == "segment" or not np.isfinite(verdict.shares[kind].error[member]):
+    if view and (kind == "segment" or not np.isfinite(verdict.shares[kind].error[member])):
         # No track holds these tokens' shares, so all the past is one window.
         past, now = (
             history.tokenizer.split(each.total())[view][member] for each in (history.rates.counts, verdict.profile)

@@ -6,7 +6,8 @@ from mlw_plugins.common.errors import bad_value
 from mlw_plugins.sources.windows.cutting import Length
 
 _WEEK = 7 * 86_400
-_CHECKS = 2  # Of each window: its number of rows, and its drift.
+# A window's number of rows, and its drift. That counts twice, since a history's small p-values are twice too common.
+_CHECKS = 3
 _LARGEST_LEVEL = 0.05
 
 

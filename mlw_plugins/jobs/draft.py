@@ -144,7 +144,12 @@ def tables_text(
     lines = [(_HEAD + _TABLES + _ALERTS).format(**_naming(path, source), source=shared)]
     lines += [f"# Skipped {printable(name)}: {printable(worded(cause, spell))}" for name, cause in skipped.items()]
     for name, (own, draft) in drafts.items():
-        lines += ["", "[[tables]]", f"name = {toml_value(name)}", f"source = {toml_value(own)}"]
+        lines += [
+            "",
+            "[[tables]]",
+            f"name = {toml_value(name)}",
+            *(f"source.{line}" for line in _lines(own).splitlines()),
+        ]
         for table, settings in (
             ("windows", [*_lines(draft.windows).splitlines(), *draft.delay]),
             ("reference", draft.reference),

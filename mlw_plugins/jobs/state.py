@@ -22,6 +22,7 @@ from mlw_plugins.timeline.store import Entry, Store
 
 FORMAT_VERSION = 2
 _APPLICATION = int.from_bytes(b"MLWJ", "big")
+_SQUEEZED = "history", "profile"  # To compress these again would only cost time.
 _CURES = {
     "full": "Make room on its disk.",
     "I/O": "Check that its disk has room.",
@@ -141,7 +142,12 @@ class State(Store):
 
     def put_object(self, kind: str, name: str, value: Any) -> None:
         save_without_withheld(value, archive := io.BytesIO())
-        self._all("REPLACE INTO objects VALUES (?, ?, ?)", kind, name, zlib.compress(archive.getvalue(), 1))
+        self._all(
+            "REPLACE INTO objects VALUES (?, ?, ?)",
+            kind,
+            name,
+            zlib.compress(archive.getvalue(), kind not in _SQUEEZED),
+        )
 
     def copy(self, name: str, other: str) -> None:
         for table, content in (("records", "json"), ("objects", "archive")):

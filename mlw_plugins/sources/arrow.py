@@ -9,8 +9,6 @@ import pandas as pd
 from mlw_plugins.common.errors import InputError
 from mlw_plugins.common.privacy import private
 
-_GATHERED_BYTES = 2**24
-
 
 @contextmanager
 def reading(what: object, action: str, cure: str = "Check that it was written whole.") -> Iterator[None]:
@@ -77,7 +75,7 @@ def without_views(data: pd.DataFrame | pd.Series) -> pd.DataFrame | pd.Series:
     return data
 
 
-def gathered(tables: Iterable[Any], empty: Any) -> Iterator[Any]:
+def gathered(tables: Iterable[Any], empty: Any, least_bytes: int = 2**24) -> Iterator[Any]:
     """Arrow tables, which may be of a few rows each, as fewer ones. If there is none, ``empty``."""
     import pyarrow as pa
 
@@ -86,7 +84,7 @@ def gathered(tables: Iterable[Any], empty: Any) -> Iterator[Any]:
     for table in tables:
         held.append(table)
         size, is_empty = size + table.nbytes, False
-        if size >= _GATHERED_BYTES:
+        if size >= least_bytes:
             yield pa.concat_tables(held, promote_options="permissive")
             held, size = [], 0
     if held or is_empty:

@@ -8,6 +8,7 @@ import re
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -24,6 +25,8 @@ Location = str | os.PathLike[str] | BinaryIO
 _MANIFEST = "manifest.json"
 _FREE_BYTES, _MOST_GROWTH = 2**26, 200  # A file may unpack to this much, and beyond it to so many times its size.
 _HEADER_BYTES = 10_000  # NumPy's own limit.
+_SMALL_BYTES = 2**22
+_header = lru_cache(256)(ast.literal_eval)
 _DTYPE = re.compile(r"[<>|]([biufcSUV]\d+|[mM]8(\[([1-9]\d{0,8})?[a-zA-Z]+\])?)")
 
 
@@ -116,12 +119,15 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
     with archive.open(name) as member:
         major, _ = np.lib.format.read_magic(member)
         length = int.from_bytes(member.read(2 if major == 1 else 4), "little")
-        header = ast.literal_eval(member.read(min(length, _HEADER_BYTES)).decode("utf-8" if major == 3 else "latin-1"))
-        n_bytes = math.prod(map(int, header["shape"])) * plain_dtype(header["descr"]).itemsize
-        if member.tell() + n_bytes != archive.getinfo(name).file_size:
+        header = _header(member.read(min(length, _HEADER_BYTES)).decode("utf-8" if major == 3 else "latin-1"))
+        shape, dtype = tuple(map(int, header["shape"])), plain_dtype(header["descr"])
+        if member.tell() + (n_bytes := math.prod(shape) * dtype.itemsize) != archive.getinfo(name).file_size:
             raise ValueError(f"{name} is not of the size that its header states")
-        member.seek(0)
-        array = np.lib.format.read_array(member, allow_pickle=False)
+        if 0 < n_bytes <= _SMALL_BYTES and not header["fortran_order"]:  # NumPy would parse the header again.
+            array = np.frombuffer(bytearray(member.read(n_bytes)), dtype).reshape(shape)
+        else:
+            member.seek(0)
+            array = np.lib.format.read_array(member, allow_pickle=False)
     if array.dtype.kind == "U" and np.frombuffer(array.tobytes(), f"{array.dtype.str[0]}u4").max(initial=0) > 0x10FFFF:
         raise ValueError(f"{name} holds text that is not Unicode")
     return array

@@ -34,6 +34,8 @@ def _require(cls: type, facts: Facts) -> None:
 
 
 def fits(value: Any, hint: Any) -> bool:
+    if type(value) is hint:
+        return True
     origin, parts = get_origin(hint) or hint, get_args(hint)
     if origin in (Union, UnionType):
         return any(fits(value, part) for part in parts)

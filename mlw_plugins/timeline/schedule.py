@@ -64,6 +64,8 @@ class Schedule:
 
     def holiday_share(self, start: pd.Timestamp, end: pd.Timestamp) -> float:
         """How much of the window's rows its holidays can account for, if all come on five days of seven."""
+        if self._holidays == set():
+            return 0
         first, last = start.toordinal(), (end - pd.Timedelta(seconds=1)).toordinal()
         n_holidays = sum(date.fromordinal(day) in self._holidays for day in range(first, last + 1))
         return min(1, 7 / 5 * n_holidays / (last - first + 1))

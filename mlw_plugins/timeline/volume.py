@@ -60,6 +60,7 @@ class Volume:
         self._recent: deque[float] = deque(maxlen=SIGHTINGS)  # The parts of any slots.
         self._errors: deque[float] = deque(maxlen=_ERRORS)
         self._dismissed = [0.0, 0.0]  # The deepest dip and the highest surge.
+        self._known: tuple[pd.Timestamp, Range | None] | None = None
         self._fault = 0.0  # The error of the window before, if it was an outage.
         self._offer: tuple[float, Slot, float] | None = None  # One accepted window's error, slot and part.
 
@@ -100,6 +101,11 @@ class Volume:
 
     def limits(self, start: pd.Timestamp, end: pd.Timestamp) -> Range | None:
         """The usual number of rows, and the range that is no outage. None before any rows have come."""
+        if self._known is None or self._known[0] is not start:  # Each step of a walk asks several times.
+            self._known = start, self._limits(start, end)
+        return self._known[1]
+
+    def _limits(self, start: pd.Timestamp, end: pd.Timestamp) -> Range | None:
         if (part := self._part(start)) is None:
             return None
         usual = math.exp(self._level + part.usual)
@@ -117,6 +123,7 @@ class Volume:
         if self._length.unit == "rows":
             return
         is_fault = decision != "reference" and self.judge(start, end, n_rows) is not None
+        self._known = None
         self._schedule.add(start, end, n_rows, is_fault, decision)
         if not n_rows or (self._schedule.holiday_share(start, end) > 0.5 and not is_fault):
             return

@@ -2,11 +2,14 @@
 
 import sqlite3
 from contextlib import closing
+from datetime import datetime
 
 import pandas as pd
 import pytest
+import sqlglot
 
 from mlw_plugins import InputError, Job
+from mlw_plugins.jobs.feeds.statements import HASHES, TESTED, Statements, column
 from tests import postgresql
 from tests.jobs.helpers import day, label, statuses, write_job
 
@@ -148,3 +151,97 @@ def test_a_password_is_escaped_and_never_shown_or_stored(server, tmp_path, monke
     for text in (str(caught.value), str(hook.took), (tmp_path / "job.state").read_bytes().decode("latin-1")):
         assert password not in text
         assert "w0rd" not in text
+
+
+def test_a_large_window_is_counted_whole_and_sampled_by_the_engine(database, monkeypatch):
+    rows = pd.concat([day(number, 1500, moved=0.3 * (number == 2)) for number in range(3)])
+    database.load(rows)
+    fetched, source = watch_fetches(monkeypatch), f"url = '{database.url}'\nquery = 'select * from orders'"
+    found = []
+    for _ in range(2):
+        with Job(write_job(database.folder, f"{source}\nsample_rows = 500")) as job:
+            timeline = job.run(label(3))
+            tested = timeline.windows[2].result
+            found.append((tested.n_current, tested.effect_size, tested.findings[0].row))
+        (database.folder / "job.state").unlink()
+    assert [window.n_rows for window in timeline.windows] == [1500] * 3
+    assert (max(fetched) <= 500, found[0] == found[1], 430 < tested.n_current <= 500) == (True, True, True)
+    assert 0.22 < tested.effect_size < 0.38
+    assert any(f"A sample of {tested.n_current} of the 1,500 rows" in text for text in timeline.warnings)
+
+
+def sampled(database, rows, size):
+    from mlw_plugins.jobs.feeds.base import Period
+    from mlw_plugins.jobs.feeds.database import DatabaseFeed
+    from mlw_plugins.sources.databases.connections import Connections
+    from mlw_plugins.sources.windows.clock import Clock
+    from mlw_plugins.sources.windows.cutting import read_length
+
+    database.load(rows)
+    with Connections() as connections, connections.open(database.url, database.folder) as own:
+        feed = DatabaseFeed(own, "select * from orders", Clock(read_length("day"), "seen", None, "UTC", 10, True))
+        return feed.sample(Period(0, 2**31, len(rows)), size, 0)
+
+
+def test_copies_of_a_row_stay_together(database):
+    rows = day(0, 2000).assign(order=range(2000))
+    sample = sampled(database, pd.concat([rows] * 3), 1000)
+    assert ({*sample["order"].value_counts()}, 850 < len(sample) <= 1000) == ({3}, True)
+
+
+@pytest.mark.parametrize("share", [0.25, 1])
+def test_a_common_row_keeps_its_share(database, share):
+    rows = day(0, 8000)
+    rows.loc[: 8000 * share, "amount"] = 0.0
+    sample = sampled(database, rows, 1000)
+    assert len(sample) > 900
+    assert ((sample["amount"] == 0) & (sample["plan"] == "plus")).mean() == pytest.approx(share / 2, abs=0.06)
+
+
+def test_a_large_table_is_rechecked_in_part_and_then_whole_if_an_old_window_has_changed(database, monkeypatch):
+    from mlw_plugins.jobs import recheck
+    from mlw_plugins.jobs.feeds.database import DatabaseFeed
+
+    database.load(pd.concat(map(day, range(12))))
+    database.run(12)
+    counted, survey = [], DatabaseFeed.survey
+    monkeypatch.setattr(recheck, "_FEW_ROWS", 100)
+    monkeypatch.setattr(DatabaseFeed, "survey", lambda *given: counted.append(own := survey(*given)) or own)
+    assert [window.n_rows for window in database.run(12).windows] == [80] * 12
+    assert len(counted) == 1
+    assert counted[0].counts.sum() < 80 * (12 if database.kind == "sqlite" else 5)  # Text is chosen with some slack.
+    database.execute(f"UPDATE orders SET amount = NULL WHERE seen < '{label(10)}'")
+    assert {outage.kind for window in database.run(12).windows[:10] for outage in window.outages} == {"rewritten"}
+    assert counted[-1].counts.sum() == 80 * 12
+
+
+@pytest.mark.parametrize("dialect", [name for name in HASHES if name not in TESTED])
+def test_the_sql_for_other_engines_parses(dialect):
+    sql = Statements(dialect, "SELECT * FROM orders", {"seen": "", "an amount": ""})
+    time, slices = datetime(2024, 1, 1), sql.floor(sql.seconds("seen", datetime(2024, 1, 1)), 900)
+    recent = column("seen") >= sql.literal(time)
+    texts = [sql.nothing(), sql.example("seen"), sql.survey(slices, recent, True), sql.rows(recent)]
+    for text in (*texts, *(sql.sample(recent, "seen", 0, 99, 9, is_lumpy) for is_lumpy in (False, True))):
+        assert [table.name for table in sqlglot.parse_one(text, dialect=dialect).find_all(sqlglot.exp.Table)] == [
+            "orders"
+        ]
+
+
+def test_sqlite_times_with_an_offset_that_has_no_colon(tmp_path):
+    rows, database = days(3), Database("sqlite", tmp_path, None)
+    database.load(rows.assign(seen=(rows["seen"] + pd.Timedelta(hours=2)).dt.strftime("%Y-%m-%d %H:%M:%S+0200")))
+    assert [window.n_rows for window in database.run(3).windows] == [80] * 3
+
+
+@pytest.mark.slow
+def test_the_databases_zone_is_left_alone_and_no_transaction_is_held(server, tmp_path, monkeypatch):
+    database, rows, states = Database("postgresql", tmp_path, server), days(4), set()
+    database.url += "?options=-ctimezone%3DAsia/Tokyo"
+    database.load(rows.assign(seen=rows["seen"].dt.tz_localize("UTC")))
+    others = "SELECT state FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()"
+    with Job(
+        write_job(tmp_path, f"url = '{database.url}'\nquery = 'select seen::date, amount from orders; -- all'")
+    ) as job:
+        timeline = job.run(label(4), lambda *_: states.update(server.execute(others).fetchall()))
+    sizes = (rows["seen"] + pd.Timedelta(hours=9)).dt.date.value_counts().sort_index().tolist()
+    assert ([window.n_rows for window in timeline.windows], states) == (sizes[:4], {("idle",)})

@@ -7,10 +7,13 @@ from contextlib import closing
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from mlw_plugins import Job
+from mlw_plugins.jobs.feeds import files
+from mlw_plugins.jobs.feeds.sampling import chosen
 from tests.jobs.helpers import day, label, write_job
 
 SIZES = [60, 61, 62, 63, 64]
@@ -89,3 +92,22 @@ def test_a_file_over_http_is_read_again_when_it_changes_and_keeps_its_size(tmp_p
         finally:
             server.shutdown()
     assert ([window.n_rows for window in result.windows], result.stale) == ([80] * 4, None)
+
+
+def test_a_large_file_is_read_in_blocks_and_its_windows_are_sampled(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "_BLOCK_ROWS", 700)
+    rows = pd.concat([day(number, 1500, moved=0.3 * (number == 2)) for number in range(3)])
+    source = store("parquet", pd.concat([rows, rows[3000:]]).sample(frac=1, random_state=0), tmp_path)
+    with Job(write_job(tmp_path, f"{source}\nsample_rows = 500")) as job:
+        timeline = job.run(label(3))
+        tested = timeline.windows[2].result
+    assert [window.n_rows for window in timeline.windows] == [1500, 1500, 3000]
+    assert (tested.is_drift, tested.n_current % 2, 400 < tested.n_current <= 500) == (True, 0, True)
+    assert [outage.kind for outage in timeline.windows[2].outages] == ["large"]
+
+
+def test_a_common_row_is_sampled_copy_by_copy():
+    hashes = np.concatenate([np.arange(1, 7001), np.arange(1, 1001), np.zeros(2000)]).astype(np.uint64)
+    own = hashes[chosen(hashes, 1000, 0)]
+    assert (len(own) > 900, 0.15 < np.mean(own == 0) < 0.25) == (True, True)
+    assert {*np.unique(own[(own > 0) & (own <= 1000)], return_counts=True)[1]} == {2}

@@ -11,9 +11,10 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from mlw_plugins import Detector, InputError, containers, detect, monitor
+from mlw_plugins import Detector, InputError, Job, containers, detect, monitor
 from mlw_plugins.sources import spark as reader
 from tests.explain.filter_cases import CASES, drifted
+from tests.jobs.helpers import day, label, write_job
 
 pytestmark = pytest.mark.slow
 
@@ -128,3 +129,21 @@ def test_what_cannot_be_read_is_named(spark):
     ]:
         with pytest.raises(InputError, match=words):
             detect(frame, np.zeros((5, 1)))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["timestamp", "timestamp_ntz", "date", "string"])
+def test_a_job_has_spark_count_and_sample(spark, tmp_path, kind):
+    rows = pd.concat([day(number, 300, moved=0.5 * (number == 2)) for number in range(3)])
+    rows["seen"] = rows["seen"].dt.strftime("%Y-%m-%dT%H:%M:%S" + "Z" * (kind == "timestamp")).astype(object)
+    spark.createDataFrame(pd.concat([rows, rows[600:]])).createOrReplaceTempView("orders")
+    query = f"select cast(seen as {kind}) as seen, amount, plan from orders"
+    spark.conf.set("spark.sql.session.timeZone", "Asia/Tokyo")
+    try:
+        with Job(write_job(tmp_path, f"url = 'spark://'\nquery = '{query}'\nsample_rows = 400")) as job:
+            timeline = job.run(label(3))
+            tested = timeline.windows[2].result
+    finally:
+        spark.conf.set("spark.sql.session.timeZone", "UTC")
+    assert [window.n_rows for window in timeline.windows] == [300, 300, 600]
+    assert (tested.is_drift, tested.n_current % 2, 330 < tested.n_current <= 400) == (True, 0, True)

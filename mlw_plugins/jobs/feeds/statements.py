@@ -134,7 +134,7 @@ class Statements:
         return exp.Var(this=form.replace("cells", ", ".join(map(self._sql, cells))))
 
     def _select(self, *values: Expression) -> exp.Select:
-        rows = exp.Subquery(this=exp.Var(this=self.query), alias=exp.TableAlias(this=exp.to_identifier("q")))
+        rows = exp.Table(this=exp.Var(this=f"({self.query})"), alias=exp.TableAlias(this=exp.to_identifier("q")))
         return exp.select(*values).from_(rows, copy=False)
 
     def _sql(self, expression: Expression) -> str:

@@ -19,28 +19,37 @@ _HELD: dict[Held, str] = {  # psycopg's names are in lower case, and DuckDB's in
     "interval": r"interval.*|INTERVAL",
     "binary": r"bytea|BLOB",
 }
-_PLAIN_IN_DUCKDB = re.compile(r"(TINY|SMALL|BIG)INT|INTEGER|FLOAT|DOUBLE|BOOLEAN|VARCHAR|TIMESTAMP").fullmatch
+_PLAIN_IN_DUCKDB = re.compile(r"(TINY|SMALL|BIG)INT|INTEGER|FLOAT|DOUBLE|BOOLEAN|VARCHAR|TIMESTAMP|DATE").fullmatch
 
 
 def held_types(types: Mapping[str, str]) -> dict[str, Held]:
     return {name: kind for name, own in types.items() for kind, form in _HELD.items() if re.fullmatch(form, own)}
 
 
-def batches(result: Any, types: Mapping[str, str]) -> Iterator[pa.Table]:
-    """At least one. DuckDB hands over plain columns whole, ten times as fast as cell by cell."""
-    size, names, is_empty = max(1, _BATCH_CELLS // len(types)), list(types), True
-    if hasattr(result.cursor, "to_arrow_reader") and all(map(_PLAIN_IN_DUCKDB, types.values())):
-        tables = (pa.table(batch.columns, names) for batch in result.cursor.to_arrow_reader(size))
-    else:
-        tables = (
-            pa.table(list(map(_column, zip(*rows, strict=True), types.values())), names)
-            for rows in _fetched(result, size)
+def arrow_batches(relation: Any, types: Mapping[str, str]) -> Iterator[pa.Table]:
+    """DuckDB hands over whole columns, ten times as fast as cell by cell."""
+    for batch in relation.to_arrow_reader(batch_rows(types)):
+        pairs = zip(batch.columns, types.values(), strict=True)
+        yield pa.table([_from_duckdb(cells, kind) for cells, kind in pairs], list(types))
+
+
+def _from_duckdb(cells: pa.Array, type_name: str) -> pa.Array:
+    if getattr(cells.type, "tz", None):
+        return cells.cast(pa.timestamp("us", "UTC"))
+    if pa.types.is_interval(cells.type):
+        return pa.array(
+            [own and 86_400 * (30 * own.months + own.days) + own.nanoseconds / 1e9 for own in cells.to_pylist()]
         )
-    for table in tables:
-        is_empty = False
-        yield table
-    if is_empty:
-        yield pa.table({name: pa.nulls(0) for name in names})
+    return cells if _PLAIN_IN_DUCKDB(type_name) else _column(cells.to_pylist(), type_name)
+
+
+def batch_rows(types: Mapping[str, str]) -> int:
+    return max(1, _BATCH_CELLS // len(types))
+
+
+def batches(result: Any, types: Mapping[str, str]) -> Iterator[pa.Table]:
+    for rows in _fetched(result, batch_rows(types)):
+        yield pa.table(list(map(_column, zip(*rows, strict=True), types.values())), list(types))
 
 
 def _fetched(result: Any, size: int) -> Iterator[Sequence[Any]]:

@@ -7,12 +7,15 @@ from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import quote
 
+import pyarrow as pa
+
 from mlw_plugins.common.errors import InputError, require
 from mlw_plugins.common.privacy import hidden, private
 from mlw_plugins.common.urls import without_secrets
 from mlw_plugins.runtime.workers import Progress, with_progress
+from mlw_plugins.sources.arrow import gathered
 from mlw_plugins.sources.base import Source
-from mlw_plugins.sources.databases.cells import batches, held_types
+from mlw_plugins.sources.databases.cells import arrow_batches, batches, held_types
 from mlw_plugins.sources.databases.queries import dialect_name, with_placeholders
 from mlw_plugins.sources.databases.spark import SparkDatabase, is_spark
 from mlw_plugins.sources.names import check_unique_names
@@ -22,6 +25,7 @@ from mlw_plugins.sources.spool import spool
 _CONNECT_SECONDS = 20
 _DRIVERS = {"postgresql": "psycopg", "duckdb": "duckdb_engine"}
 _EXAMPLES = "postgresql://user@host/database, sqlite:///file.db or duckdb:///file.duckdb"
+_NO_TABLE = "The query gives no table. Give a statement such as 'select * from orders'."
 _CATALOGUE = """SELECT CASE WHEN table_schema <> current_schema() THEN table_schema END, table_name
 FROM information_schema.tables WHERE table_catalog = current_database()
 AND table_schema NOT IN ('information_schema', 'pg_catalog') {} ORDER BY 1, 2"""
@@ -130,9 +134,9 @@ class _Connection:
 
     def rows(self, query: str, parameters: Mapping[str, Any] | None = None, progress: Progress = False) -> Source:
         """A cursor on the server hands them over batch by batch."""
-        with self._result(query, parameters, stream_results=self.dialect != "duckdb") as result:
-            types = _types(result)
-            source = spool(with_progress(batches(result, types), 0, "Batches", progress), "the query")
+        with self._tables(query, parameters) as (types, tables):
+            empty = pa.table({name: pa.nulls(0) for name in types})
+            source = spool(with_progress(gathered(tables, empty, 0), 0, "Batches", progress), "the query")
         return with_origin(source, Origin(self._connection.dialect.name, held_types(types)))
 
     def cells(self, query: str) -> Sequence[Sequence[Any]]:
@@ -154,9 +158,24 @@ class _Connection:
         self._connection.connection.driver_connection.create_function(name, -1, function, deterministic=True)
 
     @contextmanager
+    def _tables(
+        self, query: str, parameters: Mapping[str, Any] | None
+    ) -> Iterator[tuple[dict[str, str], Iterator[pa.Table]]]:
+        if self.dialect == "duckdb" and not parameters:
+            with self._reading():
+                if (relation := self._connection.connection.dbapi_connection.sql(query)) is None:
+                    raise InputError(_NO_TABLE)
+                check_unique_names(relation.columns, "the query", "Rename them with AS.")
+                types = dict(zip(relation.columns, map(str, relation.types), strict=True))
+                yield types, arrow_batches(relation, types)
+            return
+        with self._result(query, parameters, stream_results=True) as result:
+            yield (types := _types(result)), batches(result, types)
+
+    @contextmanager
     def _result(self, query: str, parameters: Mapping[str, Any] | None = None, **options: Any) -> Iterator[Any]:
         connection, sqlalchemy = self._connection, require("sqlalchemy", "sql")
-        try:
+        with self._reading():
             if parameters:
                 statement = sqlalchemy.text(with_placeholders(query, parameters, self.dialect)).bindparams(**parameters)
                 result = connection.execute(statement, execution_options=options)
@@ -164,9 +183,15 @@ class _Connection:
                 result = connection.exec_driver_sql(query, execution_options=options | {"no_parameters": True})
             with result:
                 if not result.returns_rows:
-                    raise InputError("The query gives no table. Give a statement such as 'select * from orders'.")
+                    raise InputError(_NO_TABLE)
                 yield result
-        except connection.dialect.loaded_dbapi.Error as error:  # From a read that went past SQLAlchemy.
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        connection, sqlalchemy = self._connection, require("sqlalchemy", "sql")
+        try:
+            yield
+        except (connection.dialect.loaded_dbapi.Error, OSError) as error:  # From a read that went past SQLAlchemy.
             raise sqlalchemy.exc.DBAPIError(None, None, error) from None
         finally:
             connection.rollback()  # An open transaction would hold its locks, and keep old rows from being cleared.

@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 
 from mlw_plugins import Detector, InputError, MissingExtraError, detect
+from mlw_plugins.pipelines.batch import open_data
 from mlw_plugins.sources.dask import from_dask
+from tests.history.tables import windows
 from tests.runtime.dask.helpers import LINEAR, TABLE_OPTIONS, arrays, assert_same, on_one_machine, tables
 
 dask = pytest.importorskip("dask")
@@ -112,3 +114,26 @@ def test_other_input_does_not_import_dask():
         "assert not {'dask', 'distributed'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_frame_is_profiled_on_the_workers_and_as_it_is_locally(client):
+    dd, parts = pytest.importorskip("dask.dataframe"), windows(0, 9)
+    reference = pd.concat([rows.assign(day=at) for at, rows in enumerate(parts[:8])], ignore_index=True)
+    current, profiles = parts[8].assign(fare=parts[8]["fare"] * 100), []
+    for spread in (lambda rows: rows, lambda rows: dd.from_pandas(rows, npartitions=3)):
+        with pytest.importorskip("distributed").get_task_stream(client) as stream:
+            detector = Detector(spread(reference), usual_variation="day")
+            watch = detector._watch
+            sample = open_data(spread(current), "the window", watch.options)
+            profiles.append(
+                (watch.counting.count(watch.part(sample, None), watch.options), detector.detect(spread(current)))
+            )
+    (local, expected), (merged, result) = profiles
+    assert (local.counts != merged.counts).nnz == 0
+    assert all(
+        np.array_equal(a, b)
+        for pair in zip(local.copies, merged.copies, strict=True)
+        for a, b in zip(*pair, strict=True)
+    )
+    assert (result.p_value, result.is_drift) == (expected.p_value, True)
+    assert sum("counting" in str(task["key"]).lower() for task in stream.data) >= 9
