@@ -16,7 +16,8 @@ from mlw_plugins.encoding.contents import check_contents, stated_alone
 from mlw_plugins.encoding.inference import infer_column
 from mlw_plugins.encoding.precision import common_precision, narrowest_float
 from mlw_plugins.sources.base import Raw, dense
-from mlw_plugins.sources.names import check_unique_names, find_columns, match_columns
+from mlw_plugins.sources.names import check_unique_names, find_columns, match_columns, match_names
+from mlw_plugins.sources.nested import Spread, fit_spreads, is_part, spread
 from mlw_plugins.sources.spelling import SENTENCE, TOKEN
 from mlw_plugins.storage import checks
 from mlw_plugins.storage.kinds import stored
@@ -69,9 +70,14 @@ class TableSchema:
 
     columns: tuple[Column, ...]
     layout: tuple[str, ...]
+    spreads: tuple[Spread, ...] = ()
 
     def as_table(self, raw: Raw) -> pd.DataFrame:
-        return _as_table(raw, self.layout)
+        return spread(_as_table(raw, self.layout), self.spreads)
+
+    def is_nested(self, name: str) -> bool:
+        """Whether it is a part of a column, which the user's table does not have by that name."""
+        return any(is_part(name, whole) for whole, _, _ in self.spreads)
 
     def read(self, raw: Raw) -> np.ndarray:
         table = self.as_table(raw)
@@ -168,8 +174,20 @@ def _fit_array(reference: Raw, current: Raw, selection: Selection) -> ArraySchem
 def _fit_table(
     reference: pd.DataFrame, current: pd.DataFrame, selection: Selection, sampled: float
 ) -> tuple[TableSchema, list[str]]:
+    layout, types = tuple(map(str, reference.columns)), dict(selection.column_types or {})
+    unused = [*selection.exclude, *selection.set_aside, *selection.contexts]
+    unused += [name for name, kind in types.items() if kind != "embedding"]
+
+    def is_wanted(name: str) -> bool:
+        chosen = selection.columns is None or any(
+            is_part(f"{a}.", b) for c in selection.columns for a, b in ((name, c), (c, name))
+        )
+        return chosen and not match_names([name], unused)
+
+    (reference, current), spreads = fit_spreads([reference, current], is_wanted)
+    types = {name: kind for name, kind in types.items() if not any(name == whole for whole, _, _ in spreads)}
+    types |= {name + end: "embedding" for name, kind, ends in spreads if kind == "embedding" for end in ends}
     pairs = pair_columns(reference, current, selection)
-    types = selection.column_types or {}
     stated = dict(zip(match_columns(reference, list(types)), types.values(), strict=True))
     # A column that is only described may be in either sample, or in neither once preprocess has run.
     others = zip(types, match_columns(current, list(types)), strict=True)
@@ -196,7 +214,7 @@ def _fit_table(
         cause = "In distances, all but the {n} commonest levels are pooled in {names}."
         cure = "Only the fused method tests every level."
         warnings.append(note("pooled-levels", cause, cure, n=OWN_COORDINATE_LEVELS, names=quoted(pooled, 100)))
-    return TableSchema(tuple(columns), tuple(map(str, reference.columns))), warnings
+    return TableSchema(tuple(columns), layout, spreads), warnings
 
 
 def _is_informative(column: Column, parts: Sequence[pd.Series]) -> bool:
@@ -218,7 +236,13 @@ def pair_columns(
         raise unknown_columns("exclude", quoted(unknown))
 
     def compared(table: pd.DataFrame, where: str) -> list[Hashable]:
-        chosen = table.columns if selection.columns is None else find_columns(table, selection.columns, where)
+        chosen = table.columns
+        if selection.columns is not None:
+            parts = (
+                [name] if name in table else [own for own in table if is_part(own, name)] or [name]
+                for name in selection.columns
+            )
+            chosen = find_columns(table, [name for own in parts for name in own], where)
         unused = set(match_columns(table, [*selection.exclude, *selection.set_aside, *selection.contexts]))
         return [label for label in dict.fromkeys(chosen) if label not in unused]
 

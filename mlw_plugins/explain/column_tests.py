@@ -19,6 +19,7 @@ from mlw_plugins.scans.columns import WIDE, Binning, Counts, map_columns
 from mlw_plugins.scans.levels import scan_levels
 from mlw_plugins.scans.pool import Pool
 from mlw_plugins.scans.topics import scan_topics
+from mlw_plugins.sources.nested import whole_of
 from mlw_plugins.storage import checks
 from mlw_plugins.storage.kinds import stored
 
@@ -183,8 +184,13 @@ def compare_columns(pool: Pool, min_effect: float = 0.0, include_values: bool = 
     histograms = Histograms.joined([batch.histograms for batch in batches])
 
     def tests(kept: np.ndarray, hidden: ColumnTests | None = None) -> ColumnTests:
-        names = tuple(columns[at].name for at in firsts[kept].tolist())
+        names = tuple(wholes.get(at, columns[at].name) if hidden else columns[at].name for at in firsts[kept].tolist())
         return ColumnTests(names, is_drift[kept], figures[kept], firsts[kept], histograms, hidden)
 
     is_hidden = np.isin(firsts[order], encoder.embedding)
-    return tests(order[~is_hidden], tests(order[is_hidden]) if is_hidden.any() else None)
+    # A column of embeddings has the test of its most drifted coordinate, whose p-value is adjusted for them all.
+    leading = {whole: at for at in firsts[order[is_hidden]][::-1].tolist() if (whole := whole_of(columns[at].name))}
+    wholes = {at: whole for whole, at in leading.items()}
+    return tests(
+        order[~is_hidden | np.isin(firsts[order], [*wholes])], tests(order[is_hidden]) if is_hidden.any() else None
+    )

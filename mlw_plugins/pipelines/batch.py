@@ -198,7 +198,8 @@ def _watched(watch: Watch, kept: Sequence[Kept], current: Any, given: Any) -> Dr
 
 
 def _compare(reference: Sample, current: Any, options: Options, groups: Any = None, given: Any = None) -> DriftResult:
-    samples = reference, open_data(current, "the current data", options)
+    sample = open_data(current, "the current data", options)
+    samples = reference.like(sample), sample.like(reference)
     structure = read_structure(samples, options, groups, given)
     described = described_columns(samples, options)
     outputs = read_outputs(samples, options.model) if options.model else None

@@ -152,7 +152,7 @@ class Watch:
                 *(context_cells(sample, options.given)[1] if given is None else ()),
             ]
             selection = select_columns(options, set_aside, dict.fromkeys(self.counting.tokenizer.contexts, ""))
-            pair_columns(pd.DataFrame(columns=schema.layout), schema.as_table(head), selection)
+            pair_columns(schema.as_table(pd.DataFrame(columns=schema.layout)), schema.as_table(head), selection)
         return Part.whole(sample, options.given if given is None else context_cells(sample, given)[0])
 
     def _facts(self) -> checks.Facts:

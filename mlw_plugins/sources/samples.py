@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,8 @@ from mlw_plugins.sources.base import InMemory, Mapped, Raw, Source, as_features,
 from mlw_plugins.sources.files import open_file
 from mlw_plugins.sources.images import image_table
 from mlw_plugins.sources.names import find_columns, match_names
+from mlw_plugins.sources.nested import fit_spreads, is_part
+from mlw_plugins.sources.notation import notations_of, read_alike
 from mlw_plugins.sources.readers.lakes import is_lake
 from mlw_plugins.sources.spark import from_spark
 
@@ -34,6 +36,14 @@ class Sample:
         """A batch of one row as the user gave it, which shows the container and its columns."""
         return self.given.take(np.arange(1))
 
+    def like(self, *others: "Sample") -> "Sample":
+        """With the dates and numbers that its file leaves open read as the others' files settle them."""
+        known = {name: own for other in others for name, own in notations_of(getattr(other.given, "raw", None)).items()}
+        if not (known and isinstance(self.given, InMemory) and isinstance(self.features, InMemory)):
+            return self
+        given = InMemory(read_alike(self.given.raw, known))
+        return replace(self, given=given, features=given if self.features.raw is self.given.raw else self.features)
+
     def columns(self, names: Sequence[Hashable], option: str, *, optional: bool = False) -> pd.DataFrame:
         """Whole columns of the user's table, under the names by which ``option`` asked for them."""
         head = self.first_row()
@@ -42,6 +52,11 @@ class Sample:
             raise InputError(
                 note("not-a-table", cause, "Pass a DataFrame.", option=Setting(option, None), name=self.name)
             )
+        wholes = [own for own in head if any(is_part(name, own) and name not in head for name in names)]
+        if wholes:  # Fields of a struct.
+            (table,), _ = fit_spreads([self.given.columns([*{*wholes, *match_names(names, head).values()}])], bool)
+            names = list(match_names(names, table)) if optional else names
+            return table[find_columns(table, names, self.name)].set_axis(list(names), axis=1)
         if optional:  # Targets often arrive later than the rows that they belong to.
             names = list(match_names(names, head))
         return self.given.columns(find_columns(head, names, self.name)).set_axis(list(names), axis=1)

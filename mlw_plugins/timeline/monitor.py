@@ -106,6 +106,7 @@ def monitor(
         raise bad_value("usual_variation", settings.usual_variation, "Use True, since monitor cuts the windows itself.")
     sample = _open(data, "the data", settings)
     samples = [sample] if leading != 0 else [_open(reference, "the reference", settings), sample]
+    sample = (samples := [each.like(*samples) for each in samples])[-1]
     clock = Clock(length, time, time_format, timezone, min_rows, settings.include_values)
     times, warnings = clock.read(sample)
     cuts = cut_rows(sample.n_rows, times, length, settings.include_values)

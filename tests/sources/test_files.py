@@ -51,6 +51,21 @@ SAME = {
     "pandas index": ROWS.to_csv(),
     "spaces before quotes": ROWS.to_csv(index=False, quoting=1).replace(",", ", "),
     "two exports joined": "\ufeff" + CLEAN.replace("\nOslo", f"\n\ufeff{HEADER}\nOslo", 1),
+    "title": "Sales report\n\n" + CLEAN,
+    "padded title": "Sales,2024,\n,,\n" + CLEAN,
+    "comments": "# Made on 1 May, by hand, in Lima, Peru\n# All rows\n" + CLEAN,
+    "Excel's hint": "sep=;\n" + ROWS.to_csv(index=False, sep=";"),
+    "group names": "place,sales,sales\n" + CLEAN,
+    "notes below": CLEAN + "\nSource: the shop\n",
+    "totals": CLEAN + f"Total,,{ROWS['units'].sum()}\n",
+    "UTF-16": ROWS.to_csv(index=False, sep="\t").encode("utf-16"),
+    "big-endian UTF-16": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "decimal commas": ROWS.to_csv(index=False, sep=";", decimal=","),
+    "quoted decimal commas": ROWS.to_csv(index=False, decimal=","),
+    "thousands commas": grouped(",", "."),
+    "thousands points": grouped(".", ","),
+    "thousands spaces": grouped("\u202f", ","),
+    "thousands apostrophes": grouped("'", "."),
     "plus signs": ROWS.assign(units=ROWS["units"].map("+{}".format)).to_csv(index=False),
 }
 
@@ -61,18 +76,9 @@ def test_read_like_the_clean_file(read, name):
 
 
 NEEDS_AN_OPTION = {
-    "title": ("Sales report\n\n" + CLEAN, "skip_rows=2", {"skip_rows": 2}),
-    "padded title": ("Sales,2024,\n,,\n" + CLEAN, "skip_rows=2", {"skip_rows": 2}),
-    "Excel's hint": ("sep=;\n" + SAME["semicolons"], "skip_rows=1", {"skip_rows": 1}),
-    "group names": ("place,sales,sales\n" + CLEAN, "skip_rows=1", {"skip_rows": 1}),
     "cp1252": (CLEAN.encode("cp1252"), "encoding='cp1252'", {"encoding": "cp1252"}),
-    "UTF-16": (CLEAN.encode("utf-16"), "encoding='utf-16'", {"encoding": "utf-16"}),
-    "decimal commas": (ROWS.to_csv(index=False, sep=";", decimal=","), "decimal=", {"decimal": ","}),
-    "quoted decimal commas": (ROWS.to_csv(index=False, decimal=","), "decimal=", {"decimal": ","}),
-    "thousands commas": (grouped(",", "."), "thousands=", {"thousands": ","}),
-    "thousands points": (grouped(".", ","), "thousands=", {"thousands": "."}),
-    "thousands spaces": (grouped("\u202f", ","), "thousands=", {"thousands": " ", "decimal": ","}),
-    "thousands apostrophes": (grouped("'", "."), "thousands=", {"thousands": "'"}),
+    "unmarked UTF-16": (CLEAN.encode("utf-16-le"), "encoding=", {"encoding": "utf-16-le"}),
+    "a full row above the header": ("place,sales,count\n" + CLEAN, "skip_rows=1", {"skip_rows": 1}),
 }
 
 
@@ -109,6 +115,17 @@ def test_refused_with_the_cause(read, name):
     content, options, message = REFUSED[name]
     with pytest.raises(InputError, match=message):
         read(content, **options)
+
+
+@pytest.mark.parametrize(("thousands", "decimal"), [",.", ".,", " ,", "'."])
+def test_marks_that_are_given(read, thousands, decimal):
+    assert_frame_equal(read(grouped(thousands, decimal), thousands=thousands, decimal=decimal), ROWS)
+
+
+def test_quotes_after_backslashes_and_long_cells(read):
+    assert read('a,b\n1,"say \\"x, y\\""\n2,C:\\d\n')["b"].tolist() == ['say "x, y"', "C:\\d"]
+    assert read('a,b\n1,"C:\\d\\"\n2,"""x"""\n')["b"].tolist() == ["C:\\d\\", '"x"']
+    assert read(f'a, b\n1, "{"x" * 150_000}"\n2, y\n')["b"].str.len().tolist() == [150_000, 1]
 
 
 def test_columns_aligned_with_spaces(read):

@@ -170,9 +170,9 @@ def test_a_pipe(name):
 
 PART = ROWS.to_parquet()
 REFUSED = {
-    "delta": ({"0.parquet": PART, "_delta_log/0.json": b"{}"}, "a Delta table"),
+    "delta": ({"0.parquet": PART, "_delta_log/0.json": b"{}"}, "its log"),
     "hudi": ({"0.parquet": PART, ".hoodie/hoodie.properties": b"a=b"}, "a Hudi table"),
-    "iceberg": ({"data/0.parquet": PART, "metadata/v1.metadata.json": b"{}"}, "an Iceberg table"),
+    "iceberg": ({"data/0.parquet": PART, "metadata/v1.metadata.json": b"{}"}, "its log"),
     "lake": ({"sales/0.parquet": PART, "sales/_delta_log/0.json": b"{}"}, "a Delta table"),
     "mixed": ({"0.csv": csv(ROWS), "1.parquet": PART}, "holds CSV (0.csv) and Parquet (1.parquet)"),
     "two_tables": ({"0.csv": csv(ROWS), "1.csv": csv(ROWS[["x", "n"]])}, "has the column 'city'"),
@@ -198,6 +198,18 @@ def test_refused_by_name(run, name):
         open_file(path, header=False if name == "lines.csv" else None)
     assert cause in str(refusal.value)
     assert [(status, cause in message) for status, message in both(run, path)] == [(2, True)] * 2
+
+
+def test_parts_whose_numbers_or_folders_would_merge(tmp_path):
+    numbers = {"0": pa.array([-1]), "1": pa.array([2**64 - 1], pa.uint64())}
+    content = {
+        f"k={'007' if at == '0' else 7}/{at}.parquet": pa.table({"n": own}).to_pandas().to_parquet()
+        for at, own in numbers.items()
+    }
+    assert whole(store(tmp_path, content)).astype(str).to_dict("list") == {
+        "n": ["-1", str(2**64 - 1)],
+        "k": ["007", "7"],
+    }
 
 
 def test_a_partition_of_a_delta_table_is_refused_too(tmp_path):
@@ -234,7 +246,8 @@ def test_the_year_9999(run):
     pq.write_table(table, "spark.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
     store(Path("a.csv"), csv(ROWS.assign(until=[f"{day:%d/%m/%Y}" for day in days])))
     store(Path("a.arrow"), stream(table))
-    for name in ("spark.parquet", "a.csv", "a.arrow"):
+    store(Path("spark.parquet.gz"), gzip.compress(Path("spark.parquet").read_bytes()))
+    for name in ("spark.parquet", "spark.parquet.gz", "a.csv", "a.arrow"):
         assert whole(name, date_format="%d/%m/%Y")["until"].tolist() == days
         assert run("compare", name, name, "--date-format", "%d/%m/%Y")[0] == 0
         assert run("monitor", name, "--window", "30", "--date-format", "%d/%m/%Y")[0] == 1

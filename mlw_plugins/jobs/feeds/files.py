@@ -26,9 +26,10 @@ from mlw_plugins.jobs.feeds.base import (
     within,
 )
 from mlw_plugins.runtime.workers import Progress, steps, with_progress
-from mlw_plugins.sources.base import Source
+from mlw_plugins.sources.base import InMemory, Source
 from mlw_plugins.sources.checksums import cell_sums
 from mlw_plugins.sources.names import find_columns
+from mlw_plugins.sources.notation import notations_of, open_columns, read_alike
 from mlw_plugins.sources.parts import Part, list_parts
 from mlw_plugins.sources.windows.clock import Clock
 from mlw_plugins.timeline.store import Store
@@ -53,9 +54,10 @@ class FileFeed:
         self._parts = list_parts(self._root, **location.file_format)
         self._reading = [location.file_format, clock.time, clock.time_format, slice_seconds(clock), _BLOCK_ROWS]
         self._tallies: dict[Part, dict[str, Any]] = {}
-        self._open: Callable[[Part], Source] = lru_cache(_OPEN_PARTS)(Part.open)
+        self._open: Callable[[Part], Source] = lru_cache(_OPEN_PARTS)(self._opened)
+        self._notations: dict[str, str] = store.record("job", "notations", {})
         self._marked: OrderedDict[tuple[Part, int], _Marks] = OrderedDict()
-        self._n_marked = 0
+        self._n_marked, self._unseen = 0, [*self._parts]
         self.is_typed = all(part.is_typed for part in self._parts)
         self.warnings: list[str] = []
 
@@ -89,6 +91,22 @@ class FileFeed:
         return self._taken(
             [(part, at[own - start]) for (part, at, _), own, start in zip(found, shares, starts, strict=False)]
         )
+
+    def _opened(self, part: Part) -> Source:
+        """A day's file may not show the order of day and month, so the first part that does settles it for all."""
+        source = part.open()
+        if not (isinstance(source, InMemory) or part.is_typed):
+            source = InMemory(source.take(np.arange(source.n_rows)))
+        if not isinstance(source, InMemory):
+            return source
+        known = self._notations = notations_of(source.raw) | self._notations
+        if unsettled := open_columns(source.raw) - {*known}:
+            while self._unseen and not unsettled <= {*known}:
+                other = self._unseen.pop().open()
+                known = self._notations = notations_of(other.take(np.arange(min(1, other.n_rows)))) | known
+        if known:
+            self._store.put("job", "notations", known)
+        return InMemory(read_alike(source.raw, known))
 
     def _taken(self, found: Sequence[tuple[Part, np.ndarray]]) -> pd.DataFrame:
         tables = [self._open(part).take(positions) for part, positions in found if len(positions)]

@@ -3,14 +3,18 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from mlw_plugins.sources.nested import container
 from mlw_plugins.sources.origin import Held
 
+ENDS = datetime(1, 1, 1), datetime(9999, 12, 31)  # What stands for infinity.
 _FIRST_ROWS, _BATCH_CELLS = 20_000, 2**20
 _SINGLE_FLOATS = ("float4", "FLOAT")
 _HELD: dict[Held, str] = {  # psycopg's names are in lower case, and DuckDB's in upper.
@@ -19,7 +23,7 @@ _HELD: dict[Held, str] = {  # psycopg's names are in lower case, and DuckDB's in
     "interval": r"interval.*|INTERVAL",
     "binary": r"bytea|BLOB",
 }
-_PLAIN_IN_DUCKDB = re.compile(r"(TINY|SMALL|BIG)INT|INTEGER|FLOAT|DOUBLE|BOOLEAN|VARCHAR|TIMESTAMP|DATE").fullmatch
+_PLAIN_IN_DUCKDB = re.compile(r"(TINY|SMALL|BIG)INT|INTEGER|FLOAT|DOUBLE|BOOLEAN|VARCHAR").fullmatch
 
 
 def held_types(types: Mapping[str, str]) -> dict[str, Held]:
@@ -34,8 +38,12 @@ def arrow_batches(relation: Any, types: Mapping[str, str]) -> Iterator[pa.Table]
 
 
 def _from_duckdb(cells: pa.Array, type_name: str) -> pa.Array:
-    if getattr(cells.type, "tz", None):
-        return cells.cast(pa.timestamp("us", "UTC"))
+    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):  # Infinity is the type's last number.
+        cells = cells.cast(pa.timestamp("us", "UTC")) if getattr(cells.type, "tz", None) else cells
+        if getattr(cells.type, "unit", "us") != "us":
+            return cells
+        first, last = (pa.scalar(own if hasattr(cells.type, "unit") else own.date(), cells.type) for own in ENDS)
+        return pc.max_element_wise(pc.min_element_wise(cells, last, skip_nulls=False), first, skip_nulls=False)
     if pa.types.is_interval(cells.type):
         return pa.array(
             [own and 86_400 * (30 * own.months + own.days) + own.nanoseconds / 1e9 for own in cells.to_pylist()]
@@ -50,6 +58,30 @@ def batch_rows(types: Mapping[str, str]) -> int:
 def batches(result: Any, types: Mapping[str, str]) -> Iterator[pa.Table]:
     for rows in _fetched(result, batch_rows(types)):
         yield pa.table(list(map(_column, zip(*rows, strict=True), types.values())), list(types))
+
+
+def read_infinity(connection: Any, _: object = None) -> None:
+    """Have psycopg give the ends of the calendar, where it would refuse PostgreSQL's infinite times."""
+    from psycopg.adapt import Loader
+    from psycopg.pq import Format
+
+    names = {
+        "date": datetime.date,
+        "timestamp": datetime.replace,
+        "timestamptz": partial(datetime.replace, tzinfo=timezone.utc),
+    }
+    oids = {connection.adapters.types[name].oid: convert for name, convert in names.items()}
+    loaders = {oid: connection.adapters.get_loader(oid, Format.TEXT) for oid in oids}
+
+    class Times(Loader):
+        def __init__(self, oid: int, context: Any = None) -> None:
+            self._load, self._ends = loaders[oid](oid, context).load, [*map(oids[oid], ENDS)]  # type: ignore[arg-type]
+
+        def load(self, data: Any) -> Any:
+            return self._ends[data[0] != ord("-")] if data[-1] == ord("y") else self._load(data)
+
+    for oid in oids:
+        connection.adapters.register_loader(oid, Times)
 
 
 def _fetched(result: Any, size: int) -> Iterator[Sequence[Any]]:
@@ -82,5 +114,5 @@ def _plain(cell: Any) -> Any:
     if isinstance(cell, bytes | memoryview):
         return cell.hex()
     if isinstance(cell, dict | list):
-        return json.dumps(cell, default=str, ensure_ascii=False)
+        return json.dumps(container(cell), default=_plain, ensure_ascii=False)
     return cell if isinstance(cell, int | float | str | date | None) else str(cell)

@@ -15,7 +15,7 @@ from mlw_plugins.common.urls import without_secrets
 from mlw_plugins.runtime.workers import Progress, with_progress
 from mlw_plugins.sources.arrow import gathered
 from mlw_plugins.sources.base import Source
-from mlw_plugins.sources.databases.cells import arrow_batches, batches, held_types
+from mlw_plugins.sources.databases.cells import arrow_batches, batches, held_types, read_infinity
 from mlw_plugins.sources.databases.queries import dialect_name, with_placeholders
 from mlw_plugins.sources.databases.spark import SparkDatabase, is_spark
 from mlw_plugins.sources.names import check_unique_names
@@ -109,7 +109,10 @@ def _engine(address: Any, folder: Path) -> Any:
         waiting = {} if "connect_timeout" in address.query else {"connect_timeout": _CONNECT_SECONDS}
         settings = {"connect_args": waiting, "max_overflow": -1, "pool_pre_ping": True}
         settings["execution_options"] = {"postgresql_readonly": True}
-    return sqlalchemy.create_engine(address, **settings)
+    engine = sqlalchemy.create_engine(address, **settings)
+    if engine.driver == "psycopg":
+        sqlalchemy.event.listen(engine, "connect", read_infinity)
+    return engine
 
 
 def _address(url: str) -> Any:

@@ -14,6 +14,7 @@ import pyarrow as pa
 from mlw_plugins.common.errors import InputError, input_error
 from mlw_plugins.common.words import quoted
 from mlw_plugins.sources.arrow import plain_type, reading
+from mlw_plugins.sources.limits import check_columns
 from mlw_plugins.sources.names import check_unique_names
 from mlw_plugins.sources.readers.stores import Location, Stored
 
@@ -78,7 +79,8 @@ def partitions(folder: Location, paths: list[Location]) -> list[Partition]:
     columns = {}
     for name in dict.fromkeys(name for own in keys for name in own):
         texts = [own.get(name, "").replace("__HIVE_DEFAULT_PARTITION__", "") for own in keys]
-        read = int if all(re.fullmatch(r"(-?\d{1,18})?", text) for text in texts) else unquote
+        numbers = {int(text) for text in texts if re.fullmatch(r"-?\d{1,18}", text)}
+        read = int if len(numbers) == len({*filter(None, texts)}) else unquote  # So 007 and 7 stay two.
         columns[unquote(name)] = pa.array([read(text) if text else None for text in texts]).dictionary_encode()
     return [{name: values.take([at]) for name, values in columns.items()} for at in range(len(paths))]
 
@@ -90,6 +92,7 @@ def shared_schema(
     types: dict[str, list[pa.DataType]] = {}
     for schema, path in zip(schemas, paths, strict=True):
         check_unique_names(schema.names, str(path))
+        check_columns(max(len(schema), len(types)), path)
         odd = sorted(name for name in {*schema.names} ^ {*schemas[0].names} if not _LABELS.fullmatch(name))
         if odd and not may_differ:
             raise InputError(
@@ -115,6 +118,8 @@ def _common_type(types: set[pa.DataType]) -> pa.DataType:
     types = {kind.value_type if pa.types.is_dictionary(kind) else kind for kind in types}
     if all(pa.types.is_timestamp(kind) or pa.types.is_date(kind) for kind in types):
         return pa.timestamp("us", "UTC" if any(getattr(kind, "tz", None) for kind in types) else None)
+    if pa.uint64() in types and any(map(pa.types.is_signed_integer, types)):
+        return pa.large_string()  # No number holds both ends exactly.
     try:
         return pa.unify_schemas([pa.schema({"": kind}) for kind in types], promote_options="permissive").types[0]
     except pa.ArrowException:

@@ -1,31 +1,37 @@
 """Which reader a file goes to. Binary formats are known by their first bytes, since names are often missing."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
 import re
 import zipfile
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import webencodings
 
 from mlw_plugins.common.errors import InputError, input_error
 from mlw_plugins.sources.arrow import from_arrow, reading
 from mlw_plugins.sources.base import InMemory, Source
-from mlw_plugins.sources.readers import cells, folders, grids, parquet, records
+from mlw_plugins.sources.limits import check_unpacked
+from mlw_plugins.sources.readers import cells, folders, grids, layout, parquet, records
 from mlw_plugins.sources.readers.stores import Location, Stored
 
-_UNPACKERS: dict[bytes, Callable[[bytes], bytes]] = {
-    b"\x1f\x8b": gzip.decompress,
-    rb"BZh\d1AY": bz2.decompress,
-    b"\xfd7zXZ": lzma.decompress,
-    b"\\(\xb5/\xfd": lambda packed: pa.input_stream(pa.py_buffer(packed), "zstd").read(),
-    b'\x04"M\x18': lambda packed: pa.input_stream(pa.py_buffer(packed), "lz4").read(),
+_UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+    b"\\(\xb5/\xfd": partial(pa.input_stream, compression="zstd"),
+    b'\x04"M\x18': partial(pa.input_stream, compression="lz4"),
 }
 _FORMATS = {  # First bytes, and suffixes.
     "Parquet": (b"PAR1[\0-\x08\x0e-\x1f]", ".parquet .parq .pq"),
@@ -51,7 +57,7 @@ def open_path(path: Location, form: cells.TextFormat) -> Source:
         return parquet.open_parquet(paths, partitions)
     if isinstance(path, Path) and _starts_as(path, "an array"):
         return _array(path, None)
-    kinds, tables = {}, []
+    kinds, tables, given = {}, [], form
     for part in paths:
         kind, content = _identify(part, form)
         kinds[kind] = part
@@ -60,13 +66,17 @@ def open_path(path: Location, form: cells.TextFormat) -> Source:
             raise InputError(f"The folder {path} holds {found}. Keep only one table's parts in it, or name a file.")
         if kind == "an array":
             return _array(path, content)
+        if kind == "CSV":
+            form = replace(
+                given, separator=grids.csv_separator(content, part, given, _suffix(part.name) in _TEXT_SUFFIXES)
+            )
         tables.append(_read(kind, content, part, form))
     # JSON writers leave out keys that are null.
     schema = folders.shared_schema([table.schema for table in tables], paths, partitions, may_differ=kind == "JSON")
     table = pa.concat_tables(map(folders.conform, tables, [schema] * len(tables), partitions))
     if kind in ("CSV", "Excel"):
         return InMemory(cells.infer_types(table, path, form))
-    return InMemory(cells.with_dates(from_arrow(table, path), form.date_format if kind == "JSON" else None))
+    return InMemory(cells.with_iso_dates(table, path, form) if kind == "JSON" else from_arrow(table, path))
 
 
 def _starts_as(path: Location, kind: str) -> bool:
@@ -85,11 +95,13 @@ def _suffix(name: str) -> str:
 def _identify(path: Location, form: cells.TextFormat) -> tuple[str, bytes]:
     """A file's format and its unpacked content, which is in UTF-8 if it is text."""
     content, suffix = path.read_bytes(), _suffix(path.name)
+    size = len(content)
     with reading(path, "unpacked"):
         for start, unpack in _UNPACKERS.items():
-            content = unpack(content) if re.match(start, content) else content
+            content = _unpacked(unpack, content, size, path) if re.match(start, content) else content
         if content.startswith(b"PK\3\4") and suffix not in _OTHER_SUFFIXES.split():
             archive = zipfile.ZipFile(io.BytesIO(content))
+            check_unpacked(sum(member.file_size for member in archive.infolist()), size, path)
             names = [name for name in archive.namelist() if not re.search(r"(^|/)(\.|__MACOSX)|/$", name)]
             if len(names) == 1:
                 content, suffix = archive.read(names[0]), _suffix(names[0])
@@ -108,17 +120,26 @@ def _identify(path: Location, form: cells.TextFormat) -> tuple[str, bytes]:
     return kind, content
 
 
+def _unpacked(unpack: Callable[[Any], Any], content: bytes, size: int, path: Location) -> bytes:
+    """It is measured first, so that none of a file that is too large is held."""
+    stream, total = unpack(io.BytesIO(content)), 0
+    while block := stream.read(2**22):
+        check_unpacked(total := total + len(block), size, path)
+    return bytes(unpack(io.BytesIO(content)).read(total))
+
+
 def _kind(content: bytes) -> str:
     return next(kind for kind, (start, _) in _FORMATS.items() if re.match(start, content[:4096]))
 
 
 def _decoded(content: bytes, path: Location, encoding: str) -> bytes:
     try:
-        text = io.TextIOWrapper(io.BytesIO(content), encoding).read().replace("\ufeff", "").encode()
+        fallback = webencodings.Encoding(encoding, codecs.lookup(encoding))  # Unless a byte-order mark names one.
+        text = webencodings.decode(content, fallback, "strict")[0].replace("\ufeff", "").encode()
     except UnicodeError as error:
         raise input_error(
             f"{path} is not {encoding.removesuffix('-sig')} text.",
-            "Name its encoding: {encoding='cp1252'} and {encoding='utf-16'} are common for files saved on Windows. "
+            "Name its encoding: {encoding='cp1252'} is common for files saved on Windows. "
             "If it is not text, its format is unknown.",
         ) from error
     if re.match(rb"[^\n]*\0", text):  # Other control characters do occur in users' text.
@@ -133,10 +154,10 @@ def _read(kind: str, content: bytes, path: Location, form: cells.TextFormat) -> 
     if kind == "JSON":
         return records.read_json(content.decode(), path, is_lines=_suffix(path.name) in (".jsonl", ".ndjson"))
     if kind == "Excel":
-        return grids.read_excel(content, path, form)
+        return layout.text_table(grids.sheet_rows(content, path, form), path, form.header)
     if kind == "CSV":
-        return grids.read_csv(content, path, form, is_named=_suffix(path.name) in _TEXT_SUFFIXES)
-    reader = import_module("pyarrow.parquet" if kind == "Parquet" else "pyarrow.feather").read_table
+        return layout.text_table(grids.csv_rows(content, path, str(form.separator), form.skip_rows), path, form.header)
+    reader = parquet.read_whole if kind == "Parquet" else import_module("pyarrow.feather").read_table
     with reading(path, f"read as {kind}"):
         is_stream = content.startswith(b"\xff")
         table = pa.ipc.open_stream(content).read_all() if is_stream else reader(pa.BufferReader(content))

@@ -13,6 +13,7 @@ import pyarrow as pa
 from mlw_plugins.common.errors import InputError
 from mlw_plugins.runtime.runners import Piece
 from mlw_plugins.sources.arrow import from_arrow, reading
+from mlw_plugins.sources.limits import check_columns
 from mlw_plugins.sources.readers.folders import Partition, conform, shared_schema
 from mlw_plugins.sources.readers.stores import Location, Stored
 
@@ -30,6 +31,10 @@ def _open(path: Location, n_columns: int = 1) -> Any:
         size = int(np.clip(_FETCHED_BYTES // max(n_columns, 1), 2**16, 2**21))
         return pq.ParquetFile(path.ranges(), **settings | {"buffer_size": size})
     return pq.ParquetFile(path, **settings)
+
+
+def read_whole(file: Any) -> pa.Table:
+    return _open(file).read()
 
 
 class _Paused(dict[int, Any]):
@@ -116,6 +121,7 @@ def open_parquet(paths: list[Location], partitions: list[Partition]) -> ParquetS
     files, schemas, n_rows = [], [], 0
     for path, partition in zip(paths, partitions, strict=True):
         with reading(path, "read as Parquet"), _open(path) as file:
+            check_columns(file.metadata.num_columns, path)
             sizes = [file.metadata.row_group(at).num_rows for at in range(file.num_row_groups)]
             if min(sizes, default=0) < 0 or sum(sizes) != file.metadata.num_rows:
                 raise ValueError("its counts of rows disagree")

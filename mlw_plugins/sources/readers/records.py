@@ -1,12 +1,15 @@
 """JSON and JSON Lines. Arrow's own reader refuses a column whose numbers turn into text, which is drift."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
 
 from mlw_plugins.common.errors import InputError
 from mlw_plugins.sources.arrow import reading
+from mlw_plugins.sources.limits import check_cells, check_depth
+from mlw_plugins.sources.nested import is_map
 from mlw_plugins.sources.readers.stores import Location
 
 
@@ -26,7 +29,7 @@ def read_json(text: str, path: Location, is_lines: bool) -> pa.Table:
     if rows is None or not all(isinstance(row, dict) for row in rows):
         raise InputError(f"The JSON in {path} is not plainly a table. Save it as a list of objects, one for each row.")
     with reading(path, "read as JSON"):
-        return pa.table(_columns(rows, ""))
+        return pa.table(_columns(rows, "", path))
 
 
 def _rows(document: Any) -> list[Any] | None:
@@ -50,15 +53,22 @@ def _rows(document: Any) -> list[Any] | None:
     return [{name: cell} for name in document for cell in lists[0]] if len(lists) == len(values) == 1 else [document]
 
 
-def _columns(rows: list[dict[Any, Any]], prefix: str) -> dict[str, pa.Array]:
+def _columns(rows: list[dict[Any, Any]], prefix: str, path: Location, depth: int = 0) -> dict[str, pa.Array]:
     columns: dict[str, pa.Array] = {}
-    for name in dict.fromkeys(name for row in rows for name in row):
+    names = dict.fromkeys(name for row in rows for name in row)
+    check_depth(depth, path)
+    check_cells(len(rows), len(names), sum(map(len, rows)), path, "Put what varies in values, and not in keys.")
+    for name in names:
         values = [row.get(name) for row in rows]
-        if set(map(type, values)) - {type(None)} == {dict}:
-            columns |= _columns([value or {} for value in values], f"{prefix}{name}.")
+        kinds = set(map(type, values)) - {type(None)}
+        if kinds == {dict} and not is_map([value for value in values if value]):
+            columns |= _columns([value or {} for value in values], f"{prefix}{name}.", path, depth + 1)
             continue
-        try:
-            columns[f"{prefix}{name}"] = pa.array(values)
-        except (pa.ArrowException, OverflowError):
-            columns[f"{prefix}{name}"] = pa.array([None if value is None else str(value) for value in values])
+        with suppress(pa.ArrowException, OverflowError):
+            if not kinds & {dict, list}:  # Those stay JSON, in which any shape fits beside any other.
+                columns[f"{prefix}{name}"] = pa.array(values)
+                continue
+        columns[f"{prefix}{name}"] = pa.array(
+            [own if own is None else json.dumps(own) if isinstance(own, dict | list) else str(own) for own in values]
+        )
     return columns

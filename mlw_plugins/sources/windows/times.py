@@ -8,6 +8,7 @@ import pandas as pd
 from mlw_plugins.common.errors import InputError, bad_value, input_error
 from mlw_plugins.common.notes import Setting, note
 from mlw_plugins.sources.dates import parse_dates
+from mlw_plugins.sources.notation import ORDERS, notations_of
 from mlw_plugins.sources.samples import Sample
 from mlw_plugins.sources.spelling import parse_numbers
 from mlw_plugins.sources.windows.cutting import on_local_clock
@@ -39,6 +40,7 @@ def read_times(
     the ends of the calendar, such as 9999-12-31, which are given no time. ``quote`` lets an error show a cell.
     """
     beyond = np.zeros(len(cells), dtype=bool)
+    time_format = None if notations_of(cells).get(str(cells.name)) in ORDERS else time_format  # They are ISO by now.
     if isinstance(cells.dtype, pd.PeriodDtype):
         cells = cells.dt.to_timestamp()
     if cells.dtype.kind == "M":

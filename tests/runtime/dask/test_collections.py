@@ -123,7 +123,7 @@ def test_a_frame_is_profiled_on_the_workers_and_as_it_is_locally(client):
     for spread in (lambda rows: rows, lambda rows: dd.from_pandas(rows, npartitions=3)):
         with pytest.importorskip("distributed").get_task_stream(client) as stream:
             detector = Detector(spread(reference), usual_variation="day")
-            watch = detector._watch
+            watch = detector._past[0]
             sample = open_data(spread(current), "the window", watch.options)
             profiles.append(
                 (watch.counting.count(watch.part(sample, None), watch.options), detector.detect(spread(current)))
