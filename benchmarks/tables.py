@@ -49,7 +49,8 @@ def command(*arguments: object) -> list[float]:
         sizes.append(usage.ru_maxrss / 1024)
 
     sizes: list[float] = []
-    return [timing.seconds(run), *sizes]
+    print(*arguments[:2], figures := [round(timing.seconds(run), 2), *sizes], file=sys.stderr)
+    return figures
 
 
 def run(path: Path, n_days: int, *more: str) -> list[float]:
@@ -85,7 +86,8 @@ def warehouse(server: Any, folder: Path, n_tables: int, n_days: int, rows: int) 
 
 
 def large(folder: Path, n_days: int, rows: int) -> Iterator[list[Any]]:
-    (folder / "days").mkdir(parents=True)
+    is_kept = (folder / "days").exists()
+    (folder / "days").mkdir(parents=True, exist_ok=True)
 
     def add(number: int) -> None:
         with duckdb.connect(folder / "rows.duckdb") as connection:
@@ -93,7 +95,7 @@ def large(folder: Path, n_days: int, rows: int) -> Iterator[list[Any]]:
             connection.execute(f"COPY ({day(number, rows)}) TO {source}")
             connection.execute(f"{'INSERT INTO orders' if number else 'CREATE TABLE orders AS'} FROM {source}")
 
-    for number in range(n_days):
+    for number in () if is_kept else range(n_days):
         add(number)
     places = {"DuckDB": f"duckdb:///{folder}/rows.duckdb", "Parquet": folder / "days"}
     for name, place in places.items():
@@ -109,7 +111,9 @@ def main() -> None:
     parser.add_argument("--tables", type=int, default=100)
     parser.add_argument("--days", type=int, help="by default 90, or 30 for a large table")
     parser.add_argument("--rows", type=int, help="a day's: by default 5,000, or 5 million for a large table")
-    parser.add_argument("--folder", type=Path, help="keeps the files")
+    parser.add_argument(
+        "--folder", type=Path, help="keeps the files; those of a large table that was cut short are used again"
+    )
     given = tiny.parse(parser, tables=2, days=8, rows=60)
     print(timing.machine(), "\n")
     with ExitStack() as cleanup:

@@ -39,6 +39,9 @@ class ArraySchema:
     def columns(self) -> tuple[Column, ...]:
         return _array_columns(self)
 
+    def is_nested(self, name: str) -> bool:
+        return False
+
     def read(self, raw: Raw) -> np.ndarray:
         values = dense(raw)
         if math.prod(values.shape[1:]) != math.prod(self.shape) or values.dtype.kind not in "biuf":

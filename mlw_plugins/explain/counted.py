@@ -22,7 +22,7 @@ def counted_columns(
 
     ``totals`` are the history's and the window's. Levels are named after the cells of ``naming``, if they may be.
     """
-    n = len(tokenizer.fields)
+    n = len(tokenizer.fields) + 1  # The last stays empty, for a column of embeddings.
     heights, n_bars, missing = np.zeros((n, MOST_LEVELS + 1, 2)), np.zeros(n, np.int64), np.zeros((n, 2), np.int64)
     n_new_rows, ranges, figures = np.zeros(n, np.int64), np.full((n, 2), np.nan), np.full((n, 4), np.nan)
     levels, time_forms, cells = dict[int, tuple[str, ...]](), dict[int, str](), []

@@ -18,6 +18,7 @@ from mlw_plugins.history.landmarks import N_DISTANCES, N_LANDMARKS, Landmarks
 from mlw_plugins.runtime.workers import Workers, steps
 from mlw_plugins.sources.base import Raw
 from mlw_plugins.sources.names import match_columns
+from mlw_plugins.sources.nested import whole_of
 from mlw_plugins.sources.samples import Sample
 from mlw_plugins.storage import checks
 from mlw_plugins.storage.kinds import stored
@@ -82,7 +83,7 @@ class Tokenizer:
     def names(self, view: str, member: int) -> tuple[str, ...]:
         """The columns that a member looks at."""
         if view in ("landmark", "distance"):
-            return self.landmarks[member].columns
+            return tuple(dict.fromkeys(whole_of(name) or name for name in self.landmarks[member].columns))
         return tuple(self.fields[at].name for at in np.atleast_1d(self.members[view][member]))
 
     def parts(self, n_rows: int) -> list[slice]:

@@ -32,6 +32,7 @@ from mlw_plugins.timeline.rows import Span
 from mlw_plugins.timeline.store import Store
 
 _FIRST_ROWS, _SAMPLE_ROWS, _SAMPLED_WINDOWS = 1000, 20_000, 100
+_MOST_HASHED, _FEW_WINDOWS = 2_000_000, 5
 _WINDOWS, _ENOUGH_ROWS = ("day", "week", "month"), 50
 _CHANGING = re.compile(r"(?i)updat|modif|chang|delet|last|expir|birth|dob|due|clos|end")  # A row's must stay put.
 _TELLING = re.compile(r"(?i)creat|event|insert|load|ingest|^(day|date|time|timestamp|ts)$")
@@ -153,11 +154,7 @@ class _Finder:
                 str(words[-1]),
                 cut(str(words[-1])),
             )
-            latest = spans[-_SAMPLED_WINDOWS:]
-            recent = Period(
-                int(latest[0].start.timestamp()), int(latest[-1].end.timestamp()), sum(s.n_rows for s in latest)
-            )
-            rows = feed.sample(recent, _SAMPLE_ROWS, 0) if recent.n_rows > _SAMPLE_ROWS else feed.fetch([recent])
+            rows = _some_rows(feed, spans[-_SAMPLED_WINDOWS:])
             times = _times(seconds_of(rows[time], clock, feed.is_dated), clock)
         keys = {"time": time, "window": word, "time_format": clock.time_format, "timezone": zone or None}
         return drafted(keys, spans, open_sample(rows, "the data", None), times)
@@ -170,6 +167,16 @@ def _cutter(feed: Feed, clock: Clock) -> Callable[[str], list[Span]]:
     times, weights = _times(survey.seconds.repeat(repeats), clock), (survey.counts / repeats).repeat(repeats)
     times = times.where((times.year < 9999) & ~find_strays(times, clock.length, clock.min_rows))
     return lambda word: spans_of(cut_rows(len(times), times, period(word), False), weights)
+
+
+def _some_rows(feed: Feed, spans: Sequence[Span]) -> pd.DataFrame:
+    """Random ones of all the windows or, if those are too many to hash, of a few that lie far apart."""
+    periods = [Period(int(span.start.timestamp()), int(span.end.timestamp()), span.n_rows) for span in spans]
+    if (n_rows := sum(span.n_rows for span in spans)) <= _MOST_HASHED:
+        periods = [Period(periods[0].start, periods[-1].end, n_rows)]
+    periods = [own for own in periods if own.n_rows][:: -(-len(periods) // _FEW_WINDOWS)]
+    size = _SAMPLE_ROWS // len(periods)
+    return pd.concat(feed.sample(own, size, 0) if own.n_rows > size else feed.fetch([own]) for own in periods)
 
 
 def _times(seconds: np.ndarray, clock: Clock) -> pd.DatetimeIndex:

@@ -37,6 +37,7 @@ from mlw_plugins.runtime.workers import Workers
 from mlw_plugins.scans.pool import Pool
 from mlw_plugins.sources.contexts import are_names
 from mlw_plugins.sources.names import match_names
+from mlw_plugins.sources.nested import whole_of
 from mlw_plugins.sources.samples import Sample
 
 _MOST_MARKS, _MOST_TRIED, _MOST_MEASURED = 3, 3, 32
@@ -157,6 +158,7 @@ def _column_tests(
     totals = history.rates.counts.total(), window.verdict.profile.total()
     histograms, distances = counted_columns(tokenizer, totals, naming if options.include_values else None)
     places = {field.name: at for at, field in reversed(list(enumerate(tokenizer.fields)))}
+    places |= {whole: len(tokenizer.fields) for own in tokenizer.schema.columns if (whole := whole_of(own.name))}
     names = [name for name in statistics if name in places]
     columns = np.array([places[name] for name in names], np.int64)
     p_values = np.array([window.verdict.calibration.p_value(statistics[name]) for name in names])

@@ -69,7 +69,7 @@ def rewritten(cells: Cells, notation: str, gap: str | None = None) -> Cells:
         return pc.if_else(pc.match_substring_regex(cells, f"^({number_pattern(notation, gap)})$"), plain, cells)
     fields = _fields(distinct := cells.drop_null().unique())
     days, hours = _iso_days(fields, notation), pd.to_numeric(fields["hour"].replace("", None)).astype("Int64")
-    hours = hours.mask(fields["half"] != "", hours % 12 + 12 * fields["half"].eq("pm"))
+    hours = hours.mask(fields["half"] != "", hours % 12 + 12 * fields["half"].eq("pm").to_numpy(bool))
     rest = fields["rest"].where(fields["rest"].str.len() > 3, fields["rest"] + ":00")
     times = " " + hours.astype("string").str.zfill(2) + rest + fields["zone"].replace(["z", "utc", "gmt"], "Z")
     texts = pa.array((days + times.fillna("")).where(parse_dates(days, "%Y-%m-%d").notna()), cells.type)

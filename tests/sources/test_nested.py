@@ -69,12 +69,12 @@ def test_every_source_gives_the_same_columns_and_no_drift_from_itself(tmp_path, 
 )
 def test_a_change_inside_is_found_and_named(tmp_path, kind, broken):
     reference, current = source(kind, records(0), tmp_path / "a"), records(1, broken=broken)
-    result = detect(reference, source(kind, current, tmp_path / "b"), exclude="seen")
+    result = detect(reference, own := source(kind, current, tmp_path / "b"), exclude="seen")
     assert result.is_drift
     assert {name[: len(broken)] for name in result.column_tests.drifted} == {broken}
     save(result, file := io.BytesIO())
     assert load(file).summary() == result.summary()
-    assert all(finding.contains(pd.DataFrame(current)).shape == (150,) for finding in result.findings)
+    assert all(finding.contains(own).shape == (150,) for finding in result.findings)
     for found in result.diagnoses if kind != "json" else ():
         with pytest.raises(InputError, match="nested"):
             found.repair(pd.DataFrame(current))
@@ -122,8 +122,10 @@ def test_detectors():
 def test_postgresql_arrays_json_and_infinity():
     with postgresql.server() as server:
         url = f"postgresql://tests@127.0.0.1:{server.info.port}/postgres"
-        query = """select array[:k * random(), :k * random()] as pair, jsonb_build_object('a', :k::int * random()) as doc,
-            array_fill((:k * random())::numeric, array[1 + i % 3]) as prices from generate_series(1, 200) i; -- it's: all"""
+        query = """select array[:k * random(), :k * random()] as pair,
+            jsonb_build_object('a', :k::int * random()) as doc,
+            array_fill((:k * random())::numeric, array[1 + i % 3]) as prices
+            from generate_series(1, 200) i; -- it's: all"""
         drifted = detect(*(open_sql(url, query, parameters={"k": k}) for k in (1, 100))).column_tests.drifted
         assert {*drifted} == {"pair", "doc.a", "prices.item", "prices.min", "prices.max"}
         for own in (url, "duckdb:///:memory:"):

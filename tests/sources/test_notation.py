@@ -21,10 +21,10 @@ def write(path, rows, form, **settings):
 
 
 @pytest.mark.parametrize("form", DAYS)
-@pytest.mark.parametrize("time", ["", " %H:%M:%S", " %-I:%M:%S %p"])
-def test_dates_are_read_as_the_clean_files(tmp_path, form, time):
-    clean = ROWS["seen"].dt.strftime("%Y-%m-%d" + " %H:%M:%S" * bool(time))
-    assert whole(write(tmp_path / "a.csv", ROWS, form + time))["seen"].tolist() == clean.tolist()
+def test_dates_are_read_as_the_clean_files(tmp_path, form):
+    for time in ("", " %H:%M:%S", " %-I:%M:%S %p"):
+        clean = ROWS["seen"].dt.strftime("%Y-%m-%d" + " %H:%M:%S" * bool(time))
+        assert whole(write(tmp_path / "a.csv", ROWS, form + time))["seen"].tolist() == clean.tolist()
 
 
 @pytest.mark.parametrize(("n_days", "form"), [(3, "%d/%m/%Y"), (6, "%y/%m/%d")])

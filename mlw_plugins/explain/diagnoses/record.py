@@ -108,6 +108,8 @@ class Diagnosis:
         those that are so beyond doubt, and leaves the others.
         """
         damage = self._damage()
+        if damage.fault.is_reversible and not self.is_repairable:
+            raise InputError(f"{self.columns[0]!r} is a part of a nested column. Mend its source, and load it again.")
         if not self.is_repairable:
             subject = f"Column {self.columns[0]!r} was" if damage.fault.at else "The rows were"
             subject = "A segment has" if self.kind == "vanished" else subject
@@ -153,7 +155,7 @@ class Diagnosis:
         if (fault := self._fault) and self._schema:
             columns, conditions = self._schema.columns, self._rule.columns if self._rule else ()
             yield "kind", self.kind == fault.kind and kind_of(fault)
-            yield "is_repairable", self.is_repairable == fault.is_reversible
+            yield "is_repairable", self.is_repairable <= fault.is_reversible
             yield "rule", max((*fault.at, *conditions), default=0) < len(columns)
             yield "columns", not fault.at or self.columns == tuple(columns[at].name for at in fault.at)
         yield "summary", self.summary()
@@ -185,7 +187,7 @@ def make_diagnosis(damage: Damage, found: Found, share: float, explained: float,
         explained=min(explained, 1.0),
         parameters={name: value for name, value in parameters.items() if shown or name in ("factor", "copies")},
         unit=found.unit,
-        is_repairable=fault.is_reversible,
+        is_repairable=fault.is_reversible and not any(schema.is_nested(schema.columns[at].name) for at in fault.at),
         _include_values=shown,
         _fault=fault,
         _rule=damage.rule,

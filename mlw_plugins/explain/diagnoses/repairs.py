@@ -69,7 +69,7 @@ class Damage:
             return next(iter(mended.values())).rename(rows.name)
         copy = (rows if isinstance(rows, pd.DataFrame) else table).copy()
         for label, cells in mended.items():
-            copy.isetitem(list(table.columns).index(label), cells)
+            copy.isetitem(list(copy.columns).index(label), cells)
         if isinstance(rows, pd.DataFrame):
             return copy
         if rows.dtype.names:

@@ -13,7 +13,7 @@ import pandas as pd
 
 from mlw_plugins.common.words import exact_text
 from mlw_plugins.encoding.columns import Column, as_numbers
-from mlw_plugins.encoding.schema import ArraySchema, TableSchema
+from mlw_plugins.encoding.schema import ArraySchema
 from mlw_plugins.explain.filters.comparison import Comparison, Constant
 from mlw_plugins.explain.filters.filter import Clauses, Filter
 from mlw_plugins.explain.regions import NewLevels, Rule
@@ -54,7 +54,7 @@ class FilterMaker:
         if self._is_preprocessed:
             return Filter(obstacle="This rule is on what preprocess returned, and not on the table's own columns.")
         name, schema = self._columns[at].name, self._pool.source.encoder.schema
-        if isinstance(schema, TableSchema) and schema.is_nested(name):
+        if schema.is_nested(name):
             return Filter(obstacle=f"This rule is on {name!r}, which is a part of a nested column.")
         if not (clauses := build()):
             return Filter(obstacle=f"This rule would have to list over {_MOST_LISTED:,} cells of {name!r}.")

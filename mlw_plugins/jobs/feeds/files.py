@@ -64,9 +64,12 @@ class FileFeed:
     def survey(self, skipped: Sequence[Period] = (), is_hashed: bool = True) -> Survey:
         known = self._store.records("part")
         for part in with_progress(self._parts, len(self._parts), "Files", self._progress):
-            name, stamp = short_hash(part.name.removeprefix(self._root)), short_hash([part.stamp, self._reading])
+            name, stamp = (
+                short_hash(part.name.removeprefix(self._root)),
+                short_hash([part.stamp, self._reading, is_hashed]),
+            )
             if (tally := known.pop(name, {})).get("stamp") != stamp:
-                tally = {"stamp": stamp, **self._tally(part)}
+                tally = {"stamp": stamp, **self._tally(part, is_hashed)}
                 self._store.put("part", name, tally)
             self._tallies[part] = tally
         for name in known:
@@ -128,7 +131,7 @@ class FileFeed:
             if found:
                 yield part, np.concatenate([at for at, _ in found]), np.concatenate([own for _, own in found])
 
-    def _read(self, part: Part, start: int) -> tuple[_Marks, np.ndarray, bool]:
+    def _read(self, part: Part, start: int, is_hashed: bool = True) -> tuple[_Marks, np.ndarray, bool]:
         """A block's marks, each whole row's hash, and whether its times are dates."""
         source = self._open(part)
         rows = source.piece(start, min(start + _BLOCK_ROWS, source.n_rows))()
@@ -140,17 +143,19 @@ class FileFeed:
         except InputError as error:
             place = f"In {part.name}{f', counting from row {start}' * bool(start)}: "
             raise InputError(prefixed(place, error.args[0])) from error
+        if not is_hashed:
+            return _Marks(seconds, none := np.zeros(len(rows), np.uint64)), none, is_dated
         marks = self._marked[part, start] = _Marks(seconds, cell_sums(rows.drop(columns=time)))
         self._n_marked += len(rows)
         while self._n_marked > _MARKED_ROWS and len(self._marked) > 1:
             self._n_marked -= len(self._marked.popitem(last=False)[1].seconds)
         return marks, hash_array(marks.hashes + cell_sums(rows[time])), is_dated
 
-    def _tally(self, part: Part) -> dict[str, Any]:
+    def _tally(self, part: Part, is_hashed: bool) -> dict[str, Any]:
         step, totals = slice_seconds(self._clock), dict[int, tuple[int, int]]()
         tally: dict[str, Any] = {"is_dated": True, "blocks": []}
         for block in steps(self._open(part).n_rows, _BLOCK_ROWS):
-            (seconds, _), hashes, is_dated = self._read(part, block.start)
+            (seconds, _), hashes, is_dated = self._read(part, block.start, is_hashed)
             places, slices = pd.factorize(np.where(seconds == NO_TIME, NO_TIME, seconds // step * step))
             np.add.at(sums := np.zeros(len(slices), dtype=np.uint64), places, hashes)
             for own, count, total in zip(slices.tolist(), np.bincount(places).tolist(), sums.tolist(), strict=True):

@@ -39,11 +39,13 @@ def arrow_batches(relation: Any, types: Mapping[str, str]) -> Iterator[pa.Table]
 
 def _from_duckdb(cells: pa.Array, type_name: str) -> pa.Array:
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):  # Infinity is the type's last number.
-        cells = cells.cast(pa.timestamp("us", "UTC")) if getattr(cells.type, "tz", None) else cells
-        if getattr(cells.type, "unit", "us") != "us":
-            return cells
-        first, last = (pa.scalar(own if hasattr(cells.type, "unit") else own.date(), cells.type) for own in ENDS)
-        return pc.max_element_wise(pc.min_element_wise(cells, last, skip_nulls=False), first, skip_nulls=False)
+        kind = pa.timestamp("us", "UTC") if getattr(cells.type, "tz", None) else cells.type
+        for end, is_beyond in (
+            zip(ENDS, (pc.less, pc.greater), strict=True) if getattr(kind, "unit", "us") == "us" else ()
+        ):
+            last = pa.scalar(end if hasattr(kind, "unit") else end.date(), kind)
+            cells = pc.if_else(is_beyond(cells.cast(kind), last), last, cells.cast(kind))
+        return cells
     if pa.types.is_interval(cells.type):
         return pa.array(
             [own and 86_400 * (30 * own.months + own.days) + own.nanoseconds / 1e9 for own in cells.to_pylist()]

@@ -36,7 +36,7 @@ def csv_separator(content: bytes, path: Location, form: TextFormat, is_named: bo
         return form.separator or ","
     import clevercsv  # It takes a tenth of a second.
 
-    found = clevercsv.Detector().detect("".join(lines)[:_SNIFFED_LETTERS], delimiters=list(",;\t|"))
+    found = clevercsv.Detector().detect("".join(lines)[:_SNIFFED_LETTERS].replace("\0", ""), delimiters=list(",;\t|"))
     if found and found.delimiter:
         return str(found.delimiter)
     is_number = bool(re.fullmatch(r"[-+.\deE\s]+", lines[-1]))

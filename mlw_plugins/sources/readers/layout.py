@@ -74,7 +74,7 @@ def _header_place(head: list[Row], path: Location) -> int:
         ]
         return len(own) * all(is_word)
 
-    place = next((at for at, row in enumerate(rows) if is_full(row)), 0)
+    place = next((at for at, row in enumerate(rows) if is_full(row) and not _is_comment(head[at:])), 0)
     while place + 2 < len(rows) and has_words(place + 1) and all(rows[place + 1]) and _is_title(head[place][1], width):
         place += 1
     are_lone = all(sum(map(bool, cells)) == 1 for _, cells in head[:place]) and len({*rows[place]}) == width > 2
@@ -103,6 +103,11 @@ def _header_place(head: list[Row], path: Location) -> int:
             skip_rows=head[place + 1][0] - 1,
         )
     return place
+
+
+def _is_comment(head: list[Row]) -> bool:
+    """A header may begin with # too, and so may every record."""
+    return head[0][1][0].startswith("#") and len(head[0][1]) != len(head[-1][1])
 
 
 def _is_title(cells: list[str], width: int) -> bool:
