@@ -32,14 +32,15 @@ def csv_separator(content: bytes, path: Location, form: TextFormat, is_named: bo
     limits.check_columns(
         max((line.count(own) for line in lines if '"' not in line for own in ",;\t|"), default=0), path
     )
-    if form.separator or not lines:
-        return form.separator or ","
-    import clevercsv  # It takes a tenth of a second.
+    sample = "".join(lines)[:_SNIFFED_LETTERS].replace("\0", "")
+    if form.separator or len(present := [own for own in ",;\t|" if own in sample]) == 1:
+        return form.separator or present[0]
+    if present:
+        import clevercsv  # It takes a tenth of a second.
 
-    found = clevercsv.Detector().detect("".join(lines)[:_SNIFFED_LETTERS].replace("\0", ""), delimiters=list(",;\t|"))
-    if found and found.delimiter:
-        return str(found.delimiter)
-    is_number = bool(re.fullmatch(r"[-+.\deE\s]+", lines[-1]))
+        if (found := clevercsv.Detector().detect(sample, delimiters=present)) and found.delimiter:
+            return str(found.delimiter)
+    is_number = bool(lines and re.fullmatch(r"[-+.\deE\s]+", lines[-1]))
     if len(lines) > 2 and is_number and len({len(line.split()) for line in lines}) == 1 < len(lines[0].split()):
         raise input_error(
             f"Spaces seem to divide {path}.", "Set {separator=' '}, or {separator=','} if it has one column."
@@ -57,9 +58,8 @@ def csv_rows(content: bytes, path: Location, separator: str, skip_rows: int) -> 
         )
     skip_rows = max(skip_rows, bool(_HINT(content)))
     lines, line = islice(_lines(content + b"\n\n"), skip_rows, None), skip_rows + 1
-    reader = csv.reader(
-        lines, delimiter=separator, skipinitialspace=bool(separator == " " or re.search(rb'[,;\t|\n] +"', content))
-    )
+    is_padded = separator == " " or any(f'{own} "'.encode() in content for own in (separator, "\n", " "))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=is_padded)
     with reading(
         path, "read as CSV", f"Look for an unclosed quote; a cell may hold {limits.MOST_CELL_BYTES:,} letters."
     ):
