@@ -16,10 +16,11 @@ import pandas as pd
 from benchmarks import timing, tiny
 
 CHILD = """
-import resource, time, pandas, clevercsv, mlw_plugins, mlw_plugins.sources.readers.formats
-before, start = resource.getrusage(0).ru_maxrss, time.perf_counter()
+from benchmarks.timing import peak_mib
+import time, pandas, clevercsv, mlw_plugins, mlw_plugins.sources.readers.formats
+before, start = peak_mib(), time.perf_counter()
 {}
-print([time.perf_counter() - start, (resource.getrusage(0).ru_maxrss - before) / 1024])
+print([time.perf_counter() - start, peak_mib() - before])
 """
 FORMS = {
     "plain.csv": (lambda rows, path: rows.to_csv(path, index=False), "read_csv({!r})"),

@@ -15,7 +15,6 @@ from mlw_plugins.common.words import quoted
 from mlw_plugins.jobs.config import Location
 from mlw_plugins.jobs.draft import MIN_ROWS, Draft, drafted, job_text, period, spans_of, tables_text, zone_of
 from mlw_plugins.jobs.feeds.base import Feed, Period, seconds_of
-from mlw_plugins.jobs.feeds.statements import Statements, whole_table
 from mlw_plugins.jobs.keys import FILE_FORMAT
 from mlw_plugins.jobs.rows import open_feed
 from mlw_plugins.runtime.workers import Progress, with_progress
@@ -87,6 +86,8 @@ class _Finder:
     def tables(self, whole: Location) -> dict[str, Location]:
         """None, if it is one table."""
         if whole.path is None:
+            from mlw_plugins.jobs.feeds.statements import whole_table
+
             with self.connections.open(str(whole.url)) as database:
                 queries = {
                     ".".join(filter(None, own)): whole_table(*own, database.dialect) for own in database.tables()
@@ -135,6 +136,8 @@ class _Finder:
             parts = (part.open() for part in reversed(list_parts(location.path, **location.file_format)))
             source = next((own for own in parts if own.n_rows), None)
         else:
+            from mlw_plugins.jobs.feeds.statements import Statements
+
             with self.connections.open(str(location.url)) as database:
                 query = bare_query(location.query, database.dialect)
                 source = database.rows(Statements(database.dialect, query, {}).first(_FIRST_ROWS))

@@ -11,7 +11,6 @@ from mlw_plugins.common.errors import InputError
 from mlw_plugins.common.hashes import short_hash
 from mlw_plugins.jobs.config import Location
 from mlw_plugins.jobs.feeds.base import Feed, Period, seconds_of
-from mlw_plugins.jobs.feeds.database import DatabaseFeed
 from mlw_plugins.jobs.feeds.files import FileFeed, blocks
 from mlw_plugins.runtime.workers import Progress
 from mlw_plugins.sources.checksums import row_hashes
@@ -38,6 +37,8 @@ def open_feed(
         yield FileFeed(source, clock, store, progress)
         return
     with connections.open(source.url, source.folder) as database:
+        from mlw_plugins.jobs.feeds.database import DatabaseFeed
+
         yield DatabaseFeed(database, source.query, clock)
 
 

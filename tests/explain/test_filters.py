@@ -17,7 +17,7 @@ from sqlglot import exp
 from mlw_plugins import InputError, Landmark, detect, open_sql
 from mlw_plugins.explain.filters.filter import Filter, changed_by, equal_to
 from mlw_plugins.explain.filters.times import during, windows
-from mlw_plugins.sources import sql
+from mlw_plugins.sources.databases import cells as database_cells
 from tests import postgresql
 from tests.explain.filter_cases import CASES, HOSTILE, UNPRINTABLE, drifted
 from tests.helpers import clustered_pair, customers
@@ -135,7 +135,9 @@ TYPED = {
 @pytest.mark.parametrize("name", TYPED)
 def test_a_filter_is_by_default_in_its_sources_dialect_and_types(engine, name, request, tmp_path, monkeypatch):
     pytest.importorskip("sqlalchemy")
-    monkeypatch.setattr(sql, "_FIRST_ROWS", 250 if len(name) % 2 else 1000)  # Some go through temporary files.
+    monkeypatch.setattr(
+        database_cells, "_FIRST_ROWS", 250 if len(name) % 2 else 1000
+    )  # Some go through temporary files.
     usual, broken = TYPED[name]
     if engine == "postgres":
         connection, broken = request.getfixturevalue("server"), broken.replace("00\\x", "00")

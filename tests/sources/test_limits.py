@@ -11,14 +11,15 @@ CHILD = """
 import resource, sys
 import mlw_plugins.sources.readers.formats, clevercsv, python_calamine
 from mlw_plugins import InputError, open_file
-used = resource.getrusage(resource.RUSAGE_SELF)
+peak = lambda: int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) // 1024
+before = peak()
 for path in sys.argv[1:]:
     resource.setrlimit(resource.RLIMIT_CPU, (int(sum(resource.getrusage(resource.RUSAGE_SELF)[:2])) + 8, -1))
     try:
         open_file(path)
     except InputError as error:
         print(error)
-print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - used.ru_maxrss) // 1024)
+print(peak() - before)
 """
 
 

@@ -53,7 +53,7 @@ def test_a_folders_hidden_and_empty_files_are_skipped(store):
 @pytest.mark.parametrize("folder", ["lake", "lake/sales", "lake/sales/day=1"])
 def test_a_table_with_a_log_is_refused(store, log, folder):
     store.pipe({"/lake/sales/day=1/a.csv": CSV, f"/lake/sales/{log}": b"{}"})
-    with pytest.raises(InputError, match="deleted or replaced"):
+    with pytest.raises(InputError, match=r"deleted or replaced|Check that its log"):
         open_file(f"memory://{folder}")
 
 

@@ -50,6 +50,8 @@ def _from_duckdb(cells: pa.Array, type_name: str) -> pa.Array:
         return pa.array(
             [own and 86_400 * (30 * own.months + own.days) + own.nanoseconds / 1e9 for own in cells.to_pylist()]
         )
+    if type_name == "JSON":  # A scalar is itself, as psycopg gives it.
+        return _column([own and json.loads(own) for own in cells.to_pylist()], type_name)
     return cells if _PLAIN_IN_DUCKDB(type_name) else _column(cells.to_pylist(), type_name)
 
 

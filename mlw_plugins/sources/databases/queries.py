@@ -3,9 +3,7 @@
 from collections.abc import Collection
 from contextlib import suppress
 from itertools import pairwise
-
-import sqlglot
-from sqlglot.tokens import Token, TokenType
+from typing import Any
 
 from mlw_plugins.common.errors import InputError
 
@@ -21,7 +19,7 @@ def bare_query(query: str, dialect: str) -> str:
     """Without the semicolons and comments at its end, so that it can stand in brackets."""
     if not isinstance(query, str) or len(query.split()) < 2:
         raise InputError(f"The query is {query!r}. Give a statement such as 'select * from orders'.")
-    tokens = [token for token in _tokens(query, dialect) if token.token_type != TokenType.SEMICOLON]
+    tokens = [token for token in _tokens(query, dialect) if token.token_type.name != "SEMICOLON"]
     return query[: tokens[-1].end + 1] if tokens else query
 
 
@@ -29,13 +27,15 @@ def with_placeholders(query: str, names: Collection[str], dialect: str) -> str:
     """For SQLAlchemy's ``text``, which would take a colon in a string or a comment for a parameter's."""
     pieces, at = [], 0
     for colon, name in pairwise(_tokens(query, dialect)):
-        if colon.token_type == TokenType.COLON and colon.end + 1 == name.start and name.text in names:
+        if colon.token_type.name == "COLON" and colon.end + 1 == name.start and name.text in names:
             pieces += [query[at : colon.start].replace(":", r"\:"), f" :{name.text} "]
             at = name.end + 1
     return "".join([*pieces, query[at:].replace(":", r"\:")])
 
 
-def _tokens(query: str, dialect: str) -> list[Token]:
+def _tokens(query: str, dialect: str) -> list[Any]:
+    import sqlglot  # It takes a tenth of a second.
+
     with suppress(sqlglot.errors.TokenError):  # The database will say what is wrong.
         return sqlglot.tokenize(query, dialect if sqlglot.Dialect.get(dialect) else None)
     return []

@@ -136,6 +136,7 @@ def _decoded(content: bytes, path: Location, encoding: str) -> bytes:
     try:
         fallback = webencodings.Encoding(encoding, codecs.lookup(encoding))  # Unless a byte-order mark names one.
         text = webencodings.decode(content, fallback, "strict")[0].replace("\ufeff", "").encode()
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     except UnicodeError as error:
         raise input_error(
             f"{path} is not {encoding.removesuffix('-sig')} text.",
@@ -156,7 +157,9 @@ def _read(kind: str, content: bytes, path: Location, form: cells.TextFormat) -> 
     if kind == "Excel":
         return layout.text_table(grids.sheet_rows(content, path, form), path, form.header)
     if kind == "CSV":
-        return layout.text_table(grids.csv_rows(content, path, str(form.separator), form.skip_rows), path, form.header)
+        content, separator = grids.unescaped(content), str(form.separator)
+        rows = grids.csv_rows(content, path, separator, form.skip_rows)
+        return layout.text_table(rows, path, form.header, partial(grids.even_columns, content, separator))
     reader = parquet.read_whole if kind == "Parquet" else import_module("pyarrow.feather").read_table
     with reading(path, f"read as {kind}"):
         is_stream = content.startswith(b"\xff")

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, islice
 
 import numpy as np
@@ -22,8 +22,16 @@ _VALUE = re.compile(r"\W*\d|-?inf$", re.IGNORECASE).match  # Any number.
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE).fullmatch
 
 
-def text_table(rows: Iterator[Row], path: Location, header: bool | None) -> pa.Table:
-    """``header`` is as in `open_file`. A lone column's blank is a missing value."""
+def text_table(
+    rows: Iterator[Row],
+    path: Location,
+    header: bool | None,
+    at_once: Callable[[int, int], list[pa.ChunkedArray] | None] = lambda *_: None,
+) -> pa.Table:
+    """``header`` is as in `open_file`. ``at_once`` may give the columns, from the first line and the width.
+
+    A lone column's blank is a missing value.
+    """
     read, head = [], []
     for line, cells in rows:
         check_columns(len(cells), path)
@@ -35,7 +43,8 @@ def text_table(rows: Iterator[Row], path: Location, header: bool | None) -> pa.T
         raise InputError(f"{path} is empty. Give a file with a header and at least one row.")
     first, names = head[_header_place(head, path) if header is None and len(head) > 1 else 0]
     has_header = header is not False
-    columns, last_line = _columns(chain((row for row in read if row[0] >= first), rows), first, names, has_header, path)
+    rest = chain((row for row in read if row[0] >= first), rows)
+    columns = at_once(first, len(names)) or _columns(rest, first, names, has_header, path)
     keep, bare = np.arange(len(columns[0])) >= has_header, list(map(pc.utf8_trim_whitespace, columns))
     for row in [[""] * len(names), names][: 1 + has_header] if _used(names) > 1 else ():
         keep &= np.any([pc.not_equal(cells, cell).to_numpy() for cells, cell in zip(bare, row, strict=True)], 0)
@@ -43,7 +52,10 @@ def text_table(rows: Iterator[Row], path: Location, header: bool | None) -> pa.T
     for cells in columns[:3] if keep.sum() > 1 else ():
         if _TOTAL((last := cells[-1].as_py()).strip()) and pc.sum(pc.equal(cells, last)).as_py() == 1:
             if not any(map(_ends_in_sum, columns)):
-                raise InputError(f"Line {last_line} of {path} seems to be a row of totals, not a record. Remove it.")
+                line = max((line for line, own in rest if _used(own)), default=None)
+                raise InputError(
+                    f"{f'Line {line}' if line else 'The last line'} of {path} seems to be a row of totals, not a record. Remove it."
+                )
             columns = [own[:-1] for own in columns]
             break
     if not has_header:
@@ -117,17 +129,16 @@ def _is_title(cells: list[str], width: int) -> bool:
 
 def _columns(
     rows: Iterator[Row], first: int, names: list[str], has_header: bool, path: Location
-) -> tuple[list[pa.ChunkedArray], int]:
-    """And the line of the last row. Lone cells after a blank line at the very end are notes."""
+) -> list[pa.ChunkedArray]:
+    """Lone cells after a blank line at the very end are notes."""
     width, least = len(names), _used(names) if has_header else len(names)
-    blocks, last, is_after_blank = [], first, False
+    blocks = []
 
     def even() -> Iterator[list[str]]:
-        nonlocal last, is_after_blank
-        notes: list[Row] = []
+        notes, is_after_blank = list[Row](), False
         for line, cells in rows:
             if len(cells) == width and cells[-1] and not notes:
-                last, is_after_blank = line, False
+                is_after_blank = False
                 yield cells
             elif not (used := _used(cells)):
                 is_after_blank = least > 1
@@ -143,13 +154,13 @@ def _columns(
                             "in quotes; if the fields are divided otherwise, set {separator}.",
                         )
                     yield (cells + [""] * (width - len(cells)))[:width]
-                notes, last, is_after_blank = [], line, False
+                notes, is_after_blank = [], False
 
     stream = even()
     while block := list(islice(stream, max(100, _BLOCK_CELLS // width))):
         cells = pa.array(list(chain.from_iterable(block)), pa.large_string())
         blocks.append([cells.take(np.arange(at, len(cells), width)) for at in range(width)])
-    return [pa.chunked_array(parts) for parts in zip(*blocks, strict=True)], last
+    return [pa.chunked_array(parts) for parts in zip(*blocks, strict=True)]
 
 
 def _ends_in_sum(cells: pa.ChunkedArray) -> bool:

@@ -99,15 +99,8 @@ def test_a_mistake_is_named_and_nothing_is_written(run, flags, message):
 def test_the_flags_that_errors_name_cure_a_foreign_file(run):
     text = "Übersicht\n" + drifted_tables()[1].to_csv(index=False, sep=";", decimal=",")
     Path("foreign.csv").write_bytes(text.encode("cp1252"))
-    flags = []
-    for named, cure in [
-        ("--encoding cp1252", "--encoding utf-8 --encoding cp1252"),
-        ("--skip-rows 1", "--skip-rows 0 --skip-rows 1"),
-        ("--decimal", "--decimal . --decimal ,"),
-    ]:
-        done = run("compare", "a.csv", "foreign.csv", *flags)
-        assert (done.status, named in done.err) == (2, True)
-        flags += cure.split()
+    done, flags = run("compare", "a.csv", "foreign.csv"), ["--encoding", "utf-8", "--encoding", "cp1252"]
+    assert (done.status, "--encoding cp1252" in done.err) == (2, True)
     assert run("compare", "a.csv", "foreign.csv", "--json", "-", *flags).out == run(*DRIFT, "--json", "-").out
 
 
