@@ -2,7 +2,6 @@
 
 import argparse
 import platform
-import resource
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -32,8 +31,8 @@ def median_seconds(calls: Mapping[str, Callable[[], object]], repeats: int = 5) 
 
 
 def peak_mib() -> float:
-    """This process's largest resident size so far, on Linux."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    """This process's largest resident size so far, on Linux. `resource` would count its parent's too."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
 
 
 def machine() -> str:

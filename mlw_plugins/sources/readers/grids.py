@@ -5,7 +5,11 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator
-from itertools import islice
+from contextlib import suppress
+from itertools import chain, islice
+
+import pyarrow as pa
+import pyarrow.csv
 
 from mlw_plugins.common.errors import input_error, require
 from mlw_plugins.common.words import quoted
@@ -50,16 +54,40 @@ def csv_separator(content: bytes, path: Location, form: TextFormat, is_named: bo
     return ","
 
 
+def unescaped(content: bytes) -> bytes:
+    """With doubled quotes, where it has backslashes before them."""
+
+    def doubled(cell: re.Match[bytes]) -> bytes:
+        return b'"%s"' % re.sub(rb'\\(["\\])', lambda own: own[1].replace(b'"', b'""'), cell[1])
+
+    return _QUOTED(doubled, content) if _ESCAPED(content) else content
+
+
+def even_columns(content: bytes, separator: str, first: int, width: int) -> list[pa.ChunkedArray] | None:
+    """From line ``first`` on, five times as fast as by rows; but Arrow takes no uneven row, and cannot name a line."""
+    names = list(map(str, range(width)))
+    with suppress(pa.ArrowException):
+        columns = pyarrow.csv.read_csv(
+            pa.BufferReader(content + b"\n\n"),
+            pyarrow.csv.ReadOptions(column_names=names, skip_rows=first - 1, use_threads=False),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        ).columns
+        last = [cells[-1].as_py() for cells in columns]
+        if any(last[1:]) and not (last[-1].endswith("\n\n") or _is_padded(content, separator)):
+            return list(columns)
+    return None
+
+
+def _is_padded(content: bytes, separator: str) -> bool:
+    return separator == " " or (b' "' in content and any(f'{own} "'.encode() in content for own in separator + "\n "))
+
+
 def csv_rows(content: bytes, path: Location, separator: str, skip_rows: int) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.MOST_CELL_BYTES))
-    if _ESCAPED(content):
-        content = _QUOTED(
-            lambda own: b'"%s"' % re.sub(rb'\\(["\\])', lambda m: m[1].replace(b'"', b'""'), own[1]), content
-        )
     skip_rows = max(skip_rows, bool(_HINT(content)))
-    lines, line = islice(_lines(content + b"\n\n"), skip_rows, None), skip_rows + 1
-    is_padded = separator == " " or any(f'{own} "'.encode() in content for own in (separator, "\n", " "))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=is_padded)
+    lines, line = islice(chain(_lines(content), "\n\n"), skip_rows, None), skip_rows + 1
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=_is_padded(content, separator))
     with reading(
         path, "read as CSV", f"Look for an unclosed quote; a cell may hold {limits.MOST_CELL_BYTES:,} letters."
     ):
