@@ -25,7 +25,7 @@ class RegionSet:
         known: np.ndarray | None = None,
     ) -> None:
         """``known`` are the squared distances from the first centres, and get sorted."""
-        self._centres = choose_candidates(pool).matrix[:n_centres]
+        self._centres = choose_candidates(pool.tested if pool.whole else pool).matrix[:n_centres]
         self._conditions, self._parts = choose_rules(pool)
         if n_pairs is not None:
             singles, pairs = np.split(self._parts, [len(self._conditions)])

@@ -52,3 +52,10 @@ def promoted(statistics: np.ndarray, batch: int, alone: Callable[[slice], np.nda
         if (leader := clear_leader(alone(slice(start, start + batch)))) is not None:
             raised[start + leader] = statistics.max()
     return raised
+
+
+def with_rival(statistics: np.ndarray) -> np.ndarray:
+    """The statistics with the weakest permutation raised to the top, which adds one labelling's share to a p-value."""
+    raised = statistics.copy()
+    raised[1 + np.argmin(statistics[1:])] = statistics.max()
+    return raised

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,8 @@ from mlw_plugins.scans.rules import RuleScan, scan_rules
 from mlw_plugins.scans.shared_balls import scan_balls
 from mlw_plugins.sources.base import label_and_values
 from mlw_plugins.sources.samples import Sample
+
+_MOST_ROWS_ASIDE = 100_000
 
 
 def assemble(
@@ -99,30 +102,38 @@ def _explained(
     assessment: Assessment | None,
     options: Options,
 ) -> DriftResult:
-    search = search_regions(pool, outcome)
-    own, found = locate(pool, outcome, search, result.is_significant)
-    contrast, scores, effect = _effect(pool, found)
-    result = replace(result, **effect, _contrast=contrast)
+    # Two passes over a large pool at once would break the memory budget.
+    with pool.resources.workers.aside(len(pool) <= _MOST_ROWS_ASIDE and pool.resources.runner.is_local) as start:
+        search = search_regions(pool, outcome)
+        columns = start(partial(compare_columns, pool.whole or pool, result.min_effect, options.include_values))
+        own, found = locate(pool, outcome, search, result.is_significant)
+        effect = start(partial(_effect, pool, found))
+        if result.min_effect:  # The verdict then rests on it.
+            result = replace(result, **effect()[2])
 
-    def judged(located: Located) -> dict[str, Any]:
-        return {"p_value": max(result.p_value, search.p_value(located.evidence))}
+        def judged(located: Located) -> dict[str, Any]:
+            return {"p_value": max(result.p_value, search.p_value(located.evidence))}
 
-    result, places = with_landmarks(result, pool, outcome, own, found, judged, described, assessment, options)
+        result, places = with_landmarks(result, pool, outcome, own, found, judged, described, assessment, options)
+        balls = [(place.located.evidence, place.features) for place in places if isinstance(place.located.region, Ball)]
+        features, column_tests = column_scores(pool, search.rules, balls), columns()
+        # A fault under a condition may not show in its column alone.
+        suspects = [*column_tests.drifted, *(name for name, score in features.items() if score > BEYOND_CHANCE)]
+        diagnoses = diagnoses_of(pool, dict.fromkeys(suspects, ()), options) if result.is_drift else []
+        segments = compare_segments(pool, result.min_effect, options.include_values)
+        contrast, scores, sizes = effect()
     reference_scores, current_scores = np.split(by_id(pool, scores), [result.n_reference])
-    column_tests = compare_columns(pool, result.min_effect, options.include_values)
-    balls = [(place.located.evidence, place.features) for place in places if isinstance(place.located.region, Ball)]
-    features = column_scores(pool, search.rules, balls)
-    # A fault under a condition may not show in its column alone.
-    suspects = [*column_tests.drifted, *(name for name, score in features.items() if score > BEYOND_CHANCE)]
     result = replace(
         result,
+        **sizes,
+        _contrast=contrast,
         reference_scores=reference_scores,
         current_scores=current_scores,
         features=features,
         column_tests=column_tests,
-        segments=compare_segments(pool, result.min_effect, options.include_values),
+        segments=segments,
     )
-    return with_diagnoses(result, diagnoses_of(pool, dict.fromkeys(suspects, ()), options) if result.is_drift else [])
+    return with_diagnoses(result, diagnoses)
 
 
 def with_landmarks(

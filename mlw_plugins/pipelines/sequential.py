@@ -1,14 +1,44 @@
-"""Running a method on more and more permutations, until the answer is known."""
+"""Running a method on no more rows and permutations than its answer needs."""
 
 from dataclasses import replace
 
-from mlw_plugins.methods.base import Method, Outcome
-from mlw_plugins.permutation.stopping import batch_size, clear_leader, is_hopeless, looks, promoted
+from mlw_plugins.methods import Fused, Method
+from mlw_plugins.methods.base import Outcome
+from mlw_plugins.permutation.stopping import batch_size, clear_leader, is_hopeless, looks, promoted, with_rival
 from mlw_plugins.scans.pool import Pool
+
+_GLANCED_ROWS, _GLANCED_PART = 4000, 40  # At least so many, and one row in so many.
+_FEWEST_ROWS = 10 * _GLANCED_ROWS  # In a smaller pool a glance would cost more than it saves.
+_FEWEST_OF_EACH = 200
 
 
 def run_until_known(method: Method, pool: Pool) -> tuple[Pool, Outcome]:
-    """The pool with the labellings that were needed, and the method's outcome on them."""
+    """The pool with the rows and the labellings that were needed, and the method's outcome on them.
+
+    Drift that is plain in a random part of many rows ends the test. By chance that happens once in as many tests as
+    there are labellings, so a test of all rows counts one more permutation against itself.
+    """
+    size = max(_GLANCED_ROWS, len(pool) // _GLANCED_PART)
+    smaller = min(pool.source.n_reference, len(pool) - pool.source.n_reference)
+    is_worth = isinstance(method, Fused) and len(pool) >= _FEWEST_ROWS and smaller * size >= _FEWEST_OF_EACH * len(pool)
+    if not (is_worth and pool.is_free and not pool.exact):
+        return _on_all_rows(method, pool)
+    n_notes, glance = len(pool.notes.approximations), pool.glance(size)
+    first = glance.with_labellings(looks(pool.n_labellings, True)[0]).tested
+    if not first.exact or method.test(first).statistics.argmax() == 0:  # Only an exact pool keeps its distances.
+        outcome = method.test(glance.tested)
+        if clear_leader(outcome.statistics) == 0:
+            pool.notes.approximations.append(
+                f"The drift was plain in {size:,} random rows, on which the p-value rests and regions were sought. "
+                "Shares, column tests and diagnoses are from all rows."
+            )
+            return glance, outcome
+    del pool.notes.approximations[n_notes:]
+    pool, outcome = _on_all_rows(method, pool)
+    return pool, replace(outcome, statistics=with_rival(outcome.statistics))
+
+
+def _on_all_rows(method: Method, pool: Pool) -> tuple[Pool, Outcome]:
     total = pool.tested.n_labellings
     batch = batch_size(total)
     # A very short look pays only where the distances are kept, and the permutations are much of the work.

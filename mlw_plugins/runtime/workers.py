@@ -122,6 +122,11 @@ def _start_worker(cancelled: threading.Event) -> None:
     _limit_blas()
 
 
+def _start_aside(cancelled: threading.Event) -> None:
+    _start_worker(cancelled)
+    _worker.is_aside = True
+
+
 def as_finished(function: Callable[[Item], Result], items: Sequence[Item], n_threads: int) -> Iterator[Result]:
     """Results as they come, so that a slow item holds up no other. Few are held at once."""
     if len(items) == 1:
@@ -148,9 +153,25 @@ class Workers:
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item], stage: str) -> Iterator[Result]:
         """Results in the order of ``items``. Few are held at once, and an interrupt drops the rest."""
-        serial = self.n_jobs == 1 or len(items) <= 1
+        serial = self.n_jobs == 1 or len(items) <= 1 or hasattr(_worker, "is_aside")
         results = map(function, items) if serial else self._threaded(function, items)
         return with_progress(results, len(items), stage, self.progress)
+
+    @contextmanager
+    def aside(self, is_wanted: bool = True) -> Iterator[Callable[[Callable[[], Result]], Callable[[], Result]]]:
+        """Yield a function that starts a call on one other thread, and returns the means to wait for its result.
+
+        Stages that hold the GIL then share the cores with others that do not.
+        """
+        if self.n_jobs == 1 or not is_wanted:
+            yield cache
+            return
+        cancelled = threading.Event()
+        with ThreadPoolExecutor(1, "mlw", initializer=_start_aside, initargs=(cancelled,)) as thread:
+            try:
+                yield lambda call: thread.submit(call).result
+            finally:
+                cancelled.set()
 
     def _threaded(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
         cancelled = threading.Event()

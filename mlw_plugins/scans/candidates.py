@@ -14,7 +14,7 @@ from mlw_plugins.scans.graph import anchor_graph, neighbour_graph, pool_graph
 from mlw_plugins.scans.pool import Pool
 
 _COVER_NEIGHBOURS = 10
-_FEWEST, _MOST_COVERING = 640, 1536
+_FEWEST, _MOST_COVERING = 512, 768
 _FAR_ROWS, _FAR_CANDIDATES, _FAR_NEIGHBOURS = 2048, 128, 4
 _TIGHT_CANDIDATES, _TIGHT_NEIGHBOURS = 32, 3
 

@@ -14,7 +14,7 @@ from mlw_plugins.scans.centres import Metric, map_distances
 from mlw_plugins.scans.pool import Pool
 
 _NEIGHBOURS = 10
-_ANCHORS = 4096
+_ANCHORS = 2048
 _SHORTLISTED_ROWS, _AXES = 1024, 48
 
 

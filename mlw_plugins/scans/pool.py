@@ -12,7 +12,7 @@ from mlw_plugins.encoding.pooled import PooledSamples
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.permutation.labellings import Labellings, random_stream
 from mlw_plugins.permutation.matching import matched_rows, mix_weights
-from mlw_plugins.permutation.schemes import Design, TooFewError
+from mlw_plugins.permutation.schemes import Design, Free, TooFewError
 from mlw_plugins.runtime.budget import WIDE_COLUMNS
 from mlw_plugins.runtime.runners import Combine, Resources, add_parts
 from mlw_plugins.scans.blocks import BlockFunction, Blocks, block_tasks, held_blocks, streamed_blocks
@@ -40,6 +40,7 @@ class Pool:
     explained: bool  # Whether regions will be sought, so that a method should scan them on its way.
     name: str = "all"
     thinned: "Pool | None" = None
+    whole: "Pool | None" = None  # After a `glance`, the same rows with their permutations.
     _memo: dict[Any, Any] = field(default_factory=dict, repr=False)
     _kept: dict[Any, Any] = field(default_factory=dict, repr=False)
 
@@ -105,6 +106,22 @@ class Pool:
             return self
         sketch = self.rows(self.rng("every row").choice(n_rows, n_held, replace=False))
         return self._with(sketch.ids if self.exact else np.arange(n_rows), sketch, 1, "every row", self)
+
+    @property
+    def is_free(self) -> bool:
+        """Whether every row is tested, and may take any other's label."""
+        return type(self.design.scheme) is Free and self.design.contexts is None and self.thinned is None
+
+    def glance(self, size: int) -> "Pool":
+        """The same rows, to be described, whose ``tested`` are so many random ones."""
+        if size <= len(self.sketch):
+            part = replace(
+                self._with(self.sketch.ids[:size], self.sketch[:size], self.n_labellings, self.name), exact=True
+            )
+        else:
+            others = self.rng("glance").choice(np.setdiff1d(self.ids, self.sketch.ids), size - len(self.sketch), False)
+            part = self._with(np.union1d(self.sketch.ids, others), self.sketch, self.n_labellings, self.name)
+        return replace(self._with(self.ids, self.sketch, 1, "every row", part), whole=self)
 
     def with_labellings(self, count: int) -> "Pool":
         """The same rows, tested under ``count`` labellings. Fewer labellings are always the first of more."""
