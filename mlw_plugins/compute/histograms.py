@@ -50,7 +50,7 @@ def make_cumulative(inside: np.ndarray, current: np.ndarray) -> None:
 
 
 def local_wasserstein(starts: np.ndarray, ends: np.ndarray, inside: np.ndarray, current: np.ndarray) -> np.ndarray:
-    """An approximation to `counted_wasserstein` of order 2, for two kernels, at a hundredth of its cost.
+    """An approximation to `counted_wasserstein` of order 2, at a hundredth of its cost.
 
     Each edge is taken alone. A share D, the gap between the two distribution functions, must cross it. All of it
     jumps the empty space g between the two rings. Their middles are w apart and their mean mass is q, so the share
@@ -59,15 +59,15 @@ def local_wasserstein(starts: np.ndarray, ends: np.ndarray, inside: np.ndarray, 
     """
     masses, centre = np.diff(inside, prepend=0), np.arange(len(inside))[:, None]
     below = np.maximum.accumulate((masses > 0) * np.arange(inside.shape[1]), axis=1)[:, :-1]  # Past empty rings.
-    jumps = np.square(ends[:, centre, below] - starts[..., 1:])
-    strides = np.square((starts + ends)[:, centre, below] - (starts + ends)[..., 1:]) / 4
-    weights = np.concatenate([jumps, strides - jumps]) * (masses[:, 1:] > 0)
+    jumps = np.square(ends[centre, below] - starts[:, 1:])
+    strides = np.square((starts + ends)[centre, below] - (starts + ends)[:, 1:]) / 4
+    weights = np.array([jumps, strides - jumps]) * (masses[:, 1:] > 0)
     scale = weights.max() or 1.0  # Float32 must hold the weights of a nearly flat kernel too.
     shares = (masses[centre, below] + masses[:, 1:] + 1e-9) / (2 * inside[:, -1:])
-    costs = np.zeros((2, len(inside), current.shape[1], current.shape[3]), np.float32)
+    costs = np.zeros((len(inside), current.shape[1], current.shape[3]), np.float32)
     weights, shares = (np.ascontiguousarray(part, np.float32) for part in (weights / scale, shares))
     _add_edge_costs(weights, shares, inside, current, np.empty((2, current.shape[3])), costs)
-    return np.sqrt(costs.reshape(2, len(inside), -1)) * np.sqrt(scale)
+    return np.sqrt(costs.reshape(len(inside), -1)) * np.sqrt(scale)
 
 
 @compiled
@@ -83,20 +83,17 @@ def _add_edge_costs(
     for c in range(n_centres):
         size = inside[c, n_rings - 1]
         for w in range(n_words):
-            first, second = costs[0, c, w], costs[1, c, w]
+            own = costs[c, w]
             for bit in range(word):
                 sizes[bit] = current[c, w, n_rings - 1, bit]
                 scales[bit] = 1 / (sizes[bit] * (size - sizes[bit]))
             for r in range(n_rings - 1):
                 counts, within, per_share = current[c, w, r], float(inside[c, r]), np.float32(1) / shares[c, r]
-                jump, other_jump = weights[0, c, r], weights[1, c, r]
-                stride, other_stride = weights[2, c, r], weights[3, c, r]
+                jump, stride = weights[0, c, r], weights[1, c, r]
                 for bit in range(word if within < size else 0):
                     gap = np.float32(abs(counts[bit] * float(size) - within * sizes[bit]) * scales[bit])
                     moved = gap * gap * per_share
-                    jumped = max(gap, moved)
-                    first[bit] += jump * jumped + stride * moved
-                    second[bit] += other_jump * jumped + other_stride * moved
+                    own[bit] += jump * max(gap, moved) + stride * moved
 
 
 @inner

@@ -39,8 +39,6 @@ from mlw_plugins.scans.shared_balls import scan_balls
 from mlw_plugins.sources.base import label_and_values
 from mlw_plugins.sources.samples import Sample
 
-_MOST_ROWS_ASIDE = 100_000
-
 
 def assemble(
     pool: Pool,
@@ -102,8 +100,7 @@ def _explained(
     assessment: Assessment | None,
     options: Options,
 ) -> DriftResult:
-    # Two passes over a large pool at once would break the memory budget.
-    with pool.resources.workers.aside(len(pool) <= _MOST_ROWS_ASIDE and pool.resources.runner.is_local) as start:
+    with pool.aside() as start:
         search = search_regions(pool, outcome)
         columns = start(partial(compare_columns, pool.whole or pool, result.min_effect, options.include_values))
         own, found = locate(pool, outcome, search, result.is_significant)

@@ -37,9 +37,9 @@ class SortedRows:
     def wasserstein(self, kernel: Kernel, p: float, records: np.ndarray | None = None) -> np.ndarray:
         return transport.wasserstein(kernel.shifted_values(self.ascending), self.order, self.labellings, p, records)
 
-    def quick_wasserstein(self, kernels: tuple[Kernel, Kernel], records: np.ndarray) -> np.ndarray:
-        """By kernel, centre and labelling. A distance that cannot reach its labelling's record may be 0."""
-        return np.array([self.wasserstein(kernel, 2, own) for kernel, own in zip(kernels, records, strict=True)])
+    def quick_wasserstein(self, kernel: Kernel, records: np.ndarray) -> np.ndarray:
+        """By centre and labelling. A distance that cannot reach its labelling's record may be 0."""
+        return self.wasserstein(kernel, 2, records)
 
     def balls(self, records: np.ndarray | None = None) -> balls.BallScan:
         parts = centre_steps(len(self.order), self.labellings.n_rows * self.labellings.count)
@@ -69,8 +69,8 @@ class RingedRows:
             make_cumulative(inside, current := current.copy())
         return counted_wasserstein(starts, ends, inside, current, self.labellings.count, float(p))
 
-    def quick_wasserstein(self, kernels: tuple[Kernel, Kernel], records: np.ndarray) -> np.ndarray:
-        starts, ends = np.array([self._ends(kernel) for kernel in kernels]).transpose(1, 0, 2, 3)
+    def quick_wasserstein(self, kernel: Kernel, records: np.ndarray) -> np.ndarray:
+        starts, ends = self._ends(kernel)
         return local_wasserstein(starts, ends, self.counts.inside, self.current)[..., : self.labellings.count]
 
     @cached_property

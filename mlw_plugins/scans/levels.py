@@ -12,6 +12,7 @@ from mlw_plugins.scans.pool import Pool
 
 LEAST_COUNTS = np.array([1, 2, 3, 5, 8, 20])  # A new level is one that only current rows have, at least this many.
 _COUNT_CELLS = 2**20
+_FEWEST_LEVELS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,20 +31,23 @@ class LevelScan:
 
 def scan_levels(pool: Pool) -> list[LevelScan]:
     """A scan of each column whose levels do not all have a coordinate."""
+    return [scan for scan in scan_categories(pool) if pool.source.encoder.columns[scan.column].has_many_levels]
+
+
+def scan_categories(pool: Pool) -> list[LevelScan]:
+    """A scan of each column with more levels than its rules can tell apart."""
     return pool.remember("levels", partial(_scan_all, pool))
 
 
 def _scan_all(pool: Pool) -> list[LevelScan]:
-    columns, scans = pool.source.encoder.columns, []
-    for at in pool.source.encoder.categories:
-        if columns[at].has_many_levels:
-            readings = np.concatenate(list(pool.map(partial(_column, at), "Levels")))
-            scans.append(_scan(int(at), np.nan_to_num(readings, nan=-1), pool.labellings))
-    return scans
+    encoder = pool.source.encoder
+    chosen = [int(at) for at in encoder.categories if len(encoder.columns[at].levels) >= _FEWEST_LEVELS]
+    readings = np.concatenate(list(pool.map(partial(_columns, chosen), "Levels"))).T if chosen else ()
+    return [_scan(at, np.nan_to_num(own, nan=-1), pool.labellings) for at, own in zip(chosen, readings, strict=True)]
 
 
-def _column(at: int, rows: Rows) -> np.ndarray:
-    return rows.readings[:, at].copy()
+def _columns(places: list[int], rows: Rows) -> np.ndarray:
+    return rows.readings[:, places]
 
 
 def _scan(column: int, readings: np.ndarray, labellings: Labellings) -> LevelScan:

@@ -1,6 +1,7 @@
 """Both samples pooled: what every method and every explanation works on."""
 
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -16,6 +17,8 @@ from mlw_plugins.permutation.schemes import Design, Free, TooFewError
 from mlw_plugins.runtime.budget import WIDE_COLUMNS
 from mlw_plugins.runtime.runners import Combine, Resources, add_parts
 from mlw_plugins.scans.blocks import BlockFunction, Blocks, block_tasks, held_blocks, streamed_blocks
+
+_MOST_ROWS_ASIDE = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +131,11 @@ class Pool:
         if self.thinned is not None:
             return replace(self, thinned=self.thinned.with_labellings(count), _memo={})
         return replace(self, n_labellings=count, _memo={})
+
+    def aside(self) -> AbstractContextManager[Callable[[Callable[[], Any]], Callable[[], Any]]]:
+        """As `Workers.aside`. Two passes at once over a large pool would break the memory budget."""
+        _ = self.tested.labellings, self._blocks  # Both threads need them.
+        return self.resources.workers.aside(len(self) <= _MOST_ROWS_ASIDE and self.resources.runner.is_local)
 
     def rng(self, purpose: str) -> np.random.Generator:
         return random_stream(self.design.seed, f"{self.name} {purpose}")

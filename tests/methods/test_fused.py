@@ -34,12 +34,10 @@ def test_components_match_their_definitions():
     isolation = stats.zscore(np.log1p(reaches / np.median(reaches)))
 
     for labelling, current in enumerate(labels_of(pool)[:4]):
-        gaps, labels = values[:, current].mean(axis=1) - values[:, ~current].mean(axis=1), stats.zscore(current * 1.0)
+        labels = stats.zscore(current * 1.0)
         expected = {
             "mlw": naive.landmark_distances(rows[~current], rows[current], sigma=sigma).max(),
-            "narrow_mlw": naive.landmark_distances(rows[~current], rows[current], sigma=sigma / 2).max(),
             "density": abs(isolation @ labels) / np.sqrt(80),
-            "shape": np.sqrt(45 * 35 / 80 * gaps @ np.linalg.solve(covariance, gaps)),
             "shift": np.sqrt(45 * 35 / 80)
             * np.linalg.norm(pulled[current].mean(axis=0) - pulled[~current].mean(axis=0)),
         }
@@ -60,7 +58,7 @@ def test_the_cost_of_crossing_rings_matches_its_definition():
     pool = pool_of(x, y, n_permutations=19)
     rows, kernel, labels = pool.sketch.matrix, pool_kernel(pool, "gaussian", None), labels_of(pool)
     (around,) = map_centres(pool, rows[:4], lambda around: around, "Testing")
-    found = around.quick_wasserstein((kernel, kernel), None)[0]
+    found = around.quick_wasserstein(kernel, None)
     values = naive.kernel_matrix(rows[:4], rows, "gaussian", naive.median_distance(rows))
     for centre, labelling in np.ndindex(4, 3):
         order, current = np.argsort(-values[centre]), labels[labelling]

@@ -170,7 +170,7 @@ def wild_tails(rng):
 
 class OnDistancesAndRules(Fused):
     def combine(self, surprises):
-        kept = ("mlw", "narrow_mlw", "shift", "shape", "density", "neighbours", "share", "column", "pair")
+        kept = ("mlw", "shift", "density", "neighbours", "share", "column", "pair")
         return super().combine({name: surprises[name] for name in kept})
 
 

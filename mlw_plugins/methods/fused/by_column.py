@@ -4,7 +4,7 @@ import numpy as np
 
 from mlw_plugins.methods.fused.inputs import Inputs
 from mlw_plugins.methods.fused.registry import IN_RULE, Evidence, kind, standard_scores
-from mlw_plugins.scans.levels import scan_levels
+from mlw_plugins.scans.levels import scan_categories
 from mlw_plugins.scans.rules import scan_rules
 
 
@@ -27,16 +27,20 @@ def _best_rule(inputs: Inputs, is_pair: bool) -> Evidence:
     return Evidence(scan.pair_records if is_pair else scan.single_records, scores, inputs.is_wide)
 
 
-@kind("levels", 1.0)
+@kind("levels", 3.0)
 def _levels(inputs: Inputs) -> Evidence | None:
-    """The largest standardised chi-square among the columns with many levels."""
-    if not (scans := scan_levels(inputs.pool)):
+    """The chi-square of one column with many levels, or of all such columns together."""
+    if not (scans := scan_categories(inputs.pool)):
         return None
-    scores = np.array([scan.chi_squares / scan.spread for scan in scans])
+    # As normal scores, by Wilson and Hilferty, or the column with the fewest levels would lead by its long tail.
+    freedoms = np.array([[scan.spread**2 / 2] for scan in scans])
+    chi_squares = np.array([scan.chi_squares for scan in scans])
+    scores = (np.cbrt(1 + chi_squares / freedoms) - 1) * np.sqrt(4.5 * freedoms)
+    statistics = np.maximum(scores.max(axis=0), scores.sum(axis=0) / np.sqrt(len(scans)))
     best = scans[np.argmax(scores[:, 0])]
     at = np.searchsorted(best.readings, np.nan_to_num(inputs.candidates.readings[:, best.column], nan=-1))
     surpluses = (best.n_current - best.sizes * inputs.pool.is_current.mean())[at] / np.sqrt(best.sizes[at])
-    return Evidence(scores.max(axis=0), standard_scores(inputs.signs * surpluses))
+    return Evidence(statistics, standard_scores(inputs.signs * surpluses))
 
 
 @kind("many_columns", 0.5)

@@ -11,26 +11,15 @@ from mlw_plugins.methods.fused.registry import IN_RULE, Evidence, kind, standard
 from mlw_plugins.permutation.labellings import Dense
 from mlw_plugins.scans.clumps import weigh_clumps
 from mlw_plugins.scans.smoothing import isolation, mean_gaps
-from mlw_plugins.scans.sums import kernel_sums, label_sums
+from mlw_plugins.scans.sums import label_sums
 
-_WHITENED_LANDMARKS = 128
-_RIDGE = 1e-4  # Of the largest variance.
 _PULL_IN = 2.0  # Times the median row's distance from the centre.
 
 
 @kind("mlw", 1.0)
 def _mlw(inputs: Inputs) -> Evidence:
-    return _transport(inputs, 0)
-
-
-@kind("narrow_mlw", 0.5)
-def _narrow_mlw(inputs: Inputs) -> Evidence:
-    return _transport(inputs, 1)
-
-
-def _transport(inputs: Inputs, bandwidth: int) -> Evidence:
     found = inputs.around_candidates
-    return Evidence(found.largest[bandwidth], standard_scores(found.observed[bandwidth]))
+    return Evidence(found.largest, standard_scores(found.observed))
 
 
 @kind("clump", 0.5)
@@ -62,17 +51,6 @@ def _sum_pulled_in(reach: float, dense: Dense, rows: Rows, words: np.ndarray) ->
 
 def _lengths(matrix: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("ij,ij->i", matrix, matrix))
-
-
-@kind("shape", 2.0)
-def _shape(inputs: Inputs) -> Evidence:
-    """Hotelling's statistic on random landmarks. Whitening lets subtle functions of the rows count."""
-    pool = inputs.pool
-    sums = kernel_sums(pool, pool.sketch.matrix[:_WHITENED_LANDMARKS], inputs.kernel, products=True)
-    variances, vectors = np.linalg.eigh(sums.covariance)
-    (m, n), variances = pool.labellings.sizes, variances.clip(0)
-    squares = (vectors.T @ sums.differences) ** 2 * (m / len(pool) * n)
-    return Evidence(np.sqrt(1 / (variances + _RIDGE * variances[-1] + 1e-30) @ squares))
 
 
 @kind("density", 2.0)

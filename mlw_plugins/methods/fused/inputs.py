@@ -20,8 +20,8 @@ from mlw_plugins.scans.subgroups import SubgroupScan, scan_subgroups
 
 
 class AroundCandidates(NamedTuple):
-    observed: np.ndarray  # Transport costs by bandwidth, the base one first, and candidate.
-    largest: np.ndarray  # By bandwidth and labelling.
+    observed: np.ndarray  # Transport costs by candidate.
+    largest: np.ndarray  # By labelling.
     clumps: Clumps | None  # Only where rings are counted.
 
 
@@ -39,16 +39,16 @@ class Inputs:
 
     @cached_property
     def around_candidates(self) -> AroundCandidates:
-        kernels, records = (self.kernel, self.kernel.scaled(0.5)), np.zeros((2, self.pool.n_labellings))
+        records = np.zeros(self.pool.n_labellings)
 
         def measure(around: Surroundings) -> tuple[np.ndarray, ...]:
-            distances = around.quick_wasserstein(kernels, records)
+            distances = around.quick_wasserstein(self.kernel, records)
             clumps = tightest_balls(around) if isinstance(around, RingedRows) else ()
-            return distances[:, :, 0].T.copy(), distances.max(axis=1)[None], *clumps
+            return distances[:, 0].copy(), distances.max(axis=0)[None], *clumps
 
         tiles = map_candidates(self.pool, self.candidates.matrix, measure, self.kernel.metric)
         observed, largest, *clumps = map(np.concatenate, zip(*tiles, strict=True))
-        return AroundCandidates(observed.T, largest.max(axis=0), Clumps(*clumps) if clumps else None)
+        return AroundCandidates(observed, largest.max(axis=0), Clumps(*clumps) if clumps else None)
 
     @property
     def graph(self) -> Graph:
