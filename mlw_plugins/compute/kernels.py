@@ -48,9 +48,6 @@ class RadialKernel:
             return self.values(squared)
         return (self.values(squared.astype(np.float64)) - 1).astype(np.float32)
 
-    def scaled(self, factor: float) -> "RadialKernel":
-        return RadialKernel(self.name, tuple(factor * sigma for sigma in self.sigmas))
-
     def _at(self, squared: np.ndarray, sigma: float) -> np.ndarray:
         if self.name == "triangular":
             return np.maximum(1 - np.sqrt(squared) * (0.5 / sigma), 0)
@@ -81,7 +78,6 @@ class CustomKernel:
 
     function: KernelFunction
     restore: Callable[[np.ndarray], np.ndarray]  # From encoded rows to those that the function expects.
-    power: float = 1.0
 
     def metric(self, matrix: np.ndarray) -> Distances:
         rows = self.restore(matrix)
@@ -89,13 +85,9 @@ class CustomKernel:
 
     def values(self, squared: np.ndarray) -> np.ndarray:
         values = 1 - squared / 2
-        return values if self.power == 1 else np.maximum(values, 0) ** self.power
+        return values
 
     shifted_values = values
-
-    def scaled(self, factor: float) -> "CustomKernel":
-        """The power of the kernel that would multiply a Gaussian's bandwidth by ``factor``."""
-        return CustomKernel(self.function, self.restore, self.power / factor**2)
 
     def _squared(self, rows: np.ndarray, norms: np.ndarray, centres: np.ndarray) -> np.ndarray:
         centres = self.restore(centres)
