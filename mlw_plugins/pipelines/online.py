@@ -9,7 +9,6 @@ from mlw_plugins.compute.kernels import KernelFunction
 from mlw_plugins.encoding.single_rows import StreamRows
 from mlw_plugins.methods import MLW
 from mlw_plugins.methods.base import Sigma
-from mlw_plugins.methods.online.betting import Witnesses
 from mlw_plugins.pipelines.online_fitting import Fit, fit, read_settings
 from mlw_plugins.pipelines.online_stream import Stream, from_format_1
 from mlw_plugins.pipelines.options import Options
@@ -19,14 +18,14 @@ from mlw_plugins.sources.dask import from_dask
 from mlw_plugins.sources.samples import open_sample
 from mlw_plugins.storage import Storable, StorageError, checks
 
-STATE_FORMAT = 2
+STATE_FORMAT = 3
 
 
 class OnlineDetector(Storable, kind="online-detector"):
     """Compares a stream with a reference after every row, and explains each alarm.
 
-    Give either ``alpha``, or ``ert`` and ``window_size``. Rows are taken to be independent. One detector may be used
-    from several threads.
+    Give either ``alpha``, or ``ert`` and ``window_size``. If the reference's rows resemble their neighbours, the
+    stream is judged in blocks, and either promise is calibrated and not exact. Several threads may use one detector.
 
     Parameters
     ----------
@@ -96,7 +95,7 @@ class OnlineDetector(Storable, kind="online-detector"):
     @property
     def alpha(self) -> float | None:
         """The most that the chance of ever raising a false alarm may be. None with ``ert``."""
-        return self._fit.test.alpha if isinstance(self._fit.test, Witnesses) else None
+        return getattr(self._fit.test, "alpha", None)
 
     @property
     def ert(self) -> float | None:
@@ -106,7 +105,7 @@ class OnlineDetector(Storable, kind="online-detector"):
     @property
     def window_size(self) -> int | None:
         """The number of rows in the window. None with ``alpha``."""
-        return len(self._fit.start) or None
+        return None if self.alpha else len(self._fit.start) or getattr(self._fit.test, "size", None)
 
     @property
     def threshold(self) -> float:
@@ -143,7 +142,7 @@ class OnlineDetector(Storable, kind="online-detector"):
     def _add(self, rows: StreamRows) -> list[OnlineResult]:
         features = self._fit.feature_map.of(rows.encoded)
         with self._lock:
-            return self._stream.take(features, rows.given)
+            return self._stream.take(features, rows)
 
     def _get_state(self) -> dict[str, Any]:
         with self._lock:

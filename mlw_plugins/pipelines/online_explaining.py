@@ -13,12 +13,14 @@ from scipy import sparse
 from mlw_plugins.common.notes import Note, note
 from mlw_plugins.encoding.kept_rows import as_samples
 from mlw_plugins.encoding.single_rows import Original, RowReader
-from mlw_plugins.pipelines.batch import Detector
+from mlw_plugins.pipelines.batch import Detector, open_data, working
+from mlw_plugins.pipelines.kept import KEPT_WINDOWS, Kept
 from mlw_plugins.pipelines.options import Options
+from mlw_plugins.pipelines.watch import Part, Watch
 from mlw_plugins.present.comparison import DESCRIPTIVE
 from mlw_plugins.results.drift import DriftResult
 from mlw_plugins.results.landmark import Landmark
-from mlw_plugins.sources.base import count_rows, with_plain_cells
+from mlw_plugins.sources.base import count_rows, select, with_plain_cells
 from mlw_plugins.sources.names import match_names
 from mlw_plugins.sources.samples import Sample
 from mlw_plugins.storage import checks
@@ -39,16 +41,14 @@ class Explainer:
     options: Options
     _detectors: dict[Any, Detector] = field(default_factory=dict)  # So that the reference is preprocessed once.
 
-    def compare(self, reader: RowReader, rows: Sequence[Original], first: int) -> DriftResult:
-        """The result for the rows that begin at position ``first`` of the stream."""
+    def compare(self, reader: RowReader, rows: Sequence[Original], first: int, watch: Watch | None) -> DriftResult:
+        """The result for the rows that begin at position ``first`` of the stream; against a ``watch``, if it has one."""
         reference, current = as_samples(reader, self.rows, [values for _, values in rows])
-        names = tuple(getattr(reference, "columns", ()))
-        if (detector := self._detectors.get(names)) is None:
-            detector = Detector(reference, options=self._options(reader, names))
-            self._detectors.clear()
-            self._detectors[names] = detector
-        result = detector.detect(current)
-
+        result = (
+            self._beyond_usual(watch, reference, current)
+            if watch
+            else self._detector(reader, reference).detect(current)
+        )
         basis, warnings = replace(result._basis, is_descriptive=True), [DESCRIPTIVE, *result.warnings]
         if len(self.positions) < self.n_rows:
             warnings.append(sampled_note(len(self.positions)))
@@ -70,6 +70,21 @@ class Explainer:
 
         landmarks, findings = list(map(placed, result.landmarks)), list(map(placed, result.findings))
         return replace(result, landmarks=landmarks, findings=findings, warnings=warnings, _basis=basis)
+
+    def _detector(self, reader: RowReader, reference: Any) -> Detector:
+        names = tuple(getattr(reference, "columns", ()))
+        if (detector := self._detectors.get(names)) is None:
+            detector = Detector(reference, options=self._options(reader, names))
+            self._detectors.clear()
+            self._detectors[names] = detector
+        return detector
+
+    def _beyond_usual(self, watch: Watch, reference: Any, current: Any) -> DriftResult:
+        stretches = np.array_split(np.arange(len(self.positions)), KEPT_WINDOWS)
+        with working(watch.options):
+            part = Part.whole(open_data(current, "the rows", watch.options), ())
+            profile = watch.counting.count(part, watch.options)
+            return watch.judge(part, profile, lambda: [Kept(select(reference, own), own, None) for own in stretches])
 
     def _options(self, reader: RowReader, names: Sequence[Any]) -> Options:
         """A column that is not watched may be absent from the stream."""

@@ -1,7 +1,7 @@
 """From a reference to everything about an online detector that never changes afterwards."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,19 +20,23 @@ from mlw_plugins.methods import MLW
 from mlw_plugins.methods.base import make_kernel
 from mlw_plugins.methods.online.betting import Witnesses, fit_witnesses
 from mlw_plugins.methods.online.calibration import FEWEST_RUNS, calibrate
+from mlw_plugins.methods.online.dependence import are_dependent
 from mlw_plugins.methods.online.features import FeatureMap, fit_feature_map
 from mlw_plugins.methods.online.onset import ReferenceMoments, fit_baseline
 from mlw_plugins.methods.online.statistic import WindowTest
-from mlw_plugins.permutation.groups import leading_ids, looks_serial
+from mlw_plugins.methods.online.strays import Strays, fit_strays
 from mlw_plugins.permutation.labellings import random_stream
+from mlw_plugins.pipelines.online_blocks import BlockTest, fit_blocks
 from mlw_plugins.pipelines.online_explaining import (
     MOST_EXPLAINED_ROWS,
     Explainer,
+    explaining_options,
     make_explainer,
     rows_to_keep,
     sampled_note,
 )
 from mlw_plugins.pipelines.options import Options
+from mlw_plugins.present.online import IN_BLOCKS
 from mlw_plugins.sources.base import select
 from mlw_plugins.sources.samples import Sample
 from mlw_plugins.storage import checks
@@ -48,18 +52,6 @@ _TAIL_ROWS = 50
 _MOST_LANDMARKS = 128
 _MOST_TRAINING_ROWS = 1000
 _LEAST_ALPHA = 1e-12
-_SERIAL_ROWS = note(
-    "serial-rows",
-    "Consecutive reference rows resemble each other. If they are only sorted, no harm is done; if the "
-    "stream is like that too, false alarms will come sooner than {ert:name},",
-    "so use monitor() with {block_length}.",
-)
-_SERIAL_BETS = note(
-    "serial-rows",
-    "Consecutive reference rows resemble each other. If they are only sorted, no harm is done; if the "
-    "stream is like that too, a false alarm is likelier than {alpha:name}, and may be certain,",
-    "so pass only rows that lie far enough apart to be unrelated, or use monitor() with {block_length}.",
-)
 
 
 class AlarmSettings(NamedTuple):
@@ -77,13 +69,14 @@ class Fit:
     seed: int
     reader: RowReader
     feature_map: FeatureMap
-    test: WindowTest | Witnesses
+    test: WindowTest | Witnesses | BlockTest
     exemplars: Exemplars
     start: np.ndarray  # The features of the reference rows that fill a new window.
     warnings: list[str]
     baseline: ReferenceMoments | None = None  # Files of release 0.1 have neither this nor the rest.
     explainer: Explainer | None = None
     n_explained: int = 0  # The most rows of the stream that an explanation covers.
+    strays: Strays | None = None  # With the bets, from format 3 on.
 
     def to_state(self, include_values: bool) -> dict[str, Any]:
         """Return plain dicts, under the names that users' files have. Functions are left to the caller."""
@@ -95,6 +88,7 @@ class Fit:
             "views": _fields(self.feature_map, "kernel"),
             "gauge": test,
             "baseline": self.baseline and self.baseline._asdict(),
+            "strays": self.strays and self.strays._asdict(),
             "explainer": self.explainer.to_state() if self.explainer and include_values else None,
             "exemplars": _fields(self.exemplars, "features") | {"views": self.exemplars.features},
             "radial_kernel": _fields(kernel) if isinstance(kernel, RadialKernel) else None,
@@ -106,10 +100,12 @@ class Fit:
         kernel = RadialKernel(**radial) if radial else CustomKernel(function, mapping["encoder"].restore)
         del state["reader"]["schema"]  # The encoder has it too.
         baseline, explainer = state.pop("baseline", None), state.pop("explainer", None)
+        strays, kind = state.pop("strays", None), BlockTest if "watch" in test else Witnesses
         return cls(
+            strays=None if strays is None else Strays(**strays),
             reader=RowReader(mapping["encoder"], preprocess, **state.pop("reader")),
             feature_map=FeatureMap(kernel=kernel, **mapping),
-            test=WindowTest(null_scales=test.pop("marks"), **test) if "marks" in test else Witnesses(**test),
+            test=WindowTest(null_scales=test.pop("marks"), **test) if "marks" in test else kind(**test),
             baseline=None if baseline is None else ReferenceMoments(**baseline),
             explainer=None if explainer is None else Explainer(**explainer),
             exemplars=Exemplars(exemplars.pop("views"), **exemplars),
@@ -129,6 +125,7 @@ class Fit:
         for record in filter(None, (test, self.baseline)):
             yield "test", all(map(checks.fits, record, type(record).__annotations__.values()))
             yield from record.facts(mapping.n_local, len(mapping.basis))
+        yield from self.strays.facts(len(mapping.encoder.columns)) if self.strays else ()
         yield "exemplars", is_array(exemplars.features, np.int16, None, n) and (m := len(exemplars.features))
         yield "positions", checks.are_indices(exemplars.positions, math.inf, m)
         yield "labels", len(exemplars.labels) == len(exemplars.values) == m
@@ -213,23 +210,26 @@ def fit(sample: Sample, options: Options, method: MLW, settings: AlarmSettings) 
     feature_map = fit_feature_map(encoder, kernel, rows.matrix[:n_landmarks].copy(), rows[n_landmarks:n_training])
     features, n_local = feature_map.of(others), feature_map.n_local
 
-    test: WindowTest | Witnesses
-    if settings.alpha is None:
+    test: WindowTest | Witnesses | BlockTest
+    strays, start, last = None, features[:0], np.arange(max(0, sample.n_rows - _MOST_ROWS), sample.n_rows)
+    in_order = (
+        rows[np.argsort(rows.ids)]
+        if n_rows == sample.n_rows
+        else encode_rows(encoder, sample.features.take(last), last)
+    )
+    if are_dependent(feature_map.of(in_order)[:, :n_local], in_order.readings[:, encoder.used]):
+        own = replace(explaining_options(options, seed), preprocess=options.preprocess)
+        test = fit_blocks(sample, own, settings.alpha, settings.ert, settings.window_size)
+        notes.append(note("blocks", IN_BLOCKS, size=test.size))
+    elif settings.alpha is None:
         test = calibrate(rng, features, n_local, settings.ert, settings.window_size, settings.n_runs, options.progress)
         start = features[test.initial_window(rng, features, settings.window_size)]
     else:
         parts = np.split(features, [n_training - n_landmarks])
-        test, start = (
-            fit_witnesses(rng, settings.alpha, parts[0], parts[1], n_local, feature_map.n_kernel),
-            features[:0],
-        )
-
+        test = fit_witnesses(rng, settings.alpha, parts[0], parts[1], n_local, feature_map.n_kernel)
+        strays = fit_strays(encoder, readings[:n_training], readings[n_training:])
     if n_rows < sample.n_rows:
         notes.append(sampled_note(n_rows))
-    leading = leading_ids([sample, sample])[0]
-    # A test after every row is upset by milder dependence than a single test is.
-    if looks_serial(encode_rows(encoder, sample.features.take(leading), leading).matrix, least=0.1, errors=4.5):
-        notes.append(_SERIAL_ROWS if settings.alpha is None else _SERIAL_BETS)
     n_kept, n_explained = rows_to_keep(sample)
     return Fit(
         ert=settings.ert,
@@ -243,4 +243,5 @@ def fit(sample: Sample, options: Options, method: MLW, settings: AlarmSettings) 
         baseline=fit_baseline(features, n_local),
         explainer=make_explainer(sample, np.sort(rows.ids[:n_kept]), options, seed),
         n_explained=n_explained,
+        strays=strays,
     )

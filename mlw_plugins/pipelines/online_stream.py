@@ -1,5 +1,6 @@
 """Everything about an online detector that changes with the stream: its test, its latest rows and its alarm."""
 
+import math
 from copy import copy
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,11 +10,13 @@ import numpy as np
 from mlw_plugins.common.errors import InputError
 from mlw_plugins.common.notes import Setting, note
 from mlw_plugins.encoding.kept_rows import packed, unpacked
-from mlw_plugins.encoding.single_rows import Original
+from mlw_plugins.encoding.single_rows import Original, StreamRows
 from mlw_plugins.explain.alarms import locate, moved_columns
 from mlw_plugins.methods.online.betting import Bets
 from mlw_plugins.methods.online.history import MOST_NEW_ROWS, History
 from mlw_plugins.methods.online.statistic import WindowSums, WindowTest
+from mlw_plugins.pipelines.online_bets import AllBets
+from mlw_plugins.pipelines.online_blocks import Blocks, BlockTest, Lead
 from mlw_plugins.pipelines.online_fitting import Fit
 from mlw_plugins.results.drift import DriftResult
 from mlw_plugins.results.landmark import Landmark
@@ -51,35 +54,41 @@ class Stream:
             raise ValueError("its OnlineDetector has a wrong type, size or value in window")
         self._history, self._rows = History(self._n_features, features), unpacked(state["rows"])
         test, window = fit.test, features[-self._size :]
-        self._test = WindowSums(test, window) if isinstance(test, WindowTest) else Bets(test, state["bets"])
+        self._test: WindowSums | Bets | AllBets | Blocks
+        if isinstance(test, WindowTest):
+            self._test = WindowSums(test, window)
+        elif isinstance(test, BlockTest):
+            self._test = Blocks(test, fit.reader, state["bets"])
+        elif fit.strays:
+            self._test = AllBets(test, fit.strays, [own.name for own in fit.reader.encoder.columns], state["bets"])
+        else:
+            self._test = Bets(test, state["bets"])
         self._hold(state["alarm"] and Alarm(**state["alarm"] | {"rows": unpacked(state["alarm"]["rows"])}))
 
     def _n_kept(self) -> int:
         return min(self._n_features, self._size + self.time)
 
-    def take(self, features: np.ndarray, originals: list[Original]) -> list[OnlineResult]:
-        results, threshold_at, has_bets = [], self._fit.test.threshold_at, isinstance(self._test, Bets)
-        for start in range(0, len(originals), MOST_NEW_ROWS):
-            new = originals[start : start + MOST_NEW_ROWS]
-            latest = self._history.extend(features[start : start + MOST_NEW_ROWS])
-            statistics, first = self._test.take(latest, len(new), self.time).tolist(), self.time
+    def take(self, features: np.ndarray, rows: StreamRows) -> list[OnlineResult]:
+        results, threshold_at, has_bets = list[OnlineResult](), self._fit.test.threshold_at, math.isinf(self._fit.ert)
+        test, length = self._test, getattr(self._fit.test, "size", None) if isinstance(self._test, Blocks) else None
+        while (start := len(results)) < len(features):
+            part = slice(
+                start, start + min(MOST_NEW_ROWS, test.room(self.time) if isinstance(test, Blocks) else len(features))
+            )
+            own = rows if part.stop >= len(features) and not start else StreamRows(rows.encoded[part], rows.given[part])
+            new, latest, first = own.given, self._history.extend(features[part]), self.time
+            if isinstance(test, AllBets | Blocks):
+                statistics = test.take(latest, own, first).tolist()
+            else:
+                statistics = test.take(latest, len(new), first).tolist()
             self._rows += [(at if label is None else label, values) for at, (label, values) in enumerate(new, first)]
             self.time += len(new)
             for time, statistic in enumerate(statistics, first + 1):
                 threshold, e_value = threshold_at(time), statistic if has_bets else None
-                if statistic <= threshold:
-                    results.append(
-                        OnlineResult(
-                            is_drift=False, time=time, statistic=statistic, threshold=threshold, e_value=e_value
-                        )
-                    )
-                    continue
-                account = self._account(time, latest[: len(latest) - (self.time - time)][-self._n_features :])
-                results.append(
-                    OnlineResult(
-                        is_drift=True, time=time, statistic=statistic, threshold=threshold, e_value=e_value, **account
-                    )
-                )
+                known = {"time": time, "statistic": statistic, "threshold": threshold, "e_value": e_value}
+                if is_drift := statistic > threshold:
+                    known |= self._account(time, latest[: len(latest) - (self.time - time)][-self._n_features :])
+                results.append(OnlineResult(is_drift=is_drift, block_length=length, **known))
             del self._rows[: -self._n_rows]
         return results
 
@@ -98,6 +107,7 @@ class Stream:
             deviations = ((window.sum(axis=0, dtype=np.int32) - test.centres) * test.weights)[local]
             # Of rows that tie, the choice follows their places in a ring, as it does for release 0.1.
             positions = np.roll(np.arange(time - self._size, time), time % self._size)[:time]
+            positions = positions[positions >= min(alarm.onset, time - 1)] if alarm else positions
             landmark = self._landmark(deviations, test.weights[local], window[positions - time], positions)
             moved = moved_columns(deviations, self._fit.feature_map)
         else:
@@ -114,20 +124,40 @@ class Stream:
         if (baseline := self._fit.baseline) is None:
             return None
         is_out_of_reach = self._alarm is not None and self._alarm.onset < time - len(features)
-        onset = self._alarm.onset if self._alarm and is_out_of_reach else time - baseline.changed_rows(features)
+        lead = getattr(self._test, "lead", None)
+        if self._alarm and (is_out_of_reach or lead):
+            onset = self._alarm.onset
+        else:
+            sought = features[max(lead.earliest, earliest) - time :] if lead else features
+            onset = time - baseline.changed_rows(self._only(sought, lead) if lead else sought)
+            onset = max(min(onset, lead.latest), earliest) if lead else onset
         count, end = min(time - onset, self._fit.n_explained), len(self._rows) - (self.time - time)
         alarm = Alarm(earliest, onset, time, self._rows[end - count : end], None, {})
         if self._size:
             return alarm
-        deviations, weights = baseline.deviations(features[-count:])
-        landmark = self._landmark(deviations, weights, features[-count:], np.arange(time - count, time))
-        return alarm._replace(landmark=landmark, moved=moved_columns(deviations, self._fit.feature_map))
+        if lead and lead.row is not None:
+            landmark = self._alarm.landmark if self._alarm else self._row(lead.row, max(lead.columns.values()))
+            return alarm._replace(landmark=landmark, moved=lead.columns)
+        deviations, weights = baseline.deviations(
+            own := self._only(features[-count:], lead) if lead else features[-count:]
+        )
+        landmark = self._landmark(deviations, weights, own, np.arange(time - count, time))
+        moved = lead.columns if lead and lead.columns else moved_columns(deviations, self._fit.feature_map)
+        return alarm._replace(landmark=landmark, moved=moved)
+
+    def _only(self, features: np.ndarray, lead: Lead) -> np.ndarray:
+        """With all at rest but those of the lead's columns, since dependent rows move the others too."""
+        mapping = self._fit.feature_map
+        own = [at for at, column in enumerate(mapping.columns) if mapping.encoder.columns[column].name in lead.columns]
+        is_kept = np.isin(np.arange(features.shape[1]) - mapping.n_kernel, own) | (not own)
+        return np.where(is_kept, features, np.int16(0))
 
     def _hold(self, alarm: Alarm | None) -> None:
         self._alarm, self._explanation = alarm, None
         if alarm is not None:
             rows, explainer = range(alarm.stop - len(alarm.rows), alarm.stop), self._fit.explainer
-            compare = partial(explainer.compare, self._fit.reader, alarm.rows, rows.start) if explainer else _withheld
+            given = self._fit.reader, alarm.rows, rows.start, getattr(self._test, "watch", None)
+            compare = partial(explainer.compare, *given) if explainer else _withheld
             self._explanation = Explanation(rows, compare, self._include_values)
 
     def _landmark(
@@ -136,12 +166,17 @@ class Stream:
         exemplars = self._fit.exemplars
         direction, at, score = locate(deviations, weights, features, exemplars.features)
         if direction == "over":
-            sample, position = "current", int(positions[at])
-            label, row = self._rows[position - self.time] if self._include_values else (None, None)
-        else:
-            sample, position = "reference", int(exemplars.positions[at])
-            label, row = exemplars.labels[at], exemplars.values[at]
-        return Landmark(sample=sample, position=position, row_id=label, row=copy(row), score=score, direction=direction)
+            return self._row(int(positions[at]), score)
+        known = {
+            "position": int(exemplars.positions[at]),
+            "row_id": exemplars.labels[at],
+            "row": copy(exemplars.values[at]),
+        }
+        return Landmark(sample="reference", score=score, direction=direction, **known)
+
+    def _row(self, position: int, score: float) -> Landmark:
+        label, row = self._rows[position - self.time] if self._include_values else (None, None)
+        return Landmark(sample="current", position=position, row_id=label, row=copy(row), score=score, direction="over")
 
     def get_state(self) -> dict[str, Any]:
         def shown(rows: list[Original]) -> dict[str, Any]:

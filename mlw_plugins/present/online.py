@@ -14,6 +14,9 @@ from mlw_plugins.present.view import View
 if TYPE_CHECKING:
     from mlw_plugins.results.online import OnlineResult
 
+IN_BLOCKS = (
+    "The reference's rows come in runs, so blocks of {size} are judged. False alarms are calibrated, and not exact."
+)
 _MOST_NAMED = 3
 
 
@@ -26,7 +29,8 @@ def online_view(result: OnlineResult, explanation: View | None = None, obstacle:
         e_value = float(beside(result.e_value, result.threshold))
         evidence = f" (e-value {e_value:,.15g}, {side} 1 / alpha = {result.threshold:,.10g})"
     tone = "alarm" if result.is_drift else "quiet"
-    view = View(verdict=f"{headline}{evidence}.", headline=f"{headline}.", tone=tone)
+    blocks = " " + IN_BLOCKS.format(size=result.block_length) if result.block_length else ""
+    view = View(verdict=f"{headline}{evidence}.{blocks}", headline=f"{headline}.", tone=tone)
     if not result.is_drift:
         return view
 

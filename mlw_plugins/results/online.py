@@ -65,6 +65,10 @@ class OnlineResult:
         0 along the stream; a "reference" one is "under", the kind of row that has become scarce.
     features
         On an alarm, the columns that have moved on their own, with how many standard errors, furthest first.
+        After blocks, or a few rows far out of range, the figures only give the order.
+    block_length
+        None where the rows are independent. Otherwise a verdict comes after each block of so many rows, and the
+        rate of false alarms is calibrated, and not exact.
     """
 
     is_drift: bool
@@ -75,6 +79,7 @@ class OnlineResult:
     onset: int | None = None
     landmark: Landmark | None = None
     features: dict[str, float] = field(default_factory=dict)
+    block_length: int | None = None
     _explanation: Explanation | None = field(default=None, repr=False)
 
     @property
@@ -108,6 +113,7 @@ class OnlineResult:
             **{
                 name: getattr(self, name) for name in ("is_drift", "time", "statistic", "threshold", "e_value", "onset")
             },
+            "block_length": self.block_length,
             "summary": self.summary(),
             "landmark": self.landmark and self.landmark.to_dict(),
             "features": dict(self.features),
