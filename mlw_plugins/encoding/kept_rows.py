@@ -1,6 +1,7 @@
 """Rows that were kept one by one, in whatever form each came, as one sample or as a compact part of a file."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -19,7 +20,7 @@ def as_samples(reader: RowReader, reference: Raw, values: Sequence[Any]) -> tupl
     schema = reader.encoder.schema
     if reader.preprocess is None:
         reference = as_features(reference, "the reference")
-        reference = reference if isinstance(schema, ArraySchema) else schema.as_table(reference)
+        reference = reference if isinstance(schema, ArraySchema) else replace(schema, spreads=()).as_table(reference)
     if isinstance(reference, pd.DataFrame):
         table = _table(values, list(reference.columns))
         return reference[table.columns], table

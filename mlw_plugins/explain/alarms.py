@@ -23,6 +23,9 @@ class Exemplars:
     values: list[Any]
 
 
+_APART = 0.05  # Of the reference's range.
+
+
 def choose_exemplars(sample: Sample, positions: np.ndarray, features: np.ndarray, include_values: bool) -> Exemplars:
     """The first of the rows at ``positions``, which are in random order and have these features."""
     chosen = np.argsort(positions[:_N_EXEMPLARS])
@@ -38,7 +41,8 @@ def locate(
 
     ``deviations`` are the local features' sums over the window, standardised by ``weights``.
     Rows are ordered along the axis on which the window has moved, and cut where window and reference differ most.
-    Then the window has more rows on one side and fewer on the other. The side that was the smaller is reported.
+    Then the window has more rows on one side and fewer on the other. The side that was the smaller is reported,
+    unless the window has rows beyond all of the reference's, which are then what took the others' place.
     """
     n = len(deviations)
     axis = deviations**3 * weights  # The cube lets the features that moved most lead.
@@ -51,6 +55,8 @@ def locate(
     best = int(np.argmax(np.where(inside > usual, evidence, 0)))
     scarce, plentiful = np.flatnonzero(old < cuts[best]), np.flatnonzero(new >= cuts[best])
     if usual[best] > 0.5 and len(scarce):
+        if len(novel := np.flatnonzero(new > old.max() + _APART * np.ptp(old))):
+            return "over", _typical(novel, new), float(evidence[best])
         return "under", _typical(scarce, -old), float(evidence[best])
     return "over", _typical(plentiful, new), float(evidence[best])
 

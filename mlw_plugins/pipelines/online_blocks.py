@@ -10,7 +10,7 @@ from mlw_plugins.common.errors import InputError
 from mlw_plugins.common.notes import note
 from mlw_plugins.encoding.kept_rows import as_samples
 from mlw_plugins.encoding.single_rows import Original, RowReader, StreamRows
-from mlw_plugins.history.blame import blame
+from mlw_plugins.history.blame import blame_columns
 from mlw_plugins.history.profiles import Profile
 from mlw_plugins.pipelines.options import Options
 from mlw_plugins.pipelines.watch import Part, Watch, watch_reference
@@ -59,8 +59,8 @@ def fit_blocks(sample: Sample, options: Options, alpha: float | None, ert: float
     """From the reference's last rows, which the stream is taken to follow."""
     size = max(int(np.clip(sample.n_rows // _WANTED_BLOCKS, _SHORTEST, _LONGEST)), window_size)
     if (n_blocks := min(sample.n_rows // size, _MOST_BLOCKS)) < _FEWEST_BLOCKS:
-        cause = "Consecutive rows of the reference resemble each other, so it is cut into blocks, and {n:,} rows are too few."
-        cure = f"Use at least {_FEWEST_BLOCKS * size:,}. If it is only sorted, and the stream's rows are unrelated, shuffle it."
+        cause = "Consecutive rows of the reference are alike, so it is cut into blocks, and {n:,} rows are too few."
+        cure = f"Use at least {_FEWEST_BLOCKS * size:,}. If it is only sorted, and the stream is not, shuffle it."
         raise InputError(note("too-few", cause, cure, n=sample.n_rows))
     last = np.arange(sample.n_rows - n_blocks * size, sample.n_rows)
     rows, features = (InMemory(source.take(last)) for source in (sample.given, sample.features))
@@ -110,7 +110,7 @@ class Blocks:
             return
         self._since = end - test.size if self._since is None else self._since
         if is_alarm:
-            blamed, bar = blame(history, verdict), verdict.statistic / 10
+            blamed, bar = blame_columns(history, verdict), verdict.statistic / 10
             columns = {name: round(own[0][1], 1) for name, own in blamed.items() if own[0][1] >= bar}
             self.lead = Lead(max(0, self._since - test.size), self._since + test.size - 1, columns)
 

@@ -42,7 +42,7 @@ class Explainer:
     _detectors: dict[Any, Detector] = field(default_factory=dict)  # So that the reference is preprocessed once.
 
     def compare(self, reader: RowReader, rows: Sequence[Original], first: int, watch: Watch | None) -> DriftResult:
-        """The result for the rows that begin at position ``first`` of the stream; against a ``watch``, if it has one."""
+        """The result for the rows from position ``first`` of the stream; against a ``watch``, if it has one."""
         reference, current = as_samples(reader, self.rows, [values for _, values in rows])
         result = (
             self._beyond_usual(watch, reference, current)

@@ -26,7 +26,7 @@ _N_ROWS, _N_STRAYS, _LOG_CHANCE, _FIRST, _LAST, _COLUMN, _WEALTH = range(7)  # T
 
 
 class Strays(NamedTuple):
-    """What the reference fixes, by column. ``levels`` are padded with NaN; ``start`` is the state after the reference."""
+    """What the reference fixes, by column. ``levels`` are padded with NaN; ``start`` is the state at time 0."""
 
     low: np.ndarray
     high: np.ndarray
