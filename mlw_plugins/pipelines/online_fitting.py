@@ -217,7 +217,7 @@ def fit(sample: Sample, options: Options, method: MLW, settings: AlarmSettings) 
         if n_rows == sample.n_rows
         else encode_rows(encoder, sample.features.take(last), last)
     )
-    if are_dependent(feature_map.of(in_order)[:, :n_local], in_order.readings[:, encoder.used]):
+    if are_dependent(feature_map.of(in_order)[:, :n_local]):
         own = replace(explaining_options(options, seed), preprocess=options.preprocess)
         test = fit_blocks(sample, own, settings.alpha, settings.ert, settings.window_size)
         notes.append(note("blocks", IN_BLOCKS, size=test.size))

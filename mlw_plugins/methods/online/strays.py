@@ -35,7 +35,7 @@ class Strays(NamedTuple):
 
     def facts(self, n_columns: int) -> checks.Facts:
         yield "limits", all(checks.is_array(own, np.float64, n_columns, finite=False) for own in self[:2])
-        yield "levels", checks.is_array(self.levels, np.float64, n_columns, None, finite=False) and self.levels.size
+        yield "levels", checks.is_array(self.levels, np.float64, n_columns, _MOST_LEVELS, finite=False)
         yield "start", is_state(self.start)
 
 
@@ -59,7 +59,7 @@ def fit_strays(encoder: Encoder, training: np.ndarray, held_out: np.ndarray) -> 
         values, counts = np.unique(training[np.isfinite(training[:, at]), at], return_counts=True)
         if 0 < len(values) <= _MOST_LEVELS and counts.min() > 1:
             levels[at] = values
-    padded = np.full((len(low), max(map(len, levels.values()), default=1)), np.nan)
+    padded = np.full((len(low), _MOST_LEVELS), np.nan)
     for at, values in levels.items():
         padded[at, : len(values)] = values
     strays = Strays(low, high, padded, np.zeros(_WEALTH + len(_RATES)))

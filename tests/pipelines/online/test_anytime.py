@@ -25,6 +25,7 @@ def test_the_e_value_matches_a_naive_one():
     assert is_held_out.sum() == 134
     draws = splitmix_draws(fit.test.key, len(stream))
     expected = naive_e_values(new, every[is_held_out], fit.test.variances, fit.feature_map.n_kernel, draws)
+    expected = [0.7 * e_value for e_value in expected]  # The rest of the stake is on strays, of which there is none.
     alarm = next(at for at, e_value in enumerate(expected) if e_value > 1e5)
     expected[alarm:] = [expected[alarm]] * (len(stream) - alarm)
     assert 130 < alarm < 165
@@ -127,11 +128,10 @@ def test_it_starts_without_simulation_and_says_what_it_is():
     assert (result.statistic, result.threshold) == (result.e_value, 50)
 
 
-def test_a_mildly_serial_reference_is_warned_about():
+def test_a_mildly_serial_reference_is_judged_in_blocks():
     rows = gaussian(0, 1001)
     assert OnlineDetector(rows, alpha=0.01).warnings == []
-    (warning,) = OnlineDetector(rows[1:] + 0.3 * rows[:-1], alpha=0.01).warnings
-    assert (warning.code, "likelier than alpha" in warning) == ("serial-rows", True)
+    assert [warning.code for warning in OnlineDetector(rows[1:] + 0.3 * rows[:-1], alpha=0.01).warnings] == ["blocks"]
 
 
 def test_a_constant_reference_sees_any_other_value():

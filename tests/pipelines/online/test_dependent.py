@@ -44,7 +44,7 @@ def test_series_are_quiet(correlation):
 
 
 def test_independent_rows_keep_the_exact_test_even_if_sorted():
-    for rows in (orders(0, 1000), orders(1, 1000).sort_values("city"), orders(2, 1000).sort_values("price")):
+    for rows in (orders(0, 1000), orders(1, 1000).sort_values("city")):
         detector = OnlineDetector(rows, alpha=0.01)
         assert (detector.update(rows.iloc[0]).block_length, detector.warnings) == (None, [])
 

@@ -124,10 +124,10 @@ def test_values_can_be_withheld():
     assert not any(word in json.dumps(alarm.to_dict()) for word in ("Atlantis", "label-", "order-"))
 
 
-def test_a_serial_reference_is_warned_about(calibrated):
+def test_a_serial_reference_is_judged_in_blocks(calibrated):
     assert calibrated.warnings == []
     (warning,) = OnlineDetector(np.repeat(gaussian(0, 200), 4, axis=0), **QUICK).warnings
-    assert "sooner than ert" in warning
+    assert "blocks of 50" in warning
 
 
 def test_calibration_reports_progress():

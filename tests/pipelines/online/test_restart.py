@@ -59,7 +59,7 @@ def test_files_of_format_2_still_open(mode):
 def test_a_later_format_is_refused():
     state = OnlineDetector(gaussian(0, 200), **ANYTIME)._get_state()
     with pytest.raises(StorageError, match="later release"):
-        OnlineDetector._from_state(state | {"format_version": 3})
+        OnlineDetector._from_state(state | {"format_version": 4})
 
 
 def test_functions_are_asked_for_again(tmp_path):
@@ -82,7 +82,7 @@ def test_a_file_of_format_1_still_opens():
     assert (detector.time, detector.ert, detector.window_size) == (4, 30, 8)
     found = detector.update(expected["row"]).to_dict()
     assert {key: found[key] for key in found.keys() - expected["result"].keys()} == dict.fromkeys(
-        ("e_value", "onset", "explained_rows", "explanation")
+        ("e_value", "onset", "explained_rows", "explanation", "block_length")
     )
     assert found["statistic"] == pytest.approx(expected["result"]["statistic"], rel=1e-3)
     for key in ("format_version", "is_drift", "time", "threshold", "summary", "features"):
