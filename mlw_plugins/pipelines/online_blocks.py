@@ -74,10 +74,18 @@ class Blocks:
 
     def __init__(self, test: BlockTest, reader: RowReader, state: dict[str, Any] | None = None) -> None:
         self._test, self._reader, self._waiting = test, reader, list[Original]()
-        state = state or {"watch": test.watch, "counted": None, "statistic": 0.0, "lead": None, "since": None}
+        state = state or {
+            "watch": test.watch,
+            "counted": None,
+            "statistic": 0.0,
+            "lead": None,
+            "since": None,
+            "held": None,
+        }
         self.watch: Watch = state["watch"]
         self._counted: Profile | None = state["counted"] and replace(state["counted"], copies=state["copies"])
         self._statistic, self._since = state["statistic"], state["since"]
+        self._held: Profile | None = state["held"]  # A lone suspect, which joins if the next block is ordinary.
         self.lead: Lead | None = state["lead"] and Lead(**state["lead"])
 
     def room(self, time: int) -> int:
@@ -106,8 +114,10 @@ class Blocks:
             self._statistic = 1 / p_value
         is_alarm = self._statistic > test.threshold
         if not (is_alarm or p_value < _SUSPECT):
-            self.watch, self._since = self.watch.with_window(profile), None
+            watch = self.watch.with_window(self._held) if self._held else self.watch
+            self.watch, self._since, self._held = watch.with_window(profile), None, None
             return
+        self._held = profile if self._since is None else None
         self._since = end - test.size if self._since is None else self._since
         if is_alarm:
             blamed, bar = blame_columns(history, verdict), verdict.statistic / 10
@@ -130,11 +140,12 @@ class Blocks:
             "copies": counted and counted.copies,
             "statistic": self._statistic,
             "since": self._since,
+            "held": self._held,
             "lead": self.lead and self.lead._asdict(),
         }
 
     def facts(self) -> checks.Facts:
-        yield "watch", isinstance(self.watch, Watch) and checks.fits(self._counted, Profile | None)
+        yield "watch", isinstance(self.watch, Watch) and checks.fits([self._counted, self._held], list[Profile | None])
         yield (
             "statistic",
             type(self._statistic) is float and self._statistic >= 0 and checks.fits(self._since, int | None),

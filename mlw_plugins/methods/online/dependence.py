@@ -24,7 +24,7 @@ def are_dependent(features: np.ndarray) -> bool:
     runs = [values[start:stop] for start, stop in edges.reshape(-1, 2)]
     if not 1 < len(runs) <= _MOST_CLASSES or is_near.mean() > 0.6:
         return True
-    return bool(_are_serial(np.concatenate([own - own.mean(axis=0) for own in runs]), 1).any())
+    return bool(_are_serial(np.concatenate([(own - own[0]) - (own - own[0]).mean(axis=0) for own in runs]), 1).any())
 
 
 def _are_serial(values: np.ndarray, sign: int = 0) -> np.ndarray:
@@ -32,12 +32,12 @@ def _are_serial(values: np.ndarray, sign: int = 0) -> np.ndarray:
     squares, sums = np.square(values, dtype=np.float64), np.cumsum(values, axis=0)
     variances = squares.sum(axis=0)
 
-    def correlate(products: np.ndarray, least: float) -> np.ndarray:
+    def correlate(products: np.ndarray, least: float, sign: int) -> np.ndarray:
         """The products give their own error, so that two rare values side by side prove nothing."""
         totals = products.sum(axis=0, dtype=np.float64)
         errors = np.sqrt(np.square(products).sum(axis=0, dtype=np.float64))
         return (totals if sign else np.abs(totals)) > np.maximum(_SURE * errors, least * variances)
 
-    is_near = correlate(values[1:] * values[:-1], _LEAST_CORRELATION)
-    is_far = correlate(values[_LAGS + 1 :] * (sums[_LAGS:-1] - sums[: -_LAGS - 1]), _LEAST_SUM)
+    is_near = correlate(values[1:] * values[:-1], _LEAST_CORRELATION, sign)
+    is_far = correlate(values[_LAGS + 1 :] * (sums[_LAGS:-1] - sums[: -_LAGS - 1]), _LEAST_SUM, 1)
     return (is_near | is_far) & (np.square(variances) > _FEWEST_ROWS * np.square(squares).sum(axis=0))
