@@ -82,14 +82,16 @@ def delay_rows(folder: Path, n_streams: int, n_reference: int, n_rows: int) -> I
 
 
 def dependent_rows(n_streams: int, n_reference: int, n_rows: int) -> Iterator[tuple]:
-    """Five columns of AR(1), of which the reference and the stream take every so many rows."""
-    for case, (correlation, step) in enumerate([(0.1, 1), (0.3, 1), (0.9, 1), (0.9, 10), (0.9, 30)]):
-        n_alarms = n_warned = 0
+    """Five columns of AR(1)."""
+    for case, correlation in enumerate([0.1, 0.3, 0.9]):
+        n_alarms = n_blocked = 0
         for seed in range(n_streams):
-            noise = np.random.default_rng([400 + case, seed]).normal(size=(100 + step * (n_reference + n_rows), 5))
-            largest, warnings = largest_e_value(lfilter([1], [1, -correlation], noise, 0)[100::step], n_reference, seed)
-            n_alarms, n_warned = n_alarms + (largest > 1 / ALPHA), n_warned + bool(warnings)
-        yield correlation, step, f"{n_alarms} of {n_streams}", f"{n_warned} of {n_streams}"
+            noise = np.random.default_rng([400 + case, seed]).normal(size=(100 + max(n_reference, 500) + n_rows, 5))
+            largest, warnings = largest_e_value(
+                lfilter([1], [1, -correlation], noise, 0)[100:], max(n_reference, 500), seed
+            )
+            n_alarms, n_blocked = n_alarms + (largest > 1 / ALPHA), n_blocked + bool(warnings)
+        yield correlation, f"{n_alarms} of {n_streams}", f"{n_blocked} of {n_streams}"
 
 
 def main() -> None:
@@ -109,7 +111,7 @@ def main() -> None:
         header = "rows", "drift", *after, "ratio", "missed", "onset's error: median, 90%"
         timing.print_table(header, delay_rows(given.data, *sizes))
     else:
-        timing.print_table(("correlation", "every so many rows", "ever alarm", "warned"), dependent_rows(*sizes))
+        timing.print_table(("correlation", "ever alarm", "judged in blocks"), dependent_rows(*sizes))
 
 
 if __name__ == "__main__":

@@ -36,6 +36,7 @@ def _are_serial(values: np.ndarray, sign: int = 0) -> np.ndarray:
         """The products give their own error, so that two rare values side by side prove nothing."""
         totals = products.sum(axis=0, dtype=np.float64)
         errors = np.sqrt(np.square(products).sum(axis=0, dtype=np.float64))
+        errors = np.maximum(errors, variances / np.sqrt(len(values)))  # Too small, if no two happen to meet.
         return (totals if sign else np.abs(totals)) > np.maximum(_SURE * errors, least * variances)
 
     is_near = correlate(values[1:] * values[:-1], _LEAST_CORRELATION, sign)

@@ -227,3 +227,16 @@ print(loaded.score(numpy.ones(4)), "torch" in sys.modules)
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout.split() == [str(detector.score(np.ones(4))), "False"], done.stderr
+
+
+def test_dependent_rows_are_judged_in_blocks_across_a_restart(tmp_path):
+    from tests.pipelines.online.test_dependent import series
+
+    rows = series(0, 1300)[["level", "other"]].to_numpy()
+    rows[1070:, 0] *= 100
+    detector = MLWDriftOnline(rows[:1000], alpha=0.01)
+    assert not any(detector.predict(row)["data"]["is_drift"] for row in rows[1000:1070])
+    save_detector(detector, tmp_path / "detector")
+    detector = load_detector(tmp_path / "detector")
+    last = [detector.predict(row)["data"] for row in rows[1070:]][-1]
+    assert (last["is_drift"], last["onset"]) == (1, 70)

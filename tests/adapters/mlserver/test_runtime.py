@@ -267,3 +267,12 @@ def test_a_model_is_assessed_on_requests_with_labels_or_without(start):
     assert json.loads(np.ravel(send(loans(1, 500).drop(columns="repaid"))["impact"])[0])["realised"] is None
     answer = send(loans(0, 500, flipped=1))
     assert (bool(np.all(answer["is_alarm"])), bool(np.any(answer["is_drift"]))) == (True, False)
+
+
+def test_dependent_rows_are_judged_in_blocks(start):
+    from tests.pipelines.online.test_dependent import series
+
+    rows = series(0, 1300)[["level", "other"]].to_numpy()
+    rows[1070:, 0] *= 100
+    send = start(OnlineDetector(rows[:1000], alpha=0.01))
+    assert [send(rows[1000:1070])["is_drift"][-1], send(rows[1070:])["is_drift"][-1]] == [0, 1]

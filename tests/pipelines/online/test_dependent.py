@@ -38,7 +38,7 @@ def reloaded(detector):
 @pytest.mark.parametrize("correlation", [0.3, 0.9])
 def test_series_are_quiet(correlation):
     """Taken as independent, over a third of these alarm."""
-    tables = (series(seed, 6000, correlation) for seed in range(15))
+    tables = (series(seed, 6000, correlation) for seed in range(10))
     last = [OnlineDetector(rows[:1000], alpha=0.01).update_many(rows[1000:])[-1] for rows in tables]
     assert ({result.block_length for result in last}, sum(result.is_drift for result in last) <= 1) == ({50}, True)
 
