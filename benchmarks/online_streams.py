@@ -58,7 +58,7 @@ def real(streams: list[tuple[pd.DataFrame, pd.DataFrame]]) -> list[str]:
 
 
 def peers(streams: list[tuple[pd.DataFrame, pd.DataFrame]]) -> list[str]:
-    """On standardised numbers. A run time of 100 streams gives each a chance of 1%, which takes too long to set."""
+    """On standardised numbers. MMD's run time is five streams, as a longer one takes too long to calibrate."""
     from alibi_detect.cd import MMDDriftOnline
     from river.drift import ADWIN
 
@@ -70,7 +70,7 @@ def peers(streams: list[tuple[pd.DataFrame, pd.DataFrame]]) -> list[str]:
             for own in (reference, rows)
         )
         mmd = MMDDriftOnline(
-            x[-1000:].astype("f4"), 10 * len(y), 20, "pytorch", n_bootstraps=20 * len(y), verbose=False
+            x[:: len(x) // 300].astype("f4"), 5 * len(y), 10, "pytorch", n_bootstraps=6 * len(y), verbose=False
         )
         of_mmd.append(any(mmd.predict(row)["data"]["is_drift"] for row in y.astype("f4")))
         alarms = []

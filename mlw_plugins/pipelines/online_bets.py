@@ -15,9 +15,10 @@ class AllBets:
     """``names`` are the columns'."""
 
     def __init__(self, witnesses: Witnesses, strays: Strays, names: list[str], state: dict[str, Any] | None) -> None:
-        self._strays, self._names, self._threshold = strays, names, witnesses.threshold
+        self._names, self._threshold = names, witnesses.threshold
         self._ranks = Bets(witnesses._replace(alpha=witnesses.alpha * (1 - STAKE)), state and state["ranks"])
         self._state = np.array(state["strays"] if state else strays.start)
+        self._arrays = *strays[:3], self._state
         self._e_value, self._is_strays = (state["e_value"], state["is_strays"]) if state else (0.0, False)
 
     def take(self, features: np.ndarray, rows: StreamRows, time: int) -> np.ndarray:
@@ -27,7 +28,7 @@ class AllBets:
             self._ranks.take(features, len(rows.given), time),
             np.ascontiguousarray(rows.encoded.readings),
         )
-        self._is_strays = bet_on_strays(readings, time, self._threshold, e_values, *self._strays[:3], self._state) >= 0
+        self._is_strays = bet_on_strays(readings, time, self._threshold, e_values, *self._arrays) >= 0
         self._e_value = float(e_values[-1])
         return e_values
 

@@ -25,6 +25,7 @@ from mlw_plugins.storage import checks
 
 _ONSET_ROWS = 2000  # How far back an onset is sought.
 _LONGEST_PAUSE = 20  # Quiet rows within one alarm; or a window's, if that is longer.
+_READ_ROWS = AllBets, Blocks  # The other tests need only the features.
 
 
 class Alarm(NamedTuple):
@@ -54,6 +55,7 @@ class Stream:
             raise ValueError("its OnlineDetector has a wrong type, size or value in window")
         self._history, self._rows = History(self._n_features, features), unpacked(state["rows"])
         test, window = fit.test, features[-self._size :]
+        self._has_bets, self._block_length = math.isinf(fit.ert), test.size if isinstance(test, BlockTest) else None
         self._test: WindowSums | Bets | AllBets | Blocks
         if isinstance(test, WindowTest):
             self._test = WindowSums(test, window)
@@ -69,15 +71,13 @@ class Stream:
         return min(self._n_features, self._size + self.time)
 
     def take(self, features: np.ndarray, rows: StreamRows) -> list[OnlineResult]:
-        results, threshold_at, has_bets = list[OnlineResult](), self._fit.test.threshold_at, math.isinf(self._fit.ert)
-        test, length = self._test, getattr(self._fit.test, "size", None) if isinstance(self._test, Blocks) else None
-        while (start := len(results)) < len(features):
-            part = slice(
-                start, start + min(MOST_NEW_ROWS, test.room(self.time) if isinstance(test, Blocks) else len(features))
-            )
-            own = rows if part.stop >= len(features) and not start else StreamRows(rows.encoded[part], rows.given[part])
-            new, latest, first = own.given, self._history.extend(features[part]), self.time
-            if isinstance(test, AllBets | Blocks):
+        test, results, n_rows = self._test, list[OnlineResult](), len(features)
+        threshold_at, has_bets, length = self._fit.test.threshold_at, self._has_bets, self._block_length
+        while (start := len(results)) < n_rows:
+            stop = start + (min(MOST_NEW_ROWS, test.room(self.time)) if type(test) is Blocks else MOST_NEW_ROWS)
+            own = rows if not start and stop >= n_rows else StreamRows(rows.encoded[start:stop], rows.given[start:stop])
+            new, latest, first = own.given, self._history.extend(features[start:stop]), self.time
+            if isinstance(test, _READ_ROWS):
                 statistics = test.take(latest, own, first).tolist()
             else:
                 statistics = test.take(latest, len(new), first).tolist()
@@ -85,10 +85,20 @@ class Stream:
             self.time += len(new)
             for time, statistic in enumerate(statistics, first + 1):
                 threshold, e_value = threshold_at(time), statistic if has_bets else None
-                known = {"time": time, "statistic": statistic, "threshold": threshold, "e_value": e_value}
-                if is_drift := statistic > threshold:
-                    known |= self._account(time, latest[: len(latest) - (self.time - time)][-self._n_features :])
-                results.append(OnlineResult(is_drift=is_drift, block_length=length, **known))
+                is_drift, account = statistic > threshold, {}
+                if is_drift:
+                    account = self._account(time, latest[: len(latest) - (self.time - time)][-self._n_features :])
+                results.append(
+                    OnlineResult(
+                        is_drift=is_drift,
+                        time=time,
+                        statistic=statistic,
+                        threshold=threshold,
+                        e_value=e_value,
+                        block_length=length,
+                        **account,
+                    )
+                )
             del self._rows[: -self._n_rows]
         return results
 
