@@ -19,7 +19,8 @@ class AllBets:
         self._ranks = Bets(witnesses._replace(alpha=witnesses.alpha * (1 - STAKE)), state and state["ranks"])
         self._state = np.array(state["strays"] if state else strays.start)
         self._arrays = *strays[:3], self._state
-        self._e_value, self._is_strays = (state["e_value"], state["is_strays"]) if state else (0.0, False)
+        self._e_value: float = state["e_value"] if state else 0.0
+        self._is_strays: bool = state["is_strays"] if state else False
 
     def take(self, features: np.ndarray, rows: StreamRows, time: int) -> np.ndarray:
         if self._e_value > self._threshold:

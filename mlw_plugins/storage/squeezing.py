@@ -25,4 +25,4 @@ def unsqueezed(parts: list) -> np.ndarray:
         )
     except (OSError, pa.ArrowException) as error:
         raise ValueError("it has counts that are damaged") from error
-    return np.stack(planes.reshape(dtype.itemsize, size // dtype.itemsize), axis=1).view(dtype).reshape(shape)
+    return np.stack([*planes.reshape(dtype.itemsize, size // dtype.itemsize)], axis=1).view(dtype).reshape(shape)

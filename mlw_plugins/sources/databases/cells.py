@@ -69,7 +69,7 @@ def read_infinity(connection: Any, _: object = None) -> None:
     from psycopg.adapt import Loader
     from psycopg.pq import Format
 
-    names = {
+    names: dict[str, Any] = {
         "date": datetime.date,
         "timestamp": datetime.replace,
         "timestamptz": partial(datetime.replace, tzinfo=timezone.utc),
@@ -79,7 +79,7 @@ def read_infinity(connection: Any, _: object = None) -> None:
 
     class Times(Loader):
         def __init__(self, oid: int, context: Any = None) -> None:
-            self._load, self._ends = loaders[oid](oid, context).load, [*map(oids[oid], ENDS)]  # type: ignore[arg-type]
+            self._load, self._ends = loaders[oid](oid, context).load, [*map(oids[oid], ENDS)]
 
         def load(self, data: Any) -> Any:
             return self._ends[data[0] != ord("-")] if data[-1] == ord("y") else self._load(data)

@@ -52,7 +52,7 @@ def text_table(
     for cells in columns[:3] if keep.sum() > 1 else ():
         if _TOTAL((last := cells[-1].as_py()).strip()) and pc.sum(pc.equal(cells, last)).as_py() == 1:
             if not any(map(_ends_in_sum, columns)):
-                line = max((line for line, own in rest if _used(own)), default=None)
+                line = max((line for line, own in rest if _used(own)), default=0)
                 place = f"Line {line}" if line else "The last line"
                 raise InputError(f"{place} of {path} seems to be a row of totals, not a record. Remove it.")
             columns = [own[:-1] for own in columns]
