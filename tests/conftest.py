@@ -40,7 +40,7 @@ ONCE = (
     "tests/pipelines/test_contract.py::test_level",
     "tests/pipelines/windows/test_usual_variation.py",
     "tests/text_and_images/test_topics.py",
-    *(f"tests/jobs/test_{name}.py" for name in ("alerts", "incidents", "loads")),
+    *(f"tests/jobs/test_{name}.py" for name in ("alerts", "incidents", "loads", "tables")),
     "tests/explain/test_repairs.py",
     "tests/history/test_judging.py",
 )

@@ -22,7 +22,7 @@ def run_until_known(method: Method, pool: Pool) -> tuple[Pool, Outcome]:
     smaller = min(pool.source.n_reference, len(pool) - pool.source.n_reference)
     is_worth = isinstance(method, Fused) and len(pool) >= _FEWEST_ROWS and smaller * size >= _FEWEST_OF_EACH * len(pool)
     if not (is_worth and pool.is_free and not pool.exact):
-        return _on_all_rows(method, pool)
+        return on_all_rows(method, pool)
     n_notes, glance = len(pool.notes.approximations), pool.glance(size)
     first = glance.with_labellings(looks(pool.n_labellings, True)[0]).tested
     if not first.exact or method.test(first).statistics.argmax() == 0:  # Only an exact pool keeps its distances.
@@ -34,11 +34,11 @@ def run_until_known(method: Method, pool: Pool) -> tuple[Pool, Outcome]:
             )
             return glance, outcome
     del pool.notes.approximations[n_notes:]
-    pool, outcome = _on_all_rows(method, pool)
+    pool, outcome = on_all_rows(method, pool)
     return pool, replace(outcome, statistics=with_rival(outcome.statistics))
 
 
-def _on_all_rows(method: Method, pool: Pool) -> tuple[Pool, Outcome]:
+def on_all_rows(method: Method, pool: Pool) -> tuple[Pool, Outcome]:
     total = pool.tested.n_labellings
     batch = batch_size(total)
     # A very short look pays only where the distances are kept, and the permutations are much of the work.

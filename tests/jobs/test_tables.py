@@ -123,6 +123,7 @@ def test_an_open_outage_of_many_hides_no_other_and_can_be_decided_by_its_id(tmp_
 
 
 @pytest.mark.parametrize("entry", ["name = 'job'", "name = 'orders'\nstate = 'job.state'"])
+@pytest.mark.slow
 def test_a_single_job_becomes_one_of_the_tables_with_its_history(tmp_path, hook, entry):
     options = "[options]\nusual_variation = true\n"
     site = Site(tmp_path, 9, reference="", rest=f'{options}alpha = 0.01\n[[alerts]]\nurl = "${{HOOK}}"')
@@ -165,6 +166,7 @@ def test_no_tables_name_leads_out_of_the_folder(tmp_path, hook):
     assert {path.name for path in tmp_path.iterdir()} == {"a", "job.toml", "job.tables"}
 
 
+@pytest.mark.slow
 def test_a_disk_that_fills_at_any_write_loses_no_alert_and_repeats_none(tmp_path, hook, monkeypatch):
     (shop := Shop(tmp_path)).run()
     shop.add(a=None, b=None, c=day(3, moved=0.4))
@@ -226,6 +228,7 @@ def test_the_stored_alerts_of_many_tables(tmp_path, hook):
     assert [(each["event"], each["tables"]) for each in hook.took] == [(e, ["a", "b"]) for e in ("alarm", "recovery")]
 
 
+@pytest.mark.slow
 def test_the_commands(tmp_path, hook, capsys):
     from mlw_cli import main
 
@@ -253,6 +256,7 @@ def test_the_commands(tmp_path, hook, capsys):
 
 
 @pytest.mark.parametrize("kind", ["duckdb", "sqlite", "folder"])
+@pytest.mark.slow
 def test_init_drafts_each_table_that_has_a_time(tmp_path, capsys, monkeypatch, kind):
     from mlw_cli import main
     from tests.jobs.test_databases import Database

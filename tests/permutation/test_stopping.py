@@ -9,7 +9,7 @@ import pytest
 from mlw_plugins import detect
 from mlw_plugins.methods.base import Outcome
 from mlw_plugins.permutation.significance import p_value
-from mlw_plugins.pipelines.sequential import run_until_known
+from mlw_plugins.pipelines.sequential import on_all_rows
 from tests.helpers import assert_level, customers, labels_of, normal_pair, pool_of
 
 
@@ -33,7 +33,7 @@ class Original:
 
 def stopped_p_value(statistics, alpha):
     given = Original(statistics, SimpleNamespace(alpha=alpha))
-    kept = run_until_known(given, given)[1].statistics
+    kept = on_all_rows(given, given)[1].statistics
     return p_value(kept[0], kept[1:])
 
 
@@ -84,3 +84,28 @@ def test_threads_change_no_answer(shift):
     reference, current = np.random.default_rng(4).normal(size=(2, 700, 4))
     one, many = (detect(reference, current + shift, alpha=0.01, n_jobs=threads).to_dict() for threads in (1, 4))
     assert one == many
+
+
+@pytest.fixture
+def glancing(monkeypatch):
+    """From 1,000 rows, at 400 of them."""
+    for name, value in (("_GLANCED_ROWS", 400), ("_FEWEST_ROWS", 1000), ("_FEWEST_OF_EACH", 50)):
+        monkeypatch.setattr(f"mlw_plugins.pipelines.sequential.{name}", value)
+
+
+def test_plain_drift_is_found_in_a_part_of_the_rows_and_measured_on_all(glancing):
+    x, y = np.random.default_rng(0).normal(size=(2, 3000, 4))
+    y[:900, 0] += 9
+    y[:, 1] += 0.2  # Too little to show in 400 rows.
+    result = detect(x, y, approximate=True)
+    assert (result.p_value, any("plain in 400 random rows" in text for text in result.approximations)) == (0.005, True)
+    assert result.findings[0].current_share == pytest.approx(0.3, abs=0.01)
+    assert (result.column_tests.drifted, len(result.current_scores)) == (["0", "1"], 3000)
+
+
+def test_a_test_of_all_rows_pays_for_the_glance(glancing):
+    x, y = np.random.default_rng(0).normal(size=(2, 3000, 4))
+    y[:, 1] += 0.2
+    own, fixed = (detect(x, y, approximate=True, explain=False, n_permutations=count) for count in (None, 199))
+    assert (own.p_value, fixed.p_value) == (0.01, 0.005)
+    assert not any("plain in" in text for text in own.approximations)

@@ -101,6 +101,7 @@ def test_keys_that_are_data_and_lengths_that_change():
 
 
 @pytest.mark.parametrize("broken", ["user.age", "vector"])
+@pytest.mark.slow
 def test_a_history_names_the_part(tmp_path, broken):
     rows = [row for number in range(9) for row in records(number, broken=broken * (number == 8))]
     pq.write_table(arrow(rows), tmp_path / "rows")
@@ -110,6 +111,7 @@ def test_a_history_names_the_part(tmp_path, broken):
     assert len(monitor(pd.DataFrame(rows), time="seen", window="day", usual_variation=True, alpha=0.01).alarms) == 1
 
 
+@pytest.mark.slow
 def test_detectors():
     reference = pd.DataFrame(records(0, 600)).drop(columns="seen")
     save(Detector(reference), file := io.BytesIO())

@@ -64,6 +64,7 @@ def test_a_later_part_settles_the_earlier_and_is_remembered(tmp_path):
     assert (windows[0].label, windows[-1].label, windows[-1].n_rows) == (label(9), "2024-02-01", 80)
 
 
+@pytest.mark.slow
 def test_a_german_sheet_through_every_command(tmp_path, monkeypatch, capsys):
     def answers(form, title="", **settings):
         path = write(Path("rows.csv"), ROWS, form, **settings)

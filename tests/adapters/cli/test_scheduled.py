@@ -132,3 +132,13 @@ def test_mlflow_gets_one_run_that_goes_on(run):
 def test_a_draft_holds_no_part_of_a_password(url, password):
     inputs = Inputs([url.format(password)], defaultdict(tuple, query=["select 1"]))
     assert drafting._source(inputs, Path())["url"] == url.format("${PASSWORD}")
+
+
+@pytest.mark.slow
+def test_the_readmes_warehouse(run):
+    pytest.importorskip("duckdb_engine")
+    runpy.run_path(str(Path(__file__).parents[3] / "examples" / "warehouse.py"), run_name="__main__")
+    assert "with 4 of 5 tables" in run("init", "duckdb:///warehouse.duckdb", "--output", "warehouse.toml").out
+    done = run("run", "warehouse.toml")
+    assert (done.status, "amount is 100 times its usual value where channel is app" in done.out) == (1, True)
+    assert 'href="./payments.html"' in Path("site/index.html").read_text()

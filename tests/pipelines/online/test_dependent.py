@@ -62,6 +62,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("settings", [{"alpha": 0.01}, {"ert": 20_000, "window_size": 20}], ids=["alpha", "ert"])
+@pytest.mark.slow
 def test_a_fault_in_a_series_is_found_placed_and_explained(settings):
     rows = series(0, 2600)
     detector = OnlineDetector(rows[:2000], **settings)

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from mlw_plugins import Detector, InputError, MissingExtraError, detect
+from mlw_plugins.history import profiles as counting
 from mlw_plugins.pipelines.batch import open_data
 from mlw_plugins.sources.dask import from_dask
 from tests.history.tables import windows
@@ -116,18 +117,19 @@ def test_other_input_does_not_import_dask():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-def test_a_frame_is_profiled_on_the_workers_and_as_it_is_locally(client):
+def test_a_frame_is_profiled_on_the_workers_and_as_it_is_locally(client, monkeypatch):
     dd, parts = pytest.importorskip("dask.dataframe"), windows(0, 9)
     reference = pd.concat([rows.assign(day=at) for at, rows in enumerate(parts[:8])], ignore_index=True)
     current, profiles = parts[8].assign(fare=parts[8]["fare"] * 100), []
-    for spread in (lambda rows: rows, lambda rows: dd.from_pandas(rows, npartitions=3)):
-        with pytest.importorskip("distributed").get_task_stream(client) as stream:
-            detector = Detector(spread(reference), usual_variation="day")
-            watch = detector._past[0]
-            sample = open_data(spread(current), "the window", watch.options)
-            profiles.append(
-                (watch.counting.count(watch.part(sample, None), watch.options), detector.detect(spread(current)))
-            )
+    counted_here, count = set(), counting.count_block
+    monkeypatch.setattr(counting, "count_block", lambda *given: counted_here.add(is_dask) or count(*given))
+    for is_dask, spread in enumerate((lambda rows: rows, lambda rows: dd.from_pandas(rows, npartitions=3))):  # noqa: B007
+        detector = Detector(spread(reference), usual_variation="day")
+        watch = detector._past[0]
+        sample = open_data(spread(current), "the window", watch.options)
+        profiles.append(
+            (watch.counting.count(watch.part(sample, None), watch.options), detector.detect(spread(current)))
+        )
     (local, expected), (merged, result) = profiles
     assert (local.counts != merged.counts).nnz == 0
     assert all(
@@ -136,4 +138,4 @@ def test_a_frame_is_profiled_on_the_workers_and_as_it_is_locally(client):
         for a, b in zip(*pair, strict=True)
     )
     assert (result.p_value, result.is_drift) == (expected.p_value, True)
-    assert sum("counting" in str(task["key"]).lower() for task in stream.data) >= 9
+    assert counted_here == {False}  # The workers are other processes.
