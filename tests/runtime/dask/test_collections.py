@@ -123,8 +123,8 @@ def test_a_frame_is_profiled_on_the_workers_and_as_it_is_locally(client, monkeyp
     current, profiles = parts[8].assign(fare=parts[8]["fare"] * 100), []
     counted_here, count = set(), counting.count_block
     monkeypatch.setattr(counting, "count_block", lambda *given: counted_here.add(is_dask) or count(*given))
-    for is_dask, spread in enumerate((lambda rows: rows, lambda rows: dd.from_pandas(rows, npartitions=3))):  # noqa: B007
-        detector = Detector(spread(reference), usual_variation="day")
+    for is_dask, spread in enumerate((lambda rows: rows, lambda rows: dd.from_pandas(rows, npartitions=3))):
+        detector = Detector(spread(reference), usual_variation="day", client=client if is_dask else None)
         watch = detector._past[0]
         sample = open_data(spread(current), "the window", watch.options)
         profiles.append(
