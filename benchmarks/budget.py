@@ -57,7 +57,7 @@ def main() -> None:
     parser.add_argument("--most", type=int, help="untouched windows of each table")
     parser.add_argument("--faults", type=int, default=80, help="for each table")
     parser.add_argument("--fewest", type=int, default=FEWEST_ROWS, help="rows of a window with a fault")
-    arguments = tiny.parse(parser, tables=["hotel"], sizes=[10], most=9, faults=3, fewest=5)
+    arguments = tiny.parse(parser, tables=["hotel"], sizes=[10], most=9, faults=12, fewest=5)
     streams = {name: STREAMS[name] for name in arguments.tables}
     rows = {name: joined(own.windows(arguments.data, 10**7, 1)[: arguments.most]) for name, own in streams.items()}
     p_values = [

@@ -45,7 +45,7 @@ EXPECTED = {
     "new_topics": r"\| minilm \| [01] of 1 \|(?s:.*)\| no model \|(?s:.*)\| Evidently, text \|",
     "online_anytime": r"\| Adult \| 200 \| 300 \| 0 of 2 \|(?s:.*)\| MNIST \|",
     "online_anytime delay": r"\| half are 7s (\| \d+ ± \d+ ){2}(?s:.*)\| age \+ 10 \|",
-    "online_anytime dependent": r"\| 0\.90 \| 1 \| \d of 2 \| 2 of 2 \|",
+    "online_anytime dependent": r"\| 0\.90 \| \d of 2 \| 2 of 2 \|",
     "online_run_length": r"\| Adult \| 250 \| 5 \| 50 \| \d+ ± (?s:.*)\| half are 7s \| [\d.]+ ± ",
     "online_speed": r"\| MNIST \| alpha (\| [\d,]+ ){4}(?s:.*)\| ert \| [\d.]+ (\| [\d,]+ ){2}",
     "online_speed --memory 1000": r"\| 1,000 \| [\d.]+ \|",
