@@ -122,6 +122,11 @@ def _start_worker(cancelled: threading.Event) -> None:
     _limit_blas()
 
 
+def _at_once(call: Callable[[], Result]) -> Callable[[], Result]:
+    result = call()
+    return lambda: result
+
+
 def _start_aside(cancelled: threading.Event) -> None:
     _start_worker(cancelled)
     _worker.is_aside = True
@@ -164,7 +169,7 @@ class Workers:
         Stages that hold the GIL then share the cores with others that do not.
         """
         if self.n_jobs == 1 or not is_wanted:
-            yield cache
+            yield _at_once
             return
         cancelled = threading.Event()
         with ThreadPoolExecutor(1, "mlw", initializer=_start_aside, initargs=(cancelled,)) as thread:

@@ -18,7 +18,7 @@ from mlw_plugins.runtime.budget import WIDE_COLUMNS
 from mlw_plugins.runtime.runners import Combine, Resources, add_parts
 from mlw_plugins.scans.blocks import BlockFunction, Blocks, block_tasks, held_blocks, streamed_blocks
 
-_MOST_ROWS_ASIDE = 100_000
+_MOST_CELLS_ASIDE = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +135,8 @@ class Pool:
     def aside(self) -> AbstractContextManager[Callable[[Callable[[], Any]], Callable[[], Any]]]:
         """As `Workers.aside`. Two passes at once over a large pool would break the memory budget."""
         _ = self.tested.labellings, self._blocks  # Both threads need them.
-        return self.resources.workers.aside(len(self) <= _MOST_ROWS_ASIDE and self.resources.runner.is_local)
+        is_small = len(self) * max(32, len(self.source.encoder.columns)) <= _MOST_CELLS_ASIDE
+        return self.resources.workers.aside(is_small and self.resources.runner.is_local)
 
     def rng(self, purpose: str) -> np.random.Generator:
         return random_stream(self.design.seed, f"{self.name} {purpose}")

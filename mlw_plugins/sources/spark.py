@@ -13,6 +13,8 @@ from mlw_plugins.sources.names import check_unique_names
 from mlw_plugins.sources.origin import Held, Origin, with_origin
 from mlw_plugins.sources.spool import spool
 
+_PART_BYTES = 2**24
+
 
 def from_spark(data: Any, name: str) -> Any:
     """A Spark DataFrame as a source of rows, and anything else as it is."""
@@ -24,7 +26,7 @@ def from_spark(data: Any, name: str) -> Any:
         raise InputError(f"{name.capitalize()} is a Spark stream, which has no end. Pass each batch of foreachBatch.")
     check_unique_names(data.columns, name)
     types: dict[str, Held] = {label: "whole" for label, kind in data.dtypes if kind.endswith("int")}
-    tables = gathered(_batches(data, name), pa.table(dict.fromkeys(data.columns, pa.nulls(0))))
+    tables = gathered(_batches(data, name), pa.table(dict.fromkeys(data.columns, pa.nulls(0))), _PART_BYTES)
     return with_origin(spool(tables, name), Origin("spark", types))
 
 
