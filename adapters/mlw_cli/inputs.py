@@ -10,7 +10,7 @@ from mlw_cli.parameters import CSV_OPTIONS
 from mlw_plugins import open_file, open_sql
 from mlw_plugins.hosting import without_secrets
 
-_DATABASES: tuple[str, ...] = (
+_DATABASES = (
     "postgres",
     "sqlite",
     "duckdb",
@@ -21,8 +21,12 @@ _DATABASES: tuple[str, ...] = (
     "mssql",
     "snowflake",
     "bigquery",
+    "redshift",
+    "databricks",
+    "trino",
+    "awsathena",
+    "clickhouse",
 )
-_DATABASES += "redshift", "databricks", "trino", "awsathena", "clickhouse"
 
 
 class Inputs:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from os.path import commonprefix
 
 import numpy as np
@@ -61,6 +61,11 @@ def _alike(labels: dict[str, str]) -> list[list[str]]:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(shown: Sequence[str], total: int) -> str:
+    """The names that are shown, and a count of the rest of ``total``."""
+    return ", ".join(shown) + (f" and {total - len(shown):,} more" if total > len(shown) else "")
 
 
 def level_text(level: str) -> str:

@@ -84,8 +84,7 @@ class CustomKernel:
         return partial(self._squared, rows, self._norms(rows))
 
     def values(self, squared: np.ndarray) -> np.ndarray:
-        values = 1 - squared / 2
-        return values
+        return 1 - squared / 2
 
     shifted_values = values
 

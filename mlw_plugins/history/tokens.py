@@ -72,7 +72,7 @@ class Tokenizer:
 
     @property
     def has_model(self) -> bool:
-        return any(not (each.source is None or isinstance(each.source, Ngrams)) for each in self.landmarks)
+        return any(_is_model(each.source) for each in self.landmarks)
 
     def split(self, counts: np.ndarray) -> dict[str, np.ndarray]:
         """Views of a flat array of all counts, each by member and token."""
@@ -190,7 +190,7 @@ class Block:
         for at, field in enumerate(self.tokenizer.fields):
             cells.join_hashes(self.of_field(at).hashes, totals[int(field.is_bookkeeping)])
         for each in self.tokenizer.landmarks:
-            if each.is_raw or not (each.source is None or isinstance(each.source, Ngrams)):
+            if each.is_raw or _is_model(each.source):
                 vectors = self.vectors(each.columns, each.source, each.is_raw)
                 sums = np.nansum(vectors * np.sqrt(2.0 + np.arange(vectors.shape[1])), axis=1)
                 cells.join_hashes(sums.view(np.uint64), totals[0])
@@ -200,3 +200,7 @@ class Block:
     def _code(self, at: int, is_form: bool = False) -> np.ndarray:
         field = self.tokenizer.fields[at]
         return (field.form if is_form else field.group)(self.of_field(at))
+
+
+def _is_model(source: object) -> bool:
+    return source is not None and not isinstance(source, Ngrams)

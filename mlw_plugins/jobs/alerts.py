@@ -8,6 +8,7 @@ from mlw_plugins.common.errors import InputError
 from mlw_plugins.common.hashes import short_hash
 from mlw_plugins.common.notes import worded
 from mlw_plugins.common.plain import to_plain
+from mlw_plugins.common.words import listed
 from mlw_plugins.explain.diagnoses import Diagnosis
 from mlw_plugins.jobs.keys import spell
 from mlw_plugins.results.incident import Incident
@@ -161,7 +162,7 @@ def all_recovered(alarm: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
+    return listed(names[:_MOST_NAMED], len(names))
 
 
 def _place(window: Window | None) -> dict[str, Any] | None:

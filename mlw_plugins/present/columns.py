@@ -6,7 +6,16 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from mlw_plugins.common.words import LONGEST_CELL, LONGEST_NAME, beside, counted, share_text, told_apart, value_text
+from mlw_plugins.common.words import (
+    LONGEST_CELL,
+    LONGEST_NAME,
+    beside,
+    counted,
+    listed,
+    share_text,
+    told_apart,
+    value_text,
+)
 from mlw_plugins.encoding.columns import column_label
 from mlw_plugins.explain.column_tests import ColumnTest
 from mlw_plugins.explain.features import BEYOND_CHANCE
@@ -34,8 +43,8 @@ def most_involved(result: DriftResult) -> list[str]:
 
 
 def name_columns(names: Iterable[str]) -> str:
-    listed = _listed(list(names))
-    return listed and f"Most involved: {listed}."
+    involved = _listed(list(names))
+    return involved and f"Most involved: {involved}."
 
 
 def compared_columns(result: DriftResult, readable: Collection[str] | None, embeddings: Mapping[str, str]) -> str:
@@ -92,7 +101,7 @@ def _shown(names: Sequence[str], most: int = _MOST_NAMED) -> Sequence[str]:
 def _listed(names: Sequence[str], most: int = _MOST_NAMED) -> str:
     label = told_apart(names, LONGEST_NAME)
     shown = [label(column_label(name)) for name in _shown(names, most)]
-    return ", ".join(shown) + f" and {len(names) - len(shown):,} more" * (len(shown) < len(names))
+    return listed(shown, len(names))
 
 
 def _figures(test: ColumnTest, alpha: float) -> dict[str, Cell]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from mlw_plugins.common.notes import worded
-from mlw_plugins.common.words import counted
+from mlw_plugins.common.words import counted, listed
 from mlw_plugins.present.narration import latest
 from mlw_plugins.present.view import Spell
 
@@ -85,6 +85,5 @@ def overview_lines(tables: Sequence[Standing]) -> Iterator[str]:
     yield overall(tables)[0]
     for trouble, found in troubles(tables):
         names = [f"{table.table}{f' {own}' * bool(own)}" for table, own in found[:_MOST_NAMED]]
-        more = f" and {len(found) - _MOST_NAMED:,} more" * (len(found) > _MOST_NAMED)
-        yield f"{', '.join(names)}{more} ({state_of(trouble)}): {trouble.summary}"
+        yield f"{listed(names, len(found))} ({state_of(trouble)}): {trouble.summary}"
     yield from (f"{each.table}: {each.verdict}" for each in tables if each.tone == "caution" and not each.troubles)

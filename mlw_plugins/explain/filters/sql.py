@@ -11,10 +11,10 @@ from sqlglot import Dialects, exp
 
 from mlw_plugins.common.errors import InputError, bad_value
 from mlw_plugins.explain.filters.comparison import Comparison, Constant
+from mlw_plugins.sources.databases.queries import dialect_name
 
 Node = Any  # sqlglot has renamed its base class between the supported versions.
 
-_OTHER_NAMES = {"postgresql": "postgres", "mssql": "tsql", "mariadb": "mysql", "awsathena": "athena"}  # SQLAlchemy's.
 _DIALECTS = {dialect.value for dialect in Dialects} - {""}
 _SPARKS = ("spark", "spark2", "databricks", "hive")
 _TRINOS = ("trino", "presto", "athena")
@@ -29,7 +29,7 @@ _YEAR = 360 * 86_400  # As PostgreSQL compares intervals. Its driver reads a yea
 def write_sql(clauses: Sequence[Sequence[Comparison]], asked: str | None, source: str | None) -> str:
     """Without a dialect, or with a source that sqlglot lacks, it runs in DuckDB, SQLite and PostgreSQL alike."""
     name = str(source if asked is None else asked).lower()
-    dialect = _OTHER_NAMES.get(name, name)
+    dialect = dialect_name(name)
     if asked is not None and dialect not in _DIALECTS:
         raise bad_value("dialect", asked, f"Use one of {', '.join(sorted(_DIALECTS))}.")
     builder = _Builder(dialect if dialect in _DIALECTS else None)

@@ -69,8 +69,8 @@ class Statements:
     def survey(self, slices: Expression, condition: Expression | None, is_hashed: bool) -> str:
         """Each slice of time, its number of rows, and the sum of their hashes."""
         hashes = self._hash(self._cells()) if is_hashed else exp.Literal.number(0)
-        is_bounded = self.dialect not in ("postgres", "duckdb", "sqlite")  # The others' sums of 64 bits overflow.
-        total = exp.Sum(this=exp.cast(hashes, "DECIMAL(38, 0)", copy=False) if is_bounded else hashes)
+        can_overflow = self.dialect not in ("postgres", "duckdb", "sqlite")  # Those three sum the hashes safely.
+        total = exp.Sum(this=exp.cast(hashes, "DECIMAL(38, 0)", copy=False) if can_overflow else hashes)
         select = self._select(slices, exp.Count(this=exp.Star()), total).where(condition, copy=False)
         return self._sql(select.group_by(slices.copy(), copy=False))
 

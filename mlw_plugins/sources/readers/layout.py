@@ -100,9 +100,8 @@ def _header_place(head: list[Row], path: Location) -> int:
     like_numbers = [_NUMBER(names[at]) for at in numeric if names[at]]
     n_repeated = sum(any(row[at] == name for row in rows[place + 1 :]) for at, name in enumerate(names) if name)
     is_data = all(like_numbers) if like_numbers else n_repeated > width / 2 and names not in rows[place + 1 :]
-    if is_data and (named := [*filter(None, names)]) != [
-        str(at) for at in range(len(named))
-    ]:  # As pandas numbers them.
+    named = [*filter(None, names)]
+    if is_data and named != [str(at) for at in range(len(named))]:  # As pandas numbers them.
         raise input_error(
             f"Line {line} of {path} looks like data, not like column names.",
             "If the file has no header, set {header=False}; if these are the names, set {header=True}.",

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from mlw_plugins.common.notes import note
+from mlw_plugins.common.words import listed
 from mlw_plugins.sources.windows.cutting import MOST_WINDOWS, SECONDS, Length
 
 _NEAR, _FAR = 10, 1000  # Windows.
@@ -39,6 +40,5 @@ def name_strays(cells: pd.Series, strays: np.ndarray, quote: bool) -> str:
     """Return the warning that lists the rows that are left out. ``quote`` lets it show their cells."""
     rows = np.flatnonzero(strays)
     named = [f"row {row}" + (f" ({str(cells.iloc[row])[:40]})" if quote else "") for row in rows[:_MOST_NAMED]]
-    more = f" and {len(rows) - len(named):,} more" if len(rows) > len(named) else ""
     cause, cure = "Left out, as dated far from the other rows: {rows}.", "Correct the times, or drop the rows."
-    return note("stray-times", cause, cure, rows=", ".join(named) + more)
+    return note("stray-times", cause, cure, rows=listed(named, len(rows)))
