@@ -6,8 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlw_plugins.compute.likelihood import entropy_table, log_ratio, raise_records
-from mlw_plugins.compute.rings import inner_grid, place_edges
-from mlw_plugins.compute.simd import tally
 from mlw_plugins.permutation.labellings import WORD, Labellings
 from mlw_plugins.runtime.jit import compiled, inner
 
@@ -44,13 +42,6 @@ class BallScan:
         return BallScan(np.concatenate([scan.best for scan in scans]), np.max([scan.records for scan in scans], axis=0))
 
 
-def scan_sorted(ascending: np.ndarray, order: np.ndarray, labellings: Labellings) -> BallScan:
-    best, records = _empty(len(order), labellings)
-    grid, table = inner_grid(labellings.n_rows), entropy_table(labellings.n_rows)
-    _scan_sorted(ascending, order, labellings.words, labellings.n_current, grid, table, best, records)
-    return BallScan(best, records[: labellings.count])
-
-
 def scan_counted(
     edges: np.ndarray, inside: np.ndarray, current: np.ndarray, labellings: Labellings, known: np.ndarray | None
 ) -> BallScan:
@@ -67,27 +58,6 @@ def _empty(n_centres: int, labellings: Labellings) -> tuple[np.ndarray, np.ndarr
     """Until something better is found, a centre's ball holds every row, which is no evidence at all."""
     everything = [0, np.inf, labellings.n_rows, labellings.n_current[0]]
     return np.tile(everything, (n_centres, 2, 1)), np.zeros(len(labellings.n_current))
-
-
-@compiled
-def _scan_sorted(
-    ascending: np.ndarray,
-    order: np.ndarray,
-    words: np.ndarray,
-    n_current: np.ndarray,
-    grid: np.ndarray,
-    table: np.ndarray,
-    best: np.ndarray,
-    records: np.ndarray,
-) -> None:
-    size = ascending.shape[1]
-    edges, cuts = np.empty(len(grid), np.float32), np.empty(len(grid), np.int64)
-    gathered, counts = np.empty(size, np.uint32), np.empty((len(grid), WORD), np.int32)
-    for c in range(len(ascending)):
-        n_edges = place_edges(ascending[c], grid, edges, cuts)
-        for w in range(len(words)):
-            tally(words[w], order[c], cuts, n_edges, gathered, counts)
-            _score_word(edges, cuts[:n_edges], counts, w, size, n_current, table, best[c], records)
 
 
 @compiled

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from mlw_plugins.runtime.jit import compiled
+from mlw_plugins.runtime.jit import compiled, inner
 
+_SEARCHED = 512
 _TILE = 16  # Columns that are read together, since reading down one alone would miss the cache at every row.
 
 
@@ -31,31 +32,24 @@ def deal_columns(
     """
     rows, values = np.empty(len(readings), np.int32), np.empty(len(readings))
     homes, cursors, n_listed = np.empty(len(readings), np.int32), np.empty(sizes.shape[1], np.int64), 0
-    tile, reached = np.empty((min(_TILE, len(usual)), len(readings))), np.empty(len(readings), np.int64)
+    # A length that is no power of two keeps the tile's rows from sharing lines of the cache.
+    tile, reached = np.empty((min(_TILE, len(usual)), len(readings) | 8)), np.empty(len(readings), np.int32)
     for j in range(len(usual)):
         if j % _TILE == 0:
             for i in range(len(readings)):
                 for k in range(min(_TILE, len(usual) - j)):
                     tile[k, i] = readings[i, np.uint64(first + j + k)]
         n_kept, skipped = 0, usual[j]
-        for i, value in enumerate(tile[j % _TILE]):
+        for i, value in enumerate(tile[j % _TILE, : len(readings)]):
             rows[np.uint64(n_kept)], values[np.uint64(n_kept)] = i, value
             n_kept += value != skipped
 
-        for k in range(n_kept):  # A binary search with no branch to mispredict.
-            at, span = np.uint64(starts[j]), np.uint64(starts[j + 1] - starts[j])
-            while span > 1:
-                half = span >> np.uint64(1)
-                at += half * np.uint64(points[at + half] <= values[k])
-                span -= half
-            homes[k], reached[k] = at, -1
-        for edge in bars[j]:
-            for k in range(n_kept):
-                reached[k] += edge <= values[k]
+        _search(points[starts[j] : starts[j + 1]], values[:n_kept], homes)
+        _search(bars[j], values[:n_kept], reached)
 
         total = squares = 0.0
         for k in range(n_kept):
-            value, at, side = values[k], np.uint64(homes[k]), is_current[np.uint64(rows[k])]
+            value, at, side = values[k], np.uint64(starts[j] + homes[k]), is_current[np.uint64(rows[k])]
             bar, home = heights.shape[1] - 1, sizes.shape[1] - 1
             if abs(value) < np.inf:
                 beyond = np.uint64(value > points[at])
@@ -75,3 +69,17 @@ def deal_columns(
         for k in range(n_kept):
             order[cursors[homes[k]]] = rows[k]
             cursors[homes[k]] += 1
+
+
+@inner
+def _search(ascending: np.ndarray, values: np.ndarray, places: np.ndarray) -> None:
+    """The last place that is not above each value. Many searches take each step together, so none waits or branches."""
+    for start in range(0, len(values), _SEARCHED):
+        own, found, span = values[start : start + _SEARCHED], places[start : start + _SEARCHED], len(ascending)
+        for k in range(len(own)):
+            found[k] = 0
+        while span > 1:
+            half = np.int32(span >> 1)
+            for k in range(len(own)):
+                found[k] += half * np.int32(ascending[np.uint32(found[k] + half)] <= own[k])
+            span -= half

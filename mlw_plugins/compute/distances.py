@@ -1,4 +1,4 @@
-"""Squared Euclidean distances from one float32 matrix product."""
+"""Squared Euclidean distances in float32: from differences if the numbers are few, and otherwise from a product."""
 
 import threading
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from mlw_plugins.compute.simd import count_ones
+from mlw_plugins.compute.simd import STRIDE, aligned, count_ones, squared_steps
 from mlw_plugins.runtime.budget import MIRRORED_ROWS, WIDE_COLUMNS
 from mlw_plugins.runtime.jit import compiled, inner
 
@@ -16,57 +16,100 @@ _CANCELLED = np.float32(1e-3)
 # Squared distances within this ratio of each other count as tied, since rounding could swap them.
 TIE_RATIO = 1.001
 
-_FEWEST_FLAGS = 16
+_FEWEST_FLAGS, _MOST_NARROW = 16, 48
+_CACHED_CELLS = 6144
 
 
 class Points:
-    """Rows prepared for repeated distance products. Duplicate rows get exactly equal distances."""
+    """Rows prepared for distances from one set of centres after another. Duplicate rows get exactly equal ones."""
 
     def __init__(self, matrix: np.ndarray) -> None:
-        _, first, copies = np.unique(_hashes(matrix.view(np.uint32)), return_index=True, return_inverse=True)
-        # Many duplicates are multiplied once. A few are not worth a pass over every distance, and are overwritten.
-        self._copies = copies if 2 * len(first) < len(matrix) else None
-        self._twins = np.flatnonzero(first[copies] != np.arange(len(matrix)))
-        self._originals = first[copies[self._twins]]
-        self._matrix: np.ndarray = matrix if self._copies is None else matrix[first]
-        self._forms: dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
-        self._n_numbers = _count_numbers(self._matrix)
+        self._matrix, self._n_numbers = matrix, _count_numbers(matrix)
+        self._forms: dict[int, _Narrow | _Wide] = {}
 
     def squared_from(self, centres: np.ndarray) -> np.ndarray:
         """Squared distances, with a row for each centre and a column for each point."""
-        n_numbers = max(self._n_numbers, _count_numbers(centres))
-        return self._finished(centres[:, :n_numbers] @ self._form(n_numbers)[0].T, centres, n_numbers)
+        n_numbers = _count_numbers(centres, self._n_numbers)
+        return self._form(n_numbers).squared_from(*_split(centres, n_numbers))
 
-    def _finished(self, products: np.ndarray, centres: np.ndarray, n_numbers: int) -> np.ndarray:
-        _finish(products, *_split(centres, n_numbers), *self._form(n_numbers))
-        if self._copies is not None:
-            return products.take(self._copies, axis=1)
-        products[:, self._twins] = products[:, self._originals]
-        return products
-
-    def _form(self, n_numbers: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _form(self, n_numbers: int) -> "_Narrow | _Wide":
         if n_numbers not in self._forms:
-            self._forms[n_numbers] = _split(self._matrix, n_numbers)
+            self._forms[n_numbers] = (_Narrow if n_numbers <= _MOST_NARROW else _Wide)(self._matrix, n_numbers)
         return self._forms[n_numbers]
 
 
-def _count_numbers(matrix: np.ndarray) -> int:
-    """How many coordinates come before a long run of zeros and ones, such as the levels of a table."""
-    n_numbers, width = 1, matrix.shape[1]
+class _Narrow:
+    """Few numbers, held by stride of points, column and point. Their differences cost less than a product's passes."""
+
+    def __init__(self, matrix: np.ndarray, n_numbers: int) -> None:
+        self._size = len(matrix)
+        self._numbers, self._flags = (_in_strides(part) for part in _split(matrix, n_numbers))
+
+    def squared_from(self, numbers: np.ndarray, flags: np.ndarray) -> np.ndarray:
+        cells = len(numbers) * self._size
+        squared = aligned((cells + STRIDE,), np.float32)
+        _all_steps(numbers, flags, self._numbers, self._flags, self._size, squared)
+        return squared[:cells].reshape(len(numbers), self._size)
+
+
+def _in_strides(matrix: np.ndarray) -> np.ndarray:
+    padded = np.zeros((n_strides := -(-len(matrix) // STRIDE), STRIDE, matrix.shape[1]), matrix.dtype)
+    padded.reshape(n_strides * STRIDE, matrix.shape[1])[: len(matrix)] = matrix
+    strides = aligned((n_strides, matrix.shape[1], STRIDE), matrix.dtype)
+    strides[:] = padded.transpose(0, 2, 1)
+    return strides
+
+
+class _Wide:
+    def __init__(self, matrix: np.ndarray, n_numbers: int) -> None:
+        _, first, copies = np.unique(_hashes(matrix.view(np.uint32)), return_index=True, return_inverse=True)
+        # Many duplicates are multiplied once. A few are not worth a pass over every distance, and are overwritten.
+        self.copies = copies if 2 * len(first) < len(matrix) else None
+        self._twins = np.flatnonzero(first[copies] != np.arange(len(matrix)))
+        self._originals = first[copies[self._twins]]
+        self._numbers, flags = _split(matrix if self.copies is None else matrix[first], n_numbers)
+        self._norms, self._flags = np.einsum("ij,ij->i", self._numbers, self._numbers), flags.T.copy()
+
+    def squared_from(self, numbers: np.ndarray, flags: np.ndarray, products: np.ndarray | None = None) -> np.ndarray:
+        products = numbers @ self._numbers.T if products is None else products
+        _finish(
+            products, numbers, np.einsum("ij,ij->i", numbers, numbers), flags, self._numbers, self._norms, self._flags
+        )
+        if self.copies is not None:
+            return products.take(self.copies, axis=1)
+        products[:, self._twins] = products[:, self._originals]
+        return products
+
+
+def _count_numbers(matrix: np.ndarray, n_numbers: int = 1) -> int:
+    """How many coordinates, at least so many, come before a long run of zeros and ones, such as a table's levels."""
+    width = matrix.shape[1]
     for rows in (matrix[:4], matrix):  # A few rows rule most matrices out.
-        rest = rows[:, n_numbers:]
-        n_numbers += int(np.flatnonzero(((rest != 0) & (rest != 1)).any(axis=0)).max(initial=-1)) + 1
+        if (is_number := ((rest := rows[:, n_numbers:]) != 0) & (rest != 1)).any():
+            n_numbers += int(np.flatnonzero(is_number.any(axis=0))[-1]) + 1
         if width - n_numbers < max(_FEWEST_FLAGS, width // 3):
             return width
     return n_numbers
 
 
-def _split(matrix: np.ndarray, n_numbers: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The numbers; their squared norms; and the flags, by word and row, whose distance is a count of bits."""
-    numbers, flags = np.ascontiguousarray(matrix[:, :n_numbers]), np.packbits(matrix[:, n_numbers:] != 0, axis=1)
-    words = np.zeros((len(matrix), -(-flags.shape[1] // 4) * 4), np.uint8)
-    words[:, : flags.shape[1]] = flags
-    return numbers, np.einsum("ij,ij->i", numbers, numbers), words.view(np.uint32).T.copy()
+def _split(matrix: np.ndarray, n_numbers: int) -> tuple[np.ndarray, np.ndarray]:
+    """The numbers; and the flags, by row and word, whose distance is a count of bits."""
+    flags = np.zeros((len(matrix), -(-(matrix.shape[1] - n_numbers) // 32) * 32), bool)
+    np.not_equal(matrix[:, n_numbers:], 0, out=flags[:, : matrix.shape[1] - n_numbers])
+    words = np.packbits(flags).view(np.uint32).reshape(len(matrix), flags.shape[1] // 32)
+    return np.ascontiguousarray(matrix[:, :n_numbers]), words
+
+
+@compiled
+def _all_steps(
+    centres: np.ndarray, own_flags: np.ndarray, numbers: np.ndarray, flags: np.ndarray, size: int, squared: np.ndarray
+) -> None:
+    # The last stride runs over into the next centre's row, so it is written first. A few strides stay in cache.
+    step = max(1, _CACHED_CELLS // (STRIDE * (numbers.shape[1] + flags.shape[1])))
+    for first in range((len(numbers) - 1) // step * step, -1, -step):
+        for c in range(len(centres)):
+            for s in range(first, min(first + step, len(numbers))):
+                squared_steps(centres[c], numbers[s], own_flags[c], flags[s], squared[c * size + s * STRIDE :])
 
 
 class MirroredPoints(Points):
@@ -78,19 +121,23 @@ class MirroredPoints(Points):
     def __init__(self, matrix: np.ndarray, tiles: Sequence[slice]) -> None:
         super().__init__(matrix)
         self._rows, self._tiles, self._step = matrix, tiles, tiles[0].stop
-        worthwhile = self._copies is None and self._n_numbers == matrix.shape[1] >= WIDE_COLUMNS
-        self._reach = MIRRORED_ROWS // self._step if worthwhile else 0
+        form = self._form(self._n_numbers)
+        is_worth = (
+            isinstance(form, _Wide) and form.copies is None and self._n_numbers == matrix.shape[1] >= WIDE_COLUMNS
+        )
+        self._wide, self._reach = form if is_worth and isinstance(form, _Wide) else None, MIRRORED_ROWS // self._step
         self._locks, self._multiplied = [threading.Lock() for _ in tiles], [False] * len(tiles)
         self._waiting: dict[tuple[int, int], np.ndarray] = {}  # By the tile that left it and the one that takes it.
 
     def squared_from_tile(self, span: slice) -> np.ndarray:
-        if not self._reach:
-            return self.squared_from(self._rows[span])
+        own = _split(self._rows[span], self._n_numbers)
+        if self._wide is None:
+            return self._form(self._n_numbers).squared_from(*own)
         tile = span.start // self._step
         products = self._take(tile, tile)
         for earlier in range(max(0, tile - self._reach), tile):
             products[:, self._tiles[earlier]] = self._take(earlier, tile).T
-        return self._finished(products, self._rows[span], self._n_numbers)
+        return self._wide.squared_from(*own, products)
 
     def _take(self, giver: int, taker: int) -> np.ndarray:
         # Whoever needs a tile first multiplies it, so no thread waits for work that an interrupt has dropped.
@@ -155,7 +202,7 @@ def _finish(
                     if part[i] <= _CANCELLED * (own + part_norms[i]):
                         part[i] = _between(centres, c, points, start + i)
         for w in range(len(flags)):
-            word, words = own_flags[w, c], flags[w]
+            word, words = own_flags[c, w], flags[w]
             for i in range(len(row)):
                 row[i] += np.float32(count_ones(np.uint32(words[i] ^ word)))
 

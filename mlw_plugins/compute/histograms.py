@@ -20,7 +20,7 @@ def histogram_wasserstein(starts: np.ndarray, ends: np.ndarray, x: np.ndarray, y
 def counted_wasserstein(
     starts: np.ndarray, ends: np.ndarray, inside: np.ndarray, current: np.ndarray, count: int, p: float
 ) -> np.ndarray:
-    """The distance for each centre and labelling, from the cumulative counts that ``add_ring_counts`` makes."""
+    """The distance for each centre and labelling, from the cumulative counts that `count_rings` makes."""
     distances, (n_centres, _, n_rings, word) = np.empty((len(starts), count)), current.shape
     x, y = np.empty(n_rings), np.empty(n_rings)
     for c in range(n_centres):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlw_plugins.compute.simd import weighted_sum
+from mlw_plugins.compute.simd import aligned, weighted_sum
 from mlw_plugins.permutation.labellings import WORD
 from mlw_plugins.runtime.jit import compiled
 
@@ -22,7 +22,7 @@ class Links(NamedTuple):
 
     def times(self, values: np.ndarray) -> np.ndarray:
         """The product with float32 values that have a row for each node, and whole words of columns."""
-        product = np.empty(values.shape, np.float32)
+        product = aligned(values.shape, np.float32)
         _multiply(*self, np.ascontiguousarray(values, np.float32), product)
         return product
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from mlw_plugins.compute.distances import TIE_RATIO, Points
-from mlw_plugins.permutation.labellings import mix
+from mlw_plugins.compute.simd import keep_least
+from mlw_plugins.permutation.labellings import WORD, mix
 from mlw_plugins.runtime.jit import compiled, inner
 from mlw_plugins.runtime.workers import steps
 
@@ -25,7 +26,7 @@ def nearest_anchors(anchors: np.ndarray, matrix: np.ndarray, k: int) -> tuple[np
     handicaps = (1 + (TIE_RATIO - 1) * (np.arange(len(anchors)) * 0.6180339887 % 1)).astype(np.float32)
     nearest, reaches = np.empty(len(matrix), np.int32), np.empty(len(matrix), np.float32)
     points, buffers = Points(anchors), _buffers(k, len(anchors))
-    for part in steps(len(matrix), int(np.clip(anchors.shape[1], 48, 256))):
+    for part in steps(len(matrix), int(np.clip(anchors.shape[1], 96, 256))):
         squared = points.squared_from(matrix[part])
         squared *= handicaps
         _find_nearest(squared.view(np.int32), *buffers, nearest[part], reaches[part].view(np.int32))
@@ -33,14 +34,16 @@ def nearest_anchors(anchors: np.ndarray, matrix: np.ndarray, k: int) -> tuple[np
 
 
 def _buffers(k: int, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    return np.empty(_LANES, np.int32), np.empty(k, np.int32), np.empty(size, np.int32)
+    """`keep_least` fills 32 places, of which the first k are read."""
+    lanes = _LANES if size > 4096 or k > 16 else _LANES // 2
+    return np.empty(lanes, np.int32), np.empty(WORD, np.int32)[:k], np.empty((2, size), np.int32)
 
 
 @inner
 def _gather_near(keys: np.ndarray, minima: np.ndarray, best: np.ndarray, near: np.ndarray) -> int:
     """Put the least keys in ``best``, and the places of those and of a few more in ``near``. Return how many.
 
-    The keys are the bits of distances, since the minima of integers vectorise. Each lane takes every 128th, and
+    The keys are the bits of distances, since the minima of integers vectorise. Each lane takes every so many, and
     only a lane with one of the least minima can hold one of the least keys.
     """
     for lane in range(len(minima)):
@@ -49,19 +52,13 @@ def _gather_near(keys: np.ndarray, minima: np.ndarray, best: np.ndarray, near: n
         part = keys[start : start + len(minima)]
         for lane in range(len(part)):
             minima[lane] = min(minima[lane], part[lane])
-    for place in range(len(best)):
-        best[place] = _FARTHEST
-    for lane in range(len(minima)):
-        _insert(best, minima[lane])
+    keep_least(minima, len(minima), best)
     limit, n_near = best[len(best) - 1] + _TIED_KEYS, 0
-    for place in range(len(best)):
-        best[place] = _FARTHEST
     for lane in range(len(minima)):
         for i in range(lane, len(keys) if minima[lane] <= limit else 0, len(minima)):
-            near[np.uint64(n_near)] = i
+            near[0, np.uint64(n_near)], near[1, np.uint64(n_near)] = i, keys[np.uint64(i)]
             n_near += keys[np.uint64(i)] <= limit
-    for at in range(n_near):
-        _insert(best, keys[near[at]])
+    keep_least(near[1], n_near, best)
     return n_near
 
 
@@ -72,9 +69,9 @@ def _find_nearest(
     for c in range(len(keys)):
         _gather_near(keys[c], minima, best, near)
         at = 0
-        while keys[c, near[at]] != best[0]:
+        while near[1, at] != best[0]:
             at += 1
-        nearest[c], reaches[c] = near[at], best[len(best) - 1]
+        nearest[c], reaches[c] = near[0, at], best[len(best) - 1]
 
 
 @compiled
@@ -93,21 +90,13 @@ def _choose_nearest(
         own, n_near = first_row + c, _gather_near(keys[c], minima, best, near)
         reach, n_sure, n_tied = np.int32(best[k]).view(np.float32), 0, 0
         for at in range(n_near):
-            i = near[at]
+            i = near[0, at]
             if i != own and squared[c, i] * TIE_RATIO < reach and n_sure < k:
                 neighbours[c, n_sure], n_sure = i, n_sure + 1
             elif i != own and squared[c, i] <= reach * TIE_RATIO:
-                near[n_tied], n_tied = i, n_tied + 1
+                near[0, n_tied], n_tied = i, n_tied + 1
         for place in range(n_sure, k):
             pick = np.int64(mix(np.uint64(own * k + place + 1)) % np.uint64(n_tied))
             n_tied -= 1
-            neighbours[c, place], near[pick] = near[pick], near[n_tied]
+            neighbours[c, place], near[0, pick] = near[0, pick], near[0, n_tied]
         reaches[c] = reach
-
-
-@inner
-def _insert(ascending: np.ndarray, key: int) -> None:
-    """Keep the least keys. Passing every place is cheaper than mispredicting where to stop."""
-    if key < ascending[len(ascending) - 1]:
-        for place in range(len(ascending)):
-            ascending[place], key = min(ascending[place], key), max(ascending[place], key)

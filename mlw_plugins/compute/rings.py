@@ -1,13 +1,31 @@
-"""Rings around a centre: where to cut them, and how many current rows each labelling puts inside."""
+"""Rings around a centre: where to cut them, and which rows lie in each.
+
+Rows are never sorted. They are dealt into narrow buckets of distance, and only a bucket with an edge in it is split.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from mlw_plugins.compute.distances import TIE_RATIO
-from mlw_plugins.compute.simd import GROUP, add_labels
-from mlw_plugins.permutation.labellings import WORD
 from mlw_plugins.runtime.jit import compiled, inner
 
 _GROWTH = 1.25
+# A bucket spans 1 / 128 of the way to a typical row, in the logarithm of the distance, and at least 0.05%.
+_FINEST, _DROPPED_BITS = 2**19, 16
+_FIRST_CODE = int(np.float32(_FINEST).view(np.int32)) >> _DROPPED_BITS
+_SIDE = 12 * 128  # Buckets on each side of that row.
+_ROUNDING = np.float32(1.00001)  # Distances within this ratio have no gap between them.
+
+
+class Rings(NamedTuple):
+    """All by centre. An empty ring's nearest row is at infinity, and its farthest at minus infinity."""
+
+    edges: np.ndarray  # Ascending squared distances. The last is always infinite.
+    order: np.ndarray  # The rows, ring after ring.
+    inside: np.ndarray  # The rows up to each edge.
+    nearest: np.ndarray
+    farthest: np.ndarray
 
 
 def inner_grid(size: int) -> np.ndarray:
@@ -26,135 +44,98 @@ def full_grid(size: int) -> np.ndarray:
     return np.unique(np.concatenate([tails, middle, size + 1 - tails[::2]])).clip(1, size)
 
 
-@inner
-def place_edges(ascending: np.ndarray, grid: np.ndarray, edges: np.ndarray, cuts: np.ndarray) -> int:
-    """Put an edge in the widest gap of each stretch of the grid, and return how many are distinct.
+def place_rings(squared: np.ndarray, grid: np.ndarray) -> Rings:
+    """Put an edge in the widest gap of each stretch of the grid, so that a cluster which stands apart ends at one.
 
-    A cluster that stands apart then ends exactly at an edge. Edges keep clear of ties, and
-    ``cuts`` gets the number of values up to each. An edge beyond all the values is left out.
+    Edges keep clear of ties. A stretch with no gap gets none, and the edges that are left over are infinite.
     """
-    size, n_edges, cut = len(ascending), 0, 0
-    for k in range(len(grid) - 1):
-        widest, at = np.float32(-1), -1
-        for i in range(max(grid[k], cut + 1), min(grid[k + 1], size)):
-            gap = ascending[np.uint64(i)] - ascending[np.uint64(i - 1)]
-            if gap > widest:
-                widest, at = gap, i
-        if at < 0:
-            continue
-        below = ascending[at - 1]
-        edge = np.float32(max(((np.sqrt(below) + np.sqrt(ascending[at])) / 2) ** 2, below * TIE_RATIO))
-        cut = at
-        while cut < size and ascending[cut] <= edge:
-            cut += 1
-        if cut == size:
-            break
-        edges[n_edges], cuts[n_edges] = edge, cut
-        n_edges += 1
-    return n_edges
+    return _rings(squared, grid, np.full((len(squared), len(grid)), np.inf, np.float32))
 
 
-def place_rings(ascending: np.ndarray, grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Edges for each row of sorted squared distances, and the rows within each. The last edge is always infinite."""
-    shape = len(ascending), len(grid)
-    edges, cuts = np.full(shape, np.inf, np.float32), np.full(shape, ascending.shape[1], np.int64)
-    _place_all(ascending, grid, edges, cuts)
-    return edges, cuts
+def fill_rings(squared: np.ndarray, edges: np.ndarray) -> Rings:
+    """The rings with these edges."""
+    return _rings(squared, np.zeros(0, np.int64), edges)
 
 
-def ring_edges(ascending: np.ndarray, grid: np.ndarray) -> np.ndarray:
-    return place_rings(ascending, grid)[0]
+def _rings(squared: np.ndarray, grid: np.ndarray, edges: np.ndarray) -> Rings:
+    extremes = np.empty((2, *edges.shape), np.float32)
+    rings = Rings(edges, np.empty(squared.shape, np.int32), np.empty(edges.shape, np.int64), *extremes)
+    few = np.sort(squared[:, :: max(1, squared.shape[1] // 15)], axis=1)
+    typical = few[:, few.shape[1] * 4 // 5].copy()
+    typical[typical == 0] = squared[typical == 0].max(axis=1)
+    buffers = np.empty(squared.shape[1], np.uint16), *np.empty((2, 2 * _SIDE + 2), np.uint32)
+    _fill_all(squared, squared.view(np.int32), typical.view(np.int32), grid, *buffers, *rings)
+    return rings
 
 
 @compiled
-def _place_all(ascending: np.ndarray, grid: np.ndarray, edges: np.ndarray, cuts: np.ndarray) -> None:
-    for c in range(len(ascending)):
-        place_edges(ascending[c], grid, edges[c], cuts[c])
-
-
-def group_words(words: np.ndarray) -> np.ndarray:
-    """Label words by group of labellings, row and word, as `add_ring_counts` reads them."""
-    per_group = GROUP // WORD
-    padded = np.pad(words, [(0, -len(words) % per_group), (0, 0)])
-    return np.ascontiguousarray(padded.reshape(-1, per_group, words.shape[1]).transpose(0, 2, 1))
-
-
-def add_ring_counts(squared: np.ndarray, groups: np.ndarray, edges: np.ndarray, *totals: np.ndarray) -> None:
-    """Add rows to the totals: all up to each edge; the current ones, by centre, word, edge and bit; and the nearest
-    and the farthest in each ring. Nothing is sorted, as each row goes straight to its ring's counters.
-    """
-    n_rings = edges.shape[1]
-    spare = np.zeros(n_rings * GROUP + 64, np.uint8)
-    counters = spare[-spare.ctypes.data % 64 :][: n_rings * GROUP].reshape(n_rings, GROUP)  # On whole cache lines.
-    buffers = np.empty(squared.shape[1], np.int32), counters, np.zeros((n_rings, GROUP), np.int32)
-    _add_all(squared, groups, edges, *buffers, np.zeros(n_rings, np.int64), *totals)
-
-
-@compiled
-def _add_all(
+def _fill_all(
     squared: np.ndarray,
-    groups: np.ndarray,
+    keys: np.ndarray,
+    typical: np.ndarray,
+    grid: np.ndarray,
+    buckets: np.ndarray,
+    stops: np.ndarray,
+    firsts: np.ndarray,
     edges: np.ndarray,
-    rings: np.ndarray,
-    counters: np.ndarray,
-    sums: np.ndarray,
-    sizes: np.ndarray,
+    orders: np.ndarray,
     inside: np.ndarray,
-    current: np.ndarray,
     nearest: np.ndarray,
     farthest: np.ndarray,
 ) -> None:
-    n_rings = edges.shape[1]
-    for c in range(len(edges)):
-        row, least, most = squared[c], nearest[c], farthest[c]
-        _find_rings(row, edges[c], rings)
-        for i in range(len(row)):
-            ring = np.uint32(rings[i])
-            least[ring], most[ring] = min(least[ring], row[i]), max(most[ring], row[i])
-        for g in range(len(groups)):
-            words = groups[g]
-            for r in range(n_rings):
-                sizes[r] = 0
-            for i in range(len(row)):
-                ring = np.uint32(rings[i])
-                add_labels(counters, ring, words, i)
-                sizes[ring] += 1
-                if not sizes[ring] & 127:  # Before a byte can overflow.
-                    _move(counters[ring], sums[ring])
-            for r in range(n_rings):
-                _move(counters[r], sums[r])
-                for lane in range(GROUP if r else 0):
-                    sums[r, lane] += sums[r - 1, lane]
-            for w in range(min(GROUP // WORD, current.shape[1] - g * (GROUP // WORD))):
-                totals = current[c, g * (GROUP // WORD) + w]
-                for r in range(n_rings):
-                    for bit in range(WORD):
-                        totals[r, bit] += sums[r, w * WORD + bit]
-            for r in range(n_rings):
-                for lane in range(GROUP):
-                    sums[r, lane] = 0
-        size = 0
-        for r in range(n_rings):
-            size += sizes[r]
-            inside[c, r] += size
+    size, one = squared.shape[1], np.uint32(1)
+    for c in range(len(squared)):
+        row, own_keys, order, middle = squared[c], keys[c], orders[c], typical[c]
+        for i in range(size):
+            buckets[i] = _bucket(own_keys[i], middle)
+        for b in range(len(stops)):
+            stops[b] = 0
+        for i in range(size):
+            stops[buckets[i]] += one
+        total, n_held = np.uint32(0), 0
+        for b in range(len(stops)):
+            firsts[np.uint64(n_held)], n_held = total, n_held + (stops[b] > 0)
+            stops[b], total = total, np.uint32(total + stops[b])
+        for i in range(size):
+            place = stops[buckets[i]]
+            order[place], stops[buckets[i]] = i, place + one
+
+        # A bucket's first row stands for it.
+        b, n_edges, below = 1, 0, row[order[0]]
+        for k in range(1, len(grid)):
+            widest, lower, upper = np.float32(0), below, below
+            while b < n_held and firsts[b] < grid[k]:
+                above = row[np.uint32(order[firsts[b]])]
+                if (above - below > widest) & (above > below * _ROUNDING) & (firsts[b] >= grid[0]):
+                    widest, lower, upper = above - below, below, above
+                b, below = b + 1, above
+            if widest > 0:
+                edges[c, n_edges] = max(((np.sqrt(lower) + np.sqrt(upper)) / 2) ** 2, lower * TIE_RATIO)
+                n_edges += 1
+
+        start = 0
+        for r in range(edges.shape[1]):
+            edge, cut = edges[c, r], size
+            if edge < np.inf:
+                b = _bucket(np.float32(edge).view(np.int32), middle)
+                cut = max(start, np.int64(stops[b - 1]))
+                for i in range(cut, np.int64(stops[b])):
+                    moved = order[i]
+                    order[i], order[cut] = order[cut], moved
+                    cut += row[np.uint32(moved)] <= edge
+            least, most = np.float32(np.inf), np.float32(-np.inf)
+            if cut > start:  # A ring's extremes lie in its first bucket and its last.
+                for i in range(start, min(cut, np.int64(stops[buckets[order[start]]]))):
+                    least = min(least, row[np.uint32(order[i])])
+                for i in range(max(start, np.int64(stops[buckets[order[cut - 1]] - 1])), cut):
+                    most = max(most, row[np.uint32(order[i])])
+            inside[c, r], nearest[c, r], farthest[c, r], start = cut, least, most, cut
 
 
 @inner
-def _find_rings(squared: np.ndarray, edges: np.ndarray, rings: np.ndarray) -> None:
-    """Counting the edges below each value vectorises, which a binary search does not."""
-    for start in range(0, len(squared), 1024):
-        part, own = squared[start : start + 1024], rings[start : start + 1024]
-        for i in range(len(part)):
-            own[i] = 0
-        for r in range(0, len(edges), 4):
-            last = len(edges) - 1  # It is infinite.
-            a, b, c, d = edges[r], edges[min(r + 1, last)], edges[min(r + 2, last)], edges[min(r + 3, last)]
-            for i in range(len(part)):
-                own[i] += np.int32(part[i] > a) + np.int32(part[i] > b) + np.int32(part[i] > c) + np.int32(part[i] > d)
-
-
-@inner
-def _move(counters: np.ndarray, sums: np.ndarray) -> None:
-    for lane in range(len(sums)):
-        sums[lane] += counters[lane]
-        counters[lane] = 0
+def _bucket(key: np.int32, typical: np.int32) -> np.int32:
+    """A key is a float's bits, and so about its logarithm. The bucket is in turn the logarithm of its offset."""
+    offset = np.int32(key - typical)
+    size = np.int32(np.int32(abs(offset)) + np.int32(_FINEST))
+    code = np.int32((np.float32(size).view(np.int32) >> _DROPPED_BITS) - _FIRST_CODE)
+    return np.int32(_SIDE + 1 + code) if offset >= 0 else np.int32(_SIDE - code)

@@ -5,6 +5,7 @@ Every intrinsic compiles on every CPU: where an instruction is missing, LLVM's p
 equivalent stands in, so each path can be tested anywhere.
 """
 
+import math
 from functools import cache
 from typing import Any
 
@@ -18,13 +19,22 @@ from numba.extending import intrinsic
 from mlw_plugins.permutation.labellings import WORD
 
 BAND = 15
-GROUP = 256  # Labellings that `add_labels` counts at once.
+GROUP = 8  # Words that `tally` counts at once.
+STRIDE = 64  # Values that `bits_between` and `squared_steps` take at once.
 SCALAR, AVX2, AVX512 = 1, 8, 16  # The dealing paths, named by how many values each moves at once.
 
-_I1, _I8, _I32, _F32 = ir.IntType(1), ir.IntType(8), ir.IntType(32), ir.FloatType()
+_LINE = 64
+_I1, _I8, _I32, _I64, _F32 = *map(ir.IntType, (1, 8, 32, 64)), ir.FloatType()
 
 # For each 8-bit mask, the lane order that brings the set lanes to the front.
 SHUFFLES = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, axis=1, kind="stable").astype(np.int32)
+
+
+def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """An empty array that starts on a cache line. A vector that straddles two takes twice as long to load."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    spare = np.empty(size + _LINE, np.uint8)
+    return spare[-spare.__array_interface__["data"][0] % _LINE :][:size].view(dtype).reshape(shape)
 
 
 def _has(feature: str) -> bool:
@@ -64,6 +74,10 @@ def _constants(element: Any, values: list[Any]) -> Any:
 def _splat(builder: Any, value: Any, lanes: int) -> Any:
     single = builder.insert_element(ir.VectorType(value.type, lanes)(None), value, _I32(0))
     return builder.shuffle_vector(single, single, _constants(_I32, [0] * lanes))
+
+
+def _least(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.icmp_signed("<", a, b), a, b)
 
 
 def _call(builder: Any, name: str, returns: Any, *args: Any) -> Any:
@@ -125,46 +139,67 @@ deal_avx512 = _dealer(AVX512, _append_by_compress)
 
 
 @intrinsic
-def tally(typing: Any, words: Any, order: Any, cuts: Any, n_cuts: Any, gathered: Any, counts: Any) -> Any:
-    """Count, for each bit, the set labels among the first ``cuts[r]`` rows of ``order``.
+def tally(typing: Any, group: Any, order: Any, cuts: Any, n_cuts: Any, counts: Any) -> Any:
+    """Count, for each bit of some words, the set labels among the first ``cuts[r]`` rows of ``order``.
 
-    ``counts[r]`` gets the 32 totals for the r-th of the ascending cuts, and ``gathered`` the
-    words in that order.
+    ``group`` has ``GROUP`` words for each row. ``counts[w, r]`` gets the 32 totals of word w at the r-th of the
+    ascending cuts, for as many words as it has room. A row is added to counters of four bits, which are emptied into
+    bytes, and those into the totals, before they can overflow.
     """
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        words, order, cuts, n_cuts, gathered, counts = _pointers(context, builder, signature, args)
-        index = n_cuts.type
-        wide, narrow = ir.VectorType(_I32, WORD), ir.VectorType(_I8, WORD)
-        # The k-th of eight copies of a word tests bit k of each byte, which scrambles the counters.
-        bit_of_lane = _constants(_I8, [1 << lane // 4 for lane in range(WORD)])
-        unscramble = _constants(_I32, [bit % 8 * 4 + bit // 8 for bit in range(WORD)])
-        totals = cgutils.alloca_once_value(builder, wide(None))
-        recent = cgutils.alloca_once(builder, narrow)
-        start = cgutils.alloca_once_value(builder, index(0))
+        n_words, room, _ = cgutils.unpack_tuple(
+            builder, context.make_array(signature.args[4])(context, builder, args[4]).shape
+        )
+        group, order, cuts, n_cuts, counts = _pointers(context, builder, signature, args)
+        n_words, bits = _least(builder, n_words, _I64(GROUP)), GROUP * WORD
+        totals, spare = (cgutils.alloca_once(builder, _I32, size) for size in (bits, bits // 4))
+        cgutils.memset(builder, totals, _I64(4 * bits), 0)
+        four_rows = ir.VectorType(_I32, 4 * GROUP)
+        nibbles, low, high = (cgutils.alloca_once(builder, four_rows) for _ in range(3))
+        start = cgutils.alloca_once_value(builder, _I64(0))
+
+        def add(counters: Any, values: Any, shifts: list[int], mask: int) -> None:
+            values = builder.and_(
+                builder.lshr(values, _constants(_I32, shifts)), _constants(_I32, [mask] * len(shifts))
+            )
+            builder.store(builder.add(builder.load(counters), values), counters)
+
         with cgutils.for_range(builder, n_cuts) as ring:
-            cut = builder.load(builder.gep(cuts, [ring.index]))
-            # A byte counter holds 255 at most.
-            with cgutils.for_range_slice(builder, builder.load(start), cut, index(255)) as (first, _):
-                last = builder.add(first, index(255))
-                last = builder.select(builder.icmp_signed("<", last, cut), last, cut)
-                builder.store(narrow(None), recent)
-                with cgutils.for_range_slice(builder, first, last, index(1)) as (at, _):
-                    word = builder.gep(words, [builder.load(builder.gep(order, [at]))])
-                    builder.store(builder.load(word), builder.gep(gathered, [at]))
-                    # Loading again is deliberate: a broadcast from memory is cheaper than one from a register.
-                    bits = builder.and_(builder.bitcast(_splat(builder, builder.load(word), 8), narrow), bit_of_lane)
-                    minus_ones = builder.sext(builder.icmp_unsigned("==", bits, bit_of_lane), narrow)
-                    builder.store(builder.sub(builder.load(recent), minus_ones), recent)
-                in_order = builder.shuffle_vector(builder.load(recent), narrow(None), unscramble)
-                builder.store(builder.add(builder.load(totals), builder.zext(in_order, wide)), totals)
+            cut, begin = builder.load(builder.gep(cuts, [ring.index])), builder.load(start)
+            # Even an empty ring takes one turn, which writes its totals.
+            end = builder.add(cut, builder.zext(builder.icmp_signed("==", begin, cut), _I64))
+            with cgutils.for_range_slice(builder, begin, end, _I64(255)) as (first, _):
+                last = _least(builder, builder.add(first, _I64(255)), cut)
+                for counters in (low, high):
+                    builder.store(four_rows(None), counters)
+                with cgutils.for_range_slice(builder, first, last, _I64(15)) as (some, _):
+                    builder.store(four_rows(None), nibbles)
+                    stop = _least(builder, builder.add(some, _I64(15)), last)
+                    with cgutils.for_range_slice(builder, some, stop, _I64(1)) as (at, _):
+                        row = builder.zext(builder.load(builder.gep(order, [at])), _I64)
+                        words = _load(builder, group, builder.mul(row, _I64(GROUP)), _I32, GROUP)
+                        copies = builder.shuffle_vector(words, words, _constants(_I32, [*range(GROUP)] * 4))
+                        add(nibbles, copies, [lane // GROUP for lane in range(4 * GROUP)], 0x11111111)
+                    for counters, shift in ((low, 0), (high, 4)):
+                        add(counters, builder.load(nibbles), [shift] * 4 * GROUP, 0x0F0F0F0F)
+                # Byte b of lane k * GROUP + w now counts bit 8 b + k of word w.
+                by_word = _constants(_I32, [lane % 8 * GROUP + lane // 8 for lane in range(8 * GROUP)])
+                _store(builder, builder.shuffle_vector(builder.load(low), builder.load(high), by_word), spare, _I64(0))
+                with cgutils.for_range(builder, n_words) as word:
+                    own = _load(builder, spare, builder.mul(word.index, _I64(8)), _I8, WORD)
+                    own = builder.shuffle_vector(own, own, _constants(_I32, [b % 8 * 4 + b // 8 for b in range(WORD)]))
+                    before = _load(builder, totals, at := builder.mul(word.index, _I64(WORD)), _I32, WORD)
+                    _store(builder, after := builder.add(before, builder.zext(own, before.type)), totals, at)
+                    _store(
+                        builder, after, counts, builder.add(builder.mul(at, room), builder.mul(ring.index, _I64(WORD)))
+                    )
             builder.store(cut, start)
-            _store(builder, builder.load(totals), counts, builder.mul(ring.index, index(WORD)))
         return context.get_dummy_value()
 
-    if (words.dtype, order.dtype, cuts.dtype, counts.dtype) != (types.uint32, types.int32, types.int64, types.int32):
+    if (group.dtype, order.dtype, cuts.dtype, counts.dtype) != (types.uint32, types.int32, types.int64, types.int32):
         return None
-    return types.none(words, order, cuts, types.int64, gathered, counts), build
+    return types.none(group, order, cuts, types.int64, counts), build
 
 
 @intrinsic
@@ -230,23 +265,67 @@ def fill_curves(typing: Any, counts: Any, cuts: Any, n_cuts: Any, scales: Any, f
 
 
 @intrinsic
-def add_labels(typing: Any, counters: Any, ring: Any, words: Any, row: Any) -> Any:
-    """Add the ``GROUP`` label bits of ``words[row]`` to the byte counters ``counters[ring]``."""
+def bits_between(typing: Any, cells: Any, low: Any, high: Any) -> Any:
+    """A bit for each of ``STRIDE`` float64 cells: whether it lies from ``low`` to ``high``."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        counters, ring, words, row = _pointers(context, builder, signature, args)
-        byte_of_lane = _constants(_I32, [lane // 8 for lane in range(64)])
-        bit_of_lane = _constants(_I8, [1 << lane % 8 for lane in range(64)])
-        for start in range(0, GROUP, 64):
-            word = builder.add(builder.mul(row, row.type(GROUP // WORD)), row.type(start // WORD))
-            packed = builder.bitcast(_load(builder, words, word, _I32, 2), ir.VectorType(_I8, 8))
-            bits = builder.and_(builder.shuffle_vector(packed, packed, byte_of_lane), bit_of_lane)
-            minus_ones = builder.sext(builder.icmp_unsigned("==", bits, bit_of_lane), bits.type)
-            at = builder.add(builder.mul(ring, ring.type(GROUP)), ring.type(start))
-            _store(builder, builder.sub(_load(builder, counters, at, _I8, 64), minus_ones), counters, at)
+        cells, low, high = _pointers(context, builder, signature, args)
+        values = _load(builder, cells, _I64(0), low.type, STRIDE)
+        above = builder.fcmp_ordered(">=", values, _splat(builder, low, STRIDE))
+        below = builder.fcmp_ordered("<=", values, _splat(builder, high, STRIDE))
+        return builder.bitcast(builder.and_(above, below), _I64)
+
+    return types.uint64(cells, types.float64, types.float64), build
+
+
+@intrinsic
+def squared_steps(typing: Any, centre: Any, points: Any, own_flags: Any, flags: Any, squared: Any) -> Any:
+    """Write a centre's squared distances to ``STRIDE`` points, whose numbers and words of flags are by column."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        total = cgutils.alloca_once_value(builder, ir.VectorType(_F32, STRIDE)(None))
+        differing = cgutils.alloca_once_value(builder, ir.VectorType(_I32, STRIDE)(None))
+        pointers = _pointers(context, builder, signature, args)
+        for at, element, sums in ((0, _F32, total), (2, _I32, differing)):
+            with cgutils.for_range(
+                builder, context.make_array(signature.args[at])(context, builder, args[at]).nitems
+            ) as column:
+                own = _splat(builder, builder.load(builder.gep(pointers[at], [column.index])), STRIDE)
+                others = _load(builder, pointers[at + 1], builder.mul(column.index, _I64(STRIDE)), element, STRIDE)
+                if element is _F32:
+                    step = builder.fsub(others, own)
+                    new = builder.fadd(
+                        builder.load(sums), builder.fmul(step, step, flags=["contract"]), flags=["contract"]
+                    )
+                else:
+                    ones = _call(builder, f"llvm.ctpop.v{STRIDE}i32", own.type, builder.xor(others, own))
+                    new = builder.add(builder.load(sums), ones)
+                builder.store(new, sums)
+        numbers = builder.load(total)
+        _store(
+            builder, builder.fadd(numbers, builder.sitofp(builder.load(differing), numbers.type)), pointers[4], _I64(0)
+        )
         return context.get_dummy_value()
 
-    return types.none(counters, types.int64, words, types.int64), build
+    return types.none(centre, points, own_flags, flags, squared), build
+
+
+@intrinsic
+def keep_least(typing: Any, keys: Any, n_keys: Any, least: Any) -> Any:
+    """Write the 32 least of some int32 keys, in ascending order and padded with the greatest int32, with no branch."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        keys, n_keys, least = _pointers(context, builder, signature, args)
+        held = cgutils.alloca_once_value(builder, _constants(_I32, [2**31 - 1] * WORD))
+        with cgutils.for_range(builder, n_keys) as at:
+            key, before = _splat(builder, builder.load(builder.gep(keys, [at.index])), WORD), builder.load(held)
+            moved = builder.shuffle_vector(before, key, _constants(_I32, [WORD, *range(WORD - 1)]))
+            larger = builder.select(builder.icmp_signed(">", moved, key), moved, key)
+            builder.store(_least(builder, before, larger), held)
+        _store(builder, builder.load(held), least, _I64(0))
+        return context.get_dummy_value()
+
+    return types.none(keys, types.int64, least), build
 
 
 @intrinsic

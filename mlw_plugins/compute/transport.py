@@ -5,10 +5,12 @@ from functools import lru_cache
 import numpy as np
 
 from mlw_plugins.compute import simd
+from mlw_plugins.compute.counting import group_words
 from mlw_plugins.compute.simd import (
     AVX2,
     AVX512,
     BAND,
+    GROUP,
     SHUFFLES,
     deal_avx2,
     deal_avx512,
@@ -43,7 +45,7 @@ def wasserstein(
     best = np.zeros(labellings.count) if records is None else records.copy()
     words, n_current, path = labellings.words, labellings.n_current, simd.best_path()
     buffers = _buffers(labellings, len(cuts))
-    shared = words, n_current, float(p), cuts, prune, best, path, SHUFFLES, buffers
+    shared = words, group_words(words), n_current, float(p), cuts, prune, best, path, SHUFFLES, buffers
     for part in centre_steps(len(values), size * labellings.count):
         _deal_all(values[part], order[part], *shared, distances[part])
     if records is not None:
@@ -58,7 +60,7 @@ def _buffers(labellings: Labellings, n_cuts: int) -> tuple[np.ndarray, ...]:
     gathered, partners = np.empty((2, size), np.uint32)
     reference, current, shares = np.zeros((3, size + AVX512), np.float32)
     first, second = np.ones((2, n_cuts + BAND, WORD), np.float32)
-    counts, bounds = np.empty((n_cuts, WORD), np.int32), np.empty(WORD, np.float32)
+    counts, bounds = np.empty((len(labellings.words), n_cuts, WORD), np.int32), np.empty(WORD, np.float32)
     edges, weights = np.ones(n_cuts + BAND), np.zeros((n_cuts - 1, BAND), np.float32)
     return scales, gathered, partners, reference, current, shares, first, second, counts, bounds, edges, weights
 
@@ -79,6 +81,7 @@ def _deal_all(
     values: np.ndarray,
     order: np.ndarray,
     words: np.ndarray,
+    groups: np.ndarray,
     n_current: np.ndarray,
     p: float,
     cuts: np.ndarray,
@@ -98,12 +101,13 @@ def _deal_all(
             continue
         if prune:
             _bound_weights(row, cuts, p, edges, weights)
+            for g in range(len(groups)):
+                tally(groups[g], order[c], cuts, len(cuts), counts[g * GROUP :])
         for w in range(len(words)):
             lanes = min(WORD, count - w * WORD)
-            tally(words[w], order[c], cuts, len(cuts), gathered, counts)
-            bounded = False
+            bounded = is_gathered = False
             if prune:
-                fill_curves(counts, cuts, len(cuts), scales[w], first, second)
+                fill_curves(counts[w], cuts, len(cuts), scales[w], first, second)
                 for r in range(len(cuts) if w == 0 else 0):  # Under drift, the observed lead would outlast the band.
                     first[r, 0], second[r, 0] = first[r, 1], second[r, 1]
                 bounded = weigh_leads(first, second, weights, len(weights), bounds)
@@ -111,6 +115,10 @@ def _deal_all(
                 labelling = w * WORD + bit
                 if bounded and labelling and bounds[bit] < 0.999 * _power(best[labelling] / span, p):
                     continue
+                if not is_gathered:
+                    own, places, is_gathered = words[w], order[c], True
+                    for i in range(size):
+                        gathered[i] = own[np.uint32(places[i])]
                 n_set = _deal(row, gathered, bit, path, shuffles, reference, current)
                 many, few = (current, reference) if 2 * n_set > size else (reference, current)
                 n_few = min(n_set, size - n_set)

@@ -76,7 +76,7 @@ def date_span(name: str, values: np.ndarray) -> tuple[float, float] | None:
     # A name such as "render time" may be a length of time, so it must fit the years 2005 to 2039 as well.
     first, last = (5e8, 4e9) if is_moment else (1.1e9, 2.2e9)
     spans = [(first * scale, last * scale) for scale in ([unit] if unit else (1, 1e3, 1e6, 1e9))]
-    for scale in () if unit else (1.0, 1e6):
+    for scale in () if unit or values.max() < 19000101 else (1.0, 1e6):
         month, day = divmod(values // scale % 10_000, 100)
         if np.mean((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)) > 0.5:
             spans.append((19000101 * scale, 21001231 * scale))

@@ -150,9 +150,7 @@ def fit_encoder(
     By default an array is scaled only if its columns are plainly in different units, and not if it ``keeps_geometry``.
     """
     is_table = isinstance(schema, TableSchema)
-    lowest, highest = np.full(shuffled.shape[1], np.inf), np.full(shuffled.shape[1], -np.inf)
-    n_missing, n_infinite = np.zeros((2, shuffled.shape[1]), np.int64)
-    _column_ranges(shuffled, lowest, highest, n_missing, n_infinite)
+    lowest, highest, n_missing, n_infinite = column_ranges(shuffled)
     may_scale = not (keeps_geometry or getattr(schema, "is_embedding", False))
     scaled = (is_table or (may_scale and _are_unlike(highest - lowest))) if scale is None else scale
     is_category = np.array([column.form == "category" for column in schema.columns] if is_table else False)
@@ -234,18 +232,27 @@ def _unit(deviations: np.ndarray, reaches: np.ndarray) -> float:
     return float(2 ** np.round(np.log2(typical))) if typical > 0 else 1.0
 
 
+def column_ranges(readings: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each column's least and greatest finite value, its values that are not finite, and its infinite ones."""
+    width = readings.shape[1]
+    found = np.full(width, np.inf), np.full(width, -np.inf), *np.zeros((2, width), np.int64)
+    _column_ranges(readings, *found)
+    return found
+
+
 @compiled
 def _column_ranges(
     readings: np.ndarray, lowest: np.ndarray, highest: np.ndarray, n_missing: np.ndarray, n_infinite: np.ndarray
 ) -> None:
     for i in range(len(readings)):
-        for j in range(readings.shape[1]):
-            value = readings[i, j]
+        row = readings[i]
+        for j in range(len(row)):
+            value, low, high = row[j], lowest[j], highest[j]
             finite = abs(value) < np.inf
-            lowest[j] = value if finite & (value < lowest[j]) else lowest[j]
-            highest[j] = value if finite & (value > highest[j]) else highest[j]
-            n_missing[j] += not finite
-            n_infinite[j] += abs(value) == np.inf
+            lowest[j], highest[j] = min(low, value if finite else low), max(high, value if finite else high)
+        for j in range(len(row)):
+            n_missing[j] += not abs(row[j]) < np.inf
+            n_infinite[j] += abs(row[j]) == np.inf
 
 
 @compiled

@@ -1,6 +1,6 @@
 """Encoded rows, and the reader that turns any user's rows into them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -31,9 +31,9 @@ class Rows:
     def __getitem__(self, which: np.ndarray | slice) -> "Rows":
         return Rows(self.ids[which], self.readings[which], self.matrix[which])
 
-    def followed_by(self, other: "Rows") -> "Rows":
-        pairs = (self.ids, other.ids), (self.readings, other.readings), (self.matrix, other.matrix)
-        ids, readings, matrix = map(np.concatenate, pairs)
+    @staticmethod
+    def joined(parts: Sequence["Rows"]) -> "Rows":
+        ids, readings, matrix = map(np.concatenate, zip(*((p.ids, p.readings, p.matrix) for p in parts), strict=True))
         return Rows(ids, readings, matrix)
 
 

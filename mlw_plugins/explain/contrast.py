@@ -131,8 +131,7 @@ def _fit_model(
     anchors = pool.sketch.matrix[:_ANCHORS].copy()
     sigma = max(median_distance(pool.sketch.matrix[:256]), 1e-15)
     squared = Points(held.matrix).squared_from(anchors)
-    known = squared[:, studied].copy() if pool.exact else None
-    dictionary = RegionSet(pool, held[studied], _CENTRES if pool.exact else None, known=known)
+    dictionary = RegionSet(pool, held[studied], _CENTRES if pool.exact else None)
     similarities = _similarities(sigma, squared)
     of_study = similarities[:, studied]
     offsets = of_study.mean(axis=1, keepdims=True)

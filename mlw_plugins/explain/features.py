@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,7 +68,7 @@ class FeatureRanker:
 
     def __init__(self, encoder: Encoder, conditions: Conditions, readings: np.ndarray) -> None:
         self._columns, self._conditions, self._readings = encoder.columns, conditions, readings
-        self._met = conditions.bits(readings)
+        self._met, self._spread = conditions.bits(readings), cache(lambda at: spread_of(readings[:, at]))
 
     def rank(self, region: Region, inside: np.ndarray, elsewhere: np.ndarray) -> list[Trait]:
         """``inside`` holds readings, and ``elsewhere`` marks the subsample's rows outside the region."""
@@ -91,9 +92,10 @@ class FeatureRanker:
         elif np.isnan(conditions.low[best]) and gaps[best] > 0:
             low = high = typical = np.nan
         elif np.isfinite(typical) and column.form != "boolean":
-            spread = spread_of(self._readings[:, at])
+            spread = self._spread(at)
             if np.mean(readings == typical) <= 0.5 or (column.form != "number" and typical % 1):
-                low, high = np.quantile(readings[np.isfinite(readings)], [0.05, 0.95])
+                known = np.sort(readings[np.isfinite(readings)])
+                low, high = known[len(known) // 20], known[-1 - len(known) // 20]
                 high = np.nextafter(high, np.inf)
         values = (_shown(column, value) for value in (typical, _typical(column, self._readings[elsewhere, at])))
         feature = Feature(column.name, float(abs(gaps[best])), next(values), next(values), spread=spread)

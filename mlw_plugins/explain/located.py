@@ -108,7 +108,7 @@ def describe_regions(
     drawn = {located: _draw_inside(pool, masks[located], located.side) for located in regions}
     seen = pool.sketch
     if len(unseen := np.setdiff1d(np.concatenate([*drawn.values(), _draw_smaller_sample(pool)]), seen.ids)):
-        seen = seen.followed_by(pool.rows(unseen))
+        seen = Rows.joined([seen, pool.rows(unseen)])
     by_id = np.argsort(seen.ids)
     elsewhere = pool.sketch[:_ELSEWHERE_ROWS]
     others_at = np.arange(len(elsewhere)) if pool.exact else elsewhere.ids
@@ -158,7 +158,11 @@ def _draw_smaller_sample(pool: Pool) -> np.ndarray:
 
 
 def _neighbours(pool: Pool, seen: Rows, row: Rows) -> np.ndarray:
-    ids = seen.ids[np.argsort(squared_to(row.matrix[0], seen.matrix), kind="stable")]
-    ids = ids[ids != row.ids[0]]
-    is_current = ids >= pool.source.n_reference
-    return np.concatenate([ids[~is_current][:_NEIGHBOURS], ids[is_current][:_NEIGHBOURS]])
+    squared, found = squared_to(row.matrix[0], seen.matrix), []
+    is_current = seen.ids >= pool.source.n_reference
+    for side in (~is_current, is_current):
+        own = np.flatnonzero(side & (seen.ids != row.ids[0]))
+        if len(own) > _NEIGHBOURS:
+            own = own[squared[own] <= np.partition(squared[own], _NEIGHBOURS)[_NEIGHBOURS]]
+        found.append(seen.ids[own[np.argsort(squared[own], kind="stable")[:_NEIGHBOURS]]])
+    return np.concatenate(found)

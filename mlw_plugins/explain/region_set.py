@@ -2,44 +2,49 @@
 
 import numpy as np
 
-from mlw_plugins.compute.rings import inner_grid, ring_edges
-from mlw_plugins.compute.sorting import sort_rows
+from mlw_plugins.compute.rings import Rings, inner_grid, place_rings
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.explain.regions import Ball, Region, Rule
 from mlw_plugins.runtime.jit import compiled
 from mlw_plugins.scans.candidates import choose_candidates
-from mlw_plugins.scans.centres import map_sorted
+from mlw_plugins.scans.centres import candidate_rings, map_distances
 from mlw_plugins.scans.pool import Pool
 from mlw_plugins.scans.rules import choose_rules
+
+_LARGEST_SHARE = 0.6  # A larger ball is better told by what lies outside it.
 
 
 class RegionSet:
     """Each is held as the packed set of the studied rows in it."""
 
-    def __init__(
-        self,
-        pool: Pool,
-        study: Rows,
-        n_centres: int | None,
-        n_pairs: int | None = None,
-        known: np.ndarray | None = None,
-    ) -> None:
-        """``known`` are the squared distances from the first centres, and get sorted."""
-        self._centres = choose_candidates(pool.tested if pool.whole else pool).matrix[:n_centres]
+    def __init__(self, pool: Pool, study: Rows, n_centres: int | None, n_pairs: int | None = None) -> None:
+        candidates = choose_candidates(pool.tested if pool.whole else pool).matrix
+        self._centres = candidates[:n_centres]
         self._conditions, self._parts = choose_rules(pool)
         if n_pairs is not None:
             singles, pairs = np.split(self._parts, [len(self._conditions)])
             self._parts = np.concatenate([singles, pool.rng("pairs").permutation(pairs)[:n_pairs]])
         grid = inner_grid(len(study))
         grid = np.append(grid[:-1:2], grid[-1])
+        workers = pool.resources.workers
+        if pool.exact and pool.ringed and pool.tested is pool:  # The test has the rings.
+            places = np.full(len(pool), -1, np.int32)
+            places[pool.places(study.ids)] = np.arange(len(study))
 
-        def balls(span: slice, ascending: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            edges = ring_edges(ascending, grid)
-            return edges, _ball_bits(ascending, order, edges)
+            def held(tile: tuple[slice, Rings]) -> tuple[np.ndarray, np.ndarray]:
+                return _balls(
+                    Rings(*(each[: len(self._centres) - tile[0].start] for each in tile[1])), places, len(study), 2
+                )
 
-        tiles = [] if known is None else [balls(slice(len(known)), known, sort_rows(known))]
-        if len(others := self._centres[0 if known is None else len(known) :]):
-            tiles += map_sorted(pool.resources.workers, others, study.matrix, balls, "Regions")
+            known = [tile for tile in candidate_rings(pool, candidates) if tile[0].start < len(self._centres)]
+            tiles = workers.map(held, known, "Regions")
+        else:
+            places = np.arange(len(study), dtype=np.int32)
+
+            def placed(span: slice, squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+                return _balls(place_rings(squared, grid), places, len(study), 1)
+
+            tiles = map_distances(workers, self._centres, study.matrix, placed, "Regions")
         edges, ball_bits = zip(*tiles, strict=True)
         self._edges, met = np.concatenate(edges), self._conditions.bits(study.readings)
         self.bits = np.concatenate([met[self._parts[:, 0]] & met[self._parts[:, 1]], *ball_bits])
@@ -51,18 +56,26 @@ class RegionSet:
         return Ball(self._centres[centre].copy(), float(self._edges[centre, ring]))
 
 
+def _balls(rings: Rings, places: np.ndarray, size: int, step: int) -> tuple[np.ndarray, np.ndarray]:
+    """The edges and the packed rows of every ``step``-th ball, by the rows' ``places`` among those that are studied."""
+    edges, inside = rings.edges[:, :-1:step], rings.inside[:, :-1:step]
+    inside = np.where(np.isfinite(edges) & (inside <= _LARGEST_SHARE * len(places)), inside, 0)
+    bits = np.zeros((*edges.shape, -(-size // 64)), np.uint64)
+    _set_bits(rings.order.astype(np.int32, copy=False), inside, places, bits)
+    return edges, bits.reshape(edges.size, bits.shape[2])
+
+
 @compiled
-def _ball_bits(ascending: np.ndarray, order: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    bits = np.zeros((edges.size, (order.shape[1] + 63) // 64), np.uint64)
-    for c in range(len(edges)):
-        i = 0
-        for r in range(edges.shape[1]):
-            at = c * edges.shape[1] + r
-            if edges[c, r] == np.inf:
-                break
-            for word in range(bits.shape[1] if r else 0):
-                bits[at, word] = bits[at - 1, word]
-            while ascending[c, i] <= edges[c, r]:
-                bits[at, order[c, i] >> 6] |= np.uint64(1) << np.uint64(order[c, i] & 63)
-                i += 1
-    return bits
+def _set_bits(orders: np.ndarray, inside: np.ndarray, places: np.ndarray, bits: np.ndarray) -> None:
+    for c in range(len(orders)):
+        start, order = 0, orders[c]
+        for r in range(inside.shape[1]):
+            own = bits[c, r]
+            if r > 0 and inside[c, r] > 0:
+                for word in range(len(own)):
+                    own[word] = bits[c, r - 1, word]
+            for i in range(start, inside[c, r]):
+                place = np.int64(places[np.uint32(order[np.uint64(i)])])
+                if place >= 0:
+                    own[np.uint64(place >> 6)] |= np.uint64(1) << np.uint64(place & 63)
+            start = inside[c, r]

@@ -217,7 +217,17 @@ def pool_bits(pool: Pool, regions: Sequence[Region]) -> np.ndarray:
 
 
 def _block_bits(regions: Sequence[Region], rows: Rows) -> tuple[int, np.ndarray]:
-    return len(rows), np.array([pack_rows(region.members(rows)) for region in regions])
+    """All the rules' conditions are met in one pass over the readings."""
+    rules = {at: region.conditions for at, region in enumerate(regions) if isinstance(region, Rule)}
+    bits = np.empty((len(regions), -(-len(rows) // 64)), np.uint64)
+    if rules:
+        joined = Conditions.joined(list(rules.values()))
+        order, starts = np.argsort(joined.column), np.cumsum([0, *map(len, rules.values())])[:-1]
+        bits[list(rules)] = np.bitwise_and.reduceat(joined[order].bits(rows.readings)[np.argsort(order)], starts)
+    for at, region in enumerate(regions):
+        if at not in rules:
+            bits[at] = pack_rows(region.members(rows))
+    return len(rows), bits
 
 
 def evidence_among(bits: np.ndarray, considered: np.ndarray, is_current: np.ndarray) -> np.ndarray:

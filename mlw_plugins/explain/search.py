@@ -49,7 +49,7 @@ def search_regions(pool: Pool, outcome: Outcome | None = None) -> Search:
     centres, balls = choose_candidates(pool), candidate_balls(pool)
     if outcome and not (known := np.isin(outcome.candidates.ids, centres.ids)).all():
         others = outcome.candidates[~known]
-        centres, balls = centres.followed_by(others), BallScan.joined([balls, scan_balls(pool, others)])
+        centres, balls = Rows.joined([centres, others]), BallScan.joined([balls, scan_balls(pool, others)])
     rules = scan_rules(pool)
     records = np.max([balls.records, rules.single_records, rules.pair_records], axis=0)
     topics = search_topics(pool, records)
@@ -117,7 +117,7 @@ def _narrowed(pool: Pool, conditions: Conditions, rules: list[tuple[Rule, float]
 
     The search did not try these, so each keeps the evidence, and so the p-value, of the rule that it narrows.
     """
-    if not (rules := rules[:_MOST_NARROWED]):
+    if not (rules := rules[: _MOST_NARROWED // (4 if pool.is_wide else 1)]):
         return []
     conditions, rows = conditions[have_words(conditions, pool.source.encoder.columns)], pool.sketch
     if len(rows) < len(pool) and len(pool) * len(pool.source.encoder.columns) <= _NARROWED_CELLS:
@@ -137,7 +137,7 @@ def _narrowed(pool: Pool, conditions: Conditions, rules: list[tuple[Rule, float]
             rest = np.sign(whole) * evidence_among(inside & ~met[best], left, is_current)[0]
             if gains[best] <= luck or rest >= max(_PLAIN_GAIN, is_level[best] * abs(whole) / 2):
                 break
-            rule, inside = Rule(rule.conditions.followed_by(conditions[np.array([best])])), inside & met[best]
+            rule, inside = Rule(Conditions.joined([rule.conditions, conditions[np.array([best])]])), inside & met[best]
             if len(rule.columns) > 2 or is_level[best]:  # The scan has tried the pairs, bar those of rare levels.
                 found.setdefault(inside.tobytes(), (rule, strength))
     return [*found.values()]

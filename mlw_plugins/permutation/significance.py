@@ -41,4 +41,5 @@ def threshold(null: np.ndarray, alpha: float) -> float:
 
 def _with_tolerance(null: np.ndarray) -> np.ndarray:
     # The null's own size sets a floor, so that ties at zero count too.
-    return null + _TIE_TOLERANCE * np.maximum(np.abs(null), np.median(np.abs(null), axis=-1, keepdims=True))
+    sizes = np.abs(null)
+    return null + _TIE_TOLERANCE * np.maximum(sizes, np.sort(sizes, axis=-1)[..., [null.shape[-1] // 2]])

@@ -1,6 +1,6 @@
 """From a method's outcome to the result: the verdict, the explanation, and the way back to the user's rows."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,12 +12,10 @@ from mlw_plugins.common.notes import note
 from mlw_plugins.encoding.rows import Reader
 from mlw_plugins.explain.basis import Basis
 from mlw_plugins.explain.changes import exchanged_gaps
-from mlw_plugins.explain.column_tests import compare_columns
 from mlw_plugins.explain.contrast import Contrast, fit_contrast
 from mlw_plugins.explain.described import Describer
-from mlw_plugins.explain.diagnoses import Diagnosis, diagnose
 from mlw_plugins.explain.examples import Illustrator
-from mlw_plugins.explain.features import BEYOND_CHANCE, Feature, column_scores
+from mlw_plugins.explain.features import Feature, column_scores
 from mlw_plugins.explain.filters.cells import FilterMaker
 from mlw_plugins.explain.filters.filter import Filter
 from mlw_plugins.explain.located import DIRECTIONS, Place, describe_regions, landmark_sides, locate
@@ -28,6 +26,7 @@ from mlw_plugins.explain.segments import compare_segments
 from mlw_plugins.explain.shares import sample_shares, widest_gap
 from mlw_plugins.methods.base import Method, Outcome
 from mlw_plugins.permutation import significance
+from mlw_plugins.pipelines.columns import column_tests_of, suspects_diagnoses
 from mlw_plugins.pipelines.folding import with_diagnoses
 from mlw_plugins.pipelines.impact import Assessment, with_findings
 from mlw_plugins.pipelines.options import Options
@@ -102,7 +101,6 @@ def _explained(
 ) -> DriftResult:
     with pool.aside() as start:
         search = search_regions(pool, outcome)
-        columns = start(partial(compare_columns, pool.whole or pool, result.min_effect, options.include_values))
         own, found = locate(pool, outcome, search, result.is_significant)
         effect = start(partial(_effect, pool, found))
         if result.min_effect:  # The verdict then rests on it.
@@ -113,12 +111,13 @@ def _explained(
 
         result, places = with_landmarks(result, pool, outcome, own, found, judged, described, assessment, options)
         balls = [(place.located.evidence, place.features) for place in places if isinstance(place.located.region, Ball)]
-        features, column_tests = column_scores(pool, search.rules, balls), columns()
-        # A fault under a condition may not show in its column alone.
-        suspects = [*column_tests.drifted, *(name for name, score in features.items() if score > BEYOND_CHANCE)]
-        diagnoses = diagnoses_of(pool, dict.fromkeys(suspects, ()), options) if result.is_drift else []
+        features = column_scores(pool, search.rules, balls)
         segments = compare_segments(pool, result.min_effect, options.include_values)
         contrast, scores, sizes = effect()
+    column_tests, diagnoses = (
+        column_tests_of(pool, options),
+        suspects_diagnoses(pool, options) if result.is_drift else [],
+    )
     reference_scores, current_scores = np.split(by_id(pool, scores), [result.n_reference])
     result = replace(
         result,
@@ -267,12 +266,3 @@ def rows_at(sample: Sample, name: str, positions: np.ndarray, include_values: bo
     for at, position in enumerate(positions.tolist()):
         row_id, row = (None, None) if raw is None else label_and_values(raw, at, position)
         yield {"sample": name, "position": position, "row_id": row_id, "row": row}
-
-
-def diagnoses_of(
-    pool: Pool, suspects: Mapping[str, Collection[str]], options: Options, windows: np.ndarray | None = None
-) -> list[Diagnosis]:
-    is_preprocessed = options.preprocess is not None
-    return diagnose(
-        pool, suspects, windows=windows, include_values=options.include_values, is_preprocessed=is_preprocessed
-    )

@@ -14,6 +14,7 @@ from mlw_plugins.encoding.preprocessing import ERASED_DRIFT, erases_drift
 from mlw_plugins.explain.impact.outputs import read_outputs
 from mlw_plugins.methods import Method, as_method
 from mlw_plugins.pipelines.assembly import assemble
+from mlw_plugins.pipelines.columns import studying_ahead
 from mlw_plugins.pipelines.design import described_columns, is_name, read_structure
 from mlw_plugins.pipelines.impact import assess
 from mlw_plugins.pipelines.kept import KEPT_WINDOWS, Kept
@@ -206,9 +207,12 @@ def _compare(reference: Sample, current: Any, options: Options, groups: Any = No
     with working(options):
         pool = make_pool(samples, options, structure)
         method, is_fixed = as_method(options.method), options.n_permutations is not None
-        pool, outcome = (pool, method.test(pool.tested)) if is_fixed else run_until_known(method, pool)
-        assessment = assess(pool, outputs, options.model) if outputs and options.model else None
-        result = assemble(pool, method, outcome, described, assessment, options)
+        with studying_ahead(pool, options) as ahead:
+            if is_fixed:
+                ahead(pool)
+            pool, outcome = (pool, method.test(pool.tested)) if is_fixed else run_until_known(method, pool, ahead)
+            assessment = assess(pool, outputs, options.model) if outputs and options.model else None
+            result = assemble(pool, method, outcome, described, assessment, options)
     if options.preprocess is not None and not result.is_drift and erases_drift(*samples, options.preprocess):
         result.warnings.append(ERASED_DRIFT)
     return result

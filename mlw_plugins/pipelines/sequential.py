@@ -1,31 +1,35 @@
 """Running a method on no more rows and permutations than its answer needs."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
+from mlw_plugins.encoding.rows import block_rows
 from mlw_plugins.methods import Fused, Method
 from mlw_plugins.methods.base import Outcome
 from mlw_plugins.permutation.stopping import batch_size, clear_leader, is_hopeless, looks, promoted, with_rival
 from mlw_plugins.scans.pool import Pool
 
-_GLANCED_ROWS, _GLANCED_PART = 4000, 40  # At least so many, and one row in so many.
+_GLANCED_ROWS, _GLANCED_PART = 4000, 40  # At least so many, and one row in so many, up to a block.
 _FEWEST_ROWS = 10 * _GLANCED_ROWS  # In a smaller pool a glance would cost more than it saves.
 _FEWEST_OF_EACH = 200
 
 
-def run_until_known(method: Method, pool: Pool) -> tuple[Pool, Outcome]:
+def run_until_known(method: Method, pool: Pool, ahead: Callable[[Pool], object]) -> tuple[Pool, Outcome]:
     """The pool with the rows and the labellings that were needed, and the method's outcome on them.
 
     Drift that is plain in a random part of many rows ends the test. By chance that happens once in as many tests as
-    there are labellings, so a test of all rows counts one more permutation against itself.
+    there are labellings, so a test of all rows counts one more permutation against itself. ``ahead`` is told of
+    each pool that may well be the last, before it is tested.
     """
-    size = max(_GLANCED_ROWS, len(pool) // _GLANCED_PART)
+    size = max(_GLANCED_ROWS, min(len(pool) // _GLANCED_PART, block_rows(pool.source.encoder)))
     smaller = min(pool.source.n_reference, len(pool) - pool.source.n_reference)
     is_worth = isinstance(method, Fused) and len(pool) >= _FEWEST_ROWS and smaller * size >= _FEWEST_OF_EACH * len(pool)
     if not (is_worth and pool.is_free and not pool.exact):
-        return on_all_rows(method, pool)
+        return on_all_rows(method, pool, ahead)
     n_notes, glance = len(pool.notes.approximations), pool.glance(size)
     first = glance.with_labellings(looks(pool.n_labellings, True)[0]).tested
     if not first.exact or method.test(first).statistics.argmax() == 0:  # Only an exact pool keeps its distances.
+        ahead(glance)
         outcome = method.test(glance.tested)
         if clear_leader(outcome.statistics) == 0:
             pool.notes.approximations.append(
@@ -34,17 +38,19 @@ def run_until_known(method: Method, pool: Pool) -> tuple[Pool, Outcome]:
             )
             return glance, outcome
     del pool.notes.approximations[n_notes:]
-    pool, outcome = on_all_rows(method, pool)
+    pool, outcome = on_all_rows(method, pool, ahead)
     return pool, replace(outcome, statistics=with_rival(outcome.statistics))
 
 
-def on_all_rows(method: Method, pool: Pool) -> tuple[Pool, Outcome]:
+def on_all_rows(method: Method, pool: Pool, ahead: Callable[[Pool], object]) -> tuple[Pool, Outcome]:
     total = pool.tested.n_labellings
     batch = batch_size(total)
     # A very short look pays only where the distances are kept, and the permutations are much of the work.
     start_small = pool.exact and pool.ringed and (total > batch or not pool.is_wide)
     for count in looks(total, start_small):
         look = pool.with_labellings(count)
+        if count >= batch:
+            ahead(look)
         outcome = method.test(look.tested)
         if count > batch:
             break

@@ -24,7 +24,8 @@ from mlw_plugins.history.history import SUSPECT, Family, History, Verdict
 from mlw_plugins.history.marks import Marked, TokenReader, mark_of
 from mlw_plugins.history.tokens import Block
 from mlw_plugins.methods.usual import BeyondUsual
-from mlw_plugins.pipelines.assembly import by_id, diagnoses_of, rows_at, with_landmarks, with_model
+from mlw_plugins.pipelines.assembly import by_id, rows_at, with_landmarks, with_model
+from mlw_plugins.pipelines.columns import diagnoses_of
 from mlw_plugins.pipelines.design import described_columns, read_structure
 from mlw_plugins.pipelines.folding import with_diagnoses
 from mlw_plugins.pipelines.impact import assess

@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -127,6 +127,11 @@ def _at_once(call: Callable[[], Result]) -> Callable[[], Result]:
     return lambda: result
 
 
+def _awaited(future: Future[Result], call: Callable[[], Result]) -> Result:
+    """A call that has not started is made by whoever needs it."""
+    return call() if future.cancel() else future.result()
+
+
 def _start_aside(cancelled: threading.Event) -> None:
     _start_worker(cancelled)
     _worker.is_aside = True
@@ -174,7 +179,7 @@ class Workers:
         cancelled = threading.Event()
         with ThreadPoolExecutor(1, "mlw", initializer=_start_aside, initargs=(cancelled,)) as thread:
             try:
-                yield lambda call: thread.submit(call).result
+                yield lambda call: cache(partial(_awaited, thread.submit(call), call))
             finally:
                 cancelled.set()
 

@@ -41,6 +41,18 @@ def streamed_blocks(source: PooledSamples, ids: np.ndarray, resources: Resources
     return [(span, _ready(rows)) for (span, _), rows in zip(blocks, encoded, strict=True)]
 
 
+def gathered_blocks(blocks: Blocks, ids: np.ndarray, wanted: np.ndarray, resources: Resources) -> Blocks:
+    """Blocks in memory of the ``wanted`` among the ascending ``ids`` of some blocks."""
+    is_wanted = np.isin(ids, wanted)
+    tasks = [Task(t.load, partial(_taken, t.work, np.flatnonzero(is_wanted[span]))) for span, t in blocks]
+    rows = Rows.joined(list(resources.runner.map(tasks, "Reading")))
+    return [(span, _ready(rows[span])) for span in steps(len(rows), _block_size(len(rows), len(rows)))]
+
+
+def _taken(prepare: Callable[[Any], Rows], places: np.ndarray, raw: Any) -> Rows:
+    return prepare(raw)[places]
+
+
 def block_tasks(blocks: Blocks, function: Callable[..., Any], words: np.ndarray | None = None) -> list[Task]:
     return [
         Task(block.load, partial(_work, block.work, function, None if words is None else words[:, span]))

@@ -65,7 +65,7 @@ def _cover_pool(pool: Pool) -> Rows:
         # A cluster is dense, or at least remote, so half are chosen on each count.
         remotest = covering[np.argsort(-remoteness[far[covering]])]
         half = _FAR_CANDIDATES // 2
-        candidates = candidates.followed_by(rows[np.union1d(covering[:half], remotest[:half])])
+        candidates = Rows.joined([candidates, rows[np.union1d(covering[:half], remotest[:half])]])
     return _noted(pool, candidates)
 
 
@@ -91,9 +91,10 @@ def _cover(shuffled: Rows, neighbours: np.ndarray, reaches: np.ndarray) -> np.nd
     # Where rows repeat, one copy stands for all of them.
     repeated = np.flatnonzero(reaches == 0)
     firsts = repeated[np.unique(shuffled.matrix[repeated], axis=0, return_index=True)[1]]
-    chosen = np.zeros(len(shuffled), dtype=bool)
-    chosen[firsts] = True
-    by_density = np.argsort(reaches, kind="stable")
-    for row in by_density[len(repeated) :]:
-        chosen[row] = not chosen[neighbours[row]].any()
-    return by_density[chosen[by_density]]
+    chosen, by_density = set(firsts.tolist()), np.argsort(reaches, kind="stable")
+    for row, own in zip(
+        *(part[len(repeated) :].tolist() for part in (by_density, neighbours[by_density])), strict=True
+    ):
+        if chosen.isdisjoint(own):
+            chosen.add(row)
+    return by_density[np.isin(by_density, list(chosen))]

@@ -3,28 +3,30 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import chain
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from mlw_plugins.compute import balls, transport
-from mlw_plugins.compute.counting import count_rings
+from mlw_plugins.compute.counting import count_rings, group_words
 from mlw_plugins.compute.distances import TIE_RATIO, MirroredPoints
 from mlw_plugins.compute.histograms import counted_wasserstein, local_wasserstein, make_cumulative
 from mlw_plugins.compute.kernels import Distances, Kernel, euclidean
-from mlw_plugins.compute.rings import add_ring_counts, full_grid, group_words, place_rings, ring_edges
+from mlw_plugins.compute.rings import Rings, fill_rings, full_grid, inner_grid, place_rings
 from mlw_plugins.compute.sorting import sort_rows
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.permutation.labellings import WORD, Labellings
 from mlw_plugins.runtime.budget import RING_TILE_BYTES
-from mlw_plugins.runtime.workers import Workers, centre_steps, steps
+from mlw_plugins.runtime.workers import Workers, steps
 from mlw_plugins.scans.pool import Pool
 
 Result = TypeVar("Result")
 Metric = Callable[[np.ndarray], Distances]
 
 _TILE_CELLS = 2**19, 2**21  # Small tiles stay in cache, but only a large one repays reading wide rows.
-_COUNTED_ROWS = 16_384  # Their label words stay in cache.
+_COUNTED_ROWS, _COUNTED_CENTRES = 16_384, 32  # Their label words and distances stay in cache.
+_COMBINED = np.add, np.add, np.minimum, np.maximum  # For each field of `RingCounts`.
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +44,12 @@ class SortedRows:
         return self.wasserstein(kernel, 2, records)
 
     def balls(self, records: np.ndarray | None = None) -> balls.BallScan:
-        parts = centre_steps(len(self.order), self.labellings.n_rows * self.labellings.count)
-        return balls.BallScan.joined(
-            [balls.scan_sorted(self.ascending[p], self.order[p], self.labellings) for p in parts]
-        )
+        labellings, rings = self.labellings, place_rings(self.ascending, inner_grid(self.labellings.n_rows))
+        groups, scans = group_words(labellings.words), []
+        for part in steps(len(self.order), _counted_at_once(rings.edges, labellings)):
+            current = count_rings(groups, len(labellings.words), self.order[part], rings.inside[part])
+            scans.append(balls.scan_counted(rings.edges[part], rings.inside[part], current, labellings, records))
+        return balls.BallScan.joined(scans)
 
 
 class RingCounts(NamedTuple):
@@ -112,39 +116,39 @@ def map_centres(
 
         return map_sorted(workers, centres, pool.sketch.matrix, sorted_rows, stage, metric)
 
-    def place_all() -> list[_HeldRings]:
-        place = partial(_HeldRings.place, full_grid(len(pool)))
-        return list(map_sorted(workers, centres, pool.sketch.matrix, place, "Rings", metric))
+    tiles = candidate_rings(pool, centres, metric) if are_candidates else _held_rings(pool, centres, metric)
+    groups = group_words(labellings.words)
 
-    tiles = pool.keep(("rings", metric), place_all) if are_candidates else place_all()
-    step = max(4, RING_TILE_BYTES // (tiles[0].edges.shape[1] * len(labellings.words) * WORD * 4))
-    parts = [(tile, part) for tile in tiles for part in steps(len(tile.edges), step)]
-    return workers.map(lambda pair: measure(pair[0].counted(pair[1], labellings)), parts, stage)
+    def counted(tile: tuple[slice, Rings]) -> list[Result]:
+        (span, rings), results = tile, []
+        for part in steps(len(rings.edges), _counted_at_once(rings.edges, labellings)):
+            edges, order, inside, *extremes = (each[part] for each in rings)
+            counts = RingCounts(inside, count_rings(groups, len(labellings.words), order, inside), *extremes)
+            own = slice(span.start + part.start, span.start + part.stop)
+            results.append(measure(RingedRows(own, edges, counts, labellings)))
+        return results
+
+    return chain.from_iterable(workers.map(counted, tiles, stage))
 
 
-@dataclass(frozen=True, eq=False)
-class _HeldRings:
-    """All that does not depend on the labels, for a tile of centres and rows in memory."""
+def candidate_rings(pool: Pool, candidates: np.ndarray, metric: Metric = euclidean) -> list[tuple[slice, Rings]]:
+    """The rings around an exact pool's usual candidates, tile by tile. They serve every look, and the explanation."""
+    return pool.keep(("rings", metric), partial(_held_rings, pool, candidates, metric))
 
-    start: int
-    order: np.ndarray
-    edges: np.ndarray
-    inside: np.ndarray
-    nearest: np.ndarray
-    farthest: np.ndarray
 
-    @staticmethod
-    def place(grid: np.ndarray, span: slice, ascending: np.ndarray, order: np.ndarray) -> "_HeldRings":
-        (edges, inside), size = place_rings(ascending, grid), ascending.shape[1]
-        firsts, centre = inside - np.diff(inside, prepend=0), np.arange(len(inside))[:, None]
-        nearest = np.where(firsts < size, ascending[centre, firsts.clip(max=size - 1)], np.float32(np.inf))
-        small = order.astype(np.min_scalar_type(size))
-        return _HeldRings(span.start, small, edges, inside, nearest, ascending[centre, inside - 1])
+def _held_rings(pool: Pool, centres: np.ndarray, metric: Metric) -> list[tuple[slice, Rings]]:
+    grid, small = full_grid(len(pool)), np.min_scalar_type(len(pool))
 
-    def counted(self, part: slice, labellings: Labellings) -> RingedRows:
-        current = count_rings(labellings.words, self.order[part], self.inside[part])
-        counts = RingCounts(self.inside[part], current, self.nearest[part], self.farthest[part])
-        return RingedRows(slice(self.start + part.start, self.start + part.stop), self.edges[part], counts, labellings)
+    def place(span: slice, squared: np.ndarray) -> tuple[slice, Rings]:
+        rings = place_rings(squared, grid)
+        return span, rings._replace(order=rings.order.astype(small))
+
+    return list(map_distances(pool.resources.workers, centres, pool.sketch.matrix, place, "Rings", metric))
+
+
+def _counted_at_once(edges: np.ndarray, labellings: Labellings) -> int:
+    """The centres whose counts make a tile."""
+    return int(np.clip(RING_TILE_BYTES // (edges.shape[1] * len(labellings.words) * WORD * 4), 4, 128))
 
 
 def _map_streamed(
@@ -154,11 +158,11 @@ def _map_streamed(
     edges = _edges(pool, centres, metric)
     # The budget sets how many tiles of centres share a pass over the rows, but never a tile's shape.
     bytes_each = edges.shape[1] * len(labellings.words) * WORD * 4
-    step = int(np.clip(RING_TILE_BYTES // bytes_each, 4, 128))
+    step = _counted_at_once(edges, labellings)
     batches = list(steps(len(centres), step * max(1, pool.resources.budget.for_counts // (step * bytes_each))))
     for number, batch in enumerate(batches, start=1):
         label = stage if len(batches) == 1 else f"{stage} ({number}/{len(batches)})"
-        counts = pool.fold(partial(_count_rings, centres[batch], edges[batch], step, metric), label, _merge)
+        counts = pool.fold(partial(_count_rings, centres[batch], edges[batch], metric), label, _merge)
         tiles = [
             RingedRows(
                 slice(batch.start + tile.start, batch.start + tile.stop),
@@ -212,19 +216,16 @@ def _tile_distances(
 def _edges(pool: Pool, centres: np.ndarray, metric: Metric) -> np.ndarray:
     grid = full_grid(len(pool.sketch))
 
-    def edges_of(span: slice, ascending: np.ndarray, order: np.ndarray) -> np.ndarray:
+    def edges_of(span: slice, squared: np.ndarray) -> np.ndarray:
         # One more edge, just short of the nearest other row of the sketch, holds a cluster that the sketch missed.
-        nearest = ascending[np.arange(len(ascending)), np.argmax(ascending > 0, axis=1)] / np.float32(TIE_RATIO)
-        return np.sort(np.column_stack([nearest, ring_edges(ascending, grid)]), axis=1)
+        nearest = np.nan_to_num(squared.min(axis=1, where=squared > 0, initial=np.inf), posinf=0)
+        return np.sort(np.column_stack([nearest / np.float32(TIE_RATIO), place_rings(squared, grid).edges]), axis=1)
 
-    return np.concatenate(
-        list(map_sorted(pool.resources.workers, centres, pool.sketch.matrix, edges_of, "Rings", metric))
-    )
+    tiles = map_distances(pool.resources.workers, centres, pool.sketch.matrix, edges_of, "Rings", metric)
+    return np.concatenate(list(tiles))
 
 
-def _count_rings(
-    centres: np.ndarray, edges: np.ndarray, step: int, metric: Metric, rows: Rows, words: np.ndarray
-) -> RingCounts:
+def _count_rings(centres: np.ndarray, edges: np.ndarray, metric: Metric, rows: Rows, words: np.ndarray) -> RingCounts:
     counts = RingCounts(
         np.zeros(edges.shape, np.int64),
         np.zeros((len(edges), len(words), edges.shape[1], WORD), np.int32),
@@ -233,11 +234,13 @@ def _count_rings(
     )
     for part in steps(len(rows), _COUNTED_ROWS):
         measure_from, groups = metric(rows.matrix[part]), group_words(words[:, part])
-        for tile in steps(len(centres), step):
-            add_ring_counts(measure_from(centres[tile]), groups, edges[tile], *(total[tile] for total in counts))
+        for tile in steps(len(centres), _COUNTED_CENTRES):
+            _, order, inside, *extremes = fill_rings(measure_from(centres[tile]), edges[tile])
+            new = inside, count_rings(groups, len(words), order, inside), *extremes
+            for combine, total, own in zip(_COMBINED, counts, new, strict=True):
+                combine(total[tile], own, out=total[tile])
     return counts
 
 
 def _merge(a: RingCounts, b: RingCounts) -> RingCounts:
-    extremes = np.minimum(a.nearest, b.nearest), np.maximum(a.farthest, b.farthest)
-    return RingCounts(a.inside + b.inside, a.current + b.current, *extremes)
+    return RingCounts(*(combine(x, y) for combine, x, y in zip(_COMBINED, a, b, strict=True)))

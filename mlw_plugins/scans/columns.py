@@ -14,6 +14,7 @@ from scipy import special
 
 from mlw_plugins.compute.binning import deal_columns
 from mlw_plugins.compute.counting import count_current
+from mlw_plugins.encoding.encoder import column_ranges
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.permutation.labellings import count_bits
 from mlw_plugins.scans.pool import Pool
@@ -22,7 +23,7 @@ Result = TypeVar("Result")
 
 WIDE = 256  # With more columns than this, rows are images or embeddings, where one column says little.
 _BINS, _WIDE_BINS = 32, 6
-_POINT_CELLS, _FEWEST_POINT_ROWS = 2**18, 512
+_POINT_CELLS, _FEWEST_POINT_ROWS = 2**19, 512
 _TAIL_ROWS = 3  # The bins narrow towards a tail of about this many rows.
 _HELD_CELLS, _STREAMED_CELLS = 2**19, 2**22  # A small batch stays in cache, but each streamed one costs a pass.
 
@@ -59,17 +60,30 @@ class Counts(NamedTuple):
     current: np.ndarray  # By column, bin and labelling.
 
 
+def sorted_columns(pool: Pool) -> np.ndarray:
+    """By column, the ascending readings of the sketch or of its first rows, with each gap as infinity."""
+
+    def sort() -> np.ndarray:
+        sample, n_columns = pool.sketch.readings, pool.sketch.readings.shape[1]
+        if n_columns > WIDE or not pool.exact:
+            sample = sample[: max(_FEWEST_POINT_ROWS, _POINT_CELLS // n_columns)]
+        ordered = sample.T.copy()
+        np.copyto(ordered, np.inf, where=~np.isfinite(ordered))  # NumPy's vector sort is much slower with NaN.
+        ordered.sort(axis=1)
+        return ordered
+
+    return pool.keep("sorted columns", sort)
+
+
 def map_columns(pool: Pool, measure: Callable[[Binning, Counts], Result]) -> Iterator[Result]:
     """Apply ``measure`` to each batch of columns, in order."""
     columns, labellings = pool.source.encoder.columns, pool.labellings
     is_ordered, is_wide = np.array([column.form != "category" for column in columns]), len(columns) > WIDE
-    n_bins, sample = _WIDE_BINS if is_wide else _BINS, pool.sketch.readings
-    if is_wide or not pool.exact:
-        sample = sample[: max(_FEWEST_POINT_ROWS, _POINT_CELLS // len(columns))]
+    n_bins, sample = _WIDE_BINS if is_wide else _BINS, sorted_columns(pool)
     ranges = _ranges(pool.sketch) if pool.exact else pool.fold(_ranges, "Column ranges", _widest)
     sides = np.array([len(pool) - labellings.n_current[0], labellings.n_current[0]])
     totals = labellings.n_current if labellings.chances is None else count_bits(labellings.words)
-    cuts = _cut_shares(n_bins, max(_TAIL_ROWS / len(pool), 1 / len(sample)))
+    cuts = _cut_shares(n_bins, max(_TAIL_ROWS / len(pool), 1 / sample.shape[1]))
 
     def run_batch(batch: slice) -> Result:
         grid = _cut(sample, batch, is_ordered[batch], Ranges(*(part[batch] for part in ranges)), cuts)
@@ -78,19 +92,15 @@ def map_columns(pool: Pool, measure: Callable[[Binning, Counts], Result]) -> Ite
         _add_usual(grid, counts, sides, totals)
         return measure(grid, counts)
 
-    per_column = max((n_bins + 1) * len(totals), len(pool) if pool.exact else len(sample))
+    per_column = max((n_bins + 1) * len(totals), len(pool) if pool.exact else sample.shape[1])
     step = max(1, (_HELD_CELLS if pool.exact else _STREAMED_CELLS) // per_column)
     batches = [slice(start, min(start + step, len(columns))) for start in range(0, len(columns), step)]
     return pool.resources.workers.map(run_batch, batches, "Column tests") if pool.exact else map(run_batch, batches)
 
 
 def _ranges(rows: Rows, words: np.ndarray | None = None) -> Ranges:
-    low, high = rows.readings.min(axis=0), rows.readings.max(axis=0)
-    n_values = np.full(len(low), len(rows))
-    for at in np.flatnonzero(~(np.isfinite(low) & np.isfinite(high))):
-        values = rows.readings[np.isfinite(rows.readings[:, at]), at]
-        low[at], high[at], n_values[at] = values.min(initial=np.inf), values.max(initial=-np.inf), len(values)
-    return Ranges(low, high, n_values)
+    low, high, n_missing, _ = column_ranges(rows.readings)
+    return Ranges(low, high, len(rows) - n_missing)
 
 
 def _widest(a: Ranges, b: Ranges) -> Ranges:
@@ -105,16 +115,15 @@ def _cut_shares(n_bins: int, tail: float) -> np.ndarray:
 
 def _cut(sample: np.ndarray, batch: slice, is_ordered: np.ndarray, ranges: Ranges, cuts: np.ndarray) -> Binning:
     low, high = (np.where(ranges.n_values > 0, end, 0) for end in ranges[:2])
-    ordered = np.empty((len(low), len(sample) + 2))
-    ordered[:, 0], ordered[:, 1], ordered[:, 2:] = low, high, sample[:, batch].T
-    is_gap = ~np.isfinite(ordered)
-    ordered[is_gap] = np.inf
-    ordered.sort(axis=1)
+    ordered = np.empty((len(low), sample.shape[1] + 2))
+    ordered[:, 0], ordered[:, 1:-1], ordered[:, -1] = low, sample[batch], np.inf
+    n_known = np.count_nonzero(ordered < np.inf, axis=1) + 1
+    ordered[np.arange(len(low)), n_known - 1] = high
 
     is_first = ordered < np.inf
     is_first[:, 1:] &= ordered[:, 1:] != ordered[:, :-1]
     places, firsts = np.flatnonzero(is_first), np.arange(len(low) + 1) * ordered.shape[1]
-    starts, n_known = np.searchsorted(places, firsts), ordered.shape[1] - np.count_nonzero(is_gap, axis=1)
+    starts = np.searchsorted(places, firsts)
     owners = np.arange(len(low)).repeat(np.diff(starts))
     below = places - firsts[owners]
     up_to = np.append(below[1:], 0)

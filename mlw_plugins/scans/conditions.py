@@ -1,9 +1,11 @@
 """Conditions on single columns, such as "age is at least 60", cut without regard to sample."""
 
-from dataclasses import astuple, dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
+from mlw_plugins.compute.simd import STRIDE, aligned, bits_between
 from mlw_plugins.encoding.encoder import Encoder
 from mlw_plugins.runtime.jit import compiled, inner
 from mlw_plugins.scans.limits import short_limits
@@ -14,7 +16,7 @@ from mlw_plugins.storage.kinds import stored
 _TAIL_SHARES = np.array([0.002, 0.006, 0.016, 0.04, 0.1, 0.22, 0.38, 0.5])
 _SPIKES = 3  # How many often repeated values of a numeric column get a condition of their own.
 _LEVELS = 256
-_SORTED_CELLS = 2**19
+_LARGEST = np.finfo(np.float64).max
 
 
 @stored("conditions")
@@ -32,13 +34,17 @@ class Conditions:
     def __getitem__(self, which: np.ndarray) -> "Conditions":
         return Conditions(self.column[which], self.low[which], self.high[which])
 
-    def followed_by(self, other: "Conditions") -> "Conditions":
-        return Conditions(*map(np.append, astuple(self), astuple(other)))
+    @staticmethod
+    def joined(parts: Sequence["Conditions"]) -> "Conditions":
+        return Conditions(*map(np.concatenate, zip(*((p.column, p.low, p.high) for p in parts), strict=True)))
 
     def bits(self, readings: np.ndarray) -> np.ndarray:
         """For each condition, the rows that meet it, 64 to a word."""
         bits = np.empty((len(self), -(-len(readings) // 64)), np.uint64)
-        _fill_bits(readings, self.column, self.low, self.high, np.empty(64), bits)
+        # A gap is read as infinity, which no limit then reaches.
+        is_gap = np.isnan(self.low)
+        lows, highs = np.where(is_gap, np.inf, self.low), np.where(is_gap, np.inf, np.minimum(self.high, _LARGEST))
+        _fill_bits(readings, self.column, lows, highs, aligned((STRIDE,), np.float64), bits)
         return bits
 
     def met_by(self, readings: np.ndarray) -> np.ndarray:
@@ -52,15 +58,13 @@ class Conditions:
             yield name, checks.is_array(getattr(self, name), np.float64, len(self.column), finite=False)
 
 
-def cut_conditions(encoder: Encoder, shuffled: np.ndarray) -> tuple[Conditions, np.ndarray]:
+def cut_conditions(encoder: Encoder, sorted_columns: np.ndarray) -> tuple[Conditions, np.ndarray]:
     """Conditions for every column that varies or is a context, and each one's grade.
 
     Grade 0 is a column's coarsest description, and each higher grade is finer.
     """
     used = encoder.used_or_given
-    ordered = np.ascontiguousarray(shuffled[: max(512, _SORTED_CELLS // max(1, len(used)))].T[used])
-    ordered[~np.isfinite(ordered)] = np.inf  # NumPy's vector sort is much slower with NaN.
-    ordered.sort(axis=1)
+    ordered = sorted_columns[used]
     is_category = np.isin(used, encoder.categories)
     is_category[np.searchsorted(used, encoder.contexts)] = [
         encoder.columns[at].form == "category" for at in encoder.contexts
@@ -174,20 +178,14 @@ def _cut_levels(
 def _fill_bits(
     readings: np.ndarray, columns: np.ndarray, lows: np.ndarray, highs: np.ndarray, cells: np.ndarray, bits: np.ndarray
 ) -> None:
-    size = len(readings)
     for word in range(bits.shape[1]):
-        count, loaded = min(64, size - 64 * word), -1
+        rows, loaded = readings[STRIDE * word : STRIDE * (word + 1)], -1
+        for i in range(len(cells)):
+            cells[i] = np.nan
         for k in range(len(columns)):
             if columns[k] != loaded:
                 loaded = columns[k]
-                for i in range(count):
-                    value = readings[64 * word + i, loaded]
-                    cells[i] = value if abs(value) < np.inf else np.nan
-            low, high, packed = lows[k], highs[k], np.uint64(0)
-            if np.isnan(low):
-                for i in range(count):
-                    packed |= np.uint64(cells[i] != cells[i]) << np.uint64(i)
-            else:
-                for i in range(count):
-                    packed |= np.uint64((cells[i] >= low) & (cells[i] <= high)) << np.uint64(i)
-            bits[k, word] = packed
+                for i in range(len(rows)):
+                    value = rows[i, np.uint64(loaded)]
+                    cells[i] = value if abs(value) < np.inf else np.inf
+            bits[k, word] = bits_between(cells, lows[k], highs[k])

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from mlw_plugins.permutation.matching import matched_rows, mix_weights
 from mlw_plugins.permutation.schemes import Design, Free, TooFewError
 from mlw_plugins.runtime.budget import WIDE_COLUMNS
 from mlw_plugins.runtime.runners import Combine, Resources, add_parts
-from mlw_plugins.scans.blocks import BlockFunction, Blocks, block_tasks, held_blocks, streamed_blocks
+from mlw_plugins.scans.blocks import BlockFunction, Blocks, block_tasks, gathered_blocks, held_blocks, streamed_blocks
 
 _MOST_CELLS_ASIDE = 2**22
 
@@ -124,6 +125,8 @@ class Pool:
         else:
             others = self.rng("glance").choice(np.setdiff1d(self.ids, self.sketch.ids), size - len(self.sketch), False)
             part = self._with(np.union1d(self.sketch.ids, others), self.sketch, self.n_labellings, self.name)
+            # Its rows lie all over the samples, and are gathered once. Each small block would return all its counts.
+            part.keep("blocks", lambda: gathered_blocks(self._blocks, self.ids, part.ids, self.resources))
         return replace(self._with(self.ids, self.sketch, 1, "every row", part), whole=self)
 
     def with_labellings(self, count: int) -> "Pool":
@@ -132,33 +135,36 @@ class Pool:
             return replace(self, thinned=self.thinned.with_labellings(count), _memo={})
         return replace(self, n_labellings=count, _memo={})
 
-    def aside(self) -> AbstractContextManager[Callable[[Callable[[], Any]], Callable[[], Any]]]:
-        """As `Workers.aside`. Two passes at once over a large pool would break the memory budget."""
-        _ = self.tested.labellings, self._blocks  # Both threads need them.
+    @property
+    def has_spare_thread(self) -> bool:
+        """Two passes at once over a large pool would break the memory budget."""
         is_small = len(self) * max(32, len(self.source.encoder.columns)) <= _MOST_CELLS_ASIDE
-        return self.resources.workers.aside(is_small and self.resources.runner.is_local)
+        return is_small and self.resources.runner.is_local and self.resources.workers.n_jobs > 1
+
+    def aside(self) -> AbstractContextManager[Callable[[Callable[[], Any]], Callable[[], Any]]]:
+        """As `Workers.aside`."""
+        return self.resources.workers.aside(self.has_spare_thread)
 
     def rng(self, purpose: str) -> np.random.Generator:
         return random_stream(self.design.seed, f"{self.name} {purpose}")
 
     def remember(self, key: Any, make: Callable[[], Any]) -> Any:
         """Work that a method and the explanation both need is done once."""
-        if key not in self._memo:
-            self._memo[key] = make()
-        return self._memo[key]
+        return _once(self._memo, key, make)
 
     def keep(self, key: Any, make: Callable[[], Any]) -> Any:
         """Like `remember`, for work that no permutation enters. It outlasts `with_labellings`."""
-        if key not in self._kept:
-            self._kept[key] = make()
-        return self._kept[key]
+        return _once(self._kept, key, make)
 
     @cached_property
     def is_current(self) -> np.ndarray:
         return self.ids >= self.source.n_reference
 
-    @cached_property
+    @property
     def labellings(self) -> Labellings:
+        return self.remember("labellings", self._draw)
+
+    def _draw(self) -> Labellings:
         scheme, count = self.design.scheme, self.n_labellings
         if count > 1:
             self.notes.warnings.extend(scheme.check(self.ids, self.is_current, self.design.alpha))
@@ -221,5 +227,16 @@ class Pool:
     @property
     def _blocks(self) -> Blocks:
         if self.exact:
-            return held_blocks(self.sketch)
+            return self.keep("blocks", lambda: held_blocks(self.sketch))
+        if self.whole:
+            return self.whole._blocks
         return self.keep("blocks", lambda: streamed_blocks(self.source, self.ids, self.resources))
+
+
+def _once(known: dict[Any, Any], key: Any, make: Callable[[], Any]) -> Any:
+    """A thread that comes second waits for the first one's result."""
+    lock, made = known.setdefault(key, (Lock(), []))
+    with lock:
+        if not made:
+            made.append(make())
+    return made[0]

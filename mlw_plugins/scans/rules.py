@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from mlw_plugins.compute.counting import group_words
 from mlw_plugins.compute.likelihood import (
     entropy_table,
     labelled_log_ratios,
@@ -13,11 +14,12 @@ from mlw_plugins.compute.likelihood import (
     signed_log_ratios,
     summed_evidence,
 )
-from mlw_plugins.compute.simd import count_ones, tally
+from mlw_plugins.compute.simd import GROUP, count_ones, tally
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.permutation.labellings import WORD, Labellings
 from mlw_plugins.runtime.jit import compiled
 from mlw_plugins.runtime.workers import steps
+from mlw_plugins.scans.columns import sorted_columns
 from mlw_plugins.scans.conditions import Conditions, cut_conditions
 from mlw_plugins.scans.pool import Pool
 
@@ -48,7 +50,7 @@ def choose_rules(pool: Pool) -> tuple[Conditions, np.ndarray]:
 
 
 def _choose(pool: Pool) -> tuple[Conditions, np.ndarray]:
-    conditions, grades = cut_conditions(pool.source.encoder, pool.sketch.readings)
+    conditions, grades = cut_conditions(pool.source.encoder, sorted_columns(pool))
     pairs = _choose_pairs(conditions, grades, pool.sketch.readings)
     return conditions, np.concatenate([np.arange(len(conditions)).repeat(2).reshape(-1, 2), pairs])
 
@@ -113,19 +115,18 @@ def count_rules(
     conditions: Conditions, parts: np.ndarray, readings: np.ndarray, words: np.ndarray
 ) -> tuple[np.ndarray, ...]:
     """Each rule's rows, and its current ones by bit."""
-    inside, current = np.empty(len(parts), np.int64), np.empty((len(parts), len(words) * WORD), np.int32)
-    members, gathered = np.empty(len(readings) + 4, np.int32), np.empty(len(readings), np.uint32)
-    _count(conditions.bits(readings), parts, words, members, gathered, inside, current)
-    return inside, current
+    inside, current = np.empty(len(parts), np.int64), np.empty((len(parts), len(words), 1, WORD), np.int32)
+    members = np.empty(len(readings) + 4, np.int32)
+    _count(conditions.bits(readings), parts, group_words(words), members, inside, current)
+    return inside, current.reshape(len(parts), len(words) * WORD)
 
 
 @compiled
 def _count(
     bits: np.ndarray,
     parts: np.ndarray,
-    words: np.ndarray,
+    groups: np.ndarray,
     members: np.ndarray,
-    gathered: np.ndarray,
     inside: np.ndarray,
     current: np.ndarray,
 ) -> None:
@@ -141,8 +142,8 @@ def _count(
                     left &= left - one
                     at += 1
         inside[k] = n_members
-        for w in range(len(words)):
-            tally(words[w], members, inside[k:], 1, gathered, current[k, w * WORD :])
+        for g in range(len(groups)):
+            tally(groups[g], members, inside[k:], 1, current[k, g * GROUP :])
 
 
 @compiled

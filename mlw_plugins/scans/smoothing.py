@@ -6,6 +6,7 @@ import numpy as np
 
 from mlw_plugins.compute.counting import count_current
 from mlw_plugins.compute.links import Links
+from mlw_plugins.compute.simd import aligned
 from mlw_plugins.permutation.labellings import WORD, unpack
 from mlw_plugins.runtime.workers import steps
 from mlw_plugins.scans.graph import Graph
@@ -46,7 +47,7 @@ class _Walk:
         self.spreads = np.sqrt(sum(pool.resources.workers.map(variances, list(probes), "Smoothing")))[:, None] + 1e-6
 
     def smooth(self, surpluses: np.ndarray) -> np.ndarray:
-        values = surpluses * self.per_root
+        values = np.multiply(surpluses, self.per_root, out=aligned(surpluses.shape, np.float32))
         for _ in steps(_STEPS, 1):
             values = self._step.times(values)
         return values - self._shares @ values

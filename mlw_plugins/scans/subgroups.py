@@ -1,6 +1,6 @@
 """The search for a subgroup that has grown: rows which lie far along the direction in which the samples differ."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -30,12 +30,36 @@ class Ridge(NamedTuple):
     def width(self) -> int:
         return len(self.whitening)
 
-    def scores(self, features: np.ndarray, labels: np.ndarray, slopes: np.ndarray) -> np.ndarray:
-        """Each row's score from the labels of all the other rows, by row and labelling."""
+    def leverages(self, features: np.ndarray) -> np.ndarray:
         whitened = features[:, : self.width] @ self.whitening
-        scores = whitened @ slopes
-        scores -= np.einsum("ij,ij->i", whitened, whitened)[:, None] * labels
+        return np.einsum("ij,ij->i", whitened, whitened)[:, None]
+
+    def scores(self, features: np.ndarray, leverages: np.ndarray, labels: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+        """Each row's score from the labels of all the other rows, by row and labelling."""
+        scores = features[:, : self.width] @ slopes
+        scores -= leverages * labels
         return scores
+
+
+@dataclass(frozen=True, eq=False)
+class Regressors:
+    """Rows' features and leverages. Where they ``are_kept``, a block in memory has them for its later passes."""
+
+    features: Features
+    views: tuple[Ridge, ...]
+    are_kept: bool
+
+    def of(self, rows: Rows, part: slice) -> np.ndarray:
+        return self._kept(rows, part.start, lambda: self.features.of(rows[part]))
+
+    def leverages(self, rows: Rows, part: slice, features: np.ndarray) -> np.ndarray:
+        """By view and row."""
+        return self._kept(rows, (part.start,), lambda: np.array([view.leverages(features) for view in self.views]))
+
+    def _kept(self, rows: Rows, key: object, make: Callable[[], np.ndarray]) -> np.ndarray:
+        if self.are_kept and (self.features, key) not in rows.derived:
+            rows.derived[self.features, key] = make()
+        return rows.derived[self.features, key] if self.are_kept else make()
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +90,8 @@ class SubgroupScan:
         """For each view, the rows' scores under the observed labelling."""
         features, labels = self.features.of(rows), self.labels(words)[:, :1]
         return [
-            view.scores(features, labels, own[:, :1])[:, 0] for view, own in zip(self.views, self.slopes, strict=True)
+            view.scores(features, view.leverages(features), labels, own[:, :1])[:, 0]
+            for view, own in zip(self.views, self.slopes, strict=True)
         ]
 
 
@@ -84,9 +109,10 @@ def scan_subgroups(pool: Pool) -> SubgroupScan | None:
     views, spreads = pool.keep("views", partial(_fit_views, features, pool.sketch[:FITTED_ROWS]))
     m, n = pool.labellings.sizes
     labels = Labels(pool.labellings.dense, *np.array([n / len(pool), np.sqrt(len(pool) / m / n)], np.float32))
-    (sums,) = pool.fold(partial(_sum_block, features, labels), "Features")
-    slopes = [(view.whitening.T @ sums[: view.width]).astype(np.float32) for view in views]
-    (statistics,) = pool.fold(partial(_score_block, features, labels, views, slopes), "Subgroups")
+    regressors = Regressors(features, views, 4 * len(pool) * len(features.means) <= pool.resources.budget.for_rows // 4)
+    (sums,) = pool.fold(partial(_sum_block, regressors, labels), "Features")
+    slopes = [(view.whitening @ (view.whitening.T @ sums[: view.width])).astype(np.float32) for view in views]
+    (statistics,) = pool.fold(partial(_score_block, regressors, labels, slopes), "Subgroups")
     return SubgroupScan(features, sums / np.maximum(spreads, 1e-9)[:, None], statistics, views, slopes, labels)
 
 
@@ -104,33 +130,30 @@ def _fit_views(features: Features, head: Rows) -> tuple[tuple[Ridge, ...], np.nd
     return tuple(views), np.sqrt(np.diag(covariance))
 
 
-def _sum_block(features: Features, labels: Labels, rows: Rows, words: np.ndarray) -> tuple[np.ndarray]:
-    sums = np.zeros((len(features.means), labels.dense.count))
-    for own, signs in _tiles(features, labels, rows, words):
-        sums += own.T @ signs
+def _sum_block(regressors: Regressors, labels: Labels, rows: Rows, words: np.ndarray) -> tuple[np.ndarray]:
+    sums = np.zeros((len(regressors.features.means), labels.dense.count))
+    for part in steps(len(rows), _FEATURE_ROWS):
+        own = regressors.of(rows, part)
+        for tile, signs in _tiles(labels, words[:, part]):
+            sums += own[tile].T @ signs
     return (sums,)
 
 
 def _score_block(
-    features: Features,
-    labels: Labels,
-    views: tuple[Ridge, ...],
-    slopes: list[np.ndarray],
-    rows: Rows,
-    words: np.ndarray,
+    regressors: Regressors, labels: Labels, slopes: list[np.ndarray], rows: Rows, words: np.ndarray
 ) -> tuple[np.ndarray]:
-    totals = np.zeros((len(views), labels.dense.count))
-    for own, signs in _tiles(features, labels, rows, words):
-        for total, view, slope in zip(totals, views, slopes, strict=True):
-            scores = view.scores(own, signs, slope)
-            scores -= np.float32(_HINGE)
-            total += np.einsum("ij,ij->j", np.maximum(scores, 0, out=scores), signs)
+    totals = np.zeros((len(slopes), labels.dense.count))
+    for part in steps(len(rows), _FEATURE_ROWS):
+        leverages = regressors.leverages(rows, part, own := regressors.of(rows, part))
+        for tile, signs in _tiles(labels, words[:, part]):
+            for total, view, leverage, slope in zip(totals, regressors.views, leverages, slopes, strict=True):
+                scores = view.scores(own[tile], leverage[tile], signs, slope)
+                scores -= np.float32(_HINGE)
+                total += np.einsum("ij,ij->j", np.maximum(scores, 0, out=scores), signs)
     return (totals,)
 
 
-def _tiles(features: Features, labels: Labels, rows: Rows, words: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
-    """The features and the labels of a few rows at a time."""
-    for part in steps(len(rows), _FEATURE_ROWS):
-        own, own_words = features.of(rows[part]), words[:, part]
-        for tile in steps(len(own), int(np.clip(_CELLS // labels.dense.count, 256, 1024))):
-            yield own[tile], labels(own_words[:, tile])
+def _tiles(labels: Labels, words: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    """The labels of a few rows at a time."""
+    for tile in steps(words.shape[1], max(256, _CELLS // labels.dense.count)):
+        yield tile, labels(words[:, tile])
