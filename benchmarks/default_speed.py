@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import datasets, peers, timing, tiny
-from mlw_plugins import detect, monitor
+from mlw_plugins import Detector, detect, monitor
+from mlw_plugins.runtime.workers import Workers
 
 Case = tuple[str, str, bool, Callable[[], object], Callable[[], object]]  # Name, peer, drift, our call, the peer's.
 
@@ -37,6 +38,23 @@ def flights(folder: Path, scale: float) -> Iterator[Case]:
             yield f"{rows:,} flights a side", "DataDriftPreset", drift, *calls
 
 
+def threads(folder: Path, scale: float) -> Iterator[Case]:
+    """The last case is the most that the machine allows: sorting that needs no GIL and shares nothing."""
+    for name, _, drift, ours, _ in list(flights(folder, scale))[2:]:
+        yield f"{name}, two threads", "one thread", drift, partial(ours, n_jobs=2), partial(ours, n_jobs=1)
+    parts = list(np.random.default_rng(0).random((round(40 * scale), 500_000)))
+    calls = (lambda count=count: sum(map(len, Workers(count).map(np.sort, parts, "Sorting"))) for count in (2, 1))
+    yield "NumPy's sort, two threads", "one thread", False, *calls
+
+
+def batches(folder: Path, scale: float) -> Iterator[Case]:
+    table = datasets.flights(folder).sample(frac=1, random_state=0)
+    reference, batch = table[: round(2000 * scale)], table[-100:]
+    (detector := Detector(reference)).detect(table[-200:-100])
+    calls = partial(detector.detect, batch), partial(detect, reference, batch)
+    yield f"a Detector of {len(reference):,} flights, 100 more", "detect", False, *calls
+
+
 def bikes(folder: Path, scale: float) -> Iterator[Case]:
     table = pd.read_csv(folder / "bike_hour.csv")
     shuffled = table.sample(frac=1, random_state=0, ignore_index=True).assign(dteday=table["dteday"])
@@ -59,14 +77,14 @@ def column(folder: Path, scale: float) -> Iterator[Case]:
         yield "one column, 1,000 rows against 9,000", "1,300 against 11,700", shift > 0, *calls
 
 
-GROUPS = {group.__name__: group for group in (images, flights, bikes, column)}
+GROUPS = {group.__name__: group for group in (images, flights, threads, batches, bikes, column)}
 
 
 def main() -> None:
     parser = timing.parser(__doc__)
     parser.add_argument("--only", nargs="+", choices=GROUPS, default=list(GROUPS))
     parser.add_argument("--repeats", type=int, default=3)
-    arguments = tiny.parse(parser, repeats=1, only=["images", "flights", "column"])
+    arguments = tiny.parse(parser, repeats=1, only=["images", "flights", "threads", "batches", "column"])
     rows = []
     for group in arguments.only:
         for name, peer, drift, ours, theirs in GROUPS[group](arguments.data, 0.1 if arguments.tiny else 1):

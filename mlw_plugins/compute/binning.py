@@ -79,7 +79,6 @@ def _search(ascending: np.ndarray, values: np.ndarray, places: np.ndarray) -> No
         for k in range(len(own)):
             found[k] = 0
         while span > 1:
-            half = np.int32(span >> 1)
+            half, span = np.int32(span >> 1), span - (span >> 1)
             for k in range(len(own)):
                 found[k] += half * np.int32(ascending[np.uint32(found[k] + half)] <= own[k])
-            span -= half

@@ -8,13 +8,14 @@ import numpy as np
 
 from mlw_plugins.common.errors import InputError
 from mlw_plugins.compute.distances import Points
+from mlw_plugins.compute.simd import aligned
 from mlw_plugins.runtime.jit import compiled
 
 KernelFunction = Callable[[np.ndarray, np.ndarray], np.ndarray]
 Distances = Callable[[np.ndarray], np.ndarray]
 
 KERNEL_NAMES = ("gaussian", "laplacian", "triangular")
-_WHOLE_MEDIAN_ROWS, _SUBSAMPLE_ROWS = 1000, 512
+FEW_ROWS, _SUBSAMPLE_ROWS = 1000, 512
 
 # Rows are encoded at a scale near 1. Far above it, float32 cannot tell kernel values from 1.
 _FLAT_SIGMA = 32.0
@@ -54,7 +55,7 @@ class RadialKernel:
         values, rate = (squared, 0.5 / sigma**2) if self.name == "gaussian" else (np.sqrt(squared), 1 / sigma)
         if values.dtype == np.float64:
             return np.exp(-rate * values)
-        decayed = np.empty(values.shape, np.float32)
+        decayed = aligned(values.shape, np.float32)
         _decay(values.ravel(), np.float32(rate / np.log(2)), decayed.reshape(-1))
         return decayed
 
@@ -114,13 +115,18 @@ class CustomKernel:
 Kernel = RadialKernel | CustomKernel
 
 
-def median_distance(shuffled: np.ndarray) -> float:
-    """The median pairwise distance among the first rows; that of the non-zero distances if it is 0."""
-    head = shuffled if len(shuffled) <= _WHOLE_MEDIAN_ROWS else shuffled[:_SUBSAMPLE_ROWS]
-    pairs = Points(head).squared_from(head)[~np.tri(len(head), dtype=bool)]
+def distances_among_first(shuffled: np.ndarray) -> np.ndarray:
+    """The squared distances among all of ``FEW_ROWS``, or among the first of more."""
+    head = shuffled if len(shuffled) <= FEW_ROWS else shuffled[:_SUBSAMPLE_ROWS]
+    return Points(head).squared_from(head)
+
+
+def median_distance(shuffled: np.ndarray, squared: np.ndarray) -> float:
+    """From `distances_among_first`: their median, or that of the non-zero ones if it is 0."""
+    pairs = squared[~np.tri(len(squared), dtype=bool)]
     if 2 * np.count_nonzero(pairs) <= len(pairs):
         pairs = pairs[pairs > 0]
     if not len(pairs):  # The few rows that differ at all lie beyond the first ones.
-        pairs = Points(shuffled).squared_from(head[:1])[0]
+        pairs = Points(shuffled).squared_from(shuffled[:1])[0]
         pairs = pairs[pairs > 0]
-    return float(np.median(np.sqrt(pairs))) if len(pairs) else 1.0
+    return max(float(np.median(np.sqrt(pairs))), 1e-15) if len(pairs) else 1.0

@@ -69,7 +69,6 @@ def raise_records(
     """Update each labelling's largest ratio with one more region."""
     if inside == 0 or inside == size:
         return
-    # Pearson's statistic bounds the ratio from above, vectorises, and seldom reaches a record.
     share, promising = inside / size, np.int32(0)
     for bit in range(len(current)):
         promising |= np.int32(_may_exceed(share, current[bit], size, n_current[bit], records[bit]))
@@ -83,5 +82,8 @@ def raise_records(
 
 @inner
 def _may_exceed(share: float, current: int, size: int, n_current: int, record: float) -> bool:
-    surplus = current - share * n_current
-    return surplus * surplus * size > record * share * (1 - share) * n_current * (size - float(n_current))
+    """A bound that vectorises: Pearson's statistic, or little over half of it if no cell is far from its mean."""
+    surplus, n_reference = abs(current - share * n_current), size - float(n_current)
+    least = min(share, 1 - share) * min(float(n_current), n_reference)
+    needed = record * share * (1 - share) * n_current * n_reference
+    return surplus * surplus * size * least > needed * max(least, 2 * (least - surplus))

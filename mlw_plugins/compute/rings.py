@@ -14,7 +14,8 @@ _GROWTH = 1.25
 # A bucket spans 1 / 128 of the way to a typical row, in the logarithm of the distance, and at least 0.05%.
 _FINEST, _DROPPED_BITS = 2**19, 16
 _FIRST_CODE = int(np.float32(_FINEST).view(np.int32)) >> _DROPPED_BITS
-_SIDE = 12 * 128  # Buckets on each side of that row.
+_ONE = int(np.float32(1).view(np.int32))
+_SIDE = 11 * 128 + 2  # Buckets on each side of that row.
 _ROUNDING = np.float32(1.00001)  # Distances within this ratio have no gap between them.
 
 
@@ -63,16 +64,17 @@ def _rings(squared: np.ndarray, grid: np.ndarray, edges: np.ndarray) -> Rings:
     few = np.sort(squared[:, :: max(1, squared.shape[1] // 15)], axis=1)
     typical = few[:, few.shape[1] * 4 // 5].copy()
     typical[typical == 0] = squared[typical == 0].max(axis=1)
-    buffers = np.empty(squared.shape[1], np.uint16), *np.empty((2, 2 * _SIDE + 2), np.uint32)
-    _fill_all(squared, squared.view(np.int32), typical.view(np.int32), grid, *buffers, *rings)
+    # Buckets follow that row, so that the unit changes nothing. The factor keeps its ties off a bucket's border.
+    scales = np.float32(0.987) / np.maximum(typical, np.float32(1e-30))
+    buckets, (stops, firsts) = np.empty(squared.shape[1], np.uint16), np.empty((2, 2 * _SIDE + 2), np.uint32)
+    _fill_all(squared, scales, grid, buckets, stops, firsts, *rings)
     return rings
 
 
 @compiled
 def _fill_all(
     squared: np.ndarray,
-    keys: np.ndarray,
-    typical: np.ndarray,
+    scales: np.ndarray,
     grid: np.ndarray,
     buckets: np.ndarray,
     stops: np.ndarray,
@@ -85,9 +87,9 @@ def _fill_all(
 ) -> None:
     size, one = squared.shape[1], np.uint32(1)
     for c in range(len(squared)):
-        row, own_keys, order, middle = squared[c], keys[c], orders[c], typical[c]
+        row, order, scale = squared[c], orders[c], scales[c]
         for i in range(size):
-            buckets[i] = _bucket(own_keys[i], middle)
+            buckets[i] = _bucket(row[i] * scale)
         for b in range(len(stops)):
             stops[b] = 0
         for i in range(size):
@@ -117,25 +119,25 @@ def _fill_all(
         for r in range(edges.shape[1]):
             edge, cut = edges[c, r], size
             if edge < np.inf:
-                b = _bucket(np.float32(edge).view(np.int32), middle)
-                cut = max(start, np.int64(stops[b - 1]))
-                for i in range(cut, np.int64(stops[b])):
+                own = _bucket(edge * scale)
+                cut = max(start, int(stops[own - 1]))
+                for i in range(cut, int(stops[own])):
                     moved = order[i]
                     order[i], order[cut] = order[cut], moved
                     cut += row[np.uint32(moved)] <= edge
             least, most = np.float32(np.inf), np.float32(-np.inf)
             if cut > start:  # A ring's extremes lie in its first bucket and its last.
-                for i in range(start, min(cut, np.int64(stops[buckets[order[start]]]))):
+                for i in range(start, min(cut, int(stops[buckets[order[start]]]))):
                     least = min(least, row[np.uint32(order[i])])
-                for i in range(max(start, np.int64(stops[buckets[order[cut - 1]] - 1])), cut):
+                for i in range(max(start, int(stops[buckets[order[cut - 1]] - 1])), cut):
                     most = max(most, row[np.uint32(order[i])])
             inside[c, r], nearest[c, r], farthest[c, r], start = cut, least, most, cut
 
 
 @inner
-def _bucket(key: np.int32, typical: np.int32) -> np.int32:
-    """A key is a float's bits, and so about its logarithm. The bucket is in turn the logarithm of its offset."""
-    offset = np.int32(key - typical)
+def _bucket(ratio: np.float32) -> np.int32:
+    """A float's bits are about its logarithm. The bucket is in turn the logarithm of how far those are from 1's."""
+    offset = np.int32(np.float32(ratio).view(np.int32) - _ONE)
     size = np.int32(np.int32(abs(offset)) + np.int32(_FINEST))
     code = np.int32((np.float32(size).view(np.int32) >> _DROPPED_BITS) - _FIRST_CODE)
     return np.int32(_SIDE + 1 + code) if offset >= 0 else np.int32(_SIDE - code)

@@ -12,6 +12,7 @@ from mlw_plugins.compute.simd import (
     BAND,
     GROUP,
     SHUFFLES,
+    aligned,
     deal_avx2,
     deal_avx512,
     fill_curves,
@@ -57,10 +58,12 @@ def _buffers(labellings: Labellings, n_cuts: int) -> tuple[np.ndarray, ...]:
     """Working space for `_deal_all`. Allocating it there would add seconds to the compilation."""
     size, n_current = labellings.n_rows, labellings.n_current.reshape(-1, WORD)
     scales = (1 / np.stack([n_current, size - n_current], axis=1)).astype(np.float32)
-    gathered, partners = np.empty((2, size), np.uint32)
-    reference, current, shares = np.zeros((3, size + AVX512), np.float32)
-    first, second = np.ones((2, n_cuts + BAND, WORD), np.float32)
-    counts, bounds = np.empty((len(labellings.words), n_cuts, WORD), np.int32), np.empty(WORD, np.float32)
+    gathered, partners = aligned((size,), np.uint32), np.empty(size, np.uint32)
+    reference, current, shares = lists = aligned((3, (size // AVX512 + 2) * AVX512), np.float32)
+    lists[:] = 0
+    first, second = curves = aligned((2, n_cuts + BAND, WORD), np.float32)
+    curves[:] = 1
+    counts, bounds = aligned((len(labellings.words), n_cuts, WORD), np.int32), np.empty(WORD, np.float32)
     edges, weights = np.ones(n_cuts + BAND), np.zeros((n_cuts - 1, BAND), np.float32)
     return scales, gathered, partners, reference, current, shares, first, second, counts, bounds, edges, weights
 

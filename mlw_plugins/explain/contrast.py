@@ -6,13 +6,14 @@ from functools import partial
 import numpy as np
 
 from mlw_plugins.compute.distances import Points
-from mlw_plugins.compute.kernels import RadialKernel, median_distance
+from mlw_plugins.compute.kernels import RadialKernel
 from mlw_plugins.encoding.encoder import Encoder
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.explain.effect import Effect, measure_effect
 from mlw_plugins.explain.refinement import Refinement, can_refine, fit_refinement
 from mlw_plugins.explain.region_set import RegionSet
 from mlw_plugins.explain.regions import Region, count_among, evidence_among, pack_rows, suits, unpack_rows
+from mlw_plugins.scans.centres import pool_bandwidth
 from mlw_plugins.scans.pool import Pool
 from mlw_plugins.storage import checks
 from mlw_plugins.storage.kinds import stored
@@ -56,7 +57,7 @@ class Contrast:
         if (weights := np.array([fold.weights for fold in self.folds])).any():
             if similarities is None:
                 similarities = _similarities(self.sigma, Points(rows.matrix).squared_from(self.anchors))
-            parts[:, 1] = weights @ similarities - weights @ self.offsets
+            parts[:, 1] = weights.astype(np.float32) @ (similarities - self.offsets)
         for fold, rates in zip(self.folds, parts[:, 0], strict=True):
             masks = [leaf.members(rows) for leaf in fold.leaves]
             rates[:] = np.select(masks, list(fold.rates[:-1]), fold.rates[-1]) if masks else fold.rates[-1]
@@ -129,9 +130,9 @@ def _fit_model(
     is_studied = np.where(is_current, np.cumsum(is_current), np.cumsum(~is_current)) <= _STUDY_ROWS
     studied = slice(None) if is_studied.all() else np.flatnonzero(is_studied)
     anchors = pool.sketch.matrix[:_ANCHORS].copy()
-    sigma = max(median_distance(pool.sketch.matrix[:256]), 1e-15)
+    sigma = pool_bandwidth(pool)
     squared = Points(held.matrix).squared_from(anchors)
-    dictionary = RegionSet(pool, held[studied], _CENTRES if pool.exact else None)
+    dictionary = RegionSet(pool, held if is_studied.all() else held[studied], _CENTRES if pool.exact else None)
     similarities = _similarities(sigma, squared)
     of_study = similarities[:, studied]
     offsets = of_study.mean(axis=1, keepdims=True)

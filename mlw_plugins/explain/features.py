@@ -10,6 +10,7 @@ import numpy as np
 from mlw_plugins.common.words import abridged, exact_text, level_text, printable, share_text, spread_of, value_text
 from mlw_plugins.encoding.columns import MISSING, OTHER, Column, column_label
 from mlw_plugins.encoding.encoder import Encoder
+from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.explain.levels import level_evidence
 from mlw_plugins.explain.regions import Region, Rule, count_among, pack_rows
 from mlw_plugins.scans.conditions import Conditions
@@ -66,9 +67,11 @@ class Trait(NamedTuple):
 class FeatureRanker:
     """Compares a region's rows with the other rows of a random subsample."""
 
-    def __init__(self, encoder: Encoder, conditions: Conditions, readings: np.ndarray) -> None:
+    def __init__(self, encoder: Encoder, conditions: Conditions, shuffled: Rows, n_rows: int) -> None:
+        readings = shuffled.readings[:n_rows]
         self._columns, self._conditions, self._readings = encoder.columns, conditions, readings
-        self._met, self._spread = conditions.bits(readings), cache(lambda at: spread_of(readings[:, at]))
+        self._met = conditions.bits_of(shuffled)[:, : -(-n_rows // 64)].copy()
+        self._spread = cache(lambda at: spread_of(readings[:, at]))
 
     def rank(self, region: Region, inside: np.ndarray, elsewhere: np.ndarray) -> list[Trait]:
         """``inside`` holds readings, and ``elsewhere`` marks the subsample's rows outside the region."""

@@ -112,7 +112,7 @@ def describe_regions(
     by_id = np.argsort(seen.ids)
     elsewhere = pool.sketch[:_ELSEWHERE_ROWS]
     others_at = np.arange(len(elsewhere)) if pool.exact else elsewhere.ids
-    ranker = FeatureRanker(pool.source.encoder, rules.conditions, elsewhere.readings)
+    ranker = FeatureRanker(pool.source.encoder, rules.conditions, pool.sketch, len(elsewhere))
     inside = {located: seen[by_id[np.searchsorted(seen.ids, drawn[located], sorter=by_id)]] for located in regions}
     traits = {at: ranker.rank(at.region, inside[at].readings, ~masks[at][others_at]) for at in regions}
     features = changed_features(pool, rules, traits, findings)

@@ -51,7 +51,7 @@ def project(pool: Pool, towards: list[np.ndarray], landmarks: np.ndarray) -> tup
 
     sketch = rng.standard_normal((matrix.shape[1], min(6, matrix.shape[1]))).astype(np.float32)
     for _ in range(4):
-        sketch = np.linalg.qr((matrix.T / np.float32(limit)) @ (matrix @ sketch / np.float32(limit)))[0]
+        sketch = np.linalg.qr(matrix.T @ (matrix @ sketch / np.float32(limit) / np.float32(limit)))[0]
     axes: list[np.ndarray] = []
     for direction in [*(point - middle for point in towards), *sketch.T]:
         new = direction - sum(axis * (axis @ direction) for axis in axes)

@@ -40,11 +40,9 @@ class _Terms:
         return _Terms(*((1 / np.sqrt(np.where(square > 1e-30, square, 1))).astype(np.float32) for square in squares))
 
     def of(self, matrix: np.ndarray) -> np.ndarray:
-        terms = np.hstack([matrix, matrix[:, : len(self.up)]])
-        numbers, squares = terms[:, : len(self.up)], terms[:, matrix.shape[1] :]
-        numbers *= np.where(numbers > 0, self.up, self.down)
-        np.square(numbers.clip(-_REACH, _REACH, out=numbers), out=squares)
-        return terms
+        numbers = matrix[:, : len(self.up)]
+        numbers = (np.maximum(numbers, 0) * self.up + np.minimum(numbers, 0) * self.down).clip(-_REACH, _REACH)
+        return np.hstack([numbers, matrix[:, len(self.up) :], np.square(numbers)])
 
 
 @dataclass(frozen=True, eq=False)

@@ -46,7 +46,7 @@ class RegionSet:
 
             tiles = map_distances(workers, self._centres, study.matrix, placed, "Regions")
         edges, ball_bits = zip(*tiles, strict=True)
-        self._edges, met = np.concatenate(edges), self._conditions.bits(study.readings)
+        self._edges, met = np.concatenate(edges), self._conditions.bits_of(study)
         self.bits = np.concatenate([met[self._parts[:, 0]] & met[self._parts[:, 1]], *ball_bits])
 
     def region(self, index: int) -> Region:

@@ -119,10 +119,11 @@ def _narrowed(pool: Pool, conditions: Conditions, rules: list[tuple[Rule, float]
     """
     if not (rules := rules[: _MOST_NARROWED // (4 if pool.is_wide else 1)]):
         return []
-    conditions, rows = conditions[have_words(conditions, pool.source.encoder.columns)], pool.sketch
+    is_worded, rows = have_words(conditions, pool.source.encoder.columns), pool.sketch
     if len(rows) < len(pool) and len(pool) * len(pool.source.encoder.columns) <= _NARROWED_CELLS:
         rows = pool.rows(pool.ids)
-    met, is_current = conditions.bits(rows.readings), pack_rows(rows.ids >= pool.source.n_reference)
+    met, is_current = conditions.bits_of(rows)[is_worded], pack_rows(rows.ids >= pool.source.n_reference)
+    conditions = conditions[is_worded]
     everyone, luck = pack_rows(np.ones(len(rows), dtype=bool)), _PLAIN_GAIN + np.log(max(1, len(conditions)))
     is_level = are_values(conditions, pool.source.encoder.columns)
     found: dict[bytes, tuple[Rule, float]] = {}

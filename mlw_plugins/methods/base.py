@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -16,11 +17,11 @@ from mlw_plugins.compute.kernels import (
     Kernel,
     KernelFunction,
     RadialKernel,
-    median_distance,
 )
 from mlw_plugins.encoding.encoder import Encoder
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.permutation.schemes import Free, Scheme
+from mlw_plugins.scans.centres import pool_bandwidth
 from mlw_plugins.scans.pool import Pool
 
 Sigma = float | tuple[float, ...] | None
@@ -94,7 +95,7 @@ def check_search(split: float | None, n_candidates: int | str | None) -> None:
 
 
 def pool_kernel(pool: Pool, kernel: str | KernelFunction, sigma: Sigma) -> Kernel:
-    return pool.keep("kernel", lambda: make_kernel(kernel, sigma, pool.source.encoder, pool.sketch.matrix))
+    return pool.keep("kernel", lambda: make_kernel(kernel, sigma, pool.source.encoder, partial(pool_bandwidth, pool)))
 
 
 def best_of(candidates: Rows, scores: np.ndarray, count: int = 1) -> tuple[Rows, np.ndarray]:
@@ -104,13 +105,13 @@ def best_of(candidates: Rows, scores: np.ndarray, count: int = 1) -> tuple[Rows,
 
 
 def make_kernel(
-    kernel: str | KernelFunction, sigma: float | tuple[float, ...] | None, encoder: Encoder, shuffled: np.ndarray
+    kernel: str | KernelFunction, sigma: float | tuple[float, ...] | None, encoder: Encoder, median: Callable[[], float]
 ) -> Kernel:
     """Turn a method's ``kernel`` and ``sigma``, in the user's units, into a kernel on encoded rows."""
     if callable(kernel):
         return CustomKernel(kernel, encoder.restore)
     if sigma is None:
-        return RadialKernel(kernel, (max(median_distance(shuffled), 1e-15),))
+        return RadialKernel(kernel, (median(),))
     sigmas = np.atleast_1d(sigma) / encoder.unit
     if sigmas.min() < 1e-6 or sigmas.max() > 1e6:
         cause = "{sigma}{given} is out of all proportion to rows that lie about {unit:.3g} apart,"

@@ -28,6 +28,7 @@ from mlw_plugins.runtime.workers import single_blas_thread
 from mlw_plugins.sources.base import own_copy, rows_from_state, rows_state
 from mlw_plugins.sources.contexts import are_names
 from mlw_plugins.sources.dask import from_dask, share_with_cluster
+from mlw_plugins.sources.parsed import Parsed, remembering
 from mlw_plugins.sources.samples import Sample, open_sample
 from mlw_plugins.storage import Storable, checks
 
@@ -63,6 +64,7 @@ class Detector(Storable, kind="detector"):
                 self._keep(*watch_reference(sample, self.options))
             return
         self.reference = reference = own_copy(reference)
+        self._parsed: Parsed = {}
         self._sample = open_data(reference, "the reference", self.options)
         if any(not embedder.revision for embedder in self.options.embed):  # One that was loaded brings its vectors.
             embed_reference(self._sample, self.options)
@@ -71,7 +73,8 @@ class Detector(Storable, kind="detector"):
         """Return a batch's `DriftResult`. ``groups`` and ``given`` are its rows', if the reference's came as labels."""
         if self._past:
             return _watched(*self._past, current, given)
-        return _compare(self._sample, current, self.options, groups, given)
+        with remembering(self._parsed):
+            return _compare(self._sample, current, self.options, groups, given)
 
     def add_window(self, window: Any, *, given: Any = None) -> None:
         """Let the next window in time join the history. One that stands alone does not widen what is usual.
@@ -169,7 +172,8 @@ def detect(
             settings, own[name] = replace(settings, **{name: first}), pair[1]
     sample = open_data(reference, "the reference", settings)
     if not settings.is_usual:
-        return _compare(sample, current, settings, **own)
+        with remembering({}):
+            return _compare(sample, current, settings, **own)
     with working(settings):
         watch, kept = watch_reference(sample, settings)
     result = _watched(watch, kept, current, own.get("given"))

@@ -9,7 +9,7 @@ import numpy as np
 from mlw_plugins.common.checks import check_count, check_share, is_number
 from mlw_plugins.common.errors import InputError, bad_value
 from mlw_plugins.common.notes import note
-from mlw_plugins.compute.kernels import CustomKernel, RadialKernel
+from mlw_plugins.compute.kernels import CustomKernel, RadialKernel, distances_among_first, median_distance
 from mlw_plugins.encoding.encoder import fit_encoder
 from mlw_plugins.encoding.own_embedding import with_embedding
 from mlw_plugins.encoding.rows import Rows, encode_rows
@@ -206,7 +206,10 @@ def fit(sample: Sample, options: Options, method: MLW, settings: AlarmSettings) 
         schema, readings[:n_training], options.scale, complete=False, keeps_geometry=method != MLW()
     )
     rows, n_landmarks = Rows(positions[order], readings, encoder.encode(readings)), min(_MOST_LANDMARKS, n_rows // 8)
-    kernel, others = make_kernel(method.kernel, method.sigma, encoder, rows.matrix[:n_training]), rows[n_landmarks:]
+    training, others = rows.matrix[:n_training], rows[n_landmarks:]
+    kernel = make_kernel(
+        method.kernel, method.sigma, encoder, lambda: median_distance(training, distances_among_first(training))
+    )
     feature_map = fit_feature_map(encoder, kernel, rows.matrix[:n_landmarks].copy(), rows[n_landmarks:n_training])
     features, n_local = feature_map.of(others), feature_map.n_local
 

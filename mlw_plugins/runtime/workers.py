@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from contextvars import copy_context
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import islice
@@ -179,7 +180,7 @@ class Workers:
         cancelled = threading.Event()
         with ThreadPoolExecutor(1, "mlw", initializer=_start_aside, initargs=(cancelled,)) as thread:
             try:
-                yield lambda call: cache(partial(_awaited, thread.submit(call), call))
+                yield lambda call: cache(partial(_awaited, thread.submit(copy_context().run, call), call))
             finally:
                 cancelled.set()
 
@@ -189,7 +190,7 @@ class Workers:
         pending: deque[Future[Any]] = deque()
         try:
             for item in items:
-                pending.append(threads.submit(function, item))
+                pending.append(threads.submit(copy_context().run, function, item))
                 if len(pending) > self.n_jobs:
                     yield pending.popleft().result()
             while pending:

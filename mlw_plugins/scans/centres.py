@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from itertools import chain
 from typing import NamedTuple, TypeVar
 
@@ -12,7 +12,7 @@ from mlw_plugins.compute import balls, transport
 from mlw_plugins.compute.counting import count_rings, group_words
 from mlw_plugins.compute.distances import TIE_RATIO, MirroredPoints
 from mlw_plugins.compute.histograms import counted_wasserstein, local_wasserstein, make_cumulative
-from mlw_plugins.compute.kernels import Distances, Kernel, euclidean
+from mlw_plugins.compute.kernels import FEW_ROWS, Distances, Kernel, distances_among_first, euclidean, median_distance
 from mlw_plugins.compute.rings import Rings, fill_rings, full_grid, inner_grid, place_rings
 from mlw_plugins.compute.sorting import sort_rows
 from mlw_plugins.encoding.rows import Rows
@@ -26,7 +26,6 @@ Metric = Callable[[np.ndarray], Distances]
 
 _TILE_CELLS = 2**19, 2**21  # Small tiles stay in cache, but only a large one repays reading wide rows.
 _COUNTED_ROWS, _COUNTED_CENTRES = 16_384, 32  # Their label words and distances stay in cache.
-_COMBINED = np.add, np.add, np.minimum, np.maximum  # For each field of `RingCounts`.
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,10 +121,9 @@ def map_centres(
     def counted(tile: tuple[slice, Rings]) -> list[Result]:
         (span, rings), results = tile, []
         for part in steps(len(rings.edges), _counted_at_once(rings.edges, labellings)):
-            edges, order, inside, *extremes = (each[part] for each in rings)
-            counts = RingCounts(inside, count_rings(groups, len(labellings.words), order, inside), *extremes)
+            counts = _counted(Rings(*(each[part] for each in rings)), groups, len(labellings.words))
             own = slice(span.start + part.start, span.start + part.stop)
-            results.append(measure(RingedRows(own, edges, counts, labellings)))
+            results.append(measure(RingedRows(own, rings.edges[part], counts, labellings)))
         return results
 
     return chain.from_iterable(workers.map(counted, tiles, stage))
@@ -143,12 +141,31 @@ def _held_rings(pool: Pool, centres: np.ndarray, metric: Metric) -> list[tuple[s
         rings = place_rings(squared, grid)
         return span, rings._replace(order=rings.order.astype(small))
 
-    return list(map_distances(pool.resources.workers, centres, pool.sketch.matrix, place, "Rings", metric))
+    return list(map_sketch(pool, centres, place, "Rings", metric))
 
 
-def _counted_at_once(edges: np.ndarray, labellings: Labellings) -> int:
+def map_sketch(
+    pool: Pool, centres: np.ndarray, use: Callable[[slice, np.ndarray], Result], stage: str, metric: Metric
+) -> Iterator[Result]:
+    """`map_distances` to the sketch's rows. If those are few, the distances among them are taken only once."""
+    if centres is pool.sketch.matrix and metric is euclidean and len(centres) <= FEW_ROWS:
+        squared, tiles = head_distances(pool), list(steps(len(centres), max(32, -(-len(centres) // 2))))
+        return pool.resources.workers.map(lambda span: use(span, squared[span]), tiles, stage)
+    return map_distances(pool.resources.workers, centres, pool.sketch.matrix, use, stage, metric)
+
+
+def head_distances(pool: Pool) -> np.ndarray:
+    """`distances_among_first` for the sketch."""
+    return pool.keep("head distances", partial(distances_among_first, pool.sketch.matrix))
+
+
+def pool_bandwidth(pool: Pool) -> float:
+    return pool.keep("bandwidth", lambda: median_distance(pool.sketch.matrix, head_distances(pool)))
+
+
+def _counted_at_once(edges: np.ndarray, labellings: Labellings, most: int = 2 * _COUNTED_CENTRES) -> int:
     """The centres whose counts make a tile."""
-    return int(np.clip(RING_TILE_BYTES // (edges.shape[1] * len(labellings.words) * WORD * 4), 4, 128))
+    return int(np.clip(RING_TILE_BYTES // (edges.shape[1] * len(labellings.words) * WORD * 4), 4, most))
 
 
 def _map_streamed(
@@ -158,20 +175,13 @@ def _map_streamed(
     edges = _edges(pool, centres, metric)
     # The budget sets how many tiles of centres share a pass over the rows, but never a tile's shape.
     bytes_each = edges.shape[1] * len(labellings.words) * WORD * 4
-    step = _counted_at_once(edges, labellings)
+    step = _counted_at_once(edges, labellings, _COUNTED_CENTRES * (4 if pool.is_wide else 1))
     batches = list(steps(len(centres), step * max(1, pool.resources.budget.for_counts // (step * bytes_each))))
     for number, batch in enumerate(batches, start=1):
         label = stage if len(batches) == 1 else f"{stage} ({number}/{len(batches)})"
-        counts = pool.fold(partial(_count_rings, centres[batch], edges[batch], metric), label, _merge)
-        tiles = [
-            RingedRows(
-                slice(batch.start + tile.start, batch.start + tile.stop),
-                edges[batch][tile],
-                RingCounts(*(part[tile] for part in counts)),
-                labellings,
-            )
-            for tile in steps(len(counts.inside), min(step, 32))
-        ]
+        counts = pool.fold(partial(_count_rings, centres[batch], edges[batch], step, metric), label, _merge_tiles)
+        spans = (slice(batch.start + own.start, batch.start + own.stop) for own in steps(len(edges[batch]), step))
+        tiles = [RingedRows(span, edges[span], own, labellings) for span, own in zip(spans, counts, strict=True)]
         yield from pool.resources.workers.map(measure, tiles, label)
 
 
@@ -225,22 +235,26 @@ def _edges(pool: Pool, centres: np.ndarray, metric: Metric) -> np.ndarray:
     return np.concatenate(list(tiles))
 
 
-def _count_rings(centres: np.ndarray, edges: np.ndarray, metric: Metric, rows: Rows, words: np.ndarray) -> RingCounts:
-    counts = RingCounts(
-        np.zeros(edges.shape, np.int64),
-        np.zeros((len(edges), len(words), edges.shape[1], WORD), np.int32),
-        np.full(edges.shape, np.inf, np.float32),
-        np.full(edges.shape, -np.inf, np.float32),
-    )
-    for part in steps(len(rows), _COUNTED_ROWS):
-        measure_from, groups = metric(rows.matrix[part]), group_words(words[:, part])
-        for tile in steps(len(centres), _COUNTED_CENTRES):
-            _, order, inside, *extremes = fill_rings(measure_from(centres[tile]), edges[tile])
-            new = inside, count_rings(groups, len(words), order, inside), *extremes
-            for combine, total, own in zip(_COMBINED, counts, new, strict=True):
-                combine(total[tile], own, out=total[tile])
+def _count_rings(
+    centres: np.ndarray, edges: np.ndarray, step: int, metric: Metric, rows: Rows, words: np.ndarray
+) -> list[RingCounts]:
+    parts = [(metric(rows.matrix[part]), group_words(words[:, part])) for part in steps(len(rows), _COUNTED_ROWS)]
+    counts = []
+    for tile in steps(len(centres), step):
+        rings = ((fill_rings(measure_from(centres[tile]), edges[tile]), groups) for measure_from, groups in parts)
+        counts.append(reduce(_merge, (_counted(own, groups, len(words)) for own, groups in rings)))
     return counts
 
 
+def _counted(rings: Rings, groups: np.ndarray, n_words: int) -> RingCounts:
+    current = count_rings(groups, n_words, rings.order, rings.inside)
+    return RingCounts(rings.inside, current, rings.nearest, rings.farthest)
+
+
+def _merge_tiles(a: list[RingCounts], b: list[RingCounts]) -> list[RingCounts]:
+    return list(map(_merge, a, b))
+
+
 def _merge(a: RingCounts, b: RingCounts) -> RingCounts:
-    return RingCounts(*(combine(x, y) for combine, x, y in zip(_COMBINED, a, b, strict=True)))
+    extremes = np.minimum(a.nearest, b.nearest), np.maximum(a.farthest, b.farthest)
+    return RingCounts(a.inside + b.inside, a.current + b.current, *extremes)

@@ -7,6 +7,7 @@ import numpy as np
 
 from mlw_plugins.compute.simd import STRIDE, aligned, bits_between
 from mlw_plugins.encoding.encoder import Encoder
+from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.runtime.jit import compiled, inner
 from mlw_plugins.scans.limits import short_limits
 from mlw_plugins.storage import checks
@@ -46,6 +47,12 @@ class Conditions:
         lows, highs = np.where(is_gap, np.inf, self.low), np.where(is_gap, np.inf, np.minimum(self.high, _LARGEST))
         _fill_bits(readings, self.column, lows, highs, aligned((STRIDE,), np.float64), bits)
         return bits
+
+    def bits_of(self, rows: Rows) -> np.ndarray:
+        """Like `bits`. The rows keep the result, since several parts of the explanation ask for it."""
+        if self not in rows.derived:
+            rows.derived[self] = self.bits(rows.readings)
+        return rows.derived[self]
 
     def met_by(self, readings: np.ndarray) -> np.ndarray:
         """Whether each row meets all the conditions."""

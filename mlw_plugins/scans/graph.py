@@ -1,5 +1,6 @@
 """A nearest-neighbour graph: on every row of an exact pool, or on anchors that stand for a large one."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,7 +11,7 @@ from mlw_plugins.compute.kernels import euclidean
 from mlw_plugins.compute.neighbours import nearest_anchors, nearest_others
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.runtime.workers import Workers
-from mlw_plugins.scans.centres import Metric, map_distances
+from mlw_plugins.scans.centres import Metric, map_distances, map_sketch
 from mlw_plugins.scans.pool import Pool
 
 _NEIGHBOURS = 10
@@ -40,7 +41,7 @@ def _row_graph(pool: Pool, metric: Metric) -> Graph:
         pool.notes.approximations.append(f"Neighbours were shortlisted along the rows' {_AXES} main axes.")
         neighbours, reaches = _shortlisted_graph(workers, rows, k, pool.rng("axes"))
     else:
-        neighbours, reaches = neighbour_graph(workers, rows, k, metric)
+        neighbours, reaches = _joined(map_sketch(pool, rows, partial(_nearest, k), "Neighbours", metric))
     return Graph(neighbours, np.arange(len(pool)), reaches)
 
 
@@ -65,8 +66,7 @@ def _shortlisted_graph(
         true = squared_between(shuffled[span], shuffled, shortlist)
         return np.take_along_axis(shortlist, np.argsort(true, kind="stable")[:, :k], 1), np.sort(true)[:, k - 1]
 
-    neighbours, reaches = zip(*map_distances(workers, projected, projected, choose, "Neighbours"), strict=True)
-    return np.concatenate(neighbours), np.concatenate(reaches)
+    return _joined(map_distances(workers, projected, projected, choose, "Neighbours"))
 
 
 def anchor_graph(pool: Pool) -> Graph:
@@ -86,13 +86,15 @@ def _place_block(anchors: np.ndarray, k: int, rows: Rows) -> tuple[np.ndarray, n
     return nearest_anchors(anchors, rows.matrix, k + 1)
 
 
-def neighbour_graph(
-    workers: Workers, shuffled: np.ndarray, k: int, metric: Metric = euclidean
-) -> tuple[np.ndarray, np.ndarray]:
+def neighbour_graph(workers: Workers, shuffled: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """Each row's k nearest other rows, and the squared distance to the k-th."""
-    k = min(k, len(shuffled) - 1)
-    tiles = map_distances(
-        workers, shuffled, shuffled, lambda span, squared: nearest_others(squared, span.start, k), "Neighbours", metric
-    )
+    return _joined(map_distances(workers, shuffled, shuffled, partial(_nearest, k), "Neighbours"))
+
+
+def _nearest(k: int, span: slice, squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return nearest_others(squared, span.start, min(k, squared.shape[1] - 1))
+
+
+def _joined(tiles: Iterator[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
     neighbours, reaches = zip(*tiles, strict=True)
     return np.concatenate(neighbours), np.concatenate(reaches)

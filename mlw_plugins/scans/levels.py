@@ -1,11 +1,13 @@
 """Category columns with many levels, where each level alone is too rare to show anything."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from mlw_plugins.compute.counting import count_current
+from mlw_plugins.encoding.columns import Column
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.permutation.labellings import Labellings
 from mlw_plugins.scans.pool import Pool
@@ -31,19 +33,25 @@ class LevelScan:
 
 def scan_levels(pool: Pool) -> list[LevelScan]:
     """A scan of each column whose levels do not all have a coordinate."""
-    return [scan for scan in scan_categories(pool) if pool.source.encoder.columns[scan.column].has_many_levels]
+    return _scans(pool, lambda column: column.has_many_levels)
 
 
 def scan_categories(pool: Pool) -> list[LevelScan]:
     """A scan of each column with more levels than its rules can tell apart."""
-    return pool.remember("levels", partial(_scan_all, pool))
+    others = _scans(pool, lambda column: len(column.levels) >= _FEWEST_LEVELS and not column.has_many_levels)
+    return [*scan_levels(pool), *others]
 
 
-def _scan_all(pool: Pool) -> list[LevelScan]:
+def _scans(pool: Pool, is_wanted: Callable[[Column], bool]) -> list[LevelScan]:
+    def scan_all() -> list[LevelScan]:
+        readings = np.concatenate(list(pool.map(partial(_columns, chosen), "Levels"))).T
+        return [
+            _scan(at, np.nan_to_num(own, nan=-1), pool.labellings) for at, own in zip(chosen, readings, strict=True)
+        ]
+
     encoder = pool.source.encoder
-    chosen = [int(at) for at in encoder.categories if len(encoder.columns[at].levels) >= _FEWEST_LEVELS]
-    readings = np.concatenate(list(pool.map(partial(_columns, chosen), "Levels"))).T if chosen else ()
-    return [_scan(at, np.nan_to_num(own, nan=-1), pool.labellings) for at, own in zip(chosen, readings, strict=True)]
+    chosen = [int(at) for at in encoder.categories if is_wanted(encoder.columns[at])]
+    return pool.remember(("levels", *chosen), scan_all) if chosen else []
 
 
 def _columns(places: list[int], rows: Rows) -> np.ndarray:

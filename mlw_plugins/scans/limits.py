@@ -19,7 +19,8 @@ def short_limits(
     Limits are inclusive, so "below 0.51" is held as the float just under 0.51.
     """
     is_time = np.array([column.form in TIME_FORMS for column in columns])[at]
-    precisions = np.array([column.precision for column in columns])[at]
+    precisions = np.array([column.precision for column in columns])
+    coarse = {precision: (precisions == precision)[at] for precision in set(precisions.tolist()) - {"float64"}}
     is_lower, is_upper = np.isinf(low), np.isinf(high)
     last, inwards = np.where(is_lower, high, low), np.where(is_lower, -np.inf, np.inf)
     with np.errstate(all="ignore"):
@@ -30,8 +31,8 @@ def short_limits(
             # Whole powers of ten are exact, and tenths are not.
             up, down = 10 ** np.maximum(exponent, 0), 10 ** np.maximum(-exponent, 0)
             short = np.where(is_time, np.round(middle / step) * step, np.round(middle * down / up) * up / down)
-            for precision in set(precisions.tolist()):
-                short = np.where(precisions == precision, rounded(short, precision), short)
+            for precision, is_own in coarse.items():
+                short = np.where(is_own, rounded(short, precision), short)
             limits = np.where(np.abs(short - middle) <= _OFF_CENTRE * gap, np.nextafter(short, inwards), limits)
             unit = np.where(is_time, step, 1)
             limits = np.where((gap == unit) & (last % unit == 0), last, limits)  # "At most 1", not "below 1.5".

@@ -12,6 +12,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mlw_plugins.sources.parsed import parse_each
+
 BOOLEANS = {"true": 1.0, "false": 0.0}
 NUMBER, DATE, TOKEN, SENTENCE, PADDED, RECASED, PLACEHOLDER = range(7)
 
@@ -66,7 +68,7 @@ Unit = tuple[str, str]  # What stands before a number, and after it.
 
 def cell_text(value: Any) -> str:
     """A cell as it is written, less what its format adds: the ".0" of a float, and the layout of a JSON object."""
-    if isinstance(value, float | np.floating):
+    if isinstance(value, (float, np.floating)):
         return str(int(value)) if float(value).is_integer() else str(value)
     text = str(value)
     if text.startswith(("{", "[")) and ":" in text:
@@ -112,8 +114,8 @@ def parse_numbers(texts: np.ndarray, unit: Unit | None = None) -> np.ndarray:
     if len(texts) > _MANY_TEXTS and not unit:
         with suppress(pa.ArrowException, UnicodeError):
             places = np.flatnonzero(~pc.match_substring_regex(pa.array(texts), _NO_NUMBER).to_numpy(False))
-    bare = [text.strip() for text in texts[places].tolist()]
-    numbers[places] = [_number(_without(unit, text) if unit else text) for text in bare]
+    own = texts[places]
+    numbers[places] = [_number(_without(unit, text.strip())) for text in own] if unit else parse_each(_number, own)
     return numbers
 
 
@@ -157,7 +159,7 @@ def parse_clocks(texts: np.ndarray) -> np.ndarray:
 
 def parse_days(texts: np.ndarray) -> np.ndarray:
     """Each date as a number like 20240131, or NaN. The smaller of day and month is taken for the month."""
-    return np.array([_day(text.strip()) for text in texts.tolist()], dtype=np.float64)
+    return parse_each(_day, texts)
 
 
 def _day(text: str) -> float:
@@ -174,7 +176,7 @@ def _day(text: str) -> float:
 
 def text_forms(texts: np.ndarray) -> np.ndarray:
     """For texts that are not numbers: DATE, TOKEN, SENTENCE, or NaN for a gap word or a bare sign such as "-"."""
-    return np.array([_text_form(text.strip()) for text in texts.tolist()], dtype=np.float64)
+    return parse_each(_text_form, texts)
 
 
 def _text_form(text: str) -> float:

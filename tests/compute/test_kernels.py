@@ -13,7 +13,9 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 
 from mlw_plugins.compute import simd, transport
+from mlw_plugins.compute.counting import count_current
 from mlw_plugins.compute.distances import MirroredPoints, Points
+from mlw_plugins.compute.rings import fill_rings, full_grid, place_rings
 from mlw_plugins.compute.sorting import sort_rows
 from mlw_plugins.explain.regions import Ball, Rule
 from mlw_plugins.hosting import fewest_permutations
@@ -118,14 +120,61 @@ def test_sort_matches_numpy(size):
     np.testing.assert_array_equal(order, np.argsort(values, axis=1, kind="stable"))
 
 
-def test_distances_are_accurate_and_duplicates_tie_exactly():
+@pytest.mark.parametrize(("n_numbers", "n_flags"), [(67, 0), (67, 70), (1, 0), (11, 70), (48, 0)])
+def test_distances_are_accurate_and_duplicates_tie_exactly(n_numbers, n_flags):
     rng = np.random.default_rng(0)
-    rows = rng.normal(size=(200, 67)).astype(np.float32)
-    rows[:20] += 3000
+    rows = np.hstack([rng.normal(size=(200, n_numbers)), rng.random((200, n_flags)) < 0.2]).astype(np.float32)
+    rows[:20, :n_numbers] += 3000
     rows = np.concatenate([rows, rows[::7]])
     squared = Points(rows).squared_from(rows)
     np.testing.assert_allclose(squared, cdist(rows, rows, "sqeuclidean"), rtol=1e-4)
     np.testing.assert_array_equal(squared[:, 200:], squared[:, :200:7])
+    for few in (1, 5, 64, 65):
+        np.testing.assert_allclose(Points(rows[:few]).squared_from(rows), squared[:, :few], rtol=1e-4)
+
+
+def awkward_distances(size):
+    rng = np.random.default_rng(size)
+    clumps = 1 + rng.integers(2, size=size) * 1e6 + rng.random(size) * 1e-2
+    mostly_zero = rng.random(size) * (rng.random(size) < 0.1)
+    rows = [rng.random(size), rng.integers(3, size=size), np.zeros(size), 10 ** rng.uniform(-44, 30, size), clumps]
+    return np.array([*rows, mostly_zero, rng.normal(100, 1, size)], dtype=np.float32)
+
+
+@pytest.mark.parametrize("size", [2, 17, 3000, 70_000])
+def test_rings_hold_exactly_the_rows_within_their_edges(size):
+    squared = awkward_distances(size)
+    placed = place_rings(squared, full_grid(size))
+    others = np.sort(np.column_stack([squared[:, :9], np.full(len(squared), np.inf, np.float32)]), axis=1)
+    for rings in (placed, fill_rings(squared, others)):
+        for row, (edges, order, inside, nearest, farthest) in zip(squared, zip(*rings, strict=True), strict=True):
+            np.testing.assert_array_equal(np.sort(order), np.arange(size))
+            np.testing.assert_array_equal(inside, np.searchsorted(np.sort(row), edges, "right"))
+            parts = np.split(row[order], inside[:-1])
+            assert all((part <= edge).all() for part, edge in zip(parts, edges, strict=True))
+            np.testing.assert_array_equal(nearest, [part.min(initial=np.inf) for part in parts])
+            np.testing.assert_array_equal(farthest, [part.max(initial=-np.inf) for part in parts])
+
+
+def test_rings_are_fine_end_at_a_cluster_and_ignore_the_unit():
+    squared, grid = awkward_distances(3000)[[0, 5, 6]], full_grid(3000)
+    squared[2, :37] /= 2
+    inside = place_rings(squared, grid).inside
+    assert len(np.unique(inside[0])) > 0.9 * len(grid)
+    assert len(np.unique(inside[1])) > 8
+    assert 37 in inside[2]
+    assert np.diff(inside[2]).max() < 3000 / 7
+    assert np.mean(place_rings(squared * np.float32(3e7), grid).inside == inside) > 0.95
+
+
+@pytest.mark.parametrize("n_words", [1, 7, 8, 19])
+def test_counts_are_right_past_every_counters_limit(n_words):
+    rng = np.random.default_rng(n_words)
+    words, order = rng.integers(2**32, size=(n_words, 2000), dtype=np.uint32), rng.permutation(2000)
+    words[0] |= 0x80000001  # These counters fill as fast as any can.
+    cuts = np.array([0, 0, 1, 16, 31, 31, 286, 542, 2000])
+    running = np.cumsum(np.vstack([np.zeros(32 * n_words), unpack(words, 32 * n_words)[order]]), axis=0)
+    np.testing.assert_array_equal(count_current(words, order, cuts), running[cuts])
 
 
 @pytest.mark.parametrize(("size", "step"), [(300, 64), (3500, 256), (40, 64)])

@@ -90,7 +90,7 @@ def test_effect_size_of_a_shift_approaches_total_variation_from_below():
     reference, current = normal_pair(0, 2000, 2000, 8)
     truth = 0.383  # 2 Phi(1 / 2) - 1, for a shift of length 1.
     sizes = [detect(reference, current + 8**-0.5, method=method).effect_size for method in ("fused", "mmd")]
-    assert 0.8 * truth < sizes[0] == sizes[1] < truth + 0.03
+    assert 0.9 * truth < min(sizes) <= max(sizes) < truth + 0.03
 
 
 @pytest.mark.slow

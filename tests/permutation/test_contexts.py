@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mlw_plugins.compute.counting import count_current, count_rings
+from mlw_plugins.compute.counting import count_current, count_rings, group_words
 from mlw_plugins.permutation.contexts import make_contexts
 from mlw_plugins.permutation.labellings import unpack
 from mlw_plugins.permutation.matching import matched_rows, mix_weights
@@ -50,7 +50,9 @@ def test_centred_counts_and_sums_are_those_of_labels_less_their_stratums_mean(se
         labellings.centred(count_current(labellings.words, order, cuts), cuts), by_oracle, atol=0.02
     )
 
-    whole = labellings.centred_whole(count_rings(labellings.words, order[None], cuts[None]), cuts[None])
+    whole = labellings.centred_whole(
+        count_rings(group_words(labellings.words), len(labellings.words), order[None], cuts[None]), cuts[None]
+    )
     whole, due = whole[0].transpose(1, 0, 2).reshape(len(cuts), -1)[:, :70], cuts[:, None] * is_current.mean()
     chances = pd.Series(is_current).groupby(contexts.strata).transform("mean").to_numpy()
     variances = np.cumsum((chances * (1 - chances))[order])[cuts - 1]

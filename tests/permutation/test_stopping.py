@@ -33,7 +33,7 @@ class Original:
 
 def stopped_p_value(statistics, alpha):
     given = Original(statistics, SimpleNamespace(alpha=alpha))
-    kept = on_all_rows(given, given)[1].statistics
+    kept = on_all_rows(given, given, lambda look: None)[1].statistics
     return p_value(kept[0], kept[1:])
 
 

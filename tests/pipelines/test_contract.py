@@ -5,10 +5,12 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from mlw_plugins import MLW, Detector, detect
 from mlw_plugins.hosting import METHODS
+from mlw_plugins.sources import spelling
 from tests.helpers import assert_level, clustered_pair, customers, normal_pair, tied_pair
 
 every_method = pytest.mark.parametrize("method", [*METHODS, pytest.param(MLW(split=0.5), id="mlw-split")])
@@ -76,6 +78,30 @@ def test_same_seed_same_answer_whatever_the_threads_or_memory(method, approximat
     assert answer(Detector(pair[0], **options).detect(pair[1])) == first
     assert answer(detect(*pair, seed=1, **options))["null_distribution"] != first["null_distribution"]
     np.testing.assert_array_equal(np.random.get_state()[1], state)  # noqa: NPY002
+
+
+def test_a_detector_parses_its_reference_once_and_answers_as_detect_does(monkeypatch):
+    rng = np.random.default_rng(0)
+    times = pd.date_range("2024-01-01", periods=700, freq="h").astype(str)
+    table = customers(rng, 700).assign(created_at=rng.permutation(times))
+    detector, parsed = Detector(table[:600], n_jobs=2), []
+    day = spelling._day
+    monkeypatch.setattr(spelling, "_day", lambda text: parsed.append(text) or day(text))
+    detector.detect(table[600:650])
+    assert sorted(parsed) == sorted(table["created_at"][:650])
+    parsed.clear()
+    result = detector.detect(table[650:])
+    assert sorted(parsed) == sorted(table["created_at"][650:])
+    assert answer(result) == answer(detect(table[:600], table[650:]))
+
+
+def test_columns_that_are_studied_during_the_test_give_the_same_answer():
+    rng = np.random.default_rng(0)
+    reference, current = customers(rng, 600), customers(rng, 600)
+    current["income"] *= 1000
+    serial, threaded = (detect(reference, current, alpha=0.01, n_jobs=n_jobs) for n_jobs in (1, 2))
+    assert serial.diagnoses
+    assert answer(threaded) == answer(serial)
 
 
 @every_method

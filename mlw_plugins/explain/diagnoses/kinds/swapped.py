@@ -43,14 +43,14 @@ def _propose(table: Table, at: int, leads: Leads) -> Iterator[Found]:
                 np.count_nonzero(gains > 0.5) * len(rows) / len(some) >= FEWEST_ROWS
                 and weighed(gains, _RATES).sum(axis=1).max() > 0
             ):
-                odds = gains + _gains(table, k, [at], some)[0] + _reversals(table, at, k)[some]
+                odds = gains + _gains(table, k, [at], some)[0] + _reversals(table, at, k, some)
                 scores[k] = max(scores[k], weighed(odds, _RATES).sum(axis=1).max() * len(rows) / len(some))
     for other in sorted((k for k in partners if scores[k] > 15), key=lambda k: -scores[k])[:2]:
         if table.remember((own, table.cells[other]), lambda: at) != at:  # The pair was weighed from the other side.
             continue
         table.remember((table.cells[other], own), lambda: at)
-        gains = np.vstack([_gains(table, a, [b], np.s_[:]) for a, b in ((at, other), (other, at))])
-        order = _reversals(table, at, other)
+        gains = np.vstack([_gains(table, a, [b], None) for a, b in ((at, other), (other, at))])
+        order = _reversals(table, at, other, np.s_[:])
         scope = locate(table, (at, other), gains.sum(axis=0) + order, in_part=True)
         if scope and _is_fault(table, (at, other), gains, order, scope):
             yield marked(
@@ -74,24 +74,30 @@ def _is_disturbed(table: Table, at: int, place: Where) -> bool:
     )
 
 
-def _gains(table: Table, at: int, others: list[int], rows: np.ndarray | slice) -> np.ndarray:
+def _gains(table: Table, at: int, others: list[int], rows: np.ndarray | None) -> np.ndarray:
     """For each other column and each row, the log of how much likelier this column finds that cell than its own."""
     own, usual = table.cells[at], table.usual(at)
-    values = np.array([translated(table.cells[k].readings[rows], table.columns[k], own.column) for k in others])
+    partners = [table.cells[k] for k in others]
+    # None is all the rows, of one other column, whose distinct values are each weighed once.
+    cells = [partner.values if rows is None else partner.readings[rows] for partner in partners]
+    values = np.array([translated(each, table.columns[k], own.column) for each, k in zip(cells, others, strict=True)])
     if isinstance(usual, Numbers):
         chances = usual.chance(values)
     else:
         codes = np.minimum(np.searchsorted(own.values, values), own.gap)
         is_known = (own.values[codes] == values) | np.isnan(values)
         chances = np.where(is_known, -usual.surprise[codes], np.log(usual.newcomer / own.n_reference))
+    if rows is None:
+        return chances[:, partners[0].codes] + usual.surprise[own.codes]
     return chances + usual.surprise[own.codes[rows]]
 
 
-def _reversals(table: Table, at: int, other: int) -> np.ndarray:
+def _reversals(table: Table, at: int, other: int, rows: np.ndarray | slice) -> np.ndarray:
     """The odds from one column's lying below the other, if it nearly always lies above."""
-    first, second = table.cells[at], table.cells[other]
-    signs = (first.readings > second.readings).astype(np.float64) - (first.readings < second.readings)
-    lean = signs[: table.n_reference].sum() / max(1, np.count_nonzero(signs[: table.n_reference]))
+    first, second, n = table.cells[at], table.cells[other], table.n_reference
+    is_above, is_below = first.readings > second.readings, first.readings < second.readings
+    above, below = np.count_nonzero(is_above[:n]), np.count_nonzero(is_below[:n])
+    signs, lean = is_above[rows].astype(np.float64) - is_below[rows], (above - below) / max(1, above + below)
     # A flag that is seldom set lies below any other column.
     is_ordered = first.is_number and min(len(first.known), len(second.known)) > 2 and abs(lean) > _ORDERED
     return -3.0 * signs * np.sign(lean) * is_ordered
