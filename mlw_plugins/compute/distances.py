@@ -24,12 +24,12 @@ class Points:
     """Rows prepared for distances from one set of centres after another. Duplicate rows get exactly equal ones."""
 
     def __init__(self, matrix: np.ndarray) -> None:
-        self._matrix, self._n_numbers = matrix, _count_numbers(matrix)
+        self._matrix, self._n_numbers = matrix, count_numbers(matrix)
         self._forms: dict[int, _Narrow | _Wide] = {}
 
     def squared_from(self, centres: np.ndarray) -> np.ndarray:
         """Squared distances, with a row for each centre and a column for each point."""
-        n_numbers = _count_numbers(centres, self._n_numbers)
+        n_numbers = count_numbers(centres, self._n_numbers)
         return self._form(n_numbers).squared_from(*_split(centres, n_numbers))
 
     def _form(self, n_numbers: int) -> "_Narrow | _Wide":
@@ -81,7 +81,7 @@ class _Wide:
         return products
 
 
-def _count_numbers(matrix: np.ndarray, n_numbers: int = 1) -> int:
+def count_numbers(matrix: np.ndarray, n_numbers: int = 1) -> int:
     """How many coordinates, at least so many, come before a long run of zeros and ones, such as a table's levels."""
     width = matrix.shape[1]
     for rows in (matrix[:4], matrix):  # A few rows rule most matrices out.

@@ -30,17 +30,27 @@ def column_statistics(
     grid: Binning, counts: Counts, labellings: Labellings, independent: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The statistics, and the factor by which dependent rows multiply the variance of each column's shares."""
-    masses = (counts.sizes / labellings.n_rows).astype(np.float32)
-    contrasts, shares = _contrasts(masses, grid.is_ordered)
-    squares = _squared_scores(contrasts, shares, counts, labellings)
+    statistics, inflation = np.full((len(counts.sizes), labellings.count), _NO_EVIDENCE), np.ones(len(counts.sizes))
+    if len(at := np.flatnonzero(counts.sizes.max(axis=1) < labellings.n_rows)):  # Many pixels never vary.
+        own = counts.sizes[at], counts.current[at], grid.is_ordered[at]
+        statistics[at], inflation[at] = _statistics(*own, labellings, independent)
+    return statistics, inflation
 
-    n_cuts, is_held = grid.n_bins - 1, counts.sizes > 0
+
+def _statistics(
+    sizes: np.ndarray, current: np.ndarray, is_ordered: np.ndarray, labellings: Labellings, independent: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    masses = (sizes / labellings.n_rows).astype(np.float32)
+    contrasts, shares = _contrasts(masses, is_ordered)
+    squares = _squared_scores(contrasts, shares, sizes, current, labellings)
+
+    n_cuts, is_held = sizes.shape[1] - 2, sizes > 0
     weights = np.zeros((len(masses), 2, squares.shape[1]), np.float32)
     weights[:, 0, :n_cuts], weights[:, 1, n_cuts:] = masses[:, :n_cuts] + masses[:, 1:-1], 1 - masses
     over_cuts, over_bins = (weights @ squares).transpose(1, 0, 2)
     freedom = is_held.sum(axis=1) - 1.0
     # A bin of one row adds much the same to every labelling's sum.
-    varying = freedom * np.sum(is_held * (1 - 1 / np.maximum(counts.sizes, 1.5)), axis=1) / (freedom + 1)
+    varying = freedom * np.sum(is_held * (1 - 1 / np.maximum(sizes, 1.5)), axis=1) / (freedom + 1)
     pearson = Law(freedom, np.sqrt(2 * varying), np.sqrt(8 / np.maximum(freedom, 1)))
     typical = (over_bins.sum(axis=1) - over_bins.max(axis=1)) / max(1, labellings.count - 1)
     inflation = np.ones(len(masses)) if independent else np.maximum(typical / np.maximum(freedom, 1), 1)
@@ -49,10 +59,10 @@ def column_statistics(
         pearson = Law(freedom * shrinkage, pearson.spread * shrinkage, pearson.skewness)
 
     by_cuts = _normal_scores(over_cuts, _law_of_sum(contrasts[:, :n_cuts], masses, weights[:, 0, :n_cuts]), independent)
-    by_bins = _normal_scores(over_bins, pearson, independent) - np.float32(_SECOND_CHOICE) * grid.is_ordered[:, None]
+    by_bins = _normal_scores(over_bins, pearson, independent) - np.float32(_SECOND_CHOICE) * is_ordered[:, None]
     if not independent:  # Dependence need not swell all tails and bins alike.
         squares /= np.maximum(_without_largest(squares).mean(axis=-1, keepdims=True), 1)
-    n_rules = (freedom + 1) * (1 + grid.is_ordered)  # The best of so many is large by chance.
+    n_rules = (freedom + 1) * (1 + is_ordered)  # The best of so many is large by chance.
     excess = squares.max(axis=1) - 2 * np.log(n_rules, dtype=np.float32)[:, None]
     by_rule = np.where(excess > 0, np.sqrt(np.abs(excess)), _NO_EVIDENCE)
     return np.maximum(np.maximum(by_cuts, by_bins), by_rule), inflation
@@ -80,11 +90,13 @@ def _contrasts(masses: np.ndarray, is_ordered: np.ndarray) -> tuple[np.ndarray, 
     return (inside - shares[..., None] * among) * scales[..., None], shares
 
 
-def _squared_scores(contrasts: np.ndarray, shares: np.ndarray, counts: Counts, labellings: Labellings) -> np.ndarray:
+def _squared_scores(
+    contrasts: np.ndarray, shares: np.ndarray, sizes: np.ndarray, current: np.ndarray, labellings: Labellings
+) -> np.ndarray:
     """The square of each contrast's standard score, by column, contrast and labelling."""
     m, n = labellings.sizes
-    surplus = labellings.centred(counts.current, counts.sizes).astype(np.float32)
-    surplus -= counts.sizes.astype(np.float32)[..., None] * (n / (m + n)).astype(np.float32)
+    surplus = labellings.centred(current, sizes).astype(np.float32)
+    surplus -= sizes.astype(np.float32)[..., None] * (n / (m + n)).astype(np.float32)
     surplus *= np.sqrt((m + n - 1) / np.maximum(m * n, 1), dtype=np.float32)
     scores = contrasts @ surplus
     if m[0] == n[0] and (m == n).all():

@@ -89,8 +89,8 @@ def fit_contrast(pool: Pool, findings: tuple[tuple[Region, float], ...]) -> tupl
     """The model, every row's score in the pool's order, and the effect on sets that the model picks out."""
     fold_of, encoder = (pool.random_ranks("folds") * N_FOLDS).astype(np.int8), pool.source.encoder
     places = _held_places(pool)
-    is_whole = pool.exact and len(places) == len(pool)
-    held, is_current = pool.sketch if is_whole else pool.rows(pool.ids[places]), pool.is_current[places]
+    is_whole = len(places) == len(pool)
+    held, is_current = pool.sketch if is_whole and pool.exact else pool.rows(pool.ids[places]), pool.is_current[places]
     trainings = [fold_of[places] != k for k in range(N_FOLDS)]
     model, parts = _fit_model(pool, held, is_current, trainings, findings)
 
@@ -99,7 +99,8 @@ def fit_contrast(pool: Pool, findings: tuple[tuple[Region, float], ...]) -> tupl
         refinement = fit_refinement(held.matrix, len(encoder.numbers), parts, is_current, trainings)
     score = partial(_score_block, model, refinement)
     if is_whole:
-        blocks = [score(held, parts)]
+        order = np.argsort(places)
+        blocks = [[each[..., order] for each in score(held, parts)]]
     else:
         del held, parts  # The memory budget has no room for them beside a block.
         blocks = list(pool.map(score, "Row scores"))

@@ -3,15 +3,19 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
+
 from mlw_plugins.encoding.rows import block_rows
 from mlw_plugins.methods import Fused, Method
 from mlw_plugins.methods.base import Outcome
 from mlw_plugins.permutation.stopping import batch_size, clear_leader, is_hopeless, looks, promoted, with_rival
 from mlw_plugins.scans.pool import Pool
+from mlw_plugins.scans.rules import scan_rules
 
 _GLANCED_ROWS, _GLANCED_PART = 4000, 40  # At least so many, and one row in so many, up to a block.
 _FEWEST_ROWS = 10 * _GLANCED_ROWS  # In a smaller pool a glance would cost more than it saves.
 _FEWEST_OF_EACH = 200
+_PLAIN_EVIDENCE = 18.0  # The best of 10,000 rules reaches it by chance once in 50,000 tests.
 
 
 def run_until_known(method: Method, pool: Pool, ahead: Callable[[Pool], object]) -> tuple[Pool, Outcome]:
@@ -28,7 +32,8 @@ def run_until_known(method: Method, pool: Pool, ahead: Callable[[Pool], object])
         return on_all_rows(method, pool, ahead)
     n_notes, glance = len(pool.notes.approximations), pool.glance(size)
     first = glance.with_labellings(looks(pool.n_labellings, True)[0]).tested
-    if not first.exact or method.test(first).statistics.argmax() == 0:  # Only an exact pool keeps its distances.
+    # Only an exact pool keeps its distances.
+    if not first.exact or _has_plain_rule(first) or method.test(first).statistics.argmax() == 0:
         ahead(glance)
         outcome = method.test(glance.tested)
         if clear_leader(outcome.statistics) == 0:
@@ -51,6 +56,8 @@ def on_all_rows(method: Method, pool: Pool, ahead: Callable[[Pool], object]) -> 
         look = pool.with_labellings(count)
         if count >= batch:
             ahead(look)
+        elif _has_plain_rule(look.tested):
+            continue
         outcome = method.test(look.tested)
         if count > batch:
             break
@@ -59,3 +66,8 @@ def on_all_rows(method: Method, pool: Pool, ahead: Callable[[Pool], object]) -> 
         if count == batch and clear_leader(outcome.statistics) == 0:
             return look, outcome
     return look, replace(outcome, statistics=promoted(outcome.statistics, batch, outcome.among))
+
+
+def _has_plain_rule(pool: Pool) -> bool:
+    """A short look can only spare the longer ones, which it will not where some rule's rows plainly differ."""
+    return bool(np.abs(scan_rules(pool).evidence).max(initial=0) > _PLAIN_EVIDENCE)

@@ -14,6 +14,8 @@ from mlw_plugins.runtime.runners import Resources, Task
 from mlw_plugins.runtime.workers import steps
 from mlw_plugins.sources.base import Raw, select
 
+_FEWEST_HELD = 1024  # Fewer rows do not repay a thread.
+
 BlockFunction = Callable[[Rows, np.ndarray], Any]
 
 
@@ -21,7 +23,7 @@ Blocks = list[tuple[slice, Task]]  # Each block's place in the pool, and a task 
 
 
 def held_blocks(rows: Rows) -> Blocks:
-    return [(span, _ready(rows[span])) for span in steps(len(rows), _block_size(len(rows), 2048))]
+    return [(span, _ready(rows[span])) for span in steps(len(rows), max(_FEWEST_HELD, _block_size(len(rows), 2048)))]
 
 
 def streamed_blocks(source: PooledSamples, ids: np.ndarray, resources: Resources) -> Blocks:

@@ -10,7 +10,7 @@ import numpy as np
 
 from mlw_plugins.compute import balls, transport
 from mlw_plugins.compute.counting import count_rings, group_words
-from mlw_plugins.compute.distances import TIE_RATIO, MirroredPoints
+from mlw_plugins.compute.distances import TIE_RATIO, MirroredPoints, count_numbers
 from mlw_plugins.compute.histograms import counted_wasserstein, local_wasserstein, make_cumulative
 from mlw_plugins.compute.kernels import FEW_ROWS, Distances, Kernel, distances_among_first, euclidean, median_distance
 from mlw_plugins.compute.rings import Rings, fill_rings, full_grid, inner_grid, place_rings
@@ -149,7 +149,7 @@ def map_sketch(
 ) -> Iterator[Result]:
     """`map_distances` to the sketch's rows. If those are few, the distances among them are taken only once."""
     if centres is pool.sketch.matrix and metric is euclidean and len(centres) <= FEW_ROWS:
-        squared, tiles = head_distances(pool), list(steps(len(centres), max(32, -(-len(centres) // 2))))
+        squared, tiles = head_distances(pool), list(steps(len(centres), FEW_ROWS // 2))
         return pool.resources.workers.map(lambda span: use(span, squared[span]), tiles, stage)
     return map_distances(pool.resources.workers, centres, pool.sketch.matrix, use, stage, metric)
 
@@ -163,7 +163,7 @@ def pool_bandwidth(pool: Pool) -> float:
     return pool.keep("bandwidth", lambda: median_distance(pool.sketch.matrix, head_distances(pool)))
 
 
-def _counted_at_once(edges: np.ndarray, labellings: Labellings, most: int = 2 * _COUNTED_CENTRES) -> int:
+def _counted_at_once(edges: np.ndarray, labellings: Labellings, most: int = 4 * _COUNTED_CENTRES) -> int:
     """The centres whose counts make a tile."""
     return int(np.clip(RING_TILE_BYTES // (edges.shape[1] * len(labellings.words) * WORD * 4), 4, most))
 
@@ -208,7 +208,7 @@ def map_distances(
     metric: Metric = euclidean,
 ) -> Iterator[Result]:
     """``use(span, squared distances)`` for each tile of centres, on rows held in memory."""
-    cells = int(np.clip(2**15 * rows.shape[1], *_TILE_CELLS))
+    cells = int(np.clip(2**13 * count_numbers(rows[:256]), *_TILE_CELLS))
     tiles = list(steps(len(centres), min(256, max(1, cells // len(rows)), max(32, -(-len(centres) // 4)))))
     measure_tile = _tile_distances(centres, rows, tiles, metric)
     return workers.map(lambda span: use(span, measure_tile(span)), tiles, stage)

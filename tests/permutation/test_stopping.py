@@ -9,6 +9,7 @@ import pytest
 from mlw_plugins import detect
 from mlw_plugins.methods.base import Outcome
 from mlw_plugins.permutation.significance import p_value
+from mlw_plugins.pipelines import sequential
 from mlw_plugins.pipelines.sequential import on_all_rows
 from tests.helpers import assert_level, customers, labels_of, normal_pair, pool_of
 
@@ -31,6 +32,12 @@ class Original:
         return Outcome(pool.statistics, None, None, None)
 
 
+@pytest.fixture(params=[False, True])
+def plain_rules(request, monkeypatch):
+    """The level must hold whether or not the short looks are passed over."""
+    monkeypatch.setattr(sequential, "_has_plain_rule", lambda pool: request.param)
+
+
 def stopped_p_value(statistics, alpha):
     given = Original(statistics, SimpleNamespace(alpha=alpha))
     kept = on_all_rows(given, given, lambda look: None)[1].statistics
@@ -39,7 +46,7 @@ def stopped_p_value(statistics, alpha):
 
 @pytest.mark.parametrize("tail", [0.3, 1, 30])
 @pytest.mark.parametrize(("alpha", "total"), [(0.05, 200), (0.01, 1000), (0.005, 2000)])
-def test_no_more_than_alpha_of_the_labellings_would_alarm(alpha, total, tail):
+def test_no_more_than_alpha_of_the_labellings_would_alarm(alpha, total, tail, plain_rules):
     """Each takes the observed one's place in turn, with its batch. Long tails give most batches a clear leader."""
     statistics = np.random.default_rng(total).pareto(tail, total).reshape(min(5, total // 200), -1)
     p_values = np.array(

@@ -1,6 +1,6 @@
 """Factors and offsets that could have turned a column's usual values into its current ones."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ _OFF_GRID = 1.2  # The log of how much likelier a fault is to add digits than na
 _DIGIT_COST, _BEYOND_SURE = 2.5, 0.25
 
 
+@lru_cache(maxsize=1024)
 def _n_digits(number: float) -> int:
     return len(f"{abs(number):.6e}".partition("e")[0].replace(".", "").rstrip("0")) if number != 1 else 0
 
@@ -159,11 +160,9 @@ class Lines:
         undone = line.undo(values)
         odds = density(undone) - np.log(np.abs(line.factor)) - density(values)
         if line.is_exact:
-            odds = (
-                odds
-                + self.witness(line, values)
-                + 3 * _OFF_GRID * self._lands(line, values) * self.usual.is_off_grid(values)
-            )
+            odds = odds + self.witness(line, values)
+            if (is_off := self.usual.is_off_grid(values)).any():
+                odds = odds + 3 * _OFF_GRID * self._lands(line, values) * is_off
         return np.where(undone == values, 0, odds)
 
     @cached_property

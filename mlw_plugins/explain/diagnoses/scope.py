@@ -4,6 +4,7 @@ Every kind hands in the same thing, each row's ``odds``: the log of how much lik
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -51,6 +52,7 @@ def locate(table: Table, columns: tuple[int, ...], odds: np.ndarray, *, in_part:
     distinct, by_rate = _BY_RATE[0], _BY_RATE
     usual = -0.8 * table.n_current / n * np.maximum(by_rate, 0)  # A condition earns nothing for what it always had.
 
+    @cache
     def fitted(where: Where) -> tuple[float, int, float]:
         before, now = (np.bincount(codes[side], where.rows[side], len(distinct)) for side in np.s_[:n, n:])
         evidence = (by_rate @ now)[-len(rates) :] - _RATE_COST * (rates < rates[-1])
@@ -62,7 +64,7 @@ def locate(table: Table, columns: tuple[int, ...], odds: np.ndarray, *, in_part:
         return (score - _CONDITION_COST * len(where.parts)) * 0.98 ** len(where.parts), k, float(evidence[k])
 
     def narrowed(where: Where, k: int) -> Where:
-        weights = np.concatenate([usual[k][codes[:n]], by_rate[k][codes[n:]]]) * where.rows
+        weights = np.concatenate([usual[k].take(codes[:n]), by_rate[k].take(codes[n:])]) * where.rows
         found = best_condition(table, (*columns, *(part.column for part in where.parts)), weights, _CONDITION_COST / 2)
         return table.where(*where.parts, *found.parts)
 
@@ -108,9 +110,9 @@ def sure_values(cells: Cells, scope: Scope, table: Table) -> np.ndarray:
 
 def best_condition(table: Table, columns: tuple[int, ...], weights: np.ndarray, cost: float) -> Where:
     """The level or range of another column whose rows have the largest total weight, or all the rows."""
-    best, score, rows = None, float(weights.sum()) + cost, np.flatnonzero(weights)
+    best, score, rows = None, float(weights.sum()) + cost, np.flatnonzero(weights != 0)
     weights, n = weights[rows], int(np.searchsorted(rows, table.n_reference))
-    if weights[weights > 0].sum() <= score:
+    if np.maximum(weights, 0).sum() <= score:
         return table.everywhere
     for at, cells in table.others(*columns).items():
         start = n * cells.is_calendar

@@ -103,7 +103,7 @@ class Table:
         rows = self.everywhere.rows
         for column, first, last in parts:
             cells = self.given[column]
-            inside = (cells.codes >= first) & (cells.codes <= last)
+            inside = cells.codes == first if first == last else (cells.codes >= first) & (cells.codes <= last)
             rows = rows & ((inside | ~self.is_current) if cells.is_calendar else inside)
         return Where(rows, parts)
 

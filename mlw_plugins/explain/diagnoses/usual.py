@@ -62,7 +62,7 @@ class Numbers:
 
     def density(self, values: np.ndarray) -> np.ndarray:
         """The log of the reference's smooth density."""
-        return self._smooth(values) + _NEGATIVE * (self.is_amount & (values < 0))
+        return self._smooth(values) + _NEGATIVE * (values < 0) if self.is_amount else self._smooth(values)
 
     @cached_property
     def typical(self) -> float:
