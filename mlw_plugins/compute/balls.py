@@ -11,7 +11,7 @@ from mlw_plugins.runtime.jit import compiled, inner
 
 OVER, UNDER = 0, 1
 _LARGEST_SHARE = 0.55  # A larger ball is better told by what lies outside it.
-_EVIDENCE, _SQUARED_RADIUS, _INSIDE, _CURRENT = range(4)
+_EVIDENCE, _SQUARED_RADIUS, _INSIDE = range(3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +33,6 @@ class BallScan:
     def n_inside(self) -> np.ndarray:
         return self.best[:, :, _INSIDE]
 
-    @property
-    def n_current_inside(self) -> np.ndarray:
-        return self.best[:, :, _CURRENT]
-
     @staticmethod
     def joined(scans: Sequence["BallScan"]) -> "BallScan":
         return BallScan(np.concatenate([scan.best for scan in scans]), np.max([scan.records for scan in scans], axis=0))
@@ -56,7 +52,7 @@ def scan_counted(
 
 def _empty(n_centres: int, labellings: Labellings) -> tuple[np.ndarray, np.ndarray]:
     """Until something better is found, a centre's ball holds every row, which is no evidence at all."""
-    everything = [0, np.inf, labellings.n_rows, labellings.n_current[0]]
+    everything = [0, np.inf, labellings.n_rows]
     return np.tile(everything, (n_centres, 2, 1)), np.zeros(len(labellings.n_current))
 
 
@@ -99,4 +95,4 @@ def _score_word(
             side = OVER if observed * size >= inside[r] * total else UNDER
             if ratio > best[side, _EVIDENCE] + 1e-9:
                 best[side, _EVIDENCE], best[side, _SQUARED_RADIUS] = ratio, edges[r]
-                best[side, _INSIDE], best[side, _CURRENT] = inside[r], counts[r, 0]
+                best[side, _INSIDE] = inside[r]

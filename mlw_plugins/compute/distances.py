@@ -29,6 +29,8 @@ class Points:
 
     def squared_from(self, centres: np.ndarray) -> np.ndarray:
         """Squared distances, with a row for each centre and a column for each point."""
+        if centres.shape[1] != self._matrix.shape[1]:  # The kernels check no index.
+            raise ValueError(f"The centres have {centres.shape[1]} coordinates, and the rows {self._matrix.shape[1]}.")
         n_numbers = count_numbers(centres, self._n_numbers)
         return self._form(n_numbers).squared_from(*_split(centres, n_numbers))
 
@@ -61,6 +63,8 @@ def _in_strides(matrix: np.ndarray) -> np.ndarray:
 
 
 class _Wide:
+    """Many numbers, whose distances come from one matrix product."""
+
     def __init__(self, matrix: np.ndarray, n_numbers: int) -> None:
         _, first, copies = np.unique(_hashes(matrix.view(np.uint32)), return_index=True, return_inverse=True)
         # Many duplicates are multiplied once. A few are not worth a pass over every distance, and are overwritten.
@@ -97,7 +101,7 @@ def _split(matrix: np.ndarray, n_numbers: int) -> tuple[np.ndarray, np.ndarray]:
     flags = np.zeros((len(matrix), -(-(matrix.shape[1] - n_numbers) // 32) * 32), bool)
     np.not_equal(matrix[:, n_numbers:], 0, out=flags[:, : matrix.shape[1] - n_numbers])
     words = np.packbits(flags).view(np.uint32).reshape(len(matrix), flags.shape[1] // 32)
-    return np.ascontiguousarray(matrix[:, :n_numbers]), words
+    return np.ascontiguousarray(matrix[:, :n_numbers], np.float32), words
 
 
 @compiled
@@ -121,11 +125,9 @@ class MirroredPoints(Points):
     def __init__(self, matrix: np.ndarray, tiles: Sequence[slice]) -> None:
         super().__init__(matrix)
         self._rows, self._tiles, self._step = matrix, tiles, tiles[0].stop
-        form = self._form(self._n_numbers)
-        is_worth = (
-            isinstance(form, _Wide) and form.copies is None and self._n_numbers == matrix.shape[1] >= WIDE_COLUMNS
-        )
-        self._wide, self._reach = form if is_worth and isinstance(form, _Wide) else None, MIRRORED_ROWS // self._step
+        form, self._reach = self._form(self._n_numbers), MIRRORED_ROWS // self._step
+        is_wide = self._n_numbers == matrix.shape[1] >= WIDE_COLUMNS
+        self._wide = form if is_wide and isinstance(form, _Wide) and form.copies is None else None
         self._locks, self._multiplied = [threading.Lock() for _ in tiles], [False] * len(tiles)
         self._waiting: dict[tuple[int, int], np.ndarray] = {}  # By the tile that left it and the one that takes it.
 

@@ -34,7 +34,7 @@ def nearest_anchors(anchors: np.ndarray, matrix: np.ndarray, k: int) -> tuple[np
 
 
 def _buffers(k: int, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """`keep_least` fills 32 places, of which the first k are read."""
+    """`keep_least` fills 32 places, of which the first k are read. Lanes must well outnumber those."""
     lanes = _LANES if size > 4096 or k > 16 else _LANES // 2
     return np.empty(lanes, np.int32), np.empty(WORD, np.int32)[:k], np.empty((2, size), np.int32)
 

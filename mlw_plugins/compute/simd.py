@@ -1,6 +1,6 @@
 """Vector instructions that numba cannot be coaxed into, written as LLVM intrinsics.
 
-A label word is a uint32 that holds one row's label under 32 labellings, one in each bit.
+A label word is a uint32 that holds one row's label under 32 labellings, one in each bit. No index is checked.
 Every intrinsic compiles on every CPU: where an instruction is missing, LLVM's portable
 equivalent stands in, so each path can be tested anywhere.
 """

@@ -13,7 +13,7 @@ from mlw_plugins.explain.effect import Effect, measure_effect
 from mlw_plugins.explain.refinement import Refinement, can_refine, fit_refinement
 from mlw_plugins.explain.region_set import RegionSet
 from mlw_plugins.explain.regions import Region, count_among, evidence_among, pack_rows, suits, unpack_rows
-from mlw_plugins.scans.centres import pool_bandwidth
+from mlw_plugins.scans.distances import pool_bandwidth
 from mlw_plugins.scans.pool import Pool
 from mlw_plugins.storage import checks
 from mlw_plugins.storage.kinds import stored

@@ -21,7 +21,7 @@ from mlw_plugins.compute.kernels import (
 from mlw_plugins.encoding.encoder import Encoder
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.permutation.schemes import Free, Scheme
-from mlw_plugins.scans.centres import pool_bandwidth
+from mlw_plugins.scans.distances import pool_bandwidth
 from mlw_plugins.scans.pool import Pool
 
 Sigma = float | tuple[float, ...] | None

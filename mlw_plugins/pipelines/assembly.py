@@ -26,7 +26,7 @@ from mlw_plugins.explain.segments import compare_segments
 from mlw_plugins.explain.shares import sample_shares, widest_gap
 from mlw_plugins.methods.base import Method, Outcome
 from mlw_plugins.permutation import significance
-from mlw_plugins.pipelines.columns import column_tests_of, suspects_diagnoses
+from mlw_plugins.pipelines.columns import column_tests_of, diagnoses_of_suspects
 from mlw_plugins.pipelines.folding import with_diagnoses
 from mlw_plugins.pipelines.impact import Assessment, with_findings
 from mlw_plugins.pipelines.options import Options
@@ -116,7 +116,7 @@ def _explained(
         contrast, scores, sizes = effect()
     column_tests, diagnoses = (
         column_tests_of(pool, options),
-        suspects_diagnoses(pool, options) if result.is_drift else [],
+        diagnoses_of_suspects(pool, options) if result.is_drift else [],
     )
     reference_scores, current_scores = np.split(by_id(pool, scores), [result.n_reference])
     result = replace(

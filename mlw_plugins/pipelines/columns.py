@@ -20,10 +20,11 @@ def studying_ahead(pool: Pool, options: Options) -> Iterator[Callable[[Pool], ob
 
     def study(look: Pool) -> None:
         if column_tests_of(look, options).drifted:
-            suspects_diagnoses(look, options)
+            diagnoses_of_suspects(look, options)
 
     with pool.aside() as start:
-        yield lambda look: options.explain and pool.has_spare_thread and start(partial(study, look))
+        is_wanted = options.explain and pool.has_spare_thread
+        yield lambda look: start(partial(study, look)) if is_wanted else None
 
 
 def column_tests_of(pool: Pool, options: Options) -> ColumnTests:
@@ -31,7 +32,7 @@ def column_tests_of(pool: Pool, options: Options) -> ColumnTests:
     return pool.remember("column tests", compare)
 
 
-def suspects_diagnoses(pool: Pool, options: Options) -> list[Diagnosis]:
+def diagnoses_of_suspects(pool: Pool, options: Options) -> list[Diagnosis]:
     def find() -> list[Diagnosis]:
         # A fault under a condition may not show in its column alone.
         scores = column_scores(pool, scan_rules(pool.tested), ())

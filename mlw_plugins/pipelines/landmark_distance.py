@@ -15,7 +15,7 @@ from mlw_plugins.methods.mlw import MLW
 from mlw_plugins.pipelines.options import Options
 from mlw_plugins.pipelines.pooling import make_pool
 from mlw_plugins.runtime.workers import single_blas_thread
-from mlw_plugins.scans.centres import map_sorted
+from mlw_plugins.scans.distances import map_sorted
 from mlw_plugins.sources.base import label_and_values
 from mlw_plugins.sources.samples import open_sample
 

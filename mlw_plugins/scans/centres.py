@@ -10,21 +10,19 @@ import numpy as np
 
 from mlw_plugins.compute import balls, transport
 from mlw_plugins.compute.counting import count_rings, group_words
-from mlw_plugins.compute.distances import TIE_RATIO, MirroredPoints, count_numbers
+from mlw_plugins.compute.distances import TIE_RATIO
 from mlw_plugins.compute.histograms import counted_wasserstein, local_wasserstein, make_cumulative
-from mlw_plugins.compute.kernels import FEW_ROWS, Distances, Kernel, distances_among_first, euclidean, median_distance
+from mlw_plugins.compute.kernels import Kernel, euclidean
 from mlw_plugins.compute.rings import Rings, fill_rings, full_grid, inner_grid, place_rings
-from mlw_plugins.compute.sorting import sort_rows
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.permutation.labellings import WORD, Labellings
 from mlw_plugins.runtime.budget import RING_TILE_BYTES
-from mlw_plugins.runtime.workers import Workers, steps
+from mlw_plugins.runtime.workers import steps
+from mlw_plugins.scans.distances import Metric, map_distances, map_sketch, map_sorted
 from mlw_plugins.scans.pool import Pool
 
 Result = TypeVar("Result")
-Metric = Callable[[np.ndarray], Distances]
 
-_TILE_CELLS = 2**19, 2**21  # Small tiles stay in cache, but only a large one repays reading wide rows.
 _COUNTED_ROWS, _COUNTED_CENTRES = 16_384, 32  # Their label words and distances stay in cache.
 
 
@@ -144,25 +142,6 @@ def _held_rings(pool: Pool, centres: np.ndarray, metric: Metric) -> list[tuple[s
     return list(map_sketch(pool, centres, place, "Rings", metric))
 
 
-def map_sketch(
-    pool: Pool, centres: np.ndarray, use: Callable[[slice, np.ndarray], Result], stage: str, metric: Metric
-) -> Iterator[Result]:
-    """`map_distances` to the sketch's rows. If those are few, the distances among them are taken only once."""
-    if centres is pool.sketch.matrix and metric is euclidean and len(centres) <= FEW_ROWS:
-        squared, tiles = head_distances(pool), list(steps(len(centres), FEW_ROWS // 2))
-        return pool.resources.workers.map(lambda span: use(span, squared[span]), tiles, stage)
-    return map_distances(pool.resources.workers, centres, pool.sketch.matrix, use, stage, metric)
-
-
-def head_distances(pool: Pool) -> np.ndarray:
-    """`distances_among_first` for the sketch."""
-    return pool.keep("head distances", partial(distances_among_first, pool.sketch.matrix))
-
-
-def pool_bandwidth(pool: Pool) -> float:
-    return pool.keep("bandwidth", lambda: median_distance(pool.sketch.matrix, head_distances(pool)))
-
-
 def _counted_at_once(edges: np.ndarray, labellings: Labellings, most: int = 4 * _COUNTED_CENTRES) -> int:
     """The centres whose counts make a tile."""
     return int(np.clip(RING_TILE_BYTES // (edges.shape[1] * len(labellings.words) * WORD * 4), 4, most))
@@ -183,44 +162,6 @@ def _map_streamed(
         spans = (slice(batch.start + own.start, batch.start + own.stop) for own in steps(len(edges[batch]), step))
         tiles = [RingedRows(span, edges[span], own, labellings) for span, own in zip(spans, counts, strict=True)]
         yield from pool.resources.workers.map(measure, tiles, label)
-
-
-def map_sorted(
-    workers: Workers,
-    centres: np.ndarray,
-    rows: np.ndarray,
-    use: Callable[[slice, np.ndarray, np.ndarray], Result],
-    stage: str,
-    metric: Metric = euclidean,
-) -> Iterator[Result]:
-    """``use(span, ascending squared distances, order)`` for each tile of centres, on rows held in memory."""
-    return map_distances(
-        workers, centres, rows, lambda span, squared: use(span, squared, sort_rows(squared)), stage, metric
-    )
-
-
-def map_distances(
-    workers: Workers,
-    centres: np.ndarray,
-    rows: np.ndarray,
-    use: Callable[[slice, np.ndarray], Result],
-    stage: str,
-    metric: Metric = euclidean,
-) -> Iterator[Result]:
-    """``use(span, squared distances)`` for each tile of centres, on rows held in memory."""
-    cells = int(np.clip(2**13 * count_numbers(rows[:256]), *_TILE_CELLS))
-    tiles = list(steps(len(centres), min(256, max(1, cells // len(rows)), max(32, -(-len(centres) // 4)))))
-    measure_tile = _tile_distances(centres, rows, tiles, metric)
-    return workers.map(lambda span: use(span, measure_tile(span)), tiles, stage)
-
-
-def _tile_distances(
-    centres: np.ndarray, rows: np.ndarray, tiles: list[slice], metric: Metric
-) -> Callable[[slice], np.ndarray]:
-    if centres is rows and metric is euclidean:
-        return MirroredPoints(rows, tiles).squared_from_tile
-    measure_from = metric(rows)
-    return lambda span: measure_from(centres[span])
 
 
 def _edges(pool: Pool, centres: np.ndarray, metric: Metric) -> np.ndarray:

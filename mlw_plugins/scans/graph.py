@@ -11,7 +11,7 @@ from mlw_plugins.compute.kernels import euclidean
 from mlw_plugins.compute.neighbours import nearest_anchors, nearest_others
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.runtime.workers import Workers
-from mlw_plugins.scans.centres import Metric, map_distances, map_sketch
+from mlw_plugins.scans.distances import Metric, map_distances, map_sketch
 from mlw_plugins.scans.pool import Pool
 
 _NEIGHBOURS = 10

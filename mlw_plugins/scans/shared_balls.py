@@ -10,7 +10,8 @@ from mlw_plugins.compute.balls import BallScan
 from mlw_plugins.compute.kernels import euclidean
 from mlw_plugins.encoding.rows import Rows
 from mlw_plugins.scans.candidates import choose_candidates
-from mlw_plugins.scans.centres import Metric, Surroundings, map_centres
+from mlw_plugins.scans.centres import Surroundings, map_centres
+from mlw_plugins.scans.distances import Metric
 from mlw_plugins.scans.pool import Pool
 
 Result = TypeVar("Result")
