@@ -25,6 +25,7 @@ EXPECTED = {
     "contexts shops": r"\| 1\.50 (\| [01]\.00 ){3}",
     "contexts alibi": r"\| LandmarkContextDrift \| ContextMMDDrift \|(?s:.*)\| shifted number \| cluster \|",
     "default_speed": r"\| 500 flights a side \| no \| [\d.]+ \| DataDriftPreset \|",
+    "default_stages": r"\| neighbours \| half the product of all rows (\| \d+ / [\d.]+ ){3}",
     "diagnoses": r"\| as one sample \| right \| [01]\.\d\d \|(?s:.*)\| as a history \| wrong",
     "root_causes": r"\| 1 (\| [01]\.00 ){2}\|",
     "effect_size accuracy": r"\| cluster \| 0\.\d+ \(",

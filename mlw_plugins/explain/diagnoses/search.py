@@ -1,6 +1,6 @@
 """From a pool to its diagnoses: find the likeliest fault, take it out of the table, and look again."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -66,24 +66,32 @@ def diagnose(
 def _find_all(table: Table) -> list[_Weighed]:
     screen = Screen(table)
     accepted: list[_Weighed] = []
-    suspects = [*table.suspects, _ROWS]
-    while suspects and len(accepted) < _MOST_DIAGNOSES:
-        candidates = {at: weighed for at in suspects if (weighed := _find_one(table, screen, at, accepted))}
-        if not candidates:
-            break
+    candidates: dict[int, _Weighed] = {}
+    stale: set[int] = set()
+
+    def judge(columns: Iterable[int]) -> None:
+        for at in columns:
+            stale.discard(at)
+            if weighed := _find_one(table, screen, at, accepted):
+                candidates[at] = weighed
+            else:
+                candidates.pop(at, None)
+
+    judge([*table.suspects, _ROWS])
+    while candidates and len(accepted) < _MOST_DIAGNOSES:
         # Under a condition on a broken column, sound columns look broken too, but less so than that column.
-        accepted.append(best := max(candidates.values(), key=_rank))
+        if (first := max(candidates, key=lambda at: _rank(candidates[at]))) in stale:
+            judge([first])  # A fault that has been taken out since may have been all that spoke for it.
+            continue
+        accepted.append(best := candidates[first])
         for at, readings in best.mended.items():
             table.rewrite(at, readings)
-        table.spoilt.update(table.columns[at].name for at in best.mended)
-        # The others are judged anew, since this fault may have been all that spoke for them.
-        twins = {
-            k
-            for at in best.mended
-            for k in candidates
-            if k not in (at, _ROWS) and table.columns[k].name == table.columns[at].name
-        }
-        suspects = [at for at in dict.fromkeys([*candidates, *best.mended]) if at not in twins]
+        names = {table.columns[at].name for at in best.mended}
+        table.spoilt.update(names)
+        for twin in [at for at in candidates if at != _ROWS and table.columns[at].name in names]:
+            del candidates[twin]
+        stale.update(candidates)
+        judge(best.mended)
     return accepted
 
 
