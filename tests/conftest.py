@@ -43,6 +43,11 @@ ONCE = (
     *(f"tests/jobs/test_{name}.py" for name in ("alerts", "incidents", "loads", "tables")),
     "tests/explain/test_repairs.py",
     "tests/history/test_judging.py",
+    "tests/explain/test_words.py",
+    "tests/jobs/test_outages.py",
+    "tests/pipelines/test_model_faults.py",
+    "tests/pipelines/windows/test_timeline_truth.py",
+    "tests/present/test_plot.py",
 )
 
 

@@ -31,6 +31,7 @@ def test_three_clusters_give_three_findings(layout):
 
 @pytest.mark.parametrize("wrap", [np.asarray, pd.DataFrame])
 @pytest.mark.parametrize(("clusters", "size"), [(10, 38), (5, 120), (3, 280)])
+@pytest.mark.slow
 def test_clusters_that_thin_out_the_bulk_are_each_found(wrap, clusters, size):
     right = 0
     for seed in range(5):

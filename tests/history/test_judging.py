@@ -11,6 +11,7 @@ from mlw_plugins import Detector, InputError, Model, detect, load, monitor, save
 from tests.history.tables import FAULTS, dated, detector_of, every, window, windows
 
 
+@pytest.mark.slow
 def test_untouched_windows_seldom_alarm_and_their_p_values_are_not_all_large():
     p_values = []
     for seed in range(4):
@@ -39,6 +40,7 @@ def test_faults_are_caught_and_their_columns_named(count):
 
 @pytest.mark.parametrize("include_values", [True, False])
 @pytest.mark.parametrize("name", FAULTS)
+@pytest.mark.slow
 def test_the_first_finding_holds_the_rows_that_it_says(name, include_values):
     *tables, rows = windows(20, 22)
     result = detector_of(tables, include_values=include_values).detect(rows := FAULTS[name][0](rows))

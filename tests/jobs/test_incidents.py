@@ -75,6 +75,7 @@ def decide(site, action, *arguments, **keywords):
         (no_york, "vanished", "city is York"),
     ],
 )
+@pytest.mark.slow
 def test_a_second_cause_has_its_own_alarm(second, kind, where, hook, tmp_path):
     web = cents("web")
     go_on(started(tmp_path), [web], [web], [web, second], [web, second], [web], [])

@@ -37,6 +37,7 @@ def test_a_holiday_is_no_outage():
 
 @with_or_without_history
 @pytest.mark.parametrize("change", [lambda cells: cells * 100, lambda cells: cells * np.nan], ids=["cents", "emptied"])
+@pytest.mark.slow
 def test_a_full_refresh_is_held_against_what_was_stored(settings, change, tmp_path):
     site = Site(tmp_path, 9, **settings)
     assert not site.run().alarms
@@ -97,6 +98,7 @@ def test_codes_that_only_sometimes_start_with_a_letter_are_not_retyped():
 
 
 @pytest.mark.parametrize("start", ["2024-03-22", "2024-10-18"])
+@pytest.mark.slow
 def test_windows_follow_the_local_clock(start):
     times = pd.date_range(start, periods=12 * 24 * 6, freq="10min", tz="Europe/London")
     rows = pd.DataFrame({"seen": times, "amount": np.random.default_rng(0).normal(size=len(times))})

@@ -22,6 +22,7 @@ from tests.jobs.helpers import Site, day, label, statuses, write_job
     ],
     ids=["fixed", "rolling", "given", "usual"],
 )
+@pytest.mark.slow
 def test_day_by_day_it_gives_what_monitor_gives_at_once(tmp_path, settings, keywords):
     days = [day(number, moved=0.4 * (number > 4)) for number in range(7)]
     site = Site(tmp_path, 5, **settings)

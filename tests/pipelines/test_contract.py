@@ -69,7 +69,7 @@ def test_level_of_the_linear_form_on_tied_rows(method):
 @every_method
 @both_forms
 def test_same_seed_same_answer_whatever_the_threads_or_memory(method, approximate):
-    pair = clustered_pair(1, 500, 400, 12, moved=15)
+    pair = clustered_pair(1, 500, 400, 4, moved=15)
     options = {"method": method, "approximate": approximate}
     state = np.random.get_state()[1].copy()  # noqa: NPY002
     first = answer(detect(*pair, n_jobs=1, **options))
@@ -153,6 +153,7 @@ def test_tables_work_and_inputs_are_left_alone(method, approximate):
 
 
 @every_method
+@pytest.mark.slow
 def test_concurrent_callers_get_the_serial_answers(method):
     reference, batches = clustered_pair(3)[0], [clustered_pair(seed, moved=5 * seed)[1] for seed in range(4)]
     detector = Detector(reference, method=method)

@@ -58,6 +58,7 @@ def test_a_changed_number_alone_alarms_at_about_the_level():
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("approximate", [False, True])
+@pytest.mark.slow
 def test_every_method_finds_a_drift_that_the_changed_mix_would_drown(method, approximate):
     reference, current = pair(1, 1000)
     assert detect(reference, current, given="region", method=method, approximate=approximate, alpha=0.01).findings == []

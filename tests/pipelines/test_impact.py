@@ -96,6 +96,7 @@ def test_with_no_target_the_probabilities_are_trusted_and_that_is_said():
 
 
 @pytest.mark.parametrize("share", [0.03, 0.3, 1.0])
+@pytest.mark.slow
 def test_uncovered_rows_widen_the_interval_and_are_never_called_harmless(share):
     reference, current = loans(0, 3000), loans(1, 3000)
     is_new = np.arange(3000) < share * 3000
@@ -281,6 +282,7 @@ def test_a_missing_extra_and_a_missing_model_are_named(monkeypatch):
 @pytest.mark.parametrize(
     "options", [{"approximate": True}, {"block_length": 25}, {"given": "region"}, {"include_values": False}]
 )
+@pytest.mark.slow
 def test_other_options_saving_and_threads(options, tmp_path):
     reference, current = (rows.assign(region=rows.index % 3) for rows in (loans(0, 1000), loans(1, 1000, 0.6, 0.5)))
     result = detect(reference, current, model=MODEL, n_jobs=1, **options)

@@ -47,6 +47,7 @@ def test_a_saved_file_opens_whole_and_answers_alike(path):
 
 
 @pytest.mark.parametrize("name", jobs.STORIES)
+@pytest.mark.slow
 def test_a_stored_job_goes_on(name, tmp_path, hook):
     """Its verdicts stay, its waiting alerts go, and each alarm that was open ends under its own id."""
     shutil.copytree(HERE / "ded5b0d" / f"job_{name}", tmp_path, dirs_exist_ok=True)

@@ -185,6 +185,7 @@ def peak_bytes(call):
 
 
 @pytest.mark.parametrize("method", ["fused", MLW(n_candidates=None), "mmd"], ids=str)
+@pytest.mark.slow
 def test_nothing_of_size_rows_by_rows_is_held(method):
     pair = normal_pair(0, 5000, 5000, 3)
     detect(pair[0][:50], pair[1][:50], method=method)

@@ -135,6 +135,7 @@ def change_bytes(rng, manifest, arrays):
 
 
 @pytest.mark.parametrize("name", ROWS)
+@pytest.mark.slow
 def test_any_change_gives_a_result_or_our_error(name):
     use(load(zipped(*saved(name))), ROWS[name])
     n_refused, failures = 0, {}

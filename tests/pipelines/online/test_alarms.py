@@ -18,6 +18,7 @@ both = pytest.mark.parametrize("mode", [ANYTIME, QUICK | {"ert": 1500}], ids=["a
 
 
 @both
+@pytest.mark.slow
 def test_an_alarm_says_since_when_where_and_what_broke(mode):
     reference, stream = orders(0, 600), broken_orders(1, 30, 130)
     alarm = OnlineDetector(reference, **mode).update_many(stream)[-1]

@@ -117,6 +117,7 @@ def test_other_input_does_not_import_dask():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+@pytest.mark.slow
 def test_a_frame_is_profiled_on_the_workers_and_as_it_is_locally(client, monkeypatch):
     dd, parts = pytest.importorskip("dask.dataframe"), windows(0, 9)
     reference = pd.concat([rows.assign(day=at) for at, rows in enumerate(parts[:8])], ignore_index=True)

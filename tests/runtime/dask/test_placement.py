@@ -148,7 +148,7 @@ def test_an_error_on_a_worker_reaches_the_caller(client):
 
 
 @pytest.mark.parametrize(
-    ("form", "fatal_stage"), [(np.asarray, "Row scores"), (partial(da.from_array, chunks=200), "Kernel means")]
+    ("form", "fatal_stage"), [(np.asarray, "Regions"), (partial(da.from_array, chunks=200), "Kernel means")]
 )
 def test_a_killed_worker_changes_nothing(client, sent, form, fatal_stage):
     victims = [min(worker_ids(client))]
