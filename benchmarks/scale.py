@@ -13,6 +13,7 @@ CLUSTER_SHARE = 0.005
 CASES = [
     *(("default", rows, 32) for rows in (1000, 3000, 10_000, 100_000, 1_000_000)),
     *(("default", rows, 64) for rows in (20_000, 200_000)),
+    ("default, all rows", 1_000_000, 32),
     ("MLW, every candidate", 10_000, 784),
     *(("KSDrift", rows, 32) for rows in (1000, 10_000, 100_000, 1_000_000)),
     *(("MMDDrift", rows, 32) for rows in (1000, 3000, 10_000)),
@@ -32,11 +33,14 @@ def measure(name: str, rows: int, width: int) -> list[object]:
     results = []
     run = {
         "default": lambda x, y: results.append(detect(x, y)),
+        "default, all rows": lambda x, y: results.append(detect(x, y, n_permutations=199)),
         "MLW, every candidate": lambda x, y: results.append(detect(x, y, method=MLW(n_candidates=None))),
         "KSDrift": peers.ks_drift,
         "MMDDrift": lambda x, y: peers.mmd_drift(x, y, n_permutations=100),
     }[name]
-    run(*samples(6500 if name == "default" and rows > 6000 else 200, 2))  # Imports and compilation are not measured.
+    run(
+        *samples(6500 if name.startswith("default") and rows > 6000 else 200, 2)
+    )  # Imports and compilation are not measured.
     pair = samples(rows, width)
     seconds, input_mib = timing.seconds(lambda: run(*pair)), 2 * pair[0].nbytes / 2**20
     first = results[-1].landmarks[0] if results else None
