@@ -23,13 +23,19 @@ class Rows:
     ids: np.ndarray
     readings: np.ndarray
     matrix: np.ndarray
-    derived: dict[Any, np.ndarray] = field(default_factory=dict, repr=False)  # What others keep with these rows.
+    _kept: dict[Any, np.ndarray] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def __getitem__(self, which: np.ndarray | slice) -> "Rows":
         return Rows(self.ids[which], self.readings[which], self.matrix[which])
+
+    def keep(self, key: Any, make: Callable[[], np.ndarray]) -> np.ndarray:
+        """What is derived from these rows is made once, and lasts as long as they do."""
+        if key not in self._kept:
+            self._kept[key] = make()
+        return self._kept[key]
 
     @staticmethod
     def joined(parts: Sequence["Rows"]) -> "Rows":

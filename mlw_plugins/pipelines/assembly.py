@@ -114,10 +114,8 @@ def _explained(
         features = column_scores(pool, search.rules, balls)
         segments = compare_segments(pool, result.min_effect, options.include_values)
         contrast, scores, sizes = effect()
-    column_tests, diagnoses = (
-        column_tests_of(pool, options),
-        diagnoses_of_suspects(pool, options) if result.is_drift else [],
-    )
+    column_tests = column_tests_of(pool, options)
+    diagnoses = diagnoses_of_suspects(pool, options) if result.is_drift else []
     reference_scores, current_scores = np.split(by_id(pool, scores), [result.n_reference])
     result = replace(
         result,

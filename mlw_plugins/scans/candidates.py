@@ -92,9 +92,8 @@ def _cover(shuffled: Rows, neighbours: np.ndarray, reaches: np.ndarray) -> np.nd
     repeated = np.flatnonzero(reaches == 0)
     firsts = repeated[np.unique(shuffled.matrix[repeated], axis=0, return_index=True)[1]]
     chosen, by_density = set(firsts.tolist()), np.argsort(reaches, kind="stable")
-    for row, own in zip(
-        *(part[len(repeated) :].tolist() for part in (by_density, neighbours[by_density])), strict=True
-    ):
+    others = by_density[len(repeated) :]
+    for row, own in zip(others.tolist(), neighbours[others].tolist(), strict=True):
         if chosen.isdisjoint(own):
             chosen.add(row)
     return by_density[np.isin(by_density, list(chosen))]

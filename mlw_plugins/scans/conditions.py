@@ -50,9 +50,7 @@ class Conditions:
 
     def bits_of(self, rows: Rows) -> np.ndarray:
         """Like `bits`. The rows keep the result, since several parts of the explanation ask for it."""
-        if self not in rows.derived:
-            rows.derived[self] = self.bits(rows.readings)
-        return rows.derived[self]
+        return rows.keep(self, lambda: self.bits(rows.readings))
 
     def met_by(self, readings: np.ndarray) -> np.ndarray:
         """Whether each row meets all the conditions."""

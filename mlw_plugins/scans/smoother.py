@@ -29,9 +29,7 @@ class Smoother:
 
     def of(self, rows: Rows) -> np.ndarray:
         """Like `smooth`. The rows keep the result, since many regions ask for it."""
-        if self not in rows.derived:
-            rows.derived[self] = self.smooth(rows.matrix)
-        return rows.derived[self]
+        return rows.keep(self, lambda: self.smooth(rows.matrix))
 
     def smooth(self, matrix: np.ndarray) -> np.ndarray:
         """Vectors of length 1."""

@@ -57,9 +57,7 @@ class Regressors:
         return self._kept(rows, (part.start,), lambda: np.array([view.leverages(features) for view in self.views]))
 
     def _kept(self, rows: Rows, key: object, make: Callable[[], np.ndarray]) -> np.ndarray:
-        if self.are_kept and (self.features, key) not in rows.derived:
-            rows.derived[self.features, key] = make()
-        return rows.derived[self.features, key] if self.are_kept else make()
+        return rows.keep((self.features, key), make) if self.are_kept else make()
 
 
 @dataclass(frozen=True, eq=False)
